@@ -22,7 +22,7 @@ pub enum Error {
     Model(String),
     /// A server gave no usable answer to one request. Others may still be answered.
     #[error("{0}")]
-    Failed(String),
+    Failed(Failure),
     /// A server cannot be used at all: the address is wrong, nothing listens there, or it refuses the key.
     #[error("{0}")]
     Endpoint(String),
@@ -34,6 +34,29 @@ pub enum Error {
         /// What the system said.
         cause: std::io::Error,
     },
+}
+
+/// Why a server gave no usable answer.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Failure {
+    /// In isolab's words.
+    pub reason: String,
+    /// The server's own words, which may repeat the request.
+    pub quote: Option<String>,
+}
+
+impl<T: Into<String>> From<T> for Failure {
+    fn from(reason: T) -> Self {
+        Self { reason: reason.into(), quote: None }
+    }
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.reason)?;
+        self.quote.iter().try_for_each(|quote| write!(f, ": {quote}"))
+    }
 }
 
 /// A result whose error is [`Error`].

@@ -40,7 +40,7 @@ mod keyword;
 pub mod prompt;
 pub mod topology;
 
-pub use error::{Error, Result};
+pub use error::{Error, Failure, Result};
 
 #[cfg(feature = "harness")]
 pub mod calibration;
@@ -58,7 +58,9 @@ mod gate;
 #[cfg(feature = "harness")]
 mod jevbench;
 #[cfg(feature = "harness")]
-pub mod metrics;
+mod metrics;
+#[cfg(feature = "harness")]
+mod progress;
 #[cfg(feature = "harness")]
 mod record;
 #[cfg(feature = "harness")]

@@ -17,5 +17,5 @@ pub use choices::{Calibration, Debias, Probe};
 pub(crate) use example::{Example, Reading, log_softmax};
 pub(crate) use fit::{Fit, Method, TooFew};
 pub(crate) use floor::ece_floor;
-pub(crate) use folds::{folds, out_of_fold};
+pub(crate) use folds::{CrossFit, folds, out_of_fold};
 pub(crate) use selective::{Judged, Point, risk_coverage, threshold, threshold_among, units_to_guarantee};

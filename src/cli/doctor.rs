@@ -31,7 +31,7 @@ pub struct Args {
 pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     let out = &mut std::io::stdout().lock();
     let backend = Backend::open(args.loading.device)?;
-    writeln!(out, "device   {}\nkernels  {}\nthreads  {}", backend.device, backend.kernels, backend.threads)?;
+    writeln!(out, "device   {}\nkernels  {}\nthreads  {}", backend.name(), backend.kernels, backend.threads)?;
 
     let test = SelfTest::run(backend.device)?;
     for (title, errors, limit) in [

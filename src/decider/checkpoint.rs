@@ -1,7 +1,7 @@
 //! A local model, before and after its weights are loaded.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +16,8 @@ use crate::prompt::{PINNED_DATE, Prompter};
 pub struct Checkpoint {
     network: Network,
     prompter: Arc<Prompter>,
+    /// Of the weights and the configuration.
+    hashes: OnceLock<(String, String)>,
 }
 
 /// A checkpoint with its weights on a device.
@@ -60,7 +62,7 @@ impl Checkpoint {
     pub fn open_with(model: &str, tokenizer: Option<&str>, base: &Path) -> Result<Self> {
         let (network, gguf) = Network::locate(model, base)?;
         let prompter = Prompter::find(&network.source, gguf.as_ref(), tokenizer, base)?.into();
-        Ok(Self { network, prompter })
+        Ok(Self { network, prompter, hashes: OnceLock::new() })
     }
 
     /// Reads the weights onto `device`. With the `harness` feature, it first warns on stderr if they will not fit.
@@ -78,9 +80,10 @@ impl Checkpoint {
         }
     }
 
-    /// Reads every weight file once.
+    /// The first call reads every weight file.
     pub fn fingerprint(&self) -> Result<Fingerprint> {
-        let (weights, config) = self.network.hashes()?;
+        let hashes = self.hashes.get().cloned().map_or_else(|| self.network.hashes(), Ok)?;
+        let (weights, config) = self.hashes.get_or_init(|| hashes).clone();
         let (tokenizer, template) = (self.prompter.tokenizer_hash.clone(), self.prompter.template_hash.clone());
         Ok(Fingerprint { weights, config, tokenizer, template, date: PINNED_DATE.into() })
     }

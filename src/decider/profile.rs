@@ -15,6 +15,8 @@ use crate::prompt::{Readout, Wording};
 use crate::topology::Topology;
 use crate::{Error, Result};
 
+const MAX_BYTES: u64 = 256 << 20;
+
 /// The debiasing, fits, probes and threshold that `isolab calibrate` saved. [`Profiled`](super::Profiled) applies them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
@@ -86,6 +88,12 @@ impl Profile {
     pub fn read(path: &Path) -> Result<Self> {
         let refuse = |why: String| Error::Request(format!("{} {why}", path.display()));
         let damaged = |error| refuse(format!("is damaged or is no profile ({error}); `isolab calibrate` writes one"));
+        if path.metadata().map_err(Error::file(path))?.len() > MAX_BYTES {
+            return Err(refuse(format!(
+                "is over the limit of {} MiB for a profile; is it the right file?",
+                MAX_BYTES >> 20
+            )));
+        }
         let file = json::parse(&fs::read_to_string(path).map_err(Error::file(path))?).map_err(damaged)?;
         if let Some(format) = file["format"].as_u64().filter(|&format| format > u64::from(Self::FORMAT)) {
             return Err(refuse(format!("has format {format}, and this isolab reads {}; upgrade it", Self::FORMAT)));

@@ -11,6 +11,7 @@ use crate::{Error, Result};
 
 /// A device as it was found on this machine.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Backend {
     /// Never [`Device::Auto`].
     pub device: Device,
@@ -18,6 +19,9 @@ pub struct Backend {
     pub kernels: String,
     /// The CPU threads in use.
     pub threads: usize,
+    /// The model of a CUDA device. On Apple silicon, the processor's name covers its GPU.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gpu: Option<String>,
 }
 
 pub(super) enum Opened {
@@ -51,6 +55,14 @@ impl Opened {
         }
     }
 
+    fn gpu_name(&self) -> Result<Option<String>> {
+        #[cfg(feature = "cuda")]
+        if let Self::Tensors(candle_core::Device::Cuda(gpu)) = self {
+            return Ok(Some(gpu.cuda_stream().context().name().map_err(candle_core::Error::wrap)?));
+        }
+        Ok(None)
+    }
+
     fn or_cpu(gpu: Device) -> Result<Self> {
         Self::open(gpu).or_else(|_| Self::open(Device::Cpu))
     }
@@ -59,13 +71,19 @@ impl Opened {
 impl Backend {
     /// Resolves `device`, and fails if it is missing.
     pub fn open(device: Device) -> Result<Self> {
-        let (device, kernels) = match Opened::open(device)? {
+        let opened = Opened::open(device)?;
+        let (device, kernels) = match &opened {
             Opened::Cpu(kernels) => (Device::Cpu, kernels.name()),
             Opened::Tensors(candle_core::Device::Cpu) => (Device::CpuTensor, "tensor"),
             Opened::Tensors(candle_core::Device::Metal(_)) => (Device::Metal, "tensor"),
             Opened::Tensors(candle_core::Device::Cuda(_)) => (Device::Cuda, "tensor"),
         };
-        Ok(Self { device, kernels: kernels.into(), threads: rayon::current_num_threads() })
+        Ok(Self { device, kernels: kernels.into(), threads: rayon::current_num_threads(), gpu: opened.gpu_name()? })
+    }
+
+    /// The device as a report names it, such as `cpu` or `cuda (NVIDIA L4)`.
+    pub fn name(&self) -> String {
+        self.gpu.as_ref().map_or_else(|| self.device.to_string(), |gpu| format!("{} ({gpu})", self.device))
     }
 
     /// Whether the isolated topologies equal `independent` to the bit.

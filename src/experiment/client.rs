@@ -9,7 +9,7 @@ use super::steps::Step;
 use crate::Error;
 use crate::decider::{Cost, Decider, Policy, Remote};
 use crate::decision::Request;
-use crate::record::{Answer, Measurement, Scores, Timing};
+use crate::record::{Answer, Measurement, Responder, Scores, Timing};
 use crate::spec::{Arm, Spec};
 
 /// A server, asked for one model.
@@ -70,14 +70,18 @@ impl<'a> Client<'a> {
         })
     }
 
+    /// The models that the replies have named so far.
+    pub fn responders(&self, step: &Step) -> impl Iterator<Item = Responder> {
+        self.remote.answered_by().into_iter().map(|named| Responder { asked: step.job.cell.model.clone(), named })
+    }
+
     /// A request that fails has no time, and the same reason for each question.
     fn ask(&self, request: &Request) -> Result<(Vec<Scores>, Option<Duration>)> {
         match self.remote.decide(request) {
             Ok(outcome) => Ok((outcome.decisions.iter().map(Into::into).collect(), Some(outcome.cost.latency()))),
-            Err(Error::Failed(why)) => {
-                // A server's error may quote the request.
-                let kept = if self.study.spec.keep_text { &why } else { why.split(':').next().unwrap_or_default() };
-                Ok((vec![Scores::Failed(kept.to_owned()); request.questions().len()], None))
+            Err(Error::Failed(failure)) => {
+                let kept = if self.study.spec.keep_text { failure.to_string() } else { failure.reason };
+                Ok((vec![Scores::Failed(kept); request.questions().len()], None))
             }
             Err(error) => Err(error.into()),
         }

@@ -49,7 +49,7 @@ impl Study {
                 work.seconds += runs as f64 * step.flops / speed;
             }
         }
-        let machine = format!("{} ({}, threads: {})", self.backend.device, self.backend.kernels, self.backend.threads);
+        let machine = format!("{} ({}, threads: {})", self.backend.name(), self.backend.kernels, self.backend.threads);
         Ok(Estimate {
             cells,
             states: Shard::share(self.shard, self.rows.len()),

@@ -34,7 +34,7 @@ impl Study {
         Ok(())
     }
 
-    /// Reads each model's weights once, to hash them.
+    /// Reads each model's weights, to hash them.
     pub(super) fn manifest(&self, command: String, self_test: Option<SelfTest>) -> Result<Manifest> {
         let models = self.checkpoints.iter().map(|(name, checkpoint)| {
             let revision = checkpoint.revision().map(str::to_owned);

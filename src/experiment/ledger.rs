@@ -1,13 +1,13 @@
 //! What the journal holds so far, as much of it as deciding the next request takes.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::mem::replace;
 
 use anyhow::Result;
 
 use super::schedule::Stage;
 use super::steps::Step;
-use crate::record::{CellId, Entry, JournalWriter, Measurement, Scores, StateId};
+use crate::record::{CellId, Entry, JournalWriter, Measurement, Responder, Scores, StateId};
 
 /// A journal that is open for writing, and a summary that is kept in step with it.
 pub struct Ledger {
@@ -15,8 +15,10 @@ pub struct Ledger {
     seen: Seen,
 }
 
+#[derive(Default)]
 struct Seen {
     states: HashSet<StateId>,
+    responders: BTreeSet<Responder>,
     /// By cell and repeat, a flag for each of the study's states, so that a long run does not grow as it goes.
     done: HashMap<(CellId, usize), Vec<bool>>,
     all_states: usize,
@@ -29,16 +31,17 @@ impl Ledger {
     /// Reads what `journal` holds of a study of `all_states`, and keeps the timed scores of `watched`.
     pub fn open(mut journal: JournalWriter, all_states: usize, watched: impl Iterator<Item = CellId>) -> Result<Self> {
         let proofs = watched.map(|cell| (cell, HashMap::new())).collect();
-        let mut seen = Seen { states: HashSet::new(), done: HashMap::new(), all_states, requests: 0, proofs };
+        let mut seen = Seen { all_states, proofs, ..Seen::default() };
         journal.replay(|entry| seen.note(entry))?;
         Ok(Self { journal, seen })
     }
 
-    /// Appends `entry`, unless it is a state or a measurement that is there already.
+    /// Appends `entry`, unless it is there already and is no load.
     pub fn record(&mut self, entry: Entry) -> Result<()> {
         let known = match &entry {
             Entry::State(record) => self.seen.states.contains(&record.state),
             Entry::Measurement(Measurement { cells, state, repeat, .. }) => self.seen.has(cells[0], *state, *repeat),
+            Entry::Responder(responder) => self.seen.responders.contains(responder),
             Entry::Load(_) => false,
         };
         if !known {
@@ -76,6 +79,7 @@ impl Seen {
     fn note(&mut self, entry: &Entry) {
         match entry {
             Entry::State(record) => drop(self.states.insert(record.state)),
+            Entry::Responder(responder) => drop(self.responders.insert(responder.clone())),
             Entry::Load(_) => {}
             Entry::Measurement(measurement) => {
                 let Measurement { cells, state, repeat, answers, timing, .. } = measurement;

@@ -118,7 +118,7 @@ impl<'a> Part<'a> {
                     Entry::Measurement(Measurement { timing: row.timing.filter(|_| keeps_times), ..row })
                 }
                 Entry::Load(load) => Entry::Load(Load { model: rename(load.model), ..load }),
-                state => state,
+                other => other,
             })?;
         }
         Ok(())

@@ -8,7 +8,7 @@ mod ledger;
 mod memory;
 mod merge;
 mod meter;
-pub mod progress;
+mod progress;
 mod rows;
 mod runner;
 mod schedule;

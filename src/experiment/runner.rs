@@ -109,6 +109,9 @@ impl<'a> Runner<'a> {
                 Answerer::Local(meter) => meter.measure(step),
                 Answerer::Remote(client) => client.measure(step),
             };
+            if let Answerer::Remote(client) = meter {
+                client.responders(step).try_for_each(|responder| self.ledger.record(Entry::Responder(responder)))?;
+            }
             for measurement in measurements.with_context(place)? {
                 self.ledger.record(Entry::Measurement(measurement))?;
             }

@@ -80,8 +80,7 @@ impl Study {
 
     /// As [`Manifest::requests`](crate::record::Manifest::requests) counts them.
     pub(super) fn requests(&self) -> usize {
-        let own = |states| Shard::share(self.shard, states);
-        self.cells.len() * (own(self.rows.len()) + own(self.timed_states) * (self.spec.repeats.get() - 1))
+        self.cells.len() * Shard::requests(self.shard, self.rows.len(), self.timed_states, self.spec.repeats.get())
     }
 
     pub(super) fn settings(&self, cell: &Cell) -> Settings {

@@ -51,7 +51,7 @@ impl Adapter {
     fn read(&self, task: &Task, reply: &Reply) -> Attempt {
         let answer = match reply.status {
             200 => reply.object().and_then(|body| probabilities(task, &body["answers"])),
-            _ => Err(self.client.refusal(reply).unwrap_or_else(|| reply.complaint())),
+            _ => Err(self.client.refusal(reply).unwrap_or_else(|| reply.complaint().to_string())),
         };
         Attempt {
             usage: reply.body.get("usage").cloned().unwrap_or_else(|| json!({})),

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Row;
-use super::official::{by, mean};
+use super::figures::{by, mean};
 use super::slice::scenario;
 use crate::calibration::{Calibration, Debias, Example, Method, Probe, Reading, ece_floor, out_of_fold};
 use crate::dataset::sha256;

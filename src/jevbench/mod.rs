@@ -2,6 +2,7 @@
 
 mod adapter;
 mod attempt;
+mod figures;
 mod fitted;
 mod folder;
 mod grade;

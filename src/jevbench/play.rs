@@ -1,15 +1,12 @@
 //! Asks the tasks one at a time, and stops where JevBench's runner would.
 
-use std::time::{Duration, Instant};
-
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::{Attempt, Replay};
 use crate::dataset::jevbench::Task;
+use crate::progress::Bar;
 
 const FAILURES_IN_A_ROW: usize = 3;
-const BETWEEN_LINES: Duration = Duration::from_secs(15);
 
 /// Has `ask` attempt each task, by its place, in each replay that lacks it. Only the first `timed` keep their latency.
 /// Returns why it stopped early, if it did.
@@ -20,10 +17,9 @@ pub fn play(
     mut ask: impl FnMut(usize, &Replay) -> Result<Attempt>,
 ) -> Result<Option<String>> {
     // The hard tier is half of the tasks and nine tenths of the work.
-    let size = |task: &Task| task.body("").len() as u64;
-    let style = ProgressStyle::with_template("{bar:30} {wide_msg}").expect("the template is fixed");
-    let bar = ProgressBar::new(tasks.iter().map(size).sum()).with_style(style).with_finish(ProgressFinish::AndClear);
-    let (mut failures, mut last_line) = (0, Instant::now());
+    let size = |task: &Task| task.body("").len();
+    let all: usize = tasks.iter().map(size).sum();
+    let (mut bar, mut done, mut failures) = (Bar::new(), 0, 0);
     for (place, task) in tasks.iter().enumerate() {
         for replay in replays.iter_mut().filter(|replay| replay.lacks(task)) {
             let mut attempt = ask(place, replay)?;
@@ -43,13 +39,9 @@ pub fn play(
                 return Ok(stop);
             }
         }
-        bar.inc(size(task));
-        let share = 100 * bar.position() / bar.length().unwrap_or(1);
-        bar.set_message(format!("{} of {} tasks, {share}% of their text", place + 1, tasks.len()));
-        if bar.is_hidden() && last_line.elapsed() >= BETWEEN_LINES {
-            last_line = Instant::now();
-            eprintln!("{}", bar.message());
-        }
+        done += size(task);
+        let line = format!("{} of {} tasks, {}% of their text", place + 1, tasks.len(), 100 * done / all);
+        bar.show(done as f64 / all as f64, line, place + 1 == tasks.len());
     }
     Ok(None)
 }

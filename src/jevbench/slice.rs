@@ -3,7 +3,7 @@
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::Row;
-use super::official::{Figures, by, mean};
+use super::figures::{Figures, by, mean};
 use crate::metrics::{ALPHA, Estimate, Interval};
 
 pub struct Slice {

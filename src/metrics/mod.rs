@@ -16,7 +16,7 @@ mod tests;
 
 pub use accuracy::{Floors, brier, level_error_floor, nll, ordinal_error};
 pub use betting::{rate_difference, states_to_bound_difference};
-pub use calibration::{Bin, Reliability, ece_by_state};
+pub use calibration::{Reliability, ece_by_state};
 pub use drift::{js_bits, margin, max_drift};
 pub use interval::{ALPHA, Estimate, Interval};
 pub use latency::{Timings, percentile, speedup};

@@ -17,11 +17,6 @@ impl Mean {
     pub fn value(self) -> Option<f64> {
         (self.count > 0).then(|| self.sum / self.count as f64)
     }
-
-    /// How many values there were.
-    pub fn count(self) -> usize {
-        self.count
-    }
 }
 
 impl Extend<f64> for Mean {

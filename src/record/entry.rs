@@ -24,6 +24,7 @@ pub struct StateId(pub usize);
 pub enum Entry {
     State(StateRecord),
     Load(Load),
+    Responder(Responder),
     Measurement(Measurement),
 }
 
@@ -75,6 +76,14 @@ pub struct Load {
     pub weight_bytes: usize,
     /// The drift between identical questions in batches of several sizes. None where the kernels are exact.
     pub noise_floor: Option<f64>,
+}
+
+/// A model that a server named in its replies.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Responder {
+    /// As in [`Cell::model`](crate::spec::Cell::model).
+    pub asked: String,
+    pub named: String,
 }
 
 /// One request.

@@ -143,7 +143,6 @@ impl Manifest {
 
     /// The requests of a finished run, with a shared inference counted once for each of its cells.
     pub fn requests(&self) -> usize {
-        let own = |states| Shard::share(self.shard, states);
-        self.cells.len() * (own(self.states) + own(self.timed_states) * self.repeats.saturating_sub(1))
+        self.cells.len() * Shard::requests(self.shard, self.states, self.timed_states, self.repeats)
     }
 }

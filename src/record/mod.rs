@@ -7,7 +7,9 @@ mod manifest;
 mod shard;
 mod whole;
 
-pub use entry::{Answer, CellId, Entry, Load, Measurement, QuestionRecord, Scores, StateId, StateRecord, Timing};
+pub use entry::{
+    Answer, CellId, Entry, Load, Measurement, QuestionRecord, Responder, Scores, StateId, StateRecord, Timing,
+};
 pub use journal::{Journal, JournalWriter, foreign_file};
 pub use manifest::{DatasetRecord, FORMAT, Hardware, Manifest, ModelRecord, ProfileRecord};
 pub use shard::{Merged, Shard};

@@ -33,6 +33,11 @@ impl Shard {
     pub fn share(shard: Option<Self>, states: usize) -> usize {
         shard.map_or(states, |shard| states.saturating_sub(shard.index - 1).div_ceil(shard.count))
     }
+
+    /// The requests of one cell that belong to `shard`: one for each state, and the timed states' repeats.
+    pub fn requests(shard: Option<Self>, states: usize, timed_states: usize, repeats: usize) -> usize {
+        Self::share(shard, states) + Self::share(shard, timed_states) * repeats.saturating_sub(1)
+    }
 }
 
 impl FromStr for Shard {

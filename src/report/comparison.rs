@@ -66,7 +66,7 @@ pub fn publish(comparison: &Comparison, gate: &Gate, folder: &Path) -> Result<St
 fn subject(manifest: &Manifest) -> String {
     let models: IndexSet<_> =
         manifest.cells.iter().map(|cell| format!("{} in {}", cell.model, cell.precision)).collect();
-    format!("{} on {} with isolab {}", Vec::from_iter(models).join(", "), manifest.backend.device, manifest.build)
+    format!("{} on {} with isolab {}", Vec::from_iter(models).join(", "), manifest.backend.name(), manifest.build)
 }
 
 fn headline(comparison: &Comparison) -> String {

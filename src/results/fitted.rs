@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 
 use super::{Decided, Run};
-use crate::calibration::{Example, Fit, Reading, folds};
+use crate::calibration::{CrossFit, Example, Reading, folds};
 use crate::decision::Distribution;
 use crate::prompt::Readout;
 use crate::record::{CellId, Scores, StateId, hidden, write_whole};
@@ -38,18 +38,34 @@ struct Fitted {
     fitting: Fitting,
 }
 
-/// What a fit of `cell` is trained on, with the units that [`Run::read`] splits into folds.
-pub fn examples(folder: &Path, cell: CellId) -> Result<Vec<Example>> {
-    let run = Run::unfitted(folder, true)?;
-    let hidden = if run.cell(cell).probe == Probe::None { None } else { hidden::read(folder)? };
-    Ok(run.examples(cell, &hidden.unwrap_or_default())?.into_values().collect())
+/// A run as it was recorded, with all that fits are trained on.
+pub struct Training {
+    pub run: Run,
+    hidden: Hidden,
+}
+
+impl Training {
+    pub fn read(folder: &Path) -> Result<Self> {
+        let run = Run::unfitted(folder, true)?;
+        Ok(Self { hidden: run.hidden(folder)?.unwrap_or_default(), run })
+    }
+
+    /// What a fit of `cell` is trained on, with the units that [`Run::read`] splits into folds.
+    pub fn examples(&self, cell: CellId) -> Result<Vec<Example>> {
+        Ok(self.run.examples(cell, &self.hidden)?.into_values().collect())
+    }
 }
 
 impl Run {
-    pub(super) fn fit(&mut self, folder: &Path) -> Result<()> {
+    /// The rows that probes read: none if they were not passed on, and an empty set if no cell has a probe.
+    fn hidden(&self, folder: &Path) -> Result<Option<Hidden>> {
         let has_probes = self.manifest.cells.iter().any(|cell| cell.probe != Probe::None);
-        let hidden = if has_probes { hidden::read(folder)? } else { None };
-        let mut saved = if has_probes && hidden.is_none() { self.saved_probes(folder)? } else { BTreeMap::new() };
+        if has_probes { hidden::read(folder) } else { Ok(Some(Hidden::new())) }
+    }
+
+    pub(super) fn fit(&mut self, folder: &Path) -> Result<()> {
+        let hidden = self.hidden(folder)?;
+        let mut saved = if hidden.is_none() { self.saved_probes(folder)? } else { BTreeMap::new() };
         let hidden = hidden.unwrap_or_default();
         let fitted = self.cell_ids().filter(|&id| self.cell(id).is_fitted() && !self.rows(id).responses.is_empty());
         let fitted = fitted.map(|id| (id, saved.remove(&id.0).map_or_else(|| self.out_of_fold(id, &hidden), Ok)));
@@ -68,22 +84,11 @@ impl Run {
         let original = self.find(&Cell { option_order: Order::Original, ..cell.clone() }).filter(|&found| found != id);
         let own = self.examples(id, hidden)?;
         let training = original.map(|original| self.examples(original, hidden)).transpose()?;
-        let training = training.as_ref().unwrap_or(&own);
+        let [examples, training] = [&own, training.as_ref().unwrap_or(&own)].map(|all| Vec::from_iter(all.values()));
         let fold_of = folds(self.units(), count, self.manifest.seed);
-        let mut fitted = Fitted { answers: Vec::new(), fitting: Fitting { folds: count, ..Fitting::default() } };
-        for fold in 0..count {
-            let held_out: Vec<_> = own.iter().filter(|(_, example)| fold_of[example.unit] == fold).collect();
-            if held_out.is_empty() {
-                continue;
-            }
-            let others: Vec<&Example> = training.values().filter(|example| fold_of[example.unit] != fold).collect();
-            let fit = Fit::new(&others, cell.method()).map_err(|too_few| too_few.out_of(count))?;
-            fitted.fitting.layers.extend(fit.layer());
-            fitted
-                .answers
-                .extend(held_out.into_iter().map(|(&(state, question), found)| (state, question, fit.apply(found))));
-        }
-        Ok(fitted)
+        let fits = CrossFit::new(&examples, &training, cell.method(), fold_of, count)?;
+        let answers = own.iter().map(|(&(state, question), example)| (state, question, fits.apply(example))).collect();
+        Ok(Fitted { answers, fitting: Fitting { refusal: None, layers: fits.layers(), folds: count } })
     }
 
     fn examples(&self, id: CellId, hidden: &Hidden) -> Result<BTreeMap<(StateId, usize), Example>> {

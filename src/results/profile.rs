@@ -7,13 +7,14 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
-use super::{Axis, Run, fitted};
+use super::Axis;
+use super::fitted::Training;
 use crate::calibration::{Example, Fit, Judged, Point, out_of_fold, threshold_among};
 use crate::decider::{Acting, FittedOn, Profile};
 use crate::error::unknown;
 use crate::metrics::{Mean, Reliability, brier, nll};
 use crate::prompt::Wording;
-use crate::record::{CellId, Manifest};
+use crate::record::CellId;
 use crate::spec::{Arm, Calibration, Cell, Distractors, Order, Probe, StateTokens};
 
 /// A profile is for one value of each.
@@ -48,8 +49,8 @@ pub struct Calibrated {
 }
 
 impl Trial {
-    fn new(folder: &Path, manifest: &Manifest, source: CellId, cell: &Cell) -> Result<Self> {
-        let examples = fitted::examples(folder, source)?;
+    fn new(training: &Training, source: CellId, cell: &Cell) -> Result<Self> {
+        let (manifest, examples) = (&training.run.manifest, training.examples(source)?);
         let answers = out_of_fold(&examples, cell.method(), manifest.folds, manifest.seed)?;
         let pairs = || examples.iter().zip(&answers);
         let mean = |score: fn(_, _) -> f64| {
@@ -74,12 +75,13 @@ impl Trial {
 impl Calibrated {
     /// Chooses by the log-likelihood, which a constant guess cannot win as it can the ECE.
     pub fn of(folder: &Path, wishes: &Wishes) -> Result<Self> {
-        let manifest = Manifest::read(folder)?;
+        let training = Training::read(folder)?;
+        let manifest = &training.run.manifest;
         ensure!(manifest.endpoint.is_none(), "the run measured a server; a profile needs a local model to belong to");
         ensure!(manifest.profile.is_none(), "the run's scores already went through a profile; run it without one");
         let (mut trials, mut refused) = (Vec::new(), Vec::new());
         for (source, cell) in candidates(&manifest.cells, wishes)? {
-            match Trial::new(folder, &manifest, source, &cell) {
+            match Trial::new(&training, source, &cell) {
                 Ok(trial) => trials.push(trial),
                 Err(why) => refused.push((cell, why)),
             }
@@ -90,7 +92,7 @@ impl Calibrated {
         }
         trials.sort_by(|a, b| a.nll.total_cmp(&b.nll));
         let Trial { cell, judged, source, .. } = &trials[0];
-        let examples = fitted::examples(folder, *source)?;
+        let examples = training.examples(*source)?;
         let fit = Fit::new(&Vec::from_iter(&examples), cell.method())?;
         let target_error = wishes.target_error.unwrap_or(manifest.target_error);
         let threshold = threshold_among(judged, target_error, trials.len());
@@ -109,11 +111,7 @@ impl Calibrated {
                 readout: cell.readout,
                 wording: wording.unwrap_or_default(),
                 topology: cell.layout(),
-                states: Run::unfitted(folder, false)?
-                    .states()
-                    .iter()
-                    .map(|state| FittedOn::short(&state.sha256).into())
-                    .collect(),
+                states: training.run.states().iter().map(|state| FittedOn::short(&state.sha256).into()).collect(),
             },
             debias: cell.debias,
             calibration: cell.calibration,

@@ -8,7 +8,8 @@ use anyhow::{Context, Result, ensure};
 use super::fitted::{Fitting, Recorded};
 use crate::decision::Distribution;
 use crate::record::{
-    Answer, CellId, Entry, Journal, Load, Manifest, Measurement, QuestionRecord, Scores, StateId, StateRecord, Timing,
+    Answer, CellId, Entry, Journal, Load, Manifest, Measurement, QuestionRecord, Responder, Scores, StateId,
+    StateRecord, Timing,
 };
 use crate::spec::{Cell, Layer, Temperature};
 
@@ -16,6 +17,7 @@ use crate::spec::{Cell, Layer, Temperature};
 pub struct Run {
     pub manifest: Manifest,
     pub loads: Vec<Load>,
+    pub responders: BTreeSet<Responder>,
     /// The requests that are in the journal, of [`Manifest::requests`].
     pub requests: usize,
     states: Vec<StateRecord>,
@@ -78,7 +80,8 @@ impl Run {
         let recorded = (keeps_scores || manifest.cells.iter().any(Cell::is_fitted)).then(Recorded::new);
         let ids = manifest.cells.iter().cloned().zip((0..).map(CellId)).collect();
         let rows = manifest.cells.iter().map(|_| Rows::default()).collect();
-        let mut run = Self { manifest, loads: Vec::new(), requests: 0, states: Vec::new(), rows, recorded, ids };
+        let (loads, responders, states) = Default::default();
+        let mut run = Self { manifest, loads, responders, requests: 0, states, rows, recorded, ids };
         for (line, entry) in (1..).zip(Journal::open(folder)?) {
             run.add(entry?).with_context(|| {
                 let place = format!("line {line} of the journal in {}", folder.display());
@@ -98,6 +101,7 @@ impl Run {
                 self.states.push(state);
             }
             Entry::Load(load) => self.loads.push(load),
+            Entry::Responder(responder) => drop(self.responders.insert(responder)),
             Entry::Measurement(measurement) => {
                 self.requests += measurement.cells.len();
                 measurement.cells.iter().try_for_each(|&cell| self.add_request(cell, &measurement))?;

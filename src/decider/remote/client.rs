@@ -9,7 +9,7 @@ use reqwest::{Url, blocking, redirect};
 use serde_json::Value;
 
 use super::policy::retry_after;
-use crate::{Error, Result};
+use crate::{Error, Failure, Result};
 
 const KEY_VARIABLE: &str = "TYPESAFE_API_KEY";
 const MAX_REPLY_BYTES: u64 = 64 << 20;
@@ -144,15 +144,17 @@ impl Reply {
     }
 
     /// The status, and the server's own words from wherever the SDK would look for them.
-    pub fn complaint(&self) -> String {
+    pub fn complaint(&self) -> Failure {
         let places = ["/error", "/error/message", "/message", "/detail", "/detail/message", "/detail/0/msg"];
         let words = places.into_iter().chain(["/detail/error_type", ""]).find_map(|at| self.body.pointer(at)?.as_str());
-        let words: String = words.unwrap_or_default().chars().take(MAX_QUOTED_CHARS).collect();
-        match words.replace(char::is_control, " ").trim() {
-            "" => format!("status {}", self.status),
-            words => format!("status {}: {words}", self.status),
-        }
+        Failure { reason: format!("status {}", self.status), quote: words.and_then(quote) }
     }
+}
+
+/// A server's words as one short line, unless they are blank.
+pub fn quote(words: &str) -> Option<String> {
+    let words: String = words.chars().take(MAX_QUOTED_CHARS).collect();
+    Some(words.replace(char::is_control, " ").trim().to_owned()).filter(|line| !line.is_empty())
 }
 
 /// No message repeats the address, which may hold a secret.

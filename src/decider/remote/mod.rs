@@ -13,7 +13,7 @@ pub use policy::Policy;
 
 use super::{Cost, Decider, Outcome};
 use crate::decision::Request;
-use crate::{Error, Result};
+use crate::{Error, Failure, Result};
 
 /// The model that a server is asked for when the user names none.
 pub(crate) const DEFAULT_MODEL: &str = "jev-latest";
@@ -74,7 +74,7 @@ impl Decider for Remote {
         let reply = match self.send(&wire::body(request, &self.model).to_string()) {
             Ok(reply) => reply,
             Err(Silence::Unreachable(why)) => return Err(Error::Endpoint(why)),
-            Err(Silence::Lost(why)) => return Err(Error::Failed(why)),
+            Err(Silence::Lost(why)) => return Err(Error::Failed(why.into())),
         };
         if let Some(why) = self.client.refusal(&reply) {
             return Err(Error::Endpoint(why));
@@ -82,9 +82,10 @@ impl Decider for Remote {
         if !(200..300).contains(&reply.status) {
             return Err(Error::Failed(reply.complaint()));
         }
-        let body = reply.object().map_err(Error::Failed)?;
-        let decisions = wire::decisions(request, body).map_err(|why| Error::Failed(self.client.redact(&why)))?;
-        self.models().extend(body["model"].as_str().map(str::to_owned));
+        let body = reply.object().map_err(|why| Error::Failed(why.into()))?;
+        let redacted = |why: Failure| Failure { quote: why.quote.map(|quote| self.client.redact(&quote)), ..why };
+        let decisions = wire::decisions(request, body).map_err(|why| Error::Failed(redacted(why)))?;
+        self.models().extend(body["model"].as_str().and_then(client::quote));
         let tokens = body["usage"]["input_tokens"].as_u64().unwrap_or(0) as usize;
         Ok(Outcome::new(decisions, Cost { tokens, branches: reply.took, ..Cost::default() }))
     }

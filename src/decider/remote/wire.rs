@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::Failure;
 use crate::decision::{Decision, Distribution, Kind, Question, Request};
 
 /// What rounding to two decimals can do to one probability.
@@ -30,19 +31,21 @@ fn listed(question: &Question) -> Value {
     wire
 }
 
-pub fn decisions(request: &Request, reply: &Value) -> Result<Vec<Decision>, String> {
+pub fn decisions(request: &Request, reply: &Value) -> Result<Vec<Decision>, Failure> {
     let decision = |(id, question): (&String, &Question)| match &reply["answers"][id] {
-        Value::Null => Err(format!("the reply has no answer to {id:?}")),
-        answer => distribution(question, answer).map(Into::into).map_err(|why| format!("the answer to {id:?} {why}")),
+        Value::Null => Err(format!("the reply has no answer to {id:?}").into()),
+        answer => distribution(question, answer)
+            .map(Into::into)
+            .map_err(|why| Failure { reason: format!("the answer to {id:?} {}", why.reason), ..why }),
     };
     request.questions().iter().map(decision).collect()
 }
 
 /// Matches by name, takes an option that is left out as 0, and rescales a sum that rounding moved.
-fn distribution(question: &Question, answer: &Value) -> Result<Distribution, String> {
+fn distribution(question: &Question, answer: &Value) -> Result<Distribution, Failure> {
     let kind = question.kind();
     if answer["type"] != kind.name() {
-        return Err(format!("is not of the type {kind}"));
+        return Err(format!("is not of the type {kind}").into());
     }
     let share = |value: &Value| value.as_f64().filter(|p| (0.0..=1.0 + ROUNDING).contains(p)).map(|p| p.min(1.0));
     let shares: Vec<f64> = if kind == Kind::Noul {
@@ -51,16 +54,19 @@ fn distribution(question: &Question, answer: &Value) -> Result<Distribution, Str
     } else {
         let named = answer["probabilities"].as_object().ok_or("has no object of \"probabilities\"")?;
         if let Some(name) = named.keys().find(|name| !question.option_names().any(|option| option == *name)) {
-            return Err(format!("has an option that was not offered: {name:?}"));
+            return Err(Failure {
+                reason: "has an option that was not offered".into(),
+                quote: Some(format!("{name:?}")),
+            });
         }
         let shares = question.option_names().map(|name| named.get(name).map_or(Some(0.0), share));
         shares.collect::<Option<_>>().ok_or("has a probability that is no number from 0 to 1")?
     };
     let sum: f64 = shares.iter().sum();
     if sum == 0.0 || (sum - 1.0).abs() > (ROUNDING * shares.len() as f64).max(LEAST_TOLERANCE) + 1e-9 {
-        return Err(format!("has probabilities that sum to {sum:.3}"));
+        return Err(format!("has probabilities that sum to {sum:.3}").into());
     }
-    Distribution::try_from(shares.iter().map(|p| p / sum).collect::<Vec<_>>()).map_err(|error| error.to_string())
+    Distribution::try_from(shares.iter().map(|p| p / sum).collect::<Vec<_>>()).map_err(|error| error.to_string().into())
 }
 
 #[cfg(test)]
@@ -71,7 +77,7 @@ mod tests {
         Question::from_wire(&json!({"type": "choice", "criteria": {"oak": null, "elm": "tall", "ash": null}})).unwrap()
     }
 
-    fn read(probabilities: Value) -> Result<Vec<f64>, String> {
+    fn read(probabilities: Value) -> Result<Vec<f64>, Failure> {
         let answer = json!({"type": "choice", "probabilities": probabilities});
         Ok(distribution(&trees(), &answer)?.probabilities().iter().map(|p| (p * 1e6).round() / 1e6).collect())
     }
@@ -92,7 +98,7 @@ mod tests {
             (json!({"oak": "1"}), "no number"),
             (json!([0.6, 0.3, 0.1]), "no object"),
         ] {
-            assert!(read(probabilities).unwrap_err().contains(why), "{why}");
+            assert!(read(probabilities).unwrap_err().reason.contains(why), "{why}");
         }
     }
 

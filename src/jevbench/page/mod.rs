@@ -8,7 +8,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::official::{Paraphrases, macro_accuracy};
+use super::figures::{Paraphrases, macro_accuracy};
 use super::{Graded, Slice};
 use crate::decision::LOW_LABEL_MASS;
 use crate::report::document::{Block, Document, Table};

@@ -3,16 +3,20 @@
 use anyhow::Result;
 use indexmap::IndexSet;
 
-use crate::record::Manifest;
+use crate::record::{Manifest, Responder};
 use crate::report::document::{Block, Section, Table};
 use crate::report::figure::{bytes, count, number};
 use crate::results::Run;
 
 pub fn section(run: &Run) -> Result<Option<Section>> {
     let manifest = &run.manifest;
+    let mut facts = facts("Hardware and hashes", manifest);
+    for Responder { asked, named } in &run.responders {
+        facts.push(None, ["Answered by".to_owned(), format!("{named}, when asked for {asked}")]);
+    }
     let blocks = [
         Block::Verbatim(serde_yaml::to_string(&manifest.spec)?),
-        Block::Table(facts("Hardware and hashes", manifest)),
+        Block::Table(facts),
         Block::Text("To repeat the run:".to_owned()),
         Block::Verbatim(manifest.command.clone()),
     ];
@@ -33,7 +37,7 @@ pub fn facts(caption: &str, manifest: &Manifest) -> Table {
         Some(endpoint) => fact("Server", endpoint),
         None => fact(
             "Device",
-            &format!("{}, {} kernels, {}", backend.device, backend.kernels, count(backend.threads, "thread")),
+            &format!("{}, {} kernels, {}", backend.name(), backend.kernels, count(backend.threads, "thread")),
         ),
     }
     if let Some(merged) = &manifest.merged {

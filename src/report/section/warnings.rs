@@ -34,8 +34,8 @@ pub fn warnings(study: &Study) -> Vec<String> {
     let shard = run.manifest.shard.map(|shard| format!("This is shard {shard} alone. `isolab merge` joins the study."));
     let untimed = run.manifest.merged.as_ref().filter(|merged| !merged.untimed.is_empty()).map(|merged| {
         let shards: Vec<String> = merged.untimed.iter().map(usize::to_string).collect();
-        let (shards, cpu) = (shards.join(", "), &run.manifest.hardware.cpu);
-        format!("Times are those of {cpu} alone. The shards that ran on other hardware ({shards}) give answers and no times.")
+        let (shards, machine) = (shards.join(", "), run.manifest.backend.gpu.as_ref().unwrap_or(&run.manifest.hardware.cpu));
+        format!("Times are those of {machine} alone. The shards that ran on other hardware ({shards}) give answers and no times.")
     });
     let in_sample = run.manifest.profile.as_ref().filter(|profile| profile.seen_states > 0).map(|profile| {
         format!(
@@ -43,6 +43,14 @@ pub fn warnings(study: &Study) -> Vec<String> {
              on other states.",
             profile.seen_states,
             count(run.manifest.states, "state")
+        )
+    });
+    let mut responders = run.responders.iter().zip(run.responders.iter().skip(1));
+    let swapped = responders.find(|(one, other)| one.asked == other.asked).map(|(one, other)| {
+        format!(
+            "The server named more than one model ({} and {}), so drift may be a change of model. Ask for a fixed \
+             version, and run the spec into a new folder.",
+            one.named, other.named
         )
     });
     let unfitted = |summary: &Summary| summary.fitting.refusal.clone();
@@ -54,6 +62,7 @@ pub fn warnings(study: &Study) -> Vec<String> {
         shard,
         untimed,
         in_sample,
+        swapped,
         describe(study, &study.unfitted, "Nothing was fitted", unfitted, "Such a cell has no figures."),
         warn(
             study,

@@ -113,7 +113,7 @@ fn an_f16_gemma_whose_residual_passes_65504_is_computed_in_f32() {
             tensor.to_dtype(DType::F16).unwrap().to_dtype(stored).unwrap()
         })
     });
-    for device in [Device::Cpu, Device::CpuTensor] {
+    for device in [Device::Cpu, TENSORS] {
         let [half, single] = [&half, &single].map(|folder| {
             let model =
                 Checkpoint::open(folder.path().to_str().unwrap()).unwrap().load(Precision::Native, device).unwrap();

@@ -80,7 +80,7 @@ fn on_the_cpu_every_read_has_the_bits_of_its_path_run_alone_at_any_thread_count(
 
 #[test]
 fn on_the_tensor_path_every_read_is_within_rounding_of_its_path_run_alone() {
-    for (name, engine) in engines(Device::CpuTensor) {
+    for (name, engine) in engines(TENSORS) {
         check(10, forests(), |forest| {
             let plan = plan(&forest);
             for (row, path) in engine.run(&plan).unwrap().hidden.iter().zip(plan.read_paths()) {

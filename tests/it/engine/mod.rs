@@ -18,6 +18,8 @@ use serde_json::{Value, json};
 
 const FAMILIES: [&str; 5] = ["llama", "llama3", "qwen2", "qwen3", "gemma3"];
 const SHARING: [Topology; 4] = [Topology::SharedPrefix, Topology::SharedBatch, Topology::Tree, Topology::Trie];
+/// Where the tensor path is tested.
+const TENSORS: Device = if cfg!(feature = "cuda") { Device::Cuda } else { Device::CpuTensor };
 
 fn fixture(name: &str) -> String {
     format!("{}/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))

@@ -4,7 +4,7 @@ use isolab::engine::{Engine, Network, Plan};
 
 use super::*;
 
-const BOTH_PATHS: [Device; 2] = [Device::Cpu, Device::CpuTensor];
+const BOTH_PATHS: [Device; 2] = [Device::Cpu, TENSORS];
 
 /// The plans of the five isolated topologies, written out from the design's table.
 fn plans(prefix: &[u32], suffixes: &[Vec<u32>]) -> Vec<Plan> {

@@ -8,7 +8,7 @@ fn matches_transformers(size: &str) {
     let reference = read_json(fixture(&format!("smollm2/{size}.json")));
     let checkpoint = Checkpoint::open(reference["model"].as_str().unwrap()).unwrap();
     let request = Request::from_wire(&read_json(fixture("smollm2/request.json"))).unwrap();
-    for device in [Device::Cpu, Device::CpuTensor] {
+    for device in [Device::Cpu, TENSORS] {
         let model = checkpoint.load(Precision::F32, device).unwrap();
         let mut largest = 0.0f64;
         for (topology, &readout) in

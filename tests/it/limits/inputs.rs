@@ -132,6 +132,24 @@ fn a_line_a_dataset_and_a_request_are_limited_in_size() {
 }
 
 #[test]
+fn a_file_of_over_a_million_rows_is_refused() {
+    let sandbox = sandbox(1, "columns: {state: s}\nquestions: {q: {type: noul, instructions: Is it}}");
+    for (file, header, row) in [("a.jsonl", "", "{\"s\":1}\n"), ("a.json", "", "{\"s\":1} "), ("a.csv", "s\n", "a\n")] {
+        sandbox.write(file, header.to_owned() + &row.repeat(1_000_001));
+        let dataset = format!("dataset={file}");
+        assert_refused(&sandbox, &[&DRY_RUN[..], &["--set", &dataset]].concat(), &[file, "limit of 1000000 rows"]);
+    }
+}
+
+#[test]
+fn a_profile_is_limited_in_size() {
+    let sandbox = sandbox(1, "");
+    sandbox.write("profile.json", "{");
+    lengthen(&sandbox, "profile.json", 8 << 30);
+    assert_refused(&sandbox, &[&ASK[..], &["--profile", "profile.json"]].concat(), &["over the limit of 256 MiB"]);
+}
+
+#[test]
 fn a_journal_line_with_an_impossible_count_or_time_is_named_as_damaged() {
     let sandbox = sandbox(1, "");
     let last = sandbox.run("out", &[]).entries.pop().unwrap();

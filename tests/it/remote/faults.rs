@@ -112,6 +112,23 @@ fn a_complaint_that_quotes_the_state_is_not_kept_without_keep_text() {
 }
 
 #[test]
+fn the_report_names_the_model_that_answered_and_warns_if_it_changed() {
+    let steady = Mock::start(exact);
+    let swapped = Mock::start(|seen| {
+        let mut reply = reply(seen, || 0.75);
+        reply["model"] = json!(if is_hit(seen) { "mock-2" } else { "mock-1" });
+        Say::Json(reply)
+    });
+    for (mock, models) in [(steady, 1), (swapped, 2)] {
+        let sandbox = sandbox(&mock.url, 2, "");
+        let (summary, _) = sandbox.exits(0, &RUN);
+        assert_eq!(summary.contains("more than one model"), models == 2, "{summary}");
+        assert_eq!(sandbox.read("out/journal.jsonl").matches("\"responder\"").count(), models);
+        assert!(sandbox.read("out/report.md").contains("when asked for jev"));
+    }
+}
+
+#[test]
 fn a_wrong_address_stops_the_run_and_names_the_cause() {
     let (closed, _held) = closed_port();
     let lost = Mock::start(|_| Say::Raw(404, "", "Not Found".into()));
