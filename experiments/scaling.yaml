@@ -1,6 +1,7 @@
 # What does each topology buy? Latency against the number of questions, with generation as a baseline.
 name: scaling
 model: HuggingFaceTB/SmolLM2-1.7B-Instruct
+device: cpu  # No GPU meets a budget of exactly 0.
 dataset:
   - ../datasets/incidents.jsonl
   - ../datasets/tickets.jsonl
@@ -12,4 +13,7 @@ sweep:
   topology: [independent, shared-prefix, shared-batch, tree, trie, sheet, sheet-batch, chain, generate]
   questions: [1, 2, 4, 8, 16, 32]
 gate:
+  shared-prefix: {max_drift: 0}
+  shared-batch: {max_drift: 0}
   tree: {max_drift: 0}
+  trie: {max_drift: 0}

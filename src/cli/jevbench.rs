@@ -115,6 +115,7 @@ fn on_model(args: &Args, tasks: &[Task], model: &str) -> Result<Played> {
     if !played.replays.iter().any(|replay| tasks.iter().any(|task| replay.lacks(task))) {
         return Ok(played);
     }
+    let is_exact = Backend::open(opened.device)?.is_exact();
     let (mut loaded, timed) = (opened.load()?, args.timed.unwrap_or(usize::MAX));
     let mut shared = (0, StateCache::new(usize::MAX));
     played.stop = play(tasks, &mut played.replays, timed, |place, replay| {
@@ -122,7 +123,11 @@ fn on_model(args: &Args, tasks: &[Task], model: &str) -> Result<Played> {
             shared = (place, StateCache::new(usize::MAX));
         }
         loaded.opened.settings.readout = replay.identity.readout().unwrap_or_default().parse()?;
-        let cache = (args.both_readouts && place >= timed).then_some(&shared.1);
+        let cache = (args.both_readouts && place >= timed && is_exact).then_some(&shared.1);
+        if place < timed && !is_exact {
+            // A GPU builds its kernels anew for each shape.
+            Attempt::local(&tasks[place], model, &*loaded.decider(None))?;
+        }
         Attempt::local(&tasks[place], model, &*loaded.decider(cache))
     })?;
     Ok(played)

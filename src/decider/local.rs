@@ -172,13 +172,18 @@ impl Model {
         self.engine.halt().clone()
     }
 
-    /// The largest drift among copies of `request`'s first question, run alone and as 4, 5, 8 and 9 identical branches.
-    /// Drift below it is rounding, not leakage.
+    /// The largest drift among copies of any one of `request`'s questions, run alone and as 4, 5, 8 and 9 identical
+    /// branches. It is a sample of the device's rounding, and no bound: other questions may be rounded further.
     pub fn noise_floor(&self, request: &Request, settings: &Settings) -> Result<f64> {
         let Planned { prompts, .. } = Planned::new(&self.prompter, request, settings, |_| None)?;
-        let (prompt, mut copies) = (&prompts.questions[0], Vec::new());
+        let mut spreads = prompts.questions.iter().map(|prompt| self.spread(prompt, prompts.state_length, settings));
+        spreads.try_fold(0.0, |most, spread| Ok(spread?.max(most)))
+    }
+
+    fn spread(&self, prompt: &Prompt, state_length: usize, settings: &Settings) -> Result<f64> {
+        let mut copies = Vec::new();
         for count in [1, 4, 5, 8, 9] {
-            let (mut plan, shared) = (Plan::default(), if count == 1 { 0 } else { prompts.state_length });
+            let (mut plan, shared) = (Plan::default(), if count == 1 { 0 } else { state_length });
             plan.stop_at(settings.layer);
             let state = (shared > 0).then(|| plan.extend(None, &prompt.ids[..shared]));
             let paths = read_paths(prompt, shared);

@@ -1,5 +1,7 @@
 //! Finds the device that was asked for.
 
+use std::time::{Duration, Instant};
+
 use serde::{Deserialize, Serialize};
 
 use super::cpu::{Cpu, Kernels};
@@ -91,6 +93,11 @@ impl Backend {
         self.device == Device::Cpu
     }
 
+    /// Whether the device is Metal or CUDA.
+    pub fn is_gpu(&self) -> bool {
+        matches!(self.device, Device::Metal | Device::Cuda)
+    }
+
     /// Times a small matrix product, for estimates. [`Precision::Native`] stands for packed weights.
     pub fn flops_per_second(&self, precision: Precision) -> Result<f64> {
         match Opened::open(self.device)? {
@@ -116,12 +123,13 @@ fn time_product<O: Ops>(ops: &O, precision: Precision) -> Result<f64> {
     let matrix = ops.matrix(Stored { format, rows: SIDE, columns: SIDE, bytes: vec![0; SIDE * format.bytes(SIDE)] })?;
     let rows = ops.upload(TOKENS, SIDE, |_, row| row.fill(1.0))?;
     let (mut out, mut scratch) = Default::default();
-    let mut fastest = f64::INFINITY;
-    for _ in 0..5 {
-        let clock = std::time::Instant::now();
+    let (mut fastest, mut runs, started) = (f64::INFINITY, 0, Instant::now());
+    // Long enough for one run to escape whatever else the machine is doing.
+    while runs < 5 || started.elapsed() < Duration::from_millis(100) {
+        let clock = Instant::now();
         ops.project(&rows, &mut [(&matrix, &mut out)], &mut scratch)?;
         ops.synchronize()?;
-        fastest = fastest.min(clock.elapsed().as_secs_f64());
+        (fastest, runs) = (fastest.min(clock.elapsed().as_secs_f64()), runs + 1);
     }
     Ok((2 * SIDE * SIDE * TOKENS) as f64 / fastest)
 }

@@ -20,7 +20,8 @@ pub struct Estimate {
     states: usize,
     timed_states: usize,
     requests: usize,
-    machine: String,
+    /// None for a GPU, whose time goes mostly on starting kernels and so does not follow from the arithmetic.
+    machine: Option<String>,
     /// For an endpoint, whose tokens and speed are unknown.
     calls: Option<usize>,
 }
@@ -49,13 +50,13 @@ impl Study {
                 work.seconds += runs as f64 * step.flops / speed;
             }
         }
-        let machine = format!("{} ({}, threads: {})", self.backend.name(), self.backend.kernels, self.backend.threads);
+        let machine = format!("{} ({}, threads: {})", self.backend.device, self.backend.kernels, self.backend.threads);
         Ok(Estimate {
             cells,
             states: Shard::share(self.shard, self.rows.len()),
             timed_states: Shard::share(self.shard, self.timed_states),
             requests: self.requests(),
-            machine,
+            machine: (!self.backend.is_gpu()).then_some(machine),
             calls,
         })
     }
@@ -72,6 +73,7 @@ impl fmt::Display for Estimate {
         let shown: Vec<&str> =
             shown.filter(|&axis| ["topology", "questions"].contains(&axis) || varies(axis)).collect();
 
+        let time = |seconds| self.machine.as_ref().map_or_else(String::new, |_| time(seconds));
         let mut table = Table::new();
         table.load_preset(presets::NOTHING).set_header(shown.iter().chain(&["tokens", "re-timing", "time"]));
         for (cell, (_, work)) in axes.iter().zip(&self.cells) {
@@ -96,7 +98,12 @@ impl fmt::Display for Estimate {
         }
         writeln!(f, "tokens:         {}", count(works().map(|work| work.tokens).sum()))?;
         writeln!(f, "re-timing:      {} more tokens", count(works().map(|work| work.retimed_tokens).sum()))?;
-        writeln!(f, "estimated time: {} on {}", time(works().map(|work| work.seconds).sum()), self.machine)
+        match &self.machine {
+            Some(machine) => {
+                writeln!(f, "estimated time: {} on {machine}", time(works().map(|work| work.seconds).sum()))
+            }
+            None => writeln!(f, "estimated time: unknown on a GPU; time a few states with --set states=2"),
+        }
     }
 }
 

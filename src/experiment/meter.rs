@@ -16,6 +16,8 @@ use crate::spec::{Arm, Cell, Debias, Distractors};
 
 /// Holds one state of 4,096 tokens of a 2B model in f32.
 const UNTIMED_CACHE_BYTES: usize = 2 << 30;
+/// The most questions that a noise floor is taken over.
+const NOISE_QUESTIONS: usize = 32;
 
 /// A loaded model.
 pub struct Meter<'a> {
@@ -38,15 +40,20 @@ impl Study {
 impl<'a> Meter<'a> {
     /// Loads the model of `first`, and warms it up on one of that step's questions.
     pub fn load(study: &'a Study, first: &Step, folder: &Path) -> Result<(Self, Load)> {
-        let cell = Cell { questions: Some(1), distractors: Distractors::None, ..first.job.cell.on(Arm::TREE) };
+        let cell = Cell { distractors: Distractors::None, ..first.job.cell.on(Arm::TREE) };
         let started = Instant::now();
         let model = study.checkpoints[&cell.model].load(cell.precision, study.backend.device)?;
         let load_ms = started.elapsed().as_secs_f64() * 1e3;
 
-        let request = study.rows[first.state.0].shaped(cell.shape(Padding::default()), study.seed)?.request;
-        let settings = study.settings(&cell);
-        let first_request = Local::new(&model, settings.clone()).decide(&request)?.cost.latency();
-        let noise_floor = (!study.backend.is_exact()).then(|| model.noise_floor(&request, &settings)).transpose()?;
+        let (row, settings) = (&study.rows[first.state.0], study.settings(&cell));
+        let request = |questions| {
+            let shape = Cell { questions: Some(questions), ..cell.clone() }.shape(Padding::default());
+            row.shaped(shape, study.seed).map(|asked| asked.request)
+        };
+        let first_request = Local::new(&model, settings.clone()).decide(&request(1)?)?.cost.latency();
+        let asked = study.cells.iter().map(|cell| cell.questions.unwrap_or(row.request.questions().len()));
+        let sample = request(asked.fold(1, usize::max).min(NOISE_QUESTIONS))?;
+        let noise_floor = (!study.backend.is_exact()).then(|| model.noise_floor(&sample, &settings)).transpose()?;
         let load = Load {
             model: cell.model,
             precision: cell.precision,

@@ -13,7 +13,7 @@ use super::steps::{Step, Steps};
 use super::{OtherRun, Study, folder};
 use crate::decider::SelfTest;
 use crate::engine::Device;
-use crate::record::{Entry, Load, Manifest, Shard};
+use crate::record::{Entry, Load, Manifest};
 use crate::spec::Reference;
 
 impl Study {
@@ -76,22 +76,22 @@ impl<'a> Runner<'a> {
     fn run_stage(&mut self, Steps { stage, timed, mut untimed }: Steps) -> Result<()> {
         let mut meter = None;
         self.run_steps(&timed, &mut meter)?;
-        if self.study.spec.reference == Reference::Tree && !untimed.is_empty() {
-            // A shard may hold no timed state. It then goes by the kernels' promise, which the merged run tests.
-            let is_tested = Shard::share(self.study.shard, self.study.timed_states) > 0;
-            let exact = if is_tested { self.ledger.tree_is_exact(&stage) } else { self.study.backend.is_exact() };
-            if is_tested && !exact {
-                self.progress.say(
-                    "warning: tree drifted on the timed states, so it cannot be the reference; \
-                     the other states run independent prompts, which takes longer",
-                );
-            }
-            if exact != self.study.backend.is_exact() {
-                self.progress.remove(&untimed);
-                untimed = self.study.untimed_steps(&stage, exact)?;
-                untimed.retain(|step| self.ledger.lacks(step));
-                self.progress.add(&untimed);
-            }
+        // A shard may hold no timed state. It then goes by the kernels' promise, which the merged run tests.
+        let is_exact = || self.study.backend.is_exact() && self.ledger.tree_is_exact(&stage);
+        if self.study.spec.reference == Reference::Tree && !untimed.is_empty() && !is_exact() {
+            let why = if self.study.backend.is_exact() {
+                "drifted on the timed states"
+            } else {
+                "is not exact on this device"
+            };
+            self.progress.say(&format!(
+                "warning: tree {why}, so it cannot be the reference; \
+                 the other states run independent prompts, which takes longer"
+            ));
+            self.progress.remove(&untimed);
+            untimed = self.study.untimed_steps(&stage, false)?;
+            untimed.retain(|step| self.ledger.lacks(step));
+            self.progress.add(&untimed);
         }
         self.run_steps(&untimed, &mut meter)
     }

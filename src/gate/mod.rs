@@ -93,7 +93,10 @@ impl<'a> Check<'a> {
                 run.manifest.shard?, run.manifest.name
             ))
         });
-        let gaps = unfinished.chain(partial).chain(coverage::idle(gate, &run.manifest.cells)).collect();
+        let swapped = baseline.into_iter().chain([run]).filter_map(Run::changed_model).map(|[one, other]| {
+            format!("The server answered as both {one} and {other}; ask for a fixed version, and run it anew.")
+        });
+        let gaps = unfinished.chain(partial).chain(swapped).chain(coverage::idle(gate, &run.manifest.cells)).collect();
         let judged =
             cells.iter().filter_map(|(cell, evidence)| Some((*cell, evidence.judge(gate.get(&cell.topology)?))));
         Self { cells: judged.collect(), gaps }

@@ -139,6 +139,12 @@ impl Run {
         self.requests == self.manifest.requests()
     }
 
+    /// Two models that a server named when it was asked for one.
+    pub fn changed_model(&self) -> Option<[&str; 2]> {
+        let mut neighbours = self.responders.iter().zip(self.responders.iter().skip(1));
+        neighbours.find(|(one, other)| one.asked == other.asked).map(|(one, other)| [&*one.named, &*other.named])
+    }
+
     /// The cells, in the sweep's order.
     pub fn cell_ids(&self) -> impl Iterator<Item = CellId> + use<> {
         (0..self.rows.len()).map(CellId)

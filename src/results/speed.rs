@@ -1,6 +1,7 @@
 //! What a cell's timed requests took.
 
 use super::run::Rows;
+use crate::decider::Backend;
 use crate::metrics::{Mean, percentile};
 use crate::record::Timing;
 
@@ -28,7 +29,7 @@ impl Speed {
     pub const PHASES: [&str; 4] = ["tokenize", "state", "branches", "readout"];
 
     /// None if nothing was timed.
-    pub(super) fn of(rows: &Rows) -> Option<Self> {
+    pub(super) fn of(rows: &Rows, backend: &Backend) -> Option<Self> {
         let timings = || rows.timings.values();
         let latencies = || timings().map(|timing| timing.cold.latency_ms());
         let mean = |figure: fn(&Timing) -> f64| timings().map(figure).collect::<Mean>().value();
@@ -49,7 +50,7 @@ impl Speed {
             tokens: mean(|timing| timing.cold.tokens as f64)?,
             kv_bytes: timings().map(|timing| timing.kv_bytes).max()?,
             resident_bytes: timings().filter_map(|timing| timing.resident_bytes).max(),
-            noise: noise(rows),
+            noise: noise(rows, backend),
         })
     }
 
@@ -59,14 +60,15 @@ impl Speed {
     }
 }
 
-/// Repeats of one request are compared with each other. Without repeats, states are compared by their time per token.
-fn noise(rows: &Rows) -> Option<f64> {
+/// Repeats of one request are compared with each other. Without repeats, states are compared by their time per token,
+/// except on a GPU, where time hardly follows tokens.
+fn noise(rows: &Rows, backend: &Backend) -> Option<f64> {
     let relative = |alike: Vec<f64>| {
         let median = percentile(alike.iter().copied(), 50.0).filter(|&median| alike.len() > 1 && median > 0.0);
         alike.into_iter().filter_map(move |time| Some(time / median?))
     };
     let mut ratios: Vec<f64> = rows.responses.keys().flat_map(|&state| relative(rows.latencies(state))).collect();
-    if ratios.is_empty() {
+    if ratios.is_empty() && !backend.is_gpu() {
         let per_token = |timing: &Timing| timing.cold.latency_ms() / timing.cold.tokens.max(1) as f64;
         ratios.extend(relative(rows.timings.values().map(per_token).collect()));
     }

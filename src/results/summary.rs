@@ -31,7 +31,7 @@ pub struct Summary {
     pub speedup: Option<Estimate>,
     /// Over the same cell with no remedy.
     pub remedy_speedup: Option<Estimate>,
-    /// The largest drift that is no leak: from a GPU's rounding, or between a server's repeats.
+    /// Drift that is no leak: a sample of a GPU's rounding, or the most between a server's repeats.
     pub noise_floor: Option<f64>,
     /// How a server's answers to the reference changed when they were asked for again.
     pub noise: Option<Drift>,
@@ -77,7 +77,7 @@ impl Run {
                 .count(),
             label_mass: decisions().filter_map(|decided| decided.label_mass).collect::<Mean>().value(),
             quality: Quality::of(&self.asked(id, |decided| Some(decided))),
-            speed: Speed::of(rows),
+            speed: Speed::of(rows, &self.manifest.backend),
             speedup: self.speedup(id, Against::Reference),
             remedy_speedup: self.speedup(id, Against::Raw),
             noise_floor: loads

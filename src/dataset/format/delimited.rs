@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use anyhow::{Context, Result, bail, ensure};
 use csv::{ReaderBuilder, StringRecord};
 
-use super::{MAX_ROW_BYTES, MAX_ROWS, Record, within_size};
+use super::{MAX_ROW_BYTES, MAX_ROWS, Record, within_limit, within_size};
 use crate::dataset::column::Wanted;
 use crate::dataset::text::excerpt;
 
@@ -90,8 +90,9 @@ impl Dialect {
         }
         // Files that were joined end to end repeat their header.
         let is_header = |line: &Line| line.text.trim_start_matches('\u{feff}') == header.text;
-        let rows = self.lines(text).filter(|line| line.number > header.number && !is_header(line));
-        let records = rows.take(MAX_ROWS + 1).map(|line| {
+        let rows = || self.lines(text).filter(|line| line.number > header.number && !is_header(line));
+        within_limit(name, rows().take(MAX_ROWS + 1).count())?;
+        let records = rows().map(|line| {
             let origin = format!("{name}:{}", line.number);
             self.check(&line, header).with_context(|| origin.clone())?;
             Ok(Record { origin, cells: read.iter().map(|&(place, column)| (column, &line.cells[place])).collect() })

@@ -5,7 +5,7 @@ use serde_json::error::Category;
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value};
 
-use super::{MAX_ROWS, Record, within_size};
+use super::{Record, within_limit, within_size};
 use crate::decision::json::parse;
 
 const NOT_JSON: &str = "JSON allows no NaN, comments, code fences or trailing commas";
@@ -16,7 +16,8 @@ pub fn read_lines(text: &str, name: &str) -> Result<Vec<Record>> {
         return read(text, name);
     }
     let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim_start_matches('\u{feff}').trim().is_empty());
-    lines.take(MAX_ROWS + 1).map(|(number, line)| record(line, format!("{name}:{number}"))).collect()
+    within_limit(name, lines.clone().count())?;
+    lines.map(|(number, line)| record(line, format!("{name}:{number}"))).collect()
 }
 
 /// The items of a list, or objects one after another, as in the many `.json` files that are JSON Lines.
@@ -30,8 +31,9 @@ pub fn read(text: &str, name: &str) -> Result<Vec<Record>> {
         true => serde_json::from_str(text).map_err(invalid)?,
         false => Deserializer::from_str(text).into_iter().collect::<Result<_, _>>().map_err(invalid)?,
     };
+    within_limit(name, items.len())?;
     let (mut line, mut counted) = (1, 0);
-    let records = (1..).zip(items).take(MAX_ROWS + 1).map(|(number, item)| {
+    let records = (1..).zip(items).map(|(number, item)| {
         let start = item.get().as_ptr().addr() - text.as_ptr().addr();
         (line, counted) = (line + text[counted..start].matches('\n').count(), start);
         record(item.get(), if is_list { format!("{name}:{line}, row {number}") } else { format!("{name}:{line}") })

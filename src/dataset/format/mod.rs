@@ -39,10 +39,10 @@ pub fn read(path: &Path, name: &str, wanted: &Wanted) -> Result<Vec<Record>> {
             .with_context(|| format!("{name} is read as JSON Lines, not being a .csv, .tsv, .json or .parquet file"))?,
     };
     ensure!(!records.is_empty(), "{name} has no rows");
-    within_limit(name, records.len())?;
     Ok(records)
 }
 
+/// Each reader counts its rows before it builds them, since a million take much memory.
 fn within_limit(name: &str, rows: usize) -> Result<()> {
     ensure!(rows <= MAX_ROWS, "{name} is over the limit of {MAX_ROWS} rows; save a part of it");
     Ok(())

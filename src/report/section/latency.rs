@@ -34,7 +34,8 @@ pub fn section(study: &Study) -> Result<Option<Section>> {
         let cached = or_missing(speed.cached_p50_ms, duration);
         Some([duration(speed.p50_ms), duration(speed.p95_ms), cached, tokenize, state, branches, readout])
     });
-    let figures = ["Timed requests", "Decisions per second", "Tokens computed", "Peak keys and values", "Peak memory"];
+    let memory = if study.run.manifest.backend.is_gpu() { "Peak host memory" } else { "Peak memory" };
+    let figures = ["Timed requests", "Decisions per second", "Tokens computed", "Peak keys and values", memory];
     let work = study.table("Work and memory", figures, |summary| {
         let speed = summary.speed.as_ref()?;
         Some([

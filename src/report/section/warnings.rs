@@ -1,6 +1,6 @@
 //! What a reader must know before trusting the figures. Each says what was seen and what to try.
 
-use crate::report::figure::{count, or_missing, percent};
+use crate::report::figure::{count, number, or_missing, percent};
 use crate::report::study::Study;
 use crate::results::{Against, Quality, Summary};
 use crate::spec::{Arm, Cell, Layer, Probe};
@@ -34,8 +34,9 @@ pub fn warnings(study: &Study) -> Vec<String> {
     let shard = run.manifest.shard.map(|shard| format!("This is shard {shard} alone. `isolab merge` joins the study."));
     let untimed = run.manifest.merged.as_ref().filter(|merged| !merged.untimed.is_empty()).map(|merged| {
         let shards: Vec<String> = merged.untimed.iter().map(usize::to_string).collect();
-        let (shards, machine) = (shards.join(", "), run.manifest.backend.gpu.as_ref().unwrap_or(&run.manifest.hardware.cpu));
-        format!("Times are those of {machine} alone. The shards that ran on other hardware ({shards}) give answers and no times.")
+        let gpu = run.manifest.backend.gpu.as_ref().map_or(String::new(), |gpu| format!(" with {gpu}"));
+        let (shards, cpu) = (shards.join(", "), &run.manifest.hardware.cpu);
+        format!("Times are those of {cpu}{gpu} alone. The shards that ran on other hardware ({shards}) give answers and no times.")
     });
     let in_sample = run.manifest.profile.as_ref().filter(|profile| profile.seen_states > 0).map(|profile| {
         format!(
@@ -45,14 +46,17 @@ pub fn warnings(study: &Study) -> Vec<String> {
             count(run.manifest.states, "state")
         )
     });
-    let mut responders = run.responders.iter().zip(run.responders.iter().skip(1));
-    let swapped = responders.find(|(one, other)| one.asked == other.asked).map(|(one, other)| {
+    let swapped = run.changed_model().map(|[one, other]| {
         format!(
-            "The server named more than one model ({} and {}), so drift may be a change of model. Ask for a fixed \
-             version, and run the spec into a new folder.",
-            one.named, other.named
+            "The server named more than one model ({one} and {other}), so drift may be a change of model. Ask for a \
+             fixed version, and run the spec into a new folder."
         )
     });
+    let rounded = |summary: &Summary| {
+        let is_rounding = !run.manifest.backend.is_exact() && summary.cell.topology.is_isolated();
+        let (limit, drift) = (run.manifest.gate.get(&summary.cell.topology)?.max_drift?, summary.drift()?.max_drift);
+        (is_rounding && drift > limit).then(|| number(drift))
+    };
     let unfitted = |summary: &Summary| summary.fitting.refusal.clone();
     let failed = |summary: &Summary| {
         Some(format!("{} of {} ({})", summary.failed, summary.decisions, summary.failure.as_ref()?))
@@ -69,6 +73,13 @@ pub fn warnings(study: &Study) -> Vec<String> {
             "Requests failed",
             failed,
             "Their decisions count as wrong, and are left out of drift and latency.",
+        ),
+        warn(
+            study,
+            "Rounding alone breaks the budget on max_drift",
+            rounded,
+            "No question sees another there, but this device is not exact. Use the precision f32 or the device cpu, or \
+             raise the budget.",
         ),
         unlabelled,
         warn(

@@ -124,7 +124,8 @@ fn the_report_names_the_model_that_answered_and_warns_if_it_changed() {
         let (summary, _) = sandbox.exits(0, &RUN);
         assert_eq!(summary.contains("more than one model"), models == 2, "{summary}");
         assert_eq!(sandbox.read("out/journal.jsonl").matches("\"responder\"").count(), models);
-        assert!(sandbox.read("out/report.md").contains("when asked for jev"));
+        assert!(sandbox.read("out/report/report.md").contains("when asked for jev"));
+        sandbox.exits(if models == 2 { 3 } else { 0 }, &["check", "out", "--budget", "together.max_drift=0"]);
     }
 }
 

@@ -25,7 +25,7 @@ fn every_shipped_spec_can_be_honoured() {
     let sandbox = Sandbox::new(0, "");
     let files = std::fs::read_dir(Path::new(ROOT).join("experiments")).unwrap().map(|file| file.unwrap().path());
     for spec in files.filter(|path| path.is_file()) {
-        let sets = ["--set", "model=./model", "--set", "states=1"];
+        let sets = ["--set", "model=./model", "--set", "states=1", "--set", "device=cpu"];
         let (stdout, _) = sandbox.exits(0, &[&["run", spec.to_str().unwrap(), "--dry-run"][..], &sets].concat());
         assert!(stdout.contains("estimated time"), "{spec:?}");
     }

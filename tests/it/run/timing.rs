@@ -77,3 +77,15 @@ fn the_tensor_path_records_its_self_test_and_noise_floor() {
     assert_eq!(recorded("tensor", "device=cpu-tensor"), [true; 2]);
     assert_eq!(recorded("exact", "device=cpu"), [false; 2]);
 }
+
+#[test]
+fn on_the_tensor_path_tree_is_no_reference_and_its_drift_is_called_rounding() {
+    let keys = "timed_states: 1\nreference: tree\nsweep: {precision: f32}\ngate: {tree: {max_drift: 0}}";
+    let sandbox = Sandbox::new(3, keys);
+    for (device, is_exact) in [("cpu", true), ("cpu-tensor", false)] {
+        let (summary, _) =
+            sandbox.exits(0, &["run", "spec.yaml", "--out", device, "--set", &format!("device={device}")]);
+        assert_eq!(summary.contains("Rounding alone"), !is_exact, "{summary}");
+        assert_eq!(sandbox.open(device).entries("measurement").iter().any(|line| line["stand_in"] == true), is_exact);
+    }
+}
