@@ -9,6 +9,8 @@ dataset:
   - ../datasets/orders.jsonl
   - ../datasets/agent-steps.jsonl
 states: 8
+timed_states: 4
+repeats: 2
 time_cached: false
 sweep:
   topology: [independent, shared-prefix, shared-batch, tree, trie, sheet-batch, chain]
