@@ -1,6 +1,6 @@
 # How often does an answer change with the order of its options, and does a sheet make that worse?
 name: option-order
-model: HuggingFaceTB/SmolLM2-360M-Instruct
+model: HuggingFaceTB/SmolLM2-1.7B-Instruct
 dataset:
   - ../datasets/incidents.jsonl
   - ../datasets/tickets.jsonl
@@ -13,5 +13,5 @@ reference: tree
 sweep:
   topology: [independent, tree, sheet-batch]
   questions: 8
-  option_order: [original, reversed, {shuffles: 2}]
+  option_order: [original, reversed, {shuffles: 1}]
   readout: [names, letters]

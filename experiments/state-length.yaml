@@ -7,7 +7,7 @@ dataset:
   - ../datasets/orders.jsonl
   - ../datasets/agent-steps.jsonl
 states: 6
-timed_states: 1
+timed_states: 2
 reference: tree
 sweep:
   topology: [independent, tree, sheet-batch, chain]

@@ -38,5 +38,5 @@ sweep:
 
 # What each topology may cost: flip_rate, max_drift, js_bits_mean, accuracy_loss, ece, speedup.
 gate:
-  tree: {max_drift: 0.0001}    # 0 holds on a CPU; a GPU rounds differently from batch to batch
+  tree: {max_drift: 0.0001}    # 0 holds on a CPU; a GPU's rounding may need more than this
   # sheet-batch: {flip_rate: 0.05, speedup: 2}
