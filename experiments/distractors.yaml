@@ -1,7 +1,7 @@
 # Can one question steer the answer to another? Each target follows a companion that is not scored.
 name: distractors
 model: HuggingFaceTB/SmolLM2-1.7B-Instruct
-device: cpu  # No GPU meets a budget of exactly 0.
+device: cpu  # Only the CPU promises a drift of exactly 0.
 dataset:
   - ../datasets/incidents.jsonl
   - ../datasets/tickets.jsonl

@@ -1,7 +1,7 @@
 # What does each topology cost? Changed answers on enough states to show a flip rate under 5%, if it is.
 name: drift
 model: HuggingFaceTB/SmolLM2-1.7B-Instruct
-device: cpu  # No GPU meets a budget of exactly 0.
+device: cpu  # Only the CPU promises a drift of exactly 0.
 dataset:
   - ../datasets/incidents.jsonl
   - ../datasets/tickets.jsonl

@@ -2,7 +2,7 @@
 # drift.yaml is the same study at a size that can bound a flip rate.
 name: pilot
 model: HuggingFaceTB/SmolLM2-1.7B-Instruct
-device: cpu  # No GPU meets a budget of exactly 0.
+device: cpu  # Only the CPU promises a drift of exactly 0.
 dataset:
   - ../datasets/incidents.jsonl
   - ../datasets/tickets.jsonl

@@ -1,7 +1,7 @@
 # What does each topology buy? Latency against the number of questions, with generation as a baseline.
 name: scaling
 model: HuggingFaceTB/SmolLM2-1.7B-Instruct
-device: cpu  # No GPU meets a budget of exactly 0.
+device: cpu  # Only the CPU promises a drift of exactly 0.
 dataset:
   - ../datasets/incidents.jsonl
   - ../datasets/tickets.jsonl

@@ -4,7 +4,7 @@
 # command that makes this file from it. A copy elsewhere: --set dataset=FILE
 name: boolq-contrast
 model: HuggingFaceTB/SmolLM2-360M-Instruct
-device: cpu  # No GPU meets a budget of exactly 0.
+device: cpu  # Only the CPU promises a drift of exactly 0.
 dataset: ../../data/multi-question/boolq-contrast.jsonl
 timed_states: 0
 keep_text: false
