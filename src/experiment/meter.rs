@@ -52,8 +52,10 @@ impl<'a> Meter<'a> {
         };
         let first_request = Local::new(&model, settings.clone()).decide(&request(1)?)?.cost.latency();
         let asked = study.cells.iter().map(|cell| cell.questions.unwrap_or(row.request.questions().len()));
-        let sample = request(asked.fold(1, usize::max).min(NOISE_QUESTIONS))?;
-        let noise_floor = (!study.backend.is_exact()).then(|| model.noise_floor(&sample, &settings)).transpose()?;
+        let noise_floor = match study.backend.is_exact() {
+            true => None,
+            false => Some(model.noise_floor(&request(asked.fold(1, usize::max).min(NOISE_QUESTIONS))?, &settings)?),
+        };
         let load = Load {
             model: cell.model,
             precision: cell.precision,

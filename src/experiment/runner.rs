@@ -76,24 +76,26 @@ impl<'a> Runner<'a> {
     fn run_stage(&mut self, Steps { stage, timed, mut untimed }: Steps) -> Result<()> {
         let mut meter = None;
         self.run_steps(&timed, &mut meter)?;
-        // A shard may hold no timed state. It then goes by the kernels' promise, which the merged run tests.
-        let is_exact = || self.study.backend.is_exact() && self.ledger.tree_is_exact(&stage);
-        if self.study.spec.reference == Reference::Tree && !untimed.is_empty() && !is_exact() {
-            let why = if self.study.backend.is_exact() {
-                "drifted on the timed states"
-            } else {
-                "is not exact on this device"
-            };
-            self.progress.say(&format!(
-                "warning: tree {why}, so it cannot be the reference; \
-                 the other states run independent prompts, which takes longer"
-            ));
-            self.progress.remove(&untimed);
-            untimed = self.study.untimed_steps(&stage, false)?;
-            untimed.retain(|step| self.ledger.lacks(step));
-            self.progress.add(&untimed);
+        if self.study.spec.reference == Reference::Tree && !untimed.is_empty() {
+            // A shard may hold no timed state. It then goes by the kernels' promise, which the merged run tests.
+            if !self.study.backend.is_exact() {
+                self.warn_of_reference("is not exact on this device");
+            } else if !self.ledger.tree_is_exact(&stage) {
+                self.warn_of_reference("drifted on the timed states");
+                self.progress.remove(&untimed);
+                untimed = self.study.untimed_steps(&stage, false)?;
+                untimed.retain(|step| self.ledger.lacks(step));
+                self.progress.add(&untimed);
+            }
         }
         self.run_steps(&untimed, &mut meter)
+    }
+
+    fn warn_of_reference(&self, why: &str) {
+        self.progress.say(&format!(
+            "warning: tree {why}, so it cannot be the reference; \
+             the other states run independent prompts, which takes longer"
+        ));
     }
 
     /// Loads the weights only when a step needs them, so that a finished run loads none.
