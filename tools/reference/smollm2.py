@@ -49,6 +49,9 @@ class Reader:
         """Each option's probability, given that the answer starts with the first `depth` ids of `paths`."""
         if len(paths) == 1:
             return dict.fromkeys(paths, 1.0)
+        ended = [option for option, path in paths.items() if len(path) == depth]
+        if ended:
+            return self.walk_past_end(paths, ended[0])
         branches = list(dict.fromkeys(path[depth] for path in paths.values()))
         shares = [1.0]
         if len(branches) > 1:
@@ -66,15 +69,31 @@ class Reader:
             probabilities |= {option: share * rest for option, rest in below.items()}
         return probabilities
 
+    def walk_past_end(self, paths: dict[int, list[int]], ended: int) -> dict[int, float]:
+        """The same where one label is whole. It gets every token that does not go on with its word."""
+        prompt, longer = paths[ended], {option: path for option, path in paths.items() if option != ended}
+        shares = self.logits(prompt).softmax(0)
+        starts = (self.tokenizer.decode([token])[:1] for token in range(len(shares)))
+        goes_on = torch.tensor([start.isalnum() or start in ("_", "\ufffd") for start in starts])
+        (onward,) = {path[len(prompt)] for path in longer.values()}
+        if self.tokenizer.decode([onward]) != "_":
+            raise ValueError("this handles labels that go on with an underscore alone")
+        # After the underscore, the model may still leave the word there.
+        after = self.logits([*prompt, onward]).softmax(0)
+        probabilities = {ended: (shares[~goes_on].sum() + shares[onward] * after[~goes_on].sum()).item()}
+        return probabilities | {
+            option: (shares[onward] * after[path[len(prompt) + 1]]).item() for option, path in longer.items()
+        }
+
     def decide(self, state: Json, question: Json, readout: str) -> Json:
         turn, labels = wording(state, question, readout)
         prompt = self.ids(turn, "Answer:")
-        paths = [[*self.ids(turn, f"Answer: {label}"), self.tokenizer.eos_token_id] for label in labels]
+        paths = [self.ids(turn, f"Answer: {label}") for label in labels]
         reads: list[Json] = []
         probabilities = self.walk(dict(enumerate(paths)), len(prompt), reads)
         generated = self.model.generate(torch.tensor([prompt]), do_sample=False, max_new_tokens=4)[0, len(prompt) :]
         return reads[0] | {
-            "probabilities": [probabilities[option] for option in range(len(labels))],
+            "probabilities": [probabilities[option] / sum(probabilities.values()) for option in range(len(labels))],
             "generated": self.tokenizer.decode(generated),
         }
 
