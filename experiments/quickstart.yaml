@@ -11,6 +11,7 @@ time_cached: false
 sweep:
   topology: [independent, shared-prefix, shared-batch, tree, trie, sheet, sheet-batch, chain]
   questions: [1, 8]
+  precision: f32 # in BF16, a GPU's rounding alone would break the budgets below
 gate:
   shared-prefix: {max_drift: 0.0001}
   shared-batch: {max_drift: 0.0001}

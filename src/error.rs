@@ -10,9 +10,11 @@ pub enum Error {
     #[error("{0}")]
     Request(String),
     /// A prompt is longer than the model's context. Nothing is ever truncated.
-    #[error("a prompt of {tokens} tokens is over the model's context of {context}; shorten the state or the questions")]
+    #[error(
+        "a prompt of at least {tokens} tokens is over the model's context of {context}; shorten the state or the questions"
+    )]
     TooLong {
-        /// The longest path of the plan.
+        /// The tokens that were counted before it was refused.
         tokens: usize,
         /// The most that the model takes.
         context: usize,

@@ -36,6 +36,7 @@ pub mod decider;
 pub mod decision;
 pub mod engine;
 mod error;
+mod hash;
 mod keyword;
 pub mod prompt;
 pub mod topology;
@@ -56,6 +57,10 @@ mod fuzz;
 #[cfg(feature = "harness")]
 mod gate;
 #[cfg(feature = "harness")]
+mod http;
+#[cfg(feature = "harness")]
+mod hub;
+#[cfg(feature = "harness")]
 mod jevbench;
 #[cfg(feature = "harness")]
 mod metrics;
@@ -71,3 +76,5 @@ mod results;
 mod serve;
 #[cfg(feature = "harness")]
 mod spec;
+#[cfg(feature = "harness")]
+mod whole;

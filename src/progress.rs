@@ -23,7 +23,7 @@ impl Bar {
     pub fn show(&mut self, share: f64, line: String, is_last: bool) {
         if !self.bar.is_hidden() {
             self.bar.set_position((share * STEPS as f64) as u64);
-            self.bar.set_message(line);
+            self.bar.set_message(crate::console::line(&line));
         } else if is_last || self.last_line.is_none_or(|last| last.elapsed() >= BETWEEN_LINES) {
             self.last_line = Some(Instant::now());
             eprintln!("{line}");

@@ -1,6 +1,6 @@
 //! What a fit learns from, and the pools in which questions share a fit.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Judged;
 use crate::decision::{Distribution, Kind, Scope};
@@ -57,6 +57,11 @@ impl Example {
     pub(super) fn by_label(&self) -> impl Iterator<Item = usize> {
         (0..self.options.len()).map(|place| self.listing.as_ref().map_or(place, |listing| listing[place]))
     }
+}
+
+/// How many different options were right among `examples`.
+pub(super) fn answers(examples: &[&Example]) -> usize {
+    BTreeSet::from_iter(examples.iter().filter_map(|example| example.label())).len()
 }
 
 /// The questions that share a fit.

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::example::{Example, Labelled, Pool, log_probabilities};
+use super::example::{Example, Labelled, Pool, answers, log_probabilities};
 use super::map::Map;
 use super::probe::{self, Trained};
 use super::{Calibration, Debias, Probe};
@@ -14,6 +14,7 @@ use crate::decision::{Distribution, Scope};
 const PRIOR_POOLS: [Pool; 2] = [Pool::Question, Pool::Size];
 const MAP_POOLS: [Pool; 4] = [Pool::Question, Pool::Names, Pool::Type, Pool::All];
 const PRIOR_NEEDS: usize = 8;
+const ANSWERS: &str = "different right answers";
 
 /// What to fit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -128,9 +129,13 @@ impl Fit {
             Calibration::Vector => (Pool::Names, "labelled decisions with the same options", Calibration::Temperature),
             _ => (Pool::All, "labelled decisions", calibration),
         };
-        let needs = |members: Vec<&Example>| (members.len(), calibration.labels_needed(members[0].options.len()));
-        let supply = widest.split(labelled).into_values().map(needs);
-        TooFew::check(&format!("{calibration} calibration"), of, supply, calibration.labels_needed(2))?;
+        let (what, mut pools) = (format!("{calibration} calibration"), widest.split(labelled));
+        let needs = |members: &Vec<&Example>| (members.len(), calibration.labels_needed(members[0].options.len()));
+        TooFew::check(&what, of, pools.values().map(needs), calibration.labels_needed(2))?;
+        pools.retain(|_, members| needs(members).0 >= needs(members).1);
+        let variety =
+            |members: &Vec<&Example>| (answers(members), calibration.answers_needed(members[0].options.len()));
+        TooFew::check_answers(&what, pools.values().map(variety))?;
 
         let mut maps = BTreeMap::new();
         for pool in MAP_POOLS.into_iter().filter(|&pool| pool != Pool::Names || widest == Pool::Names) {
@@ -170,6 +175,11 @@ impl TooFew {
         if found >= needed { Ok(()) } else { Err(Self { what: what.into(), of, found, needed, folds: None }) }
     }
 
+    /// `variety` is how many different options were right in each pool, and how many must have been.
+    pub(super) fn check_answers(what: &str, variety: impl Iterator<Item = (usize, usize)>) -> Result<(), Self> {
+        Self::check(what, ANSWERS, variety, 2)
+    }
+
     /// The same shortage in a run that holds out one of `folds` folds.
     pub fn out_of(self, folds: usize) -> Self {
         Self { folds: Some(folds), ..self }
@@ -181,8 +191,11 @@ impl fmt::Display for TooFew {
         let Self { what, of, found, needed, folds } = self;
         write!(f, "{what} needs {needed} {of} to fit on, and has {found}")?;
         folds.map_or(Ok(()), |folds| {
-            let whole = (needed * folds).div_ceil(folds - 1);
-            write!(f, " with one fold of {folds} held out; give the run {whole} or more")
+            write!(f, " with one fold of {folds} held out; ")?;
+            match *of {
+                ANSWERS => write!(f, "give the run several states for each answer"),
+                _ => write!(f, "give the run {} or more", (needed * folds).div_ceil(folds - 1)),
+            }
         })
     }
 }

@@ -1,5 +1,7 @@
 //! A fitted calibration: log-probabilities in, better log-scores out.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::example::Labelled;
@@ -24,14 +26,24 @@ impl Calibration {
             Self::Isotonic => 100,
         }
     }
+
+    /// How many different options must have been right. Labels that are all "no" say nothing of what a "yes" looks like,
+    /// and a vector would push an option that was never right towards 0, whatever the model says of it.
+    pub(super) fn answers_needed(self, options: usize) -> usize {
+        if self == Self::Vector { options } else { 2 }
+    }
 }
 
 impl Map {
     /// None if there is nothing to fit, or `rows` are too few for it.
     pub fn new(calibration: Calibration, rows: &[Labelled]) -> Option<Self> {
+        let options = rows.first()?.0.len();
+        let answers = BTreeSet::from_iter(rows.iter().map(|(_, right)| right)).len();
         match calibration {
             Calibration::None => None,
-            _ if rows.len() < calibration.labels_needed(rows.first()?.0.len()) => None,
+            _ if rows.len() < calibration.labels_needed(options) || answers < calibration.answers_needed(options) => {
+                None
+            }
             Calibration::Temperature => Some(Self::Temperature(scaling::temperature(rows))),
             Calibration::Vector => {
                 let (scales, shifts) = scaling::vector(rows);

@@ -33,7 +33,7 @@ pub fn temperature(rows: &[Labelled]) -> f64 {
 
 /// A scale and a shift for each option, by Newton's method.
 ///
-/// A unit Gaussian prior around the best temperature keeps them finite for an option that is never right.
+/// A unit Gaussian prior around the best temperature keeps them finite where the options can be told apart without error.
 pub fn vector(rows: &[Labelled]) -> (Vec<f64>, Vec<f64>) {
     let (options, scale) = (rows[0].0.len(), 1.0 / temperature(rows));
     let start = DVector::from_fn(2 * options, |index, _| if index < options { scale } else { 0.0 });

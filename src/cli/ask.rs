@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 
 use super::asking::Asking;
+use crate::console::{self, line as plain};
 use crate::dataset::{Limit, read_stream, read_text};
 use crate::decider::{Decider, Outcome};
 use crate::decision::{Kind, Request, Scope};
@@ -57,14 +58,12 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     if stdout.is_terminal() && !trace {
         write_bars(&mut stdout, &request, &outcome)?;
     } else {
-        writeln!(stdout, "{:#}", outcome.to_wire(&args.model, &request))?;
+        console::print_json(&format!("{:#}", outcome.to_wire(&args.model, &request)))?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
 fn write_bars(out: &mut impl Write, request: &Request, outcome: &Outcome) -> std::io::Result<()> {
-    // A user's text must not reach the terminal as escape sequences.
-    let plain = |text: &str| text.replace(char::is_control, " ");
     for ((id, question), decision) in request.questions().iter().zip(&outcome.decisions) {
         writeln!(out, "{}  {}", plain(id), question.instructions().map_or(String::new(), |text| plain(&text.text())))?;
         for (index, (option, p)) in question.options().iter().zip(decision.distribution.probabilities()).enumerate() {

@@ -87,7 +87,7 @@ impl Asking {
             let checked = profile.check(&checkpoint.fingerprint()?, checkpoint.resolve(*precision), &settings);
             checked.with_context(|| path.display().to_string())?;
             profile.configure(&mut settings);
-            if let Some(warning) = profile.warning(settings.topology) {
+            if let Some(warning) = profile.warning_under(&settings) {
                 eprintln!("warning: {warning}");
             }
         }
@@ -120,7 +120,7 @@ impl Loaded {
             None => local,
         };
         match profile {
-            Some(profile) => Box::new(Profiled::new(local, profile).under(settings.topology)),
+            Some(profile) => Box::new(Profiled::new(local, profile).with_settings(settings)),
             None => Box::new(Debiased::new(local, *debias).under(settings.topology)),
         }
     }

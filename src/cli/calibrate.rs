@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::io::{Write, stdout};
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -11,15 +11,16 @@ use clap::ValueHint;
 
 use super::model::one_of;
 use crate::calibration::{Calibration, units_to_guarantee};
+use crate::console;
 use crate::decider::Profile;
 use crate::metrics::ALPHA;
-use crate::record::write_whole;
 use crate::report::document::{Block, Table};
 use crate::report::figure::{count, or_missing, percent};
 use crate::report::format::terminal;
 use crate::results::profile::{Calibrated, Trial, Wishes};
 use crate::results::{Axis, Labels};
 use crate::spec::{Cell, Temperature};
+use crate::whole::write_whole;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -64,7 +65,7 @@ pub fn main(Args { run, out, only, calibration, target_error }: Args) -> Result<
     blocks.push(Block::Text(acting(&calibrated, units)));
     let stop = profile.layer.map(|layer| format!("; the model stops at layer {layer}")).unwrap_or_default();
     let headline = format!("profile: {} ({}{stop})", out.display(), remedy(&trials[0].cell));
-    writeln!(stdout(), "{}", terminal::render(&blocks, &headline))?;
+    console::print(&terminal::render(&blocks, &headline))?;
     Ok(ExitCode::SUCCESS)
 }
 

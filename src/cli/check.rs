@@ -1,6 +1,5 @@
 //! `isolab check`: holds a run to its gate, and turns the verdict into an exit code.
 
-use std::io::{Write, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -8,6 +7,7 @@ use anyhow::{Result, bail, ensure};
 use clap::ValueHint;
 
 use super::run;
+use crate::console;
 use crate::experiment::Study;
 use crate::gate::{Budgets, Check, Verdict};
 use crate::record::Manifest;
@@ -35,10 +35,15 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<ExitCode> {
     let baseline = args.against.as_deref().map(Run::read).transpose()?;
-    let run = Run::read(&measured(&args)?)?;
+    let run = measured(&args)?;
     let gate = gate(&args, &run.manifest.gate)?;
     let conclude = |check: Check| {
-        writeln!(stdout(), "{}", render(&check, &run.manifest, args.format)?)?;
+        let text = render(&check, &run.manifest, args.format)?;
+        if matches!(args.format, Format::Json) {
+            console::print_json(&text)?
+        } else {
+            console::print(&text)?
+        }
         Ok(ExitCode::from(match check.verdict() {
             Verdict::Pass => 0,
             Verdict::Fail => 1,
@@ -67,8 +72,8 @@ fn gate(args: &Args, of_spec: &Gate) -> Result<Gate> {
     Ok(gate)
 }
 
-/// The run's folder, once a spec has been run and reported.
-fn measured(args: &Args) -> Result<PathBuf> {
+/// The run, once a spec has been run and reported. Its folder is held until it has been read.
+fn measured(args: &Args) -> Result<Run> {
     if args.target.is_dir() {
         let is_plain = args.options.out.is_none() && args.options.overrides()?.is_empty();
         ensure!(
@@ -76,7 +81,7 @@ fn measured(args: &Args) -> Result<PathBuf> {
             "--out, --set and --profile apply to a spec, and {} is a run; use --budget",
             args.target.display()
         );
-        return Ok(args.target.clone());
+        return Run::read(&args.target);
     }
     let is_yaml = args.target.extension().is_some_and(|extension| extension == "yaml" || extension == "yml");
     if !is_yaml && args.target.is_file() && args.target.parent().is_some_and(Manifest::exists) {
@@ -87,8 +92,8 @@ fn measured(args: &Args) -> Result<PathBuf> {
     let gate = gate(args, &Spec::new(&source)?.gate)?;
     let study = Study::open(&source, None)?;
     run::warn_of_budgets(&study, &gate, args.against.is_none());
-    let folders = run::measure(&study, &args.target, &args.options)?;
+    let (folders, _hold) = run::measure(&study, &args.target, &args.options)?;
     report::publish(&folders.run, &folders.report)?;
     eprintln!("report: {}", folders.report.join("index.html").display());
-    Ok(folders.run)
+    Run::read(&folders.run)
 }

@@ -1,12 +1,12 @@
 //! `isolab compare`: the paired differences of two runs.
 
-use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::ValueHint;
 
+use crate::console;
 use crate::gate::Budgets;
 use crate::results::{Comparison, Run};
 
@@ -38,7 +38,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     };
     let gate = args.budgets.between_runs(&candidate.manifest.gate);
     let summary = crate::report::comparison::publish(&comparison, &gate, &folder)?;
-    writeln!(stdout(), "{summary}\n\nreport: {}", folder.join("index.html").display())?;
+    console::print(&format!("{summary}\n\nreport: {}", folder.join("index.html").display()))?;
     Ok(ExitCode::SUCCESS)
 }
 

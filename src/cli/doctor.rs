@@ -4,6 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use super::model::Loading;
+use crate::console::line;
 use crate::decider::{Backend, Decider, Local, SelfTest, Settings};
 use crate::decision::{LOW_LABEL_MASS, Request};
 use crate::prompt::Readout;
@@ -61,11 +62,12 @@ fn examine(out: &mut impl Write, name: &str, loading: &Loading) -> anyhow::Resul
     let (checkpoint, request) = (loading.open(name)?, Request::from_json(SAMPLE)?);
     let model = checkpoint.load(loading.precision, loading.device)?;
     let (precision, size) = (checkpoint.resolve(loading.precision), indicatif::HumanBytes(model.weight_bytes() as u64));
+    let name = line(name);
     writeln!(out, "\n{name}: {}, precision {precision}, {size} of weights", checkpoint.family())?;
     for &readout in Readout::ALL {
         let settings = Settings { readout, trace: true, ..Settings::default() };
         if let Err(error) = checkpoint.footprint(&request, &settings) {
-            writeln!(out, "  {readout:<7} cannot be used: {error}")?;
+            writeln!(out, "  {readout:<7} cannot be used: {}", line(&error.to_string()))?;
             continue;
         }
         let outcome = Local::new(&model, settings).decide(&request)?;

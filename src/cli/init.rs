@@ -1,12 +1,13 @@
 //! `isolab init`: writes a commented spec, a small dataset and the spec's schema.
 
 use std::fs;
-use std::io::{Write, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use clap::ValueHint;
+
+use crate::console;
 
 const SPEC: &str = "experiment.yaml";
 
@@ -34,8 +35,8 @@ pub fn main(args: Args) -> Result<ExitCode> {
         fs::write(path, text).inspect_err(undo).with_context(|| format!("cannot write {}", path.display()))?;
     }
     for (path, _) in &files {
-        writeln!(stdout(), "wrote {}", path.display())?;
+        console::print(&format!("wrote {}", path.display()))?;
     }
-    writeln!(stdout(), "next: isolab run {}", shlex::try_quote(&folder.join(SPEC).to_string_lossy())?)?;
+    console::print(&format!("next: isolab run {}", shlex::try_quote(&folder.join(SPEC).to_string_lossy())?))?;
     Ok(ExitCode::SUCCESS)
 }

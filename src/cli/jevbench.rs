@@ -1,6 +1,5 @@
 //! `isolab jevbench`: replays JevBench's public tasks on a local model or a server, or resumes that.
 
-use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -13,10 +12,11 @@ use serde_json::{Value, json};
 use super::asking::{Asking, Opened};
 use super::model::one_of;
 use crate::calibration::{Debias, Probe};
+use crate::console;
 use crate::dataset::jevbench::{Task, Tier, dataset_hash, load};
 use crate::dataset::sha256;
 use crate::decider::{Backend, DEFAULT_MODEL, Fingerprint, NUMERICS_VERSION, Profile, Settings, StateCache};
-use crate::jevbench::{Adapter, Attempt, Identity, Replay, Rescore, play, publish};
+use crate::jevbench::{Adapter, Attempt, Identity, NUMERICS, Replay, Rescore, play, publish};
 use crate::prompt::Readout;
 use crate::record::Hardware;
 
@@ -28,7 +28,7 @@ pub struct Args {
     /// A hub id, a folder or a .gguf file. With --endpoint, the name to ask the server for
     #[arg(long, required_unless_present = "endpoint")]
     model: Option<String>,
-    /// The base URL of a /v1/systemone server. Its key, if it needs one, is read from TYPESAFE_API_KEY
+    /// The base URL of a /v1/systemone server. The key in TYPESAFE_API_KEY is sent only if TYPESAFE_BASE_URL is this address, or this is TypeSafe's own
     #[arg(long, value_name = "URL", conflicts_with_all = local_flags())]
     endpoint: Option<String>,
     /// The folder with easy.jsonl, original.jsonl and hard.jsonl [default: download them]
@@ -88,8 +88,8 @@ pub fn main(args: Args) -> Result<ExitCode> {
     }
     let summary = publish(&tasks, &replays, rescore.as_ref(), &report)?;
     let folders: String = replays.iter().map(|replay| format!("results: {}\n", replay.folder.display())).collect();
-    writeln!(stdout(), "{summary}\n\n{folders}report: {}", report.join("index.html").display())?;
-    let is_whole = replays.iter().all(|replay| tasks.iter().all(|task| replay.attempt(task).is_some()));
+    console::print(&format!("{summary}\n\n{folders}report: {}", report.join("index.html").display()))?;
+    let is_whole = replays.iter().all(|replay| replay.is_finished(&tasks));
     Ok(ExitCode::from(if is_whole { 0 } else { 3 }))
 }
 
@@ -99,6 +99,19 @@ fn on_server(args: &Args, tasks: &[Task], url: &str) -> Result<Played> {
     let adapter = Adapter::new(url, model, args.timeout.unwrap_or(TIMEOUT))?;
     let key = key([("endpoint", json!(adapter.base_url())), ("model", json!(model))]);
     let mut played = claim(args, tasks, model, vec![key])?;
+    // The default folder is named after the address, behind which anything may have changed.
+    for replay in played.replays.iter_mut().filter(|replay| replay.is_finished(tasks)) {
+        match args.out {
+            Some(_) => eprintln!("the replay is finished, so the server is asked nothing; a new --out asks it again"),
+            None => {
+                let copy = replay.start_again()?;
+                eprintln!(
+                    "a server may have changed, so its finished replay is not reused; it is kept as {}",
+                    copy.display()
+                );
+            }
+        }
+    }
     let ask = |place: usize, replay: &Replay| adapter.ask(&tasks[place], &replay.folder);
     played.stop = play(tasks, &mut played.replays, args.timed.unwrap_or(usize::MAX), ask)?;
     Ok(played)
@@ -112,7 +125,7 @@ fn on_model(args: &Args, tasks: &[Task], model: &str) -> Result<Played> {
     let read = |path: &Path| rescore(path, &opened, &fingerprint, &readouts);
     let rescore = args.rescore.as_deref().map(read).transpose()?;
     let mut played = Played { rescore, ..claim(args, tasks, model, local_keys(&opened, &fingerprint, &readouts)?)? };
-    if !played.replays.iter().any(|replay| tasks.iter().any(|task| replay.lacks(task))) {
+    if played.replays.iter().all(|replay| replay.is_finished(tasks)) {
         return Ok(played);
     }
     let is_exact = Backend::open(opened.device)?.is_exact();
@@ -144,7 +157,7 @@ fn rescore(path: &Path, opened: &Opened, fingerprint: &Fingerprint, readouts: &[
         is_plain && profile.layer == settings.layer,
         "{name} changes how the model is asked, with its debiasing, layer or probe; replay with --profile instead"
     );
-    if let Some(warning) = profile.warning(settings.topology) {
+    if let Some(warning) = profile.warning_under(&settings) {
         eprintln!("warning: {warning}");
     }
     Ok(Rescore { name, profile })
@@ -168,7 +181,7 @@ fn local_keys(opened: &Opened, fingerprint: &Fingerprint, readouts: &[Readout]) 
             ("profile", json!(profile)),
             ("processor", json!(Hardware::detect().cpu)),
             ("backend", json!(backend)),
-            ("numerics version", json!(NUMERICS_VERSION)),
+            (NUMERICS, json!(NUMERICS_VERSION)),
         ]))
     });
     keys.collect()
@@ -191,7 +204,7 @@ fn claim(args: &Args, tasks: &[Task], model: &str, mut keys: Vec<Key>) -> Result
     let replays = keys.into_iter().map(|key| {
         let identity = Identity::new(model, &command, key);
         let own = identity.readout().filter(|_| args.both_readouts).map(|readout| root.join(readout));
-        Replay::claim(own.as_ref().unwrap_or(&root), identity)
+        Replay::claim(own.as_ref().unwrap_or(&root), identity, tasks)
     });
     Ok(Played { replays: replays.collect::<Result<_>>()?, report, stop: None, rescore: None })
 }

@@ -19,6 +19,6 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
-    crate::experiment::merge(&args.runs, &args.out)?;
+    let _hold = crate::experiment::merge(&args.runs, &args.out)?;
     Folders::under(&args.out).publish()
 }

@@ -1,11 +1,12 @@
 //! `isolab report`: rebuilds a run's tables and report from its journal.
 
-use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::ValueHint;
+
+use crate::console;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,7 +21,7 @@ pub struct Args {
 pub fn main(args: Args) -> Result<ExitCode> {
     let folder = args.out.unwrap_or_else(|| beside(&args.run));
     let summary = crate::report::publish(&args.run, &folder)?;
-    writeln!(stdout(), "{summary}\n\nreport: {}", folder.join("index.html").display())?;
+    console::print(&format!("{summary}\n\nreport: {}", folder.join("index.html").display()))?;
     Ok(ExitCode::SUCCESS)
 }
 

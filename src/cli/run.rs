@@ -1,6 +1,5 @@
 //! `isolab run`: runs a spec or resumes it, and publishes its tables and report.
 
-use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -8,9 +7,10 @@ use anyhow::Result;
 use clap::ValueHint;
 use serde_json::json;
 
+use crate::console;
 use crate::experiment::{OtherRun, Study};
 use crate::gate::coverage;
-use crate::record::Shard;
+use crate::record::{Hold, Shard};
 use crate::report;
 use crate::spec::{Gate, Override, Source};
 
@@ -66,7 +66,7 @@ impl Folders {
     /// Writes the tables and the report, and prints the summary.
     pub fn publish(&self) -> Result<ExitCode> {
         let (summary, page) = (report::publish(&self.run, &self.report)?, self.report.join("index.html"));
-        writeln!(stdout(), "{summary}\n\ntables: {}\nreport: {}", self.run.display(), page.display())?;
+        console::print(&format!("{summary}\n\ntables: {}\nreport: {}", self.run.display(), page.display()))?;
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -75,10 +75,11 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let study = Study::open(&Source::read(&args.spec, &args.options.overrides()?)?, args.shard)?;
     warn_of_budgets(&study, study.gate(), true);
     if args.dry_run {
-        write!(stdout(), "{}", study.estimate()?)?;
+        console::print(study.estimate()?.to_string().trim_end())?;
         return Ok(ExitCode::SUCCESS);
     }
-    measure(&study, &args.spec, &args.options)?.publish()
+    let (folders, _hold) = measure(&study, &args.spec, &args.options)?;
+    folders.publish()
 }
 
 /// Says which budgets the study cannot settle, before any time is spent on it.
@@ -90,7 +91,7 @@ pub fn warn_of_budgets(study: &Study, gate: &Gate, needs_reference: bool) {
 }
 
 /// Runs or resumes the study of `spec` until its journal is whole. It writes no tables, no report and no stdout.
-pub fn measure(study: &Study, spec: &Path, options: &Options) -> Result<Folders> {
+pub fn measure(study: &Study, spec: &Path, options: &Options) -> Result<(Folders, Hold)> {
     let (folders, other) = match &options.out {
         Some(out) => (Folders::under(out), OtherRun::Refuse),
         None => {
@@ -100,6 +101,6 @@ pub fn measure(study: &Study, spec: &Path, options: &Options) -> Result<Folders>
     };
     let mut words = vec!["isolab".to_owned(), "run".to_owned(), spec.display().to_string()];
     words.extend(options.overrides()?.iter().flat_map(|set| ["--set".to_owned(), set.to_string()]));
-    study.run(&folders.run, other, shlex::try_join(words.iter().map(String::as_str))?)?;
-    Ok(folders)
+    let hold = study.run(&folders.run, other, shlex::try_join(words.iter().map(String::as_str))?)?;
+    Ok((folders, hold))
 }

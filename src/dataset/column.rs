@@ -4,8 +4,9 @@ use anyhow::{Context, Result, anyhow, bail};
 use indexmap::IndexSet;
 use serde_json::Value;
 
-use super::text::{excerpt, fold};
-use crate::decision::json;
+use super::format::parse_json;
+use super::text::fold;
+use crate::decision::quote::{excerpt, is_withholding};
 use crate::error::unknown;
 
 /// The most column names that a message lists.
@@ -27,6 +28,8 @@ pub struct Wanted<'a> {
     pub optional: Vec<&'a str>,
     /// The one that holds a wire request's questions.
     pub questions: Option<&'a str>,
+    /// The line of a table's header, if the spec gives it.
+    pub header: Option<usize>,
 }
 
 impl Wanted<'_> {
@@ -41,8 +44,9 @@ impl Wanted<'_> {
 
     /// What a table with this header does not have.
     pub fn lacking(&self, header: &[&str]) -> impl Iterator<Item = &Needed<'_>> {
-        let has = |name: &String| header.iter().any(|column| leads_to(column, name));
-        self.needed.iter().filter(move |needed| !needed.names.iter().any(has))
+        let header: Vec<String> = header.iter().map(|column| fold(column)).collect();
+        let has = move |name: &str| header.iter().any(|column| is_within(column, name));
+        self.needed.iter().filter(move |needed| !needed.names.iter().any(|name| has(&fold(name))))
     }
 
     pub fn check(&self, header: &[&str]) -> Result<()> {
@@ -63,12 +67,20 @@ impl<'a> Needed<'a> {
     fn refusal(&self, header: &[&str]) -> anyhow::Error {
         let known: Vec<String> = header.iter().take(LISTED).map(|column| excerpt(column)).collect();
         let name = self.names.first().map_or("", String::as_str);
+        if is_withholding() {
+            // What was taken for the header may be a row.
+            return anyhow!("there is no column {name:?} ({})", self.cure);
+        }
         anyhow!("{} ({})", unknown("column", name, known.iter().map(String::as_str)), self.cure)
     }
 }
 
 fn leads_to(column: &str, name: &str) -> bool {
-    fold(name).strip_prefix(&fold(column)).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    is_within(&fold(column), &fold(name))
+}
+
+fn is_within(column: &str, name: &str) -> bool {
+    name.strip_prefix(column).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
 /// The cell of `row` in the column `name`.
@@ -97,7 +109,7 @@ pub fn cell(row: &Value, name: &str) -> Result<Option<Value>> {
 pub fn nested(cell: Value, name: &str) -> Result<Value> {
     match cell {
         Value::String(text) if text.trim().is_empty() => Ok(Value::Null),
-        Value::String(text) => json::parse(&text).with_context(|| format!("the column {name:?} is not valid JSON")),
+        Value::String(text) => parse_json(&text).with_context(|| format!("the column {name:?} is not valid JSON")),
         other => Ok(other),
     }
 }

@@ -1,46 +1,84 @@
 //! Reads a file's rows, and draws a study's states from them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
 use super::{Mapping, Row, Seed, format, sha256};
+use crate::decision::Question;
 
-/// The rows of one file.
+/// Which rows a study takes, and what it adds to each.
+#[derive(Debug, Clone)]
+pub struct Draw {
+    pub seed: Seed,
+    /// The most that any one file can give.
+    pub states: usize,
+    pub companions: Arc<[Question]>,
+}
+
+/// One file: the rows that may be drawn, and as little of the others as checking and hashing it takes.
 #[derive(Debug)]
 pub struct Dataset {
-    pub rows: Vec<Row>,
+    draw: Draw,
+    /// By their seeded rank, and then their place in the file.
+    drawn: BTreeMap<(u64, usize), Row>,
+    /// Each row's id and origin.
+    ids: Vec<(String, String)>,
+    hashes: Vec<String>,
+    /// The rows that are left out because their state is empty.
+    pub empty_states: usize,
+    /// The labels that the file has a place for, and does not give.
+    pub missing_labels: usize,
 }
 
 impl Dataset {
+    pub fn new(draw: &Draw) -> Self {
+        let (drawn, ids, hashes) = Default::default();
+        Self { draw: draw.clone(), drawn, ids, hashes, empty_states: 0, missing_labels: 0 }
+    }
+
     /// Reads the file at `path`, which messages call `name`. Rows without ids are numbered after `prefix`.
-    pub fn read(path: &Path, name: &str, mapping: &Mapping, prefix: &str) -> Result<Self> {
+    pub fn read(path: &Path, name: &str, mapping: &Mapping, prefix: &str, draw: &Draw) -> Result<Self> {
         let records = format::read(path, name, &mapping.wanted())?;
-        Ok(Self { rows: mapping.rows(name, &records, prefix)? })
+        let mut dataset = Self::new(draw);
+        mapping.fill(&mut dataset, name, &records, prefix)?;
+        Ok(dataset)
+    }
+
+    pub fn push(&mut self, row: Row) -> Result<()> {
+        let row = Row { companions: self.draw.companions.clone(), ..row };
+        self.hashes.push(sha256(&row.content())?);
+        self.ids.push((row.id.clone(), row.origin.clone()));
+        self.drawn.insert((self.draw.seed.of("states").rank(&row.id), self.ids.len()), row);
+        if self.drawn.len() > self.draw.states {
+            self.drawn.pop_last();
+        }
+        Ok(())
+    }
+
+    /// How many rows it has, drawn or not.
+    pub fn rows(&self) -> usize {
+        self.ids.len()
     }
 
     /// A hash of the rows, whatever their spacing and line endings.
     pub fn sha256(&self) -> Result<String> {
-        let rows = self.rows.iter().map(|row| sha256(&row.content()));
-        Ok(sha256(&rows.collect::<Result<Vec<_>, _>>()?)?)
+        Ok(sha256(&self.hashes)?)
     }
 }
 
-/// Every row in a seeded order that takes the files in turn, so that any first N are an even sample of them.
-pub fn sample(datasets: Vec<Dataset>, seed: Seed) -> Result<Vec<Row>> {
+/// The drawn rows in a seeded order that takes the files in turn, so that any first N are an even sample of them.
+pub fn sample(datasets: Vec<Dataset>) -> Result<Vec<Row>> {
     let mut origins = HashMap::new();
-    for row in datasets.iter().flat_map(|dataset| &dataset.rows) {
-        if let Some(first) = origins.insert(&row.id, &row.origin) {
+    for (id, origin) in datasets.iter().flat_map(|dataset| &dataset.ids) {
+        if let Some(first) = origins.insert(id, origin) {
             let cure = "give each row its own, or number the rows, with `columns: {id: \"\"}`";
-            bail!("{}: the id {:?} is repeated from {first}; {cure}", row.origin, row.id);
+            bail!("{origin}: the id {id:?} is repeated from {first}; {cure}");
         }
     }
-    let mut turns = Vec::new();
-    for Dataset { mut rows } in datasets {
-        seed.of("states").shuffle(&mut rows, |row| row.id.clone());
-        turns.extend(rows.into_iter().enumerate());
-    }
+    let mut turns = Vec::from_iter(datasets.into_iter().flat_map(|dataset| dataset.drawn.into_values().enumerate()));
     turns.sort_by_key(|(turn, _)| *turn);
     Ok(turns.into_iter().map(|(_, row)| row).collect())
 }
@@ -51,12 +89,20 @@ mod tests {
 
     use super::*;
 
-    fn ids(files: &[(char, usize)], seed: u64) -> Vec<String> {
+    fn drawn(files: &[(char, usize)], seed: u64, states: usize) -> Vec<String> {
         let row = |id| json!({"id": id, "state": "s", "questions": {"q": {"type": "noul", "instructions": "Is it?"}}});
-        let datasets = files.iter().map(|&(file, rows)| Dataset {
-            rows: (0..rows).map(|n| Row::from_wire(&row(format!("{file}{n}")), String::new()).unwrap()).collect(),
+        let datasets = files.iter().map(|&(file, rows)| {
+            let mut dataset = Dataset::new(&Draw { seed: Seed::new(seed), states, companions: Arc::default() });
+            for n in 0..rows {
+                dataset.push(Row::from_wire(&row(format!("{file}{n}")), String::new()).unwrap()).unwrap();
+            }
+            dataset
         });
-        sample(datasets.collect(), Seed::new(seed)).unwrap().into_iter().map(|row| row.id).collect()
+        sample(datasets.collect()).unwrap().into_iter().map(|row| row.id).collect()
+    }
+
+    fn ids(files: &[(char, usize)], seed: u64) -> Vec<String> {
+        drawn(files, seed, usize::MAX)
     }
 
     #[test]
@@ -69,6 +115,7 @@ mod tests {
     fn the_seed_decides_the_sample() {
         // Python: sorted by the first 8 bytes, little-endian, of sha256(sha256(bytes(8) + b"states")[:8] + id).
         assert_eq!(ids(&[('a', 5)], 0), ["a4", "a1", "a2", "a0", "a3"]);
+        assert_eq!(drawn(&[('a', 5)], 0, 2), ["a4", "a1"]);
         assert_ne!(ids(&[('a', 5)], 1), ids(&[('a', 5)], 0));
     }
 }

@@ -2,35 +2,70 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::text::{excerpt, fold};
+use super::text::fold;
+use crate::decision::quote::{excerpt, is_withholding, quoted};
 use crate::decision::{Content, Kind, Question};
 use crate::error::unknown;
 
-const NOUL_WORDS: [[&str; 4]; 2] = [["yes", "true", "y", "1"], ["no", "false", "n", "0"]];
+const NOUL_WORDS: [[&str; 5]; 2] = [["yes", "true", "y", "t", "1"], ["no", "false", "n", "f", "0"]];
+/// How pandas spells a missing value once it has become text.
+const MISSING: [&str; 2] = ["nan", "<na>"];
 
-/// The place of the option that `label` names. `codes` are the data's own spellings of the options, in their order.
-pub fn option(question: &Question, label: &str, codes: &[String]) -> Result<usize> {
-    if let Some(place) = find(codes.iter().map(String::as_str), label)? {
-        let options = question.options().len();
-        ensure!(place < options, "{label:?} stands for option {} and there are {options}", place + 1);
+/// The data's own spellings of each option, in the options' order.
+pub type Codes = [Vec<String>];
+
+/// The place of the option that `label` names.
+pub fn option(question: &Question, label: &str, codes: &Codes) -> Result<usize> {
+    let spellings = || codes.iter().flatten().map(String::as_str);
+    if let Some(found) = find(spellings(), label)? {
+        let mut places = codes.iter().enumerate().flat_map(|(place, spellings)| spellings.iter().map(move |_| place));
+        let (place, options) = (places.nth(found).expect("a spelling has a place"), question.options().len());
+        ensure!(place < options, "{} stands for option {} and there are {options}", quoted(label), place + 1);
         return Ok(place);
     }
     // Among ratings from 1 to 5, a 0 is a slip and not the first level.
-    let is_code = !codes.is_empty() && label.trim().parse::<f64>().is_ok();
+    let is_code = !codes.is_empty() && is_number(label);
     match if is_code { None } else { by_name(question, label)? } {
         Some(place) => Ok(place),
         None => {
-            let codes = codes.iter().map(String::as_str);
-            let names = question.option_names().filter(|name| codes.len() == 0 || name.parse::<f64>().is_err());
-            bail!(unmatched(label, codes.clone().chain(names)))
+            let names = question.option_names().filter(|name| codes.is_empty() || !is_number(name));
+            bail!(unmatched(label, spellings().chain(names)))
         }
     }
+}
+
+/// Whether `label`, which names no option, says that there is none.
+pub fn is_missing(label: &str) -> bool {
+    MISSING.contains(&fold(label).as_str())
+}
+
+/// Refuses a list in which one option's own name stands in the place of another, as in `[no, yes]`.
+pub fn check_order(question: &Question, codes: &Codes) -> Result<()> {
+    for (place, spellings) in codes.iter().enumerate() {
+        // Numbers count classes and levels, whatever those are called.
+        for code in spellings.iter().filter(|code| question.kind() == Kind::Noul || !is_number(code)) {
+            if let Some(named) = by_name(question, code)?.filter(|&named| named != place) {
+                let [meant, named] = [place, named].map(|option| &question.options()[option].name);
+                bail!(
+                    "in labels, {code:?} stands in the place of {meant}, and by itself it means {named}. List them in \
+                     the order {}; or, if this is meant, say so by name, as in {{{meant}: {code}, ...}}",
+                    Vec::from_iter(question.option_names()).join(", ")
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+fn is_number(label: &str) -> bool {
+    label.trim().parse::<f64>().is_ok_and(f64::is_finite)
 }
 
 /// Says that `label` is none of `names`. Every digit is one slip from every other, so none is suggested.
 pub fn unmatched<'a>(label: &str, names: impl Iterator<Item = &'a str>) -> String {
     let (label, names) = (excerpt(label), Vec::from_iter(names));
     match label.chars().count() < 3 && names.iter().any(|name| name.chars().count() == 1) {
+        _ if is_withholding() => format!("the label {label} is none of the options"),
         true => format!("unknown option {label:?}; use one of {}", names.join(", ")),
         false => unknown("option", &label, names),
     }
@@ -67,7 +102,8 @@ pub fn find<'a>(names: impl IntoIterator<Item = &'a str>, label: &str) -> Result
             [] => {}
             [only] => return Ok(Some(only)),
             [one, other, ..] => {
-                bail!("{label:?} could be {:?} or {:?}; spell it as one of them", names[one], names[other])
+                let [label, one, other] = [label, names[one], names[other]].map(quoted);
+                bail!("{label} could be {one} or {other}; spell it as one of them")
             }
         }
     }
@@ -81,7 +117,8 @@ mod tests {
     use super::*;
 
     fn places<const N: usize>(question: Value, codes: &[&str], labels: [&str; N]) -> [Option<usize>; N] {
-        let (question, codes) = (Question::from_wire(&question).unwrap(), codes.iter().map(|code| code.to_string()));
+        let (question, codes) =
+            (Question::from_wire(&question).unwrap(), codes.iter().map(|code| vec![code.to_string()]));
         labels.map(|label| option(&question, label, &Vec::from_iter(codes.clone())).ok())
     }
 

@@ -2,16 +2,16 @@
 
 use std::slice::from_ref;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::column::{Needed, Wanted, cell, nested};
 use super::format::Record;
 use super::template::content;
-use super::text::spelling;
-use super::{Row, Template};
-use crate::decision::{Content, Request};
+use super::text::{identifier, spelling};
+use super::{Dataset, Row, Template};
+use crate::decision::{Content, Request, check_is_text};
 
 /// Which columns hold what.
 #[derive(Debug)]
@@ -21,6 +21,8 @@ pub struct Mapping {
     pub id: Option<String>,
     /// None takes the `group` of wire requests. In a table that name could mean anything, the label included.
     pub group: Option<String>,
+    /// The line of a table's header. None takes the one row that could be it.
+    pub header: Option<usize>,
     pub asking: Asking,
 }
 
@@ -35,7 +37,7 @@ pub enum Asking {
 
 impl Mapping {
     pub(super) fn wanted(&self) -> Wanted<'_> {
-        let mut wanted = Wanted::default();
+        let mut wanted = Wanted { header: self.header, ..Wanted::default() };
         let mut need = |name, cure: &str| wanted.needed.push(Needed { names: from_ref(name), cure: cure.to_owned() });
         self.state.iter().for_each(|name| need(name, "name the column to read in the spec, as columns.state"));
         self.id.iter().filter(|name| !name.is_empty()).for_each(|name| need(name, "see columns.id in the spec"));
@@ -53,8 +55,8 @@ impl Mapping {
         wanted
     }
 
-    /// The rows of the file `name`. Those without ids are numbered from 1, after `prefix`.
-    pub(super) fn rows(&self, name: &str, records: &[Record], prefix: &str) -> Result<Vec<Row>> {
+    /// Gives `dataset` the rows of the file `name`. Those without ids are numbered from 1, after `prefix`.
+    pub(super) fn fill(&self, dataset: &mut Dataset, name: &str, records: &[Record], prefix: &str) -> Result<()> {
         let all = || records.iter().map(|record| &record.cells);
         let is_jevbench = all().all(|cells| ["family", "question", "labels"].iter().all(|key| !cells[key].is_null()));
         ensure!(
@@ -67,14 +69,24 @@ impl Mapping {
         let has_ids = || all().any(|cells| !matches!(cell(cells, "id"), Ok(None | Some(Value::Null))));
         let id = self.id.as_deref().or_else(|| has_ids().then_some("id")).filter(|name| !name.is_empty());
         let labels = self.label_columns(name, records)?;
-        let rows = (1..).zip(records).map(|(number, record)| {
-            let row = || {
+        // A log whose every state is "" has its text in the questions.
+        let is_stateless = all().all(|cells| self.logged_state(cells).is_ok_and(|state| state == Some("".into())));
+        for (number, record) in (1..).zip(records) {
+            let mut add = || {
+                let state = self.state(&record.cells)?;
+                let Some(state) = state.or_else(|| is_stateless.then(|| "".into())) else {
+                    dataset.empty_states += 1;
+                    return Ok(());
+                };
                 let id = id.map_or(Ok(format!("{prefix}{number}")), |column| own_id(&record.cells, column))?;
-                anyhow::Ok(Row { group: self.group(&record.cells)?, ..self.row(id, record, &labels)? })
+                let (row, missing_labels) = self.row(id, state, record, &labels)?;
+                dataset.missing_labels += missing_labels;
+                dataset.push(Row { group: self.group(&record.cells)?, ..row })
             };
-            row().with_context(|| record.origin.clone())
-        });
-        rows.collect()
+            add().with_context(|| record.origin.clone())?;
+        }
+        ensure!(dataset.rows() > 0, "{name}: every state is empty, with nothing under {:?}", self.state.join(", "));
+        Ok(())
     }
 
     /// For each question of the spec, the column that holds its labels in this file.
@@ -91,63 +103,70 @@ impl Mapping {
         columns.collect()
     }
 
-    fn row(&self, id: String, Record { origin, cells }: &Record, labels: &[Option<&str>]) -> Result<Row> {
+    /// The row, and how many labels it leaves blank.
+    fn row(&self, id: String, state: Value, record: &Record, labels: &[Option<&str>]) -> Result<(Row, usize)> {
+        let Record { origin, cells } = record;
         match &self.asking {
             Asking::Rows { questions, expected } => {
                 let read = |column| nested(cell(cells, column)?.unwrap_or_default(), column);
-                // A logged request is asked to the byte as it was.
-                let state = match &self.state[..] {
-                    [column] => cell(cells, column)?.with_context(|| format!("there is no {column:?}; add one"))?,
-                    _ => self.state(cells)?,
-                };
+                // The request is whatever holds the questions.
+                let request = questions.rsplit_once('.').map(|(wrapper, _)| read(wrapper)).transpose()?;
+                check_is_text(request.as_ref().unwrap_or(cells))?;
                 let (questions, expected) = (read(questions)?, read(expected.as_deref().unwrap_or("expected"))?);
+                let places = expected.as_object().map_or(0, |answers| answers.len());
                 let wire = json!({"id": id, "state": state, "questions": questions, "expected": expected});
-                Row::from_wire(&wire, origin.clone())
+                let row = Row::from_wire(&wire, origin.clone())?;
+                let missing = places - row.expected.iter().flatten().count();
+                Ok((row, missing))
             }
             Asking::Spec(templates) => {
-                let state = Content::new(self.state(cells)?, "the state")?;
-                let (mut questions, mut expected) = (IndexMap::new(), Vec::new());
+                let state = Content::new(state, "the state")?;
+                let (mut questions, mut expected, mut missing) = (IndexMap::new(), Vec::new(), 0);
                 for ((name, template), &labels) in templates.iter().zip(labels) {
                     for (name, question, answer) in template.ask(name, cells, labels)? {
                         ensure!(!questions.contains_key(&name), "two questions are called {name:?}; rename one");
                         questions.insert(name, question);
                         expected.push(answer);
+                        missing += usize::from(labels.is_some() && answer.is_none());
                     }
                 }
-                Ok(Row::new(id, origin.clone(), Request::new(state, questions)?, expected))
+                Ok((Row::new(id, origin.clone(), Request::new(state, questions)?, expected), missing))
             }
         }
     }
 
-    /// One column as it is, or a line of `name: cell` for each of several that is not empty.
-    fn state(&self, cells: &Value) -> Result<Value> {
+    /// One column as it is, or a line of `name: cell` for each of several. None if there is nothing in any.
+    fn state(&self, cells: &Value) -> Result<Option<Value>> {
+        if let Some(logged) = self.logged_state(cells)? {
+            return Ok(Some(logged).filter(|state| !spelling(state).is_empty()));
+        }
         let mut lines = Vec::new();
         for column in &self.state {
             match content(cells, column)? {
-                Some(only) if self.state.len() == 1 => return Ok(only),
+                Some(only) if self.state.len() == 1 => return Ok(Some(only)),
                 Some(part) => lines.push(format!("{column}: {}", spelling(&part))),
                 None => {}
             }
         }
-        if lines.is_empty() {
-            bail!(
-                "the state is empty, with nothing under {:?}; fill it in, or take the row out",
-                self.state.join(", ")
-            );
-        }
-        Ok(lines.join("\n").into())
+        Ok((!lines.is_empty()).then(|| lines.join("\n").into()))
+    }
+
+    /// The state of a wire request, which is asked to the byte as it was logged. None for a table's row.
+    fn logged_state(&self, cells: &Value) -> Result<Option<Value>> {
+        let (Asking::Rows { .. }, [column]) = (&self.asking, &self.state[..]) else { return Ok(None) };
+        cell(cells, column)?.with_context(|| format!("there is no {column:?}; add one")).map(Some)
     }
 
     fn group(&self, cells: &Value) -> Result<Option<String>> {
         let default = matches!(self.asking, Asking::Rows { .. }).then_some("group");
         let Some(column) = self.group.as_deref().or(default).filter(|name| !name.is_empty()) else { return Ok(None) };
-        Ok(cell(cells, column)?.as_ref().map(spelling).filter(|group| !group.is_empty()))
+        Ok(cell(cells, column)?.as_ref().map(identifier).filter(|group| !group.is_empty()))
     }
 }
 
 fn own_id(cells: &Value, column: &str) -> Result<String> {
     let id = cell(cells, column)?.filter(|id| id.is_string() || id.is_number());
-    id.as_ref().map(spelling).filter(|id| !id.is_empty()).with_context(|| {
+    id.as_ref().map(identifier).filter(|id| !id.is_empty()).with_context(|| {
         format!("the row needs an {column:?} that no other has; or number the rows, with `columns: {{id: \"\"}}`")
     })
 }

@@ -5,7 +5,7 @@ mod distractors;
 mod file;
 mod format;
 pub mod jevbench;
-mod label;
+pub mod label;
 mod mapping;
 mod order;
 mod padding;
@@ -16,7 +16,7 @@ mod template;
 mod text;
 
 pub use distractors::Distractors;
-pub use file::{Dataset, sample};
+pub use file::{Dataset, Draw, sample};
 pub use mapping::{Asking, Mapping};
 pub use order::Order;
 pub use padding::{Evidence, Padding};

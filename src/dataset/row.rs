@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::label;
 use super::text::spelling;
+use crate::decision::quote::excerpt;
 use crate::decision::{Kind, Question, Request};
 use crate::error::unknown;
 
@@ -42,16 +43,19 @@ impl Row {
         let answers = match &wire["expected"] {
             Value::Null => None,
             Value::Object(answers) => Some(answers),
-            other => bail!("\"expected\" is {other}; give an object of question ids to answers"),
+            other => bail!("\"expected\" is {}; give an object of question ids to answers", shown(other)),
         };
         for (name, answer) in answers.into_iter().flatten().filter(|(_, answer)| !answer.is_null()) {
             let Some((place, _, question)) = request.questions().get_full(name) else {
                 bail!(
                     "\"expected\" names an {}",
-                    unknown("question", name, request.questions().keys().map(String::as_str))
+                    unknown("question", &excerpt(name), request.questions().keys().map(String::as_str))
                 );
             };
-            expected[place] = Some(option(question, answer).with_context(|| format!("\"expected\" of {name:?}"))?);
+            expected[place] = match option(question, answer) {
+                Err(_) if answer.as_str().is_some_and(label::is_missing) => None,
+                found => Some(found.with_context(|| format!("\"expected\" of {name:?}"))?),
+            };
         }
         Ok(Self::new(id, origin, request, expected))
     }
@@ -69,10 +73,14 @@ fn option(question: &Question, answer: &Value) -> Result<usize> {
         (Kind::Score, Value::Number(_) | Value::String(_)) => level(question, &spelling(answer)),
         (_, Value::String(name)) => label::option(question, name, &[]),
         (Kind::Noul, Value::Bool(_) | Value::Number(_)) => label::option(question, &spelling(answer), &[]),
-        (Kind::Noul, other) => bail!("found {other}; give true, false, \"yes\" or \"no\""),
+        (Kind::Noul, other) => bail!("found {}; give true, false, \"yes\" or \"no\"", shown(other)),
         // A bare 1 could be the option "1" or the second option.
-        (_, other) => bail!("found {other}; give the option's name, in quotes"),
+        (_, other) => bail!("found {}; give the option's name, in quotes", shown(other)),
     }
+}
+
+fn shown(value: &Value) -> String {
+    excerpt(&value.to_string())
 }
 
 /// The wire form counts levels from 0, even where their descriptions are other numbers.

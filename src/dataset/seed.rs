@@ -25,11 +25,16 @@ impl Seed {
 
     /// Shuffles `items`. Two of them keep their order whichever others are present.
     pub fn shuffle<T, N: AsRef<str>>(self, items: &mut [T], name: impl Fn(&T) -> N) {
-        items.sort_by_cached_key(|item| self.of(name(item).as_ref()).0);
+        items.sort_by_cached_key(|item| self.rank(name(item).as_ref()));
+    }
+
+    /// What [`Self::shuffle`] sorts by.
+    pub fn rank(self, name: &str) -> u64 {
+        self.of(name).0
     }
 }
 
 /// The SHA-256 of `value`'s JSON, in hexadecimal.
 pub fn sha256(value: &impl Serialize) -> serde_json::Result<String> {
-    serde_json::to_vec(value).map(crate::engine::sha256)
+    serde_json::to_vec(value).map(crate::hash::sha256)
 }

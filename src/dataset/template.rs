@@ -1,5 +1,6 @@
 //! A question that a spec writes once, and each row completes from its columns.
 
+use std::collections::HashSet;
 use std::slice::from_ref;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,6 +10,7 @@ use super::column::{Needed, cell, nested};
 use super::label;
 use super::text::{spelling, tidy_all};
 use crate::decision::Question;
+use crate::decision::quote::quoted;
 
 /// The fields are those of a question in a spec.
 #[derive(Debug, Clone)]
@@ -19,8 +21,11 @@ pub struct Template {
     pub criteria_from: Option<String>,
     pub each: Option<String>,
     pub expected: Vec<String>,
-    pub labels: Vec<String>,
+    pub labels: Vec<Vec<String>>,
+    pub labels_from: Option<String>,
     pub unlabelled: Vec<String>,
+    /// The question, where it is the same for every row.
+    pub fixed: Option<Question>,
 }
 
 /// A question with its id and the place of its right option.
@@ -29,6 +34,9 @@ pub(super) type Asked = (String, Question, Option<usize>);
 impl Template {
     /// The question of one row, or of one item of its `each` list. `Null` will do where no column is read.
     pub fn question(&self, cells: &Value) -> Result<Question> {
+        if let Some(question) = &self.fixed {
+            return Ok(question.clone());
+        }
         let mut wire = self.wire.clone();
         if let Some(column) = &self.instructions_from {
             wire["instructions"] =
@@ -41,7 +49,11 @@ impl Template {
         if let (Some("choice"), Value::Array(names)) = (wire["type"].as_str(), &wire["criteria"]) {
             let mut options = Map::new();
             for name in names.iter().map(spelling) {
-                ensure!(options.insert(name.clone(), Value::Null).is_none(), "the option {name:?} is repeated");
+                ensure!(
+                    options.insert(name.clone(), Value::Null).is_none(),
+                    "the option {} is repeated",
+                    quoted(&name)
+                );
             }
             wire["criteria"] = options.into();
         }
@@ -60,6 +72,7 @@ impl Template {
         let parts = [
             needed(self.instructions_from.as_slice(), id, "instructions_from"),
             needed(self.criteria_from.as_slice(), id, "criteria_from"),
+            needed(self.labels_from.as_slice(), id, "labels_from"),
             needed(&self.expected, id, "expected"),
         ];
         parts.into_iter().filter(|part| !part.names.is_empty()).collect()
@@ -99,14 +112,29 @@ impl Template {
         if found.is_empty() || label::find(self.unlabelled.iter().map(String::as_str), &found)?.is_some() {
             return Ok(None);
         }
-        match label::option(question, &found, &self.labels) {
+        let own = self.labels_from.as_ref().map(|column| own_labels(question, cells, column)).transpose()?;
+        match label::option(question, &found, own.as_ref().unwrap_or(&self.labels)) {
             Ok(place) => Ok(Some(place)),
+            Err(_) if label::is_missing(&found) => Ok(None),
             Err(why) => bail!(
                 "the column {column:?}: {why} (in the question {id:?}, `labels` lists the data's own spelling of \
                  each option, and `unlabelled` what stands for no answer)"
             ),
         }
     }
+}
+
+/// A row's own key for each of its options.
+fn own_labels(question: &Question, cells: &Value, column: &str) -> Result<Vec<Vec<String>>> {
+    let keys = nested(cell(cells, column)?.unwrap_or_default(), column)?;
+    let keys: Vec<_> = keys.as_array().into_iter().flatten().map(|key| vec![spelling(key)]).collect();
+    let options = question.options().len();
+    let is_distinct = keys.iter().collect::<HashSet<_>>().len() == keys.len();
+    ensure!(
+        keys.len() == options && is_distinct,
+        "the column {column:?} must list one key for each of {options} options"
+    );
+    Ok(keys)
 }
 
 fn needed<'a>(names: &'a [String], id: &str, key: &str) -> Needed<'a> {

@@ -18,6 +18,7 @@ pub struct Limit {
 impl Limit {
     pub const SPEC: Self = Self { bytes: 1 << 20, words: "1 MiB; a spec names its data, and does not hold it" };
     pub const REQUEST: Self = Self { bytes: 16 << 20, words: "16 MiB; give one state and its questions" };
+    pub const RECORD: Self = Self { bytes: 128 << 20, words: "128 MiB, which no run writes; restore the file" };
     pub const DATA: Self = Self { bytes: 1 << 30, words: "1 GiB; save a part of it" };
 
     fn admit(self, bytes: u64, name: &str) -> Result<()> {
@@ -78,14 +79,12 @@ pub fn spelling(cell: &Value) -> String {
     match cell {
         Value::Null => String::new(),
         Value::String(text) => tidy(text),
-        // Data frames hold whole numbers with gaps between them as 2.0, which displays as 2.
-        Value::Number(number) if number.is_f64() => number.as_f64().unwrap_or_default().to_string(),
         other => other.to_string(),
     }
 }
 
-/// Enough of a user's text to find it by.
-pub(super) fn excerpt(text: &str) -> String {
-    let mut letters = text.chars().map(|letter| if letter.is_control() { ' ' } else { letter });
-    letters.by_ref().take(60).collect::<String>() + if letters.next().is_some() { "..." } else { "" }
+/// The same for an id or a group. Data frames hold whole numbers with gaps between them as 2.0, which is the id 2.
+pub(super) fn identifier(cell: &Value) -> String {
+    let text = spelling(cell);
+    text.strip_suffix(".0").filter(|_| cell.is_number()).map_or(text.clone(), str::to_owned)
 }

@@ -24,7 +24,6 @@ pub struct Checkpoint {
 pub struct Model {
     pub(super) engine: Engine,
     pub(super) prompter: Arc<Prompter>,
-    pub(super) context: usize,
 }
 
 /// SHA-256 of the content that decides a model's answers.
@@ -61,7 +60,7 @@ impl Checkpoint {
     /// The same with another model's tokenizer, and with relative paths taken from `base`.
     pub fn open_with(model: &str, tokenizer: Option<&str>, base: &Path) -> Result<Self> {
         let (network, gguf) = Network::locate(model, base)?;
-        let prompter = Prompter::find(&network.source, gguf.as_ref(), tokenizer, base)?.into();
+        let prompter = Prompter::find(&network.source, gguf.as_ref(), tokenizer, base, network.context())?.into();
         Ok(Self { network, prompter, hashes: OnceLock::new() })
     }
 
@@ -70,7 +69,7 @@ impl Checkpoint {
         #[cfg(feature = "harness")]
         self.warn_of_memory(precision, device);
         let engine = self.network.load(precision, device)?;
-        Ok(Model { engine, prompter: self.prompter.clone(), context: self.network.context() })
+        Ok(Model { engine, prompter: self.prompter.clone() })
     }
 
     #[cfg(feature = "harness")]
@@ -122,6 +121,12 @@ impl Checkpoint {
     /// The number of tokens in a user's text alone.
     pub fn count_tokens(&self, text: &str) -> Result<usize> {
         Ok(self.prompter.vocabulary.encode_text(text)?.len())
+    }
+
+    /// No more than the tokens of `text`. It stops once they are over `most`.
+    #[cfg(feature = "harness")]
+    pub(crate) fn count_at_least(&self, text: &str, most: usize) -> Result<usize> {
+        self.prompter.vocabulary.count_at_least(text, most)
     }
 
     /// Plans `request`, and fails wherever deciding it would: on the context, the labels or the wording.

@@ -154,5 +154,6 @@ fn sum(mut first: Cost, second: Cost) -> Cost {
     first.branches += second.branches;
     first.readout += second.readout;
     first.kv_bytes = first.kv_bytes.max(second.kv_bytes);
+    first.retried |= second.retried;
     first
 }

@@ -2,11 +2,12 @@
 
 use std::time::Instant;
 
+use super::reply::option_named;
 use super::{Cost, Decider, Model, Outcome, Settings};
 use crate::Result;
 use crate::decision::{Decision, Request};
 use crate::engine::{Plan, common_length};
-use crate::prompt::{Conversation, Prompt, Readout};
+use crate::prompt::{Conversation, Prompt};
 
 /// How far an answer may run beyond the longest label before it is cut short.
 const SPARE_TOKENS: usize = 16;
@@ -24,6 +25,11 @@ impl<'a> Generate<'a> {
         Self { model, settings }
     }
 
+    /// The most tokens that the answer to `prompt` may have.
+    fn room(&self, prompt: &Prompt) -> usize {
+        (prompt.longest_label + SPARE_TOKENS).min(self.model.prompter.context - prompt.asked)
+    }
+
     /// Adds the likeliest token to `answer`, unless it ends the turn. Returns whether the answer goes on.
     fn advance(&self, prompt: &Prompt, answer: &mut Vec<u32>, logits: &[f32]) -> Result<bool> {
         let vocabulary = &self.model.prompter.vocabulary;
@@ -32,10 +38,8 @@ impl<'a> Generate<'a> {
             return Ok(false);
         }
         answer.push(best);
-        let longest_label = prompt.shown.iter().map(|label| Ok(vocabulary.encode_text(label)?.len()));
-        let room = longest_label.collect::<Result<Vec<_>>>()?.into_iter().max().unwrap_or(0) + SPARE_TOKENS;
         let line_is_over = vocabulary.decode(answer)?.trim_start().contains('\n');
-        Ok(!line_is_over && answer.len() < room.min(self.model.context - prompt.asked))
+        Ok(!line_is_over && answer.len() < self.room(prompt))
     }
 }
 
@@ -78,7 +82,7 @@ impl Decider for Generate<'_> {
 
         let decide = |(prompt, answer): (&Prompt, &Vec<u32>)| {
             let (chosen, count) =
-                (parse(&self.model.decode(answer)?, &prompt.shown, self.settings.readout), prompt.shown.len());
+                (option_named(&self.model.decode(answer)?, &prompt.shown, self.settings.readout), prompt.shown.len());
             let probability = |option| chosen.map_or(1.0 / count as f64, |chosen| f64::from(chosen == option));
             let distribution: crate::decision::Distribution =
                 (0..count).map(probability).collect::<Vec<_>>().try_into()?;
@@ -88,30 +92,4 @@ impl Decider for Generate<'_> {
         cost.branches = clock.elapsed().saturating_sub(cost.latency());
         Ok(Outcome { decisions, cost })
     }
-}
-
-/// The option whose label stands first in `text` as a whole word; of two that start there, the longer.
-/// A name may be in any letter case, but a letter must be a capital, since "a" is a word.
-fn parse(text: &str, labels: &[String], readout: Readout) -> Option<usize> {
-    let fold = |text: &str| if readout == Readout::Names { text.to_lowercase() } else { text.to_owned() };
-    let (folded, in_word) = (fold(text), |c: char| c.is_alphanumeric() || c == '_');
-    let place = |(option, label): (usize, &String)| {
-        let whole = |&(at, found): &(usize, &str)| {
-            !folded[..at].ends_with(in_word) && !folded[at + found.len()..].starts_with(in_word)
-        };
-        let (at, _) = folded.match_indices(&fold(label)).find(whole)?;
-        Some((at, std::cmp::Reverse(label.len()), !text.contains(label), option))
-    };
-    labels.iter().enumerate().filter_map(place).min().map(|found| found.3)
-}
-
-#[test]
-fn the_first_whole_label_is_the_answer_and_anything_else_is_a_failure() {
-    let names = ["pay", "pay later", "No", "1"].map(String::from);
-    for (text, expected) in
-        [(" pay.", Some(0)), (" Pay later, no", Some(1)), (" no, pay", Some(2)), (" Nobody paid 10", None), ("", None)]
-    {
-        assert_eq!(parse(text, &names, Readout::Names), expected, "{text}");
-    }
-    assert_eq!(parse(" a guess: B.", &["A", "B"].map(String::from), Readout::Letters), Some(1));
 }

@@ -6,7 +6,7 @@ use super::{Cost, Decider, Model, Outcome, Settings, StateCache};
 use crate::Result;
 use crate::decision::{Decision, Distribution, Request, Trace};
 use crate::engine::{Output, Plan, Retained, SegmentId};
-use crate::prompt::{Prompt, Prompter, Prompts};
+use crate::prompt::{Fork, Prompt, Prompter, Prompts};
 use crate::topology::{Branch, Topology};
 
 /// Rows per call of the whole LM head, whose logits take a megabyte a row for the largest vocabularies.
@@ -130,7 +130,7 @@ impl<'a> Local<'a> {
                 decision.trace = Some(Trace {
                     prompt: self.model.decode(&prompt.ids)?,
                     prompt_ids: prompt.ids.clone(),
-                    label_ids: prompt.labels.forks[0].iter().copied().collect(),
+                    label_ids: prompt.labels.forks[0].ids.iter().copied().collect(),
                     logits: logits.clone(),
                     label_paths: prompt.labels.paths.clone(),
                     label_mass: mass,
@@ -156,6 +156,7 @@ impl Decider for Local<'_> {
             branches: (clock.elapsed() - tokenize).saturating_sub(state),
             readout: Duration::ZERO,
             kv_bytes: output.kv_bytes,
+            retried: false,
         };
         self.answer(&planned.prompts.questions, &mut &output.hidden[..], cost)
     }
@@ -206,10 +207,23 @@ impl Model {
     /// The decision from a hidden row at each of a prompt's forks, and the logits at the first.
     fn read_out(&self, prompt: &Prompt, rows: &[Vec<f32>], temperature: f64) -> Result<(Decision, Vec<f32>)> {
         let forks = prompt.labels.forks.values().zip(rows);
-        let logits = forks.map(|(ids, row)| self.engine.logits(row, &ids.iter().copied().collect::<Vec<_>>()));
-        let mut logits = logits.collect::<Result<Vec<_>>>()?;
+        let logits = forks.map(|(fork, row)| self.logits_at(fork, row)).collect::<Result<Vec<_>>>()?;
         let log_scores = prompt.labels.log_scores(&logits);
         let distribution = Distribution::from_log_scores(&log_scores, temperature)?;
-        Ok((Decision { log_scores: Some(log_scores), ..distribution.into() }, logits.swap_remove(0)))
+        let first = &prompt.labels.forks[0];
+        let first_logits = first.ids.iter().filter_map(|&id| first.logit(id, &logits[0])).collect();
+        Ok((Decision { log_scores: Some(log_scores), ..distribution.into() }, first_logits))
+    }
+
+    fn logits_at(&self, fork: &Fork, row: &[f32]) -> Result<Vec<f32>> {
+        let ids = Vec::from_iter(fork.ids.iter().copied());
+        let of_labels = self.engine.logits(row, &ids)?;
+        if fork.ending.is_none() {
+            return Ok(of_labels);
+        }
+        // The labels' own logits keep their full precision, which a GPU's head does not have.
+        let mut all = self.engine.vocabulary_logits(&[row])?.swap_remove(0);
+        ids.into_iter().zip(of_labels).for_each(|(id, logit)| all[id as usize] = logit);
+        Ok(all)
     }
 }

@@ -13,6 +13,7 @@ mod profile;
 mod profiled;
 #[cfg(feature = "harness")]
 mod remote;
+mod reply;
 
 use std::num::NonZeroUsize;
 use std::time::Duration;
@@ -26,11 +27,11 @@ pub use local::Local;
 #[cfg(feature = "harness")]
 pub use profile::Profile;
 #[cfg(feature = "harness")]
-pub(crate) use profile::{Acting, FittedOn};
+pub(crate) use profile::{Acting, FittedOn, FittedSheet};
 #[cfg(feature = "harness")]
 pub use profiled::Profiled;
 #[cfg(feature = "harness")]
-pub(crate) use remote::{Client, DEFAULT_MODEL, Reply, Silence};
+pub(crate) use remote::{Client, DEFAULT_MODEL, Reply, Silence, control_for, fails_everything};
 #[cfg(feature = "harness")]
 pub use remote::{Policy, Remote};
 use serde_json::{Value, json};
@@ -42,7 +43,7 @@ use crate::prompt::{Readout, Wording};
 use crate::topology::{Sheet, Topology};
 
 /// Goes up whenever the same inputs could give other bits. Resuming a run is keyed on it.
-pub const NUMERICS_VERSION: u32 = 1;
+pub const NUMERICS_VERSION: u32 = 2;
 
 /// Anything that answers requests.
 pub trait Decider {
@@ -114,6 +115,9 @@ pub struct Cost {
     pub readout: Duration,
     /// The most bytes of keys and values that were held at once.
     pub kv_bytes: usize,
+    /// A server answered only after an attempt that it may have worked on. The time may then include a wait behind that
+    /// attempt, or gain from its cache.
+    pub retried: bool,
 }
 
 impl Cost {

@@ -46,12 +46,31 @@ pub(crate) struct FittedOn {
     pub readout: Readout,
     pub wording: Wording,
     pub topology: Topology,
+    /// Set for a sheet. Without it, no size or pointer is known to be the fitted one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sheet: Option<FittedSheet>,
     /// The start of each state's hash, by which a run knows that it is not held out.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub states: BTreeSet<String>,
 }
 
+/// The parameters of the sheet that gave the scores.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct FittedSheet {
+    pub size: Option<NonZeroUsize>,
+    pub pointer: String,
+}
+
 impl FittedOn {
+    /// Whether `settings` show the model the prompts that the fitted scores came from.
+    pub fn has_prompts_of(&self, settings: &Settings) -> bool {
+        let alike = |kind: fn(Topology) -> bool| kind(self.topology) == kind(settings.topology);
+        let sheet = FittedSheet { size: settings.sheet.size, pointer: settings.sheet.pointer().to_owned() };
+        alike(Topology::is_isolated)
+            && alike(Topology::is_sheet)
+            && (!self.topology.is_sheet() || self.sheet == Some(sheet))
+    }
+
     pub fn short(hash: &str) -> &str {
         hash.get(..16).unwrap_or(hash)
     }
@@ -143,11 +162,16 @@ impl Profile {
 
     /// What a user should be told before trusting the profile under `topology`, if anything.
     pub fn warning(&self, topology: Topology) -> Option<String> {
-        let fitted = self.fitted_on.topology;
-        let alike = |kind: fn(Topology) -> bool| kind(fitted) == kind(topology);
-        (!(alike(Topology::is_isolated) && alike(Topology::is_sheet))).then(|| {
+        self.warning_under(&Settings { topology, ..Settings::default() })
+    }
+
+    /// The same for a sheet's own size and pointer too.
+    pub fn warning_under(&self, settings: &Settings) -> Option<String> {
+        let (fitted, asked) = (self.fitted_on.topology, settings.topology);
+        let other = if fitted.is_sheet() && asked.is_sheet() { "another size or pointer" } else { asked.name() };
+        (!self.fitted_on.has_prompts_of(settings)).then(|| {
             format!(
-                "the profile was fitted under {fitted}, and {topology} answers differently; its guarantee may not hold"
+                "the profile was fitted under {fitted}, and {other} answers differently, so every answer is escalated"
             )
         })
     }

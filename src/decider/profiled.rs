@@ -2,10 +2,10 @@
 
 use std::time::Instant;
 
-use super::{Debiased, Decider, Outcome, Profile};
+use super::{Debiased, Decider, Outcome, Profile, Settings};
 use crate::calibration::{Example, Reading};
-use crate::decision::{Decision, Question, Request};
-use crate::engine::sha256;
+use crate::decision::{Decision, Question, Request, Verdict};
+use crate::hash::sha256;
 use crate::prompt::Readout;
 use crate::topology::Topology;
 use crate::{Error, Result};
@@ -16,17 +16,26 @@ use crate::{Error, Result};
 pub struct Profiled<'a, D> {
     inner: Debiased<D>,
     profile: &'a Profile,
+    /// Whether the questions are laid out as they were when the threshold was proven.
+    is_proven: bool,
 }
 
 impl<'a, D: Decider> Profiled<'a, D> {
     /// Wraps a decider whose questions do not see each other.
     pub fn new(inner: D, profile: &'a Profile) -> Self {
-        Self { inner: Debiased::new(inner, profile.debias), profile }
+        Self { inner: Debiased::new(inner, profile.debias), profile, is_proven: false }.under(Topology::default())
     }
 
-    /// Says which topology the inner decider runs.
+    /// Says which topology the inner decider runs. A sheet is taken to have the default size and pointer.
     pub fn under(self, topology: Topology) -> Self {
-        Self { inner: self.inner.under(topology), ..self }
+        self.with_settings(&Settings { topology, ..Settings::default() })
+    }
+
+    /// Says how the inner decider lays the questions out. Where that gives other prompts than those that the profile
+    /// was fitted on, every verdict is [`Verdict::Escalate`].
+    pub fn with_settings(self, settings: &Settings) -> Self {
+        let is_proven = self.profile.fitted_on.has_prompts_of(settings);
+        Self { inner: self.inner.under(settings.topology), is_proven, ..self }
     }
 
     fn apply(&self, request: &Request, mut outcome: Outcome) -> Result<Outcome> {
@@ -38,7 +47,8 @@ impl<'a, D: Decider> Profiled<'a, D> {
             })?;
             decision.log_scores = Some(distribution.probabilities().iter().map(|p| p.ln()).collect());
             decision.fit = Some(fit.scope(&example));
-            decision.verdict = Some(acting.verdict(&example.question, distribution.top()));
+            let verdict = acting.verdict(&example.question, distribution.top());
+            decision.verdict = Some(if self.is_proven { verdict } else { Verdict::Escalate });
             decision.distribution = distribution;
         }
         outcome.cost.readout += clock.elapsed();

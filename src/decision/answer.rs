@@ -82,7 +82,8 @@ pub struct Trace {
     pub label_ids: Vec<u32>,
     /// The logits at `label_ids`.
     pub logits: Vec<f32>,
-    /// Each option's whole label beyond `prompt_ids`, up to the id that tells it from the others.
+    /// Each option's whole label beyond `prompt_ids`, up to the id that tells it from the others, or to its end
+    /// if it is the start of another.
     pub label_paths: Vec<Vec<u32>>,
     /// See [`Decision::label_mass`].
     pub label_mass: f64,

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::quote::excerpt;
 use crate::{Error, Result};
 
 /// A string, a JSON object or a JSON array: a state, an instruction or a description.
@@ -16,7 +17,10 @@ impl Content {
     pub fn new(value: Value, what: &str) -> Result<Self> {
         match value {
             Value::String(_) | Value::Object(_) | Value::Array(_) => Ok(Self(value)),
-            other => Err(Error::Request(format!("{what} is {other}; give a string, an object or an array"))),
+            other => {
+                let found = excerpt(&other.to_string());
+                Err(Error::Request(format!("{what} is {found}; give a string, an object or an array")))
+            }
         }
     }
 

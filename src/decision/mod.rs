@@ -5,6 +5,7 @@ mod content;
 mod distribution;
 pub(crate) mod json;
 mod question;
+pub(crate) mod quote;
 mod request;
 
 pub use answer::{Decision, LOW_LABEL_MASS, Scope, Trace, Verdict, wire_answers};
@@ -12,3 +13,5 @@ pub use content::Content;
 pub use distribution::Distribution;
 pub use question::{Kind, MAX_OPTIONS, Question, QuestionOption};
 pub use request::Request;
+#[cfg(feature = "harness")]
+pub(crate) use request::{check_is_text, media_key};

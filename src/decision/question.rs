@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::Content;
+use super::quote::{excerpt, quoted};
 use crate::keyword::keyword;
 use crate::{Error, Result};
 
@@ -51,7 +52,7 @@ impl Question {
     /// Reads the wire form: `type`, `instructions` and `criteria`.
     pub fn from_wire(wire: &Value) -> Result<Self> {
         let kind = match wire.get("type").and_then(Value::as_str) {
-            Some(word) => Kind::from_wire(word)?,
+            Some(word) => Kind::from_wire(word).or_else(|_| Kind::from_wire(&excerpt(word)))?,
             None => return refuse("it needs a \"type\" of choice, score or noul"),
         };
         let instructions = Content::optional(wire.get("instructions"), "\"instructions\"")?;
@@ -119,11 +120,13 @@ fn options(kind: Kind, criteria: &Value) -> Result<Vec<QuestionOption>> {
         if name.trim().is_empty() {
             return refuse("an option has an empty name; name it");
         }
-        let description = Content::optional(description, &format!("the description of {name:?}"))?;
+        let description = Content::optional(description, &format!("the description of {}", quoted(name)))?;
         Ok(QuestionOption { name: name.to_owned(), description })
     };
     let sides = |described: &Map<String, Value>| match described.keys().find(|key| *key != "true" && *key != "false") {
-        Some(key) => refuse(&format!("\"criteria\" has the key {key:?}; a noul's keys are \"true\" and \"false\"")),
+        Some(key) => {
+            refuse(&format!("\"criteria\" has the key {}; a noul's keys are \"true\" and \"false\"", quoted(key)))
+        }
         None => NOUL_SIDES.iter().map(|(name, key)| option(name, described.get(*key))).collect(),
     };
     match (kind, criteria) {

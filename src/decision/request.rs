@@ -6,6 +6,21 @@ use serde_json::{Value, json};
 use super::{Content, Question, json};
 use crate::{Error, Result};
 
+/// The keys under which clients of `/v1/systemone` and of its kin send pictures and other files.
+const MEDIA_KEYS: [&str; 6] = ["assets", "attachments", "audio", "files", "image", "images"];
+
+/// The key of a wire request that holds something other than text, if any does.
+pub(crate) fn media_key(wire: &Value) -> Option<&'static str> {
+    let is_empty = |value: &Value| [Value::Null, json!([]), json!({}), json!("")].contains(value);
+    MEDIA_KEYS.into_iter().find(|key| !is_empty(&wire[key]))
+}
+
+/// Refuses a wire request that would be answered without some of what it asks about.
+pub(crate) fn check_is_text(wire: &Value) -> Result<()> {
+    let refuse = |key| Error::Request(format!("{key:?} is for images and files, and only text is read; take it out"));
+    media_key(wire).map(refuse).map_or(Ok(()), Err)
+}
+
 /// A state and at least one question about it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Request {
@@ -27,8 +42,9 @@ impl Request {
         Self::from_wire(&json::parse(text).map_err(|error| Error::Request(format!("not valid JSON: {error}")))?)
     }
 
-    /// Reads `state` and `questions`, and ignores other keys.
+    /// Reads `state` and `questions`, and ignores other keys. Images and files are refused.
     pub fn from_wire(wire: &Value) -> Result<Self> {
+        check_is_text(wire)?;
         let state = wire.get("state").ok_or_else(|| Error::Request("there is no \"state\"; add one".into()))?;
         let questions = wire
             .get("questions")

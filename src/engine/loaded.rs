@@ -82,6 +82,7 @@ impl Engine {
     /// The LM head at `ids` alone.
     pub fn logits(&self, hidden: &[f32], ids: &[u32]) -> Result<Vec<f32>> {
         self.check_ids(ids)?;
+        self.check_width(hidden)?;
         let mut row = vec![0.0; self.shape().hidden];
         let logits = ids.iter().map(|&id| {
             self.head().row(id as usize, &mut row);
@@ -98,6 +99,7 @@ impl Engine {
             ops.project(&rows, &mut [(head, &mut logits)], &mut O::Scratch::default())?;
             ops.download(&logits)?.into_iter().map(finite).collect()
         }
+        hidden.iter().try_for_each(|row| self.check_width(row))?;
         match &self.device {
             OnDevice::Cpu(decoder) => project(decoder, self.head(), hidden),
             OnDevice::Tensors(decoder, head) => project(decoder, head, hidden),
@@ -132,6 +134,15 @@ impl Engine {
 
     fn head(&self) -> &cpu::Matrix {
         self.untied_head.as_ref().unwrap_or(&self.embedding)
+    }
+
+    fn check_width(&self, hidden: &[f32]) -> Result<()> {
+        match (hidden.len(), self.shape().hidden) {
+            (found, width) if found == width => Ok(()),
+            (found, width) => {
+                Err(Error::Request(format!("a hidden row of this model has {width} values, not {found}")))
+            }
+        }
     }
 
     fn check_ids<'a>(&self, ids: impl IntoIterator<Item = &'a u32>) -> Result<()> {

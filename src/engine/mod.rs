@@ -25,12 +25,9 @@ pub use backend::Backend;
 pub(crate) use config::Config;
 pub use loaded::Engine;
 pub use network::Network;
-pub(crate) use network::sha256;
 pub(crate) use plan::common_length;
 pub use plan::{Plan, Retained, SegmentId};
 pub use schedule::Output;
 pub use self_test::SelfTest;
 pub use settings::{Device, Precision};
 pub(crate) use source::Source;
-#[cfg(feature = "harness")]
-pub(crate) use source::{hub_dataset, is_offline};

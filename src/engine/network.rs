@@ -1,16 +1,14 @@
 //! A model's architecture and the index of its weights, before any weight is loaded.
 
-use std::io::BufRead;
 use std::path::Path;
-
-use sha2::{Digest, Sha256};
 
 use super::architecture::Architecture;
 use super::config::Config;
 use super::source::Source;
 use super::weights::safetensors::read_safetensors;
-use super::weights::{Format, Weights, read_gguf};
+use super::weights::{Format, Weights, read_gguf, untaken};
 use super::{Device, Engine, Plan, Precision, families};
+use crate::hash::{Hasher, sha256};
 use crate::{Error, Result};
 
 /// A checkpoint as the engine sees it: everything but the tokenizer.
@@ -43,13 +41,23 @@ impl Network {
     }
 
     pub(super) fn from_source(source: Source) -> Result<Self> {
-        let file = source.find("config.json")?.ok_or_else(|| {
-            Error::Model(format!("{source} has no config.json; check the name, or add /FILE.gguf to name a GGUF file"))
-        })?;
+        let Some(file) = source.find("config.json")? else {
+            untaken::check_no_adapter(&source)?;
+            let cure = "check the name, or add /FILE.gguf to name a GGUF file";
+            return Err(Error::Model(format!("{source} has no config.json; {cure}")));
+        };
         // The architecture comes first, so that one we cannot run is refused before its weights download.
         let config = file.json()?;
         let shape = families::architecture(&config).map_err(|error| Error::Model(format!("{source}: {error}")))?;
-        Ok(Self { shape, weights: read_safetensors(&source, &config)?, source, config: file.text()? })
+        untaken::check_settings(&source, &config)?;
+        let mut weights = read_safetensors(&source, &config)?;
+        untaken::check_biases(&weights, shape.family, &config)?;
+        // Of two tensors that share their memory, safetensors' `save_model` keeps the head.
+        if shape.tied && !weights.tensors.contains_key("embed_tokens.weight") {
+            let head = weights.tensors.remove("lm_head.weight");
+            weights.tensors.extend(head.map(|head| ("embed_tokens.weight".to_owned(), head)));
+        }
+        Ok(Self { shape, weights, source, config: file.text()? })
     }
 
     /// Reads the weights onto `device`.
@@ -89,24 +97,10 @@ impl Network {
 
     /// The SHA-256 of the weight files, one after another, and that of the configuration.
     pub(crate) fn hashes(&self) -> Result<(String, String)> {
-        let mut hasher = Sha256::new();
+        let mut hasher = Hasher::default();
         for file in &self.weights.files {
-            let mut reader = file.reader()?;
-            while let bytes @ [_, ..] = reader.fill_buf().map_err(|error| file.error(error))? {
-                let length = bytes.len();
-                hasher.update(bytes);
-                reader.consume(length);
-            }
+            hasher.read(file.reader()?).map_err(|error| file.error(error))?;
         }
-        Ok((hex(hasher), sha256(&self.config)))
+        Ok((hasher.finish(), sha256(&self.config)))
     }
-}
-
-/// The SHA-256 of `content`, in hexadecimal.
-pub(crate) fn sha256(content: impl AsRef<[u8]>) -> String {
-    hex(Sha256::new_with_prefix(content))
-}
-
-fn hex(hasher: Sha256) -> String {
-    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -22,7 +22,8 @@ pub struct Client<'a> {
 pub fn connect(spec: &Spec, model: &str) -> crate::Result<Option<Remote>> {
     let policy = |seconds| Policy::default().with_timeout(Duration::from_secs_f64(seconds));
     let remote = |url: &String| Remote::new(url, Some(model), spec.timeout.map_or_else(Policy::default, policy));
-    spec.endpoint.as_ref().map(remote).transpose()
+    let remote = spec.endpoint.as_ref().map(remote).transpose()?;
+    Ok(remote.map(|remote| if spec.keep_text { remote } else { remote.without_quotes() }))
 }
 
 /// How many calls a step makes, retries aside. Each reference answer is asked for twice, to measure the server's noise.
@@ -40,24 +41,25 @@ impl<'a> Client<'a> {
         let asked = self.study.shaped(&step.job.cell, step)?;
         let (request, alone) = (&asked.request, step.job.cell.topology == Arm::INDEPENDENT);
         let parts = if alone { each_question(request)? } else { vec![request.clone()] };
-        let (mut scores, mut time) = (Vec::new(), Some(Duration::ZERO));
+        let (mut scores, mut time, mut retried) = (Vec::new(), Some(Duration::ZERO), false);
         for part in &parts {
-            let (answers, took) = self.ask(part)?;
+            let (answers, cost) = self.ask(part)?;
             scores.extend(answers);
-            time = time.zip(took).map(|(before, took)| before + took);
+            retried |= cost.is_some_and(|cost| cost.retried);
+            time = time.zip(cost).map(|(before, cost)| before + cost.latency());
         }
         let mut again = vec![None; scores.len()];
         for &place in asked.targets.values().filter(|_| alone && step.repeat == 0) {
             again[place] = self.ask(&parts[place])?.0.pop();
         }
-        let timing = time.filter(|_| step.timed).map(|branches| Timing {
+        let timing = time.filter(|_| step.timed && !retried).map(|branches| Timing {
             questions: scores.len(),
             cold: Cost { branches, ..Cost::default() }.into(),
             cached: None,
             kv_bytes: 0,
             resident_bytes: None,
         });
-        self.study.measurements(step, timing, |question, place| {
+        let mut measurements = self.study.measurements(step, timing, |question, place| {
             let at = asked.targets[&question];
             Answer {
                 question,
@@ -66,8 +68,11 @@ impl<'a> Client<'a> {
                 label_mass: None,
                 again: again[at].clone(),
                 listing: None,
+                hidden_crc: None,
             }
-        })
+        })?;
+        measurements.iter_mut().for_each(|measurement| measurement.retried = retried && step.timed);
+        Ok(measurements)
     }
 
     /// The models that the replies have named so far.
@@ -76,12 +81,11 @@ impl<'a> Client<'a> {
     }
 
     /// A request that fails has no time, and the same reason for each question.
-    fn ask(&self, request: &Request) -> Result<(Vec<Scores>, Option<Duration>)> {
+    fn ask(&self, request: &Request) -> Result<(Vec<Scores>, Option<Cost>)> {
         match self.remote.decide(request) {
-            Ok(outcome) => Ok((outcome.decisions.iter().map(Into::into).collect(), Some(outcome.cost.latency()))),
+            Ok(outcome) => Ok((outcome.decisions.iter().map(Into::into).collect(), Some(outcome.cost))),
             Err(Error::Failed(failure)) => {
-                let kept = if self.study.spec.keep_text { failure.to_string() } else { failure.reason };
-                Ok((vec![Scores::Failed(kept); request.questions().len()], None))
+                Ok((vec![Scores::Failed(failure.to_string()); request.questions().len()], None))
             }
             Err(error) => Err(error.into()),
         }

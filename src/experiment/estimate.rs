@@ -79,7 +79,7 @@ impl fmt::Display for Estimate {
         for (cell, (_, work)) in axes.iter().zip(&self.cells) {
             let values = shown.iter().map(|&axis| match &cell[axis] {
                 Value::Null => String::new(),
-                Value::String(word) => word.clone(),
+                Value::String(word) => crate::console::line(word),
                 number => number.to_string(),
             });
             table.add_row(values.chain([count(work.tokens), count(work.retimed_tokens), time(work.seconds)]));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use crate::dataset::sha256;
-use crate::record::{JournalWriter, Manifest, foreign_file};
+use crate::record::{Entry, JournalWriter, Manifest, earlier, foreign_file};
 
 /// What happens when the folder holds a run of another spec, model, dataset or machine.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -16,31 +16,29 @@ pub enum OtherRun {
     SetAside,
 }
 
-/// Locks `folder` and writes its manifest, which keeps the model names that earlier rows were written under.
+/// Locks `folder` and writes its manifest, which keeps the id and the model names that earlier rows were written under.
 pub fn claim(folder: &Path, mut manifest: Manifest, other: OtherRun) -> Result<(JournalWriter, Manifest)> {
+    if other == OtherRun::SetAside {
+        check_is_inside_no_run(folder)?;
+        set_aside(folder, &manifest)?;
+        bring_back(folder, &manifest)?;
+    }
     if let Some(file) = foreign_file(folder).filter(|_| !Manifest::exists(folder)) {
         bail!("{} holds {file:?} and no run; give --out a new or empty folder", folder.display());
     }
-    let journal = JournalWriter::lock(folder)?;
-    if let Some(old) = held(folder, &journal)?.filter(|old| old.key != manifest.key) {
-        let found =
-            format!("{} holds a run with a different {}", folder.display(), changes(&old, &manifest).join(" and "));
-        if other == OtherRun::Refuse {
-            bail!("{found}; choose another --out, or delete that folder to start again");
+    let mut journal = JournalWriter::lock(folder)?;
+    match Manifest::exists(folder).then(|| Manifest::read(folder)).transpose()? {
+        None => journal.expect_empty()?,
+        Some(old) if old.key != manifest.key => {
+            bail!("{}; choose another --out, or delete that folder to start again", difference(folder, &old, &manifest))
         }
-        let (away, own) = (aside(folder, &old)?, aside(folder, &manifest)?);
-        // Windows moves no folder that has a file open.
-        drop(journal);
-        rename(folder, &away)?;
-        eprintln!("{found}; it is kept as {}", away.display());
-        if own.exists() {
-            drop(JournalWriter::lock(&own)?);
-            rename(&own, folder)?;
+        // No key can tell whether what is behind an address has changed since.
+        Some(old) if old.endpoint.is_some() && is_finished(&old, &journal)? => {
+            let copy = earlier::keep(folder, Manifest::FILE)?;
+            journal.clear()?;
+            eprintln!("a server may have changed, so its finished run is not reused; it is kept as {}", copy.display());
         }
-        return claim(folder, manifest, OtherRun::Refuse);
-    }
-    if let Some(old) = held(folder, &journal)? {
-        (manifest.cells, manifest.models) = (old.cells, old.models);
+        Some(old) => (manifest.id, manifest.cells, manifest.models) = (old.id, old.cells, old.models),
     }
     manifest.write(folder)?;
     Ok((journal, manifest))
@@ -51,8 +49,67 @@ pub fn changes<'a>(old: &Manifest, new: &'a Manifest) -> Vec<&'a str> {
     new.key.iter().filter(|(part, hash)| old.key.get(*part) != Some(hash)).map(|(part, _)| part.as_str()).collect()
 }
 
-fn held(folder: &Path, journal: &JournalWriter) -> Result<Option<Manifest>> {
-    if Manifest::exists(folder) { Manifest::read(folder).map(Some) } else { journal.expect_empty().map(|()| None) }
+fn difference(folder: &Path, old: &Manifest, new: &Manifest) -> String {
+    format!("{} holds a run with a different {}", folder.display(), changes(old, new).join(" and "))
+}
+
+fn is_finished(manifest: &Manifest, journal: &JournalWriter) -> Result<bool> {
+    let done = journal.entries::<Entry>()?.map(|entry| Ok(entry?.requests())).sum::<Result<usize>>()?;
+    Ok(done >= manifest.requests())
+}
+
+/// The outer run would take the inner one along when it is set aside.
+fn check_is_inside_no_run(folder: &Path) -> Result<()> {
+    let mut outer = folder.ancestors().skip(1).filter(|outer| outer.components().count() > 1);
+    match outer.find(|outer| Manifest::exists(outer)) {
+        Some(outer) => bail!("{} would lie inside the run {}; choose another name", folder.display(), outer.display()),
+        None => Ok(()),
+    }
+}
+
+/// Moves the run in `folder` next door, if it is another than `manifest`'s.
+fn set_aside(folder: &Path, manifest: &Manifest) -> Result<()> {
+    if !Manifest::exists(folder) {
+        return Ok(());
+    }
+    let journal = JournalWriter::lock(folder)?;
+    let old = Manifest::read(folder)?;
+    if old.key == manifest.key {
+        return Ok(());
+    }
+    let found = difference(folder, &old, manifest);
+    if let Some(inner) = inner_run(folder) {
+        bail!("{found}, and the run {} lies inside it; move that one out, or choose another name", inner.display());
+    }
+    // The usual place is taken where a run was copied, or was computed twice.
+    let (usual, mut number) = (aside(folder, &old)?, 1);
+    let mut away = usual.clone();
+    while away.exists() {
+        number += 1;
+        away = usual.with_added_extension(number.to_string());
+    }
+    rename(journal, folder, &away)?;
+    eprintln!("{found}; it is kept as {}", away.display());
+    Ok(())
+}
+
+/// Moves `manifest`'s run back from next door, if it is there and `folder` is free.
+fn bring_back(folder: &Path, manifest: &Manifest) -> Result<()> {
+    let own = aside(folder, manifest)?;
+    let is_own = Manifest::read(&own).is_ok_and(|found| found.key == manifest.key);
+    // Only an empty folder can be removed.
+    if is_own && (!folder.exists() || std::fs::remove_dir(folder).is_ok()) {
+        rename(JournalWriter::lock(&own)?, &own, folder)?;
+    }
+    Ok(())
+}
+
+/// A run of its own somewhere under `folder`.
+fn inner_run(folder: &Path) -> Option<PathBuf> {
+    let entries = std::fs::read_dir(folder).ok()?.flatten().filter(|entry| entry.file_name() != earlier::FOLDER);
+    let mut folders =
+        entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path());
+    folders.find_map(|inner| if Manifest::exists(&inner) { Some(inner) } else { inner_run(&inner) })
 }
 
 /// Where the run of `manifest` lies while another has `folder`.
@@ -60,7 +117,9 @@ fn aside(folder: &Path, manifest: &Manifest) -> Result<PathBuf> {
     Ok(folder.with_added_extension(&sha256(&manifest.key)?[..8]))
 }
 
-fn rename(from: &Path, to: &Path) -> Result<()> {
+/// Moves a run while its `journal` is locked, except on Windows, which moves no folder that has a file open.
+fn rename(journal: JournalWriter, from: &Path, to: &Path) -> Result<()> {
+    let _held = (!cfg!(windows)).then_some(journal);
     let cure = || format!("cannot move {} to {}; choose another folder with --out", from.display(), to.display());
     std::fs::rename(from, to).with_context(cure)
 }

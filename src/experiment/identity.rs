@@ -1,5 +1,7 @@
 //! Describes a study for its record: the manifest, the key that a run resumes on, and the states.
 
+use std::collections::{HashMap, HashSet};
+
 use anyhow::{Context, Result};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
@@ -7,7 +9,7 @@ use serde_json::json;
 use super::Study;
 use crate::dataset::sha256;
 use crate::decider::{NUMERICS_VERSION, SelfTest};
-use crate::decision::Content;
+use crate::decision::{Content, Kind};
 use crate::record::{FORMAT, Hardware, Manifest, ModelRecord, QuestionRecord, StateId, StateRecord};
 use crate::spec::Cell;
 
@@ -26,7 +28,7 @@ impl Study {
         for (name, checkpoint) in &self.checkpoints {
             let fingerprint = checkpoint.fingerprint()?;
             for cell in self.cells.iter().filter(|cell| cell.model == *name && self.profile_of(cell).is_some()) {
-                warnings.extend(profile.warning(cell.layout()));
+                warnings.extend(profile.warning_under(&self.settings(cell)));
                 profile.check(&fingerprint, cell.precision, &self.settings(cell)).context(record.name.clone())?;
             }
         }
@@ -48,6 +50,7 @@ impl Study {
         let (models, hardware) = (models.collect::<Result<Vec<_>>>()?, Hardware::detect());
         Ok(Manifest {
             format: FORMAT,
+            id: Some(uuid::Uuid::new_v4().to_string()),
             name: self.spec.name.clone(),
             command: self.spec.recorded_command(command)?,
             spec: self.spec.recorded()?,
@@ -96,8 +99,25 @@ impl Study {
         parts.into_iter().map(|(name, part)| Ok((name.to_owned(), sha256(&part)?))).collect()
     }
 
+    /// The lists of option names that must not be recorded. Names that come from the data and go with one state alone,
+    /// as an exam's answers do, are that row's text. Any others are labels.
+    fn private_options(&self) -> HashSet<Vec<&str>> {
+        let is_from_data = self.spec.questions.is_empty()
+            || self.spec.questions.values().any(|written| written.criteria_from.is_some());
+        let mut only_state = HashMap::new();
+        for row in self.rows.iter().filter(|_| is_from_data && !self.spec.keep_text) {
+            for question in row.request.questions().values().filter(|question| question.kind() == Kind::Choice) {
+                let state = Some(row.request.state());
+                let seen = only_state.entry(Vec::from_iter(question.option_names())).or_insert(state);
+                *seen = seen.filter(|_| *seen == state);
+            }
+        }
+        only_state.into_iter().filter_map(|(names, state)| state.map(|_| names)).collect()
+    }
+
     pub(super) fn state_records(&self) -> impl Iterator<Item = Result<StateRecord>> {
         let keep = |content: &Content| self.spec.keep_text.then(|| content.text().into_owned());
+        let private = self.private_options();
         self.rows.iter().enumerate().map(move |(place, row)| {
             let questions = row.request.questions().iter().zip(&row.expected);
             let questions = questions.map(|((id, question), &expected)| {
@@ -105,7 +125,10 @@ impl Study {
                     id: id.clone(),
                     sha256: sha256(&question.to_wire())?,
                     kind: question.kind(),
-                    options: question.option_names().map(str::to_owned).collect(),
+                    options: match Vec::from_iter(question.option_names()) {
+                        names if private.contains(&names) => names.into_iter().map(short_hash).collect(),
+                        names => names.into_iter().map(str::to_owned).collect(),
+                    },
                     expected,
                     text: question.instructions().and_then(keep),
                 })
@@ -121,4 +144,8 @@ impl Study {
             })
         })
     }
+}
+
+fn short_hash(name: &str) -> String {
+    format!("#{}", &crate::hash::sha256(name)[..8])
 }

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::mem::replace;
+use std::path::Path;
 
 use anyhow::Result;
 
+use super::Study;
 use super::schedule::Stage;
 use super::steps::Step;
-use crate::record::{CellId, Entry, JournalWriter, Measurement, Responder, Scores, StateId};
+use crate::record::{CellId, Entry, Hold, JournalWriter, Manifest, Measurement, Responder, Scores, StateId, earlier};
 
 /// A journal that is open for writing, and a summary that is kept in step with it.
 pub struct Ledger {
@@ -28,31 +30,40 @@ struct Seen {
 }
 
 impl Ledger {
-    /// Reads what `journal` holds of a study of `all_states`, and keeps the timed scores of `watched`.
-    pub fn open(mut journal: JournalWriter, all_states: usize, watched: impl Iterator<Item = CellId>) -> Result<Self> {
+    /// Reads what the journal in `folder` holds of `study`, and keeps the timed scores of `watched`.
+    pub fn open(
+        study: &Study,
+        folder: &Path,
+        mut journal: JournalWriter,
+        watched: impl Iterator<Item = CellId>,
+    ) -> Result<Self> {
         let proofs = watched.map(|cell| (cell, HashMap::new())).collect();
-        let mut seen = Seen { all_states, proofs, ..Seen::default() };
-        journal.replay(|entry| seen.note(entry))?;
-        Ok(Self { journal, seen })
+        let mut seen = Seen { all_states: study.rows.len(), proofs, ..Seen::default() };
+        let mut repeats = 0;
+        let damaged = journal.replay(|entry| repeats += usize::from(!seen.note(&entry)))?;
+        let has_lost_a_state = seen.requests > 0 && seen.states.len() < seen.all_states;
+        if !damaged.is_empty() || repeats > 0 || has_lost_a_state {
+            let copy = earlier::keep(folder, Manifest::FILE)?;
+            mend(study, &mut journal)?;
+            seen.states = (0..seen.all_states).map(StateId).collect();
+            let found = damaged
+                .first()
+                .map_or("a line is missing or repeated".into(), |line| format!("line {line} is damaged"));
+            eprintln!("{found} in the journal, which is mended; the old one is kept in {}", copy.display());
+        }
+        let mut ledger = Self { journal, seen };
+        study.state_records().try_for_each(|record| ledger.record(Entry::State(record?)))?;
+        Ok(ledger)
     }
 
     /// Appends `entry`, unless it is there already and is no load.
     pub fn record(&mut self, entry: Entry) -> Result<()> {
-        let known = match &entry {
-            Entry::State(record) => self.seen.states.contains(&record.state),
-            Entry::Measurement(Measurement { cells, state, repeat, .. }) => self.seen.has(cells[0], *state, *repeat),
-            Entry::Responder(responder) => self.seen.responders.contains(responder),
-            Entry::Load(_) => false,
-        };
-        if !known {
-            self.journal.append(&entry)?;
-            self.seen.note(&entry);
-        }
-        Ok(())
+        if self.seen.note(&entry) { self.journal.append(&entry) } else { Ok(()) }
     }
 
-    pub fn states(&self) -> usize {
-        self.seen.states.len()
+    /// Ends the writing, and still keeps other runs out.
+    pub fn into_hold(self) -> Result<Hold> {
+        self.journal.into_hold()
     }
 
     /// The requests that are done, of [`Manifest::requests`](crate::record::Manifest::requests).
@@ -76,13 +87,14 @@ impl Seen {
         self.done.get(&(cell, repeat)).and_then(|states| states.get(state.0)) == Some(&true)
     }
 
-    fn note(&mut self, entry: &Entry) {
+    /// Takes `entry` in, and says whether it is new.
+    fn note(&mut self, entry: &Entry) -> bool {
         match entry {
-            Entry::State(record) => drop(self.states.insert(record.state)),
-            Entry::Responder(responder) => drop(self.responders.insert(responder.clone())),
-            Entry::Load(_) => {}
-            Entry::Measurement(measurement) => {
-                let Measurement { cells, state, repeat, answers, timing, .. } = measurement;
+            Entry::State(record) => self.states.insert(record.state),
+            Entry::Responder(responder) => self.responders.insert(responder.clone()),
+            Entry::Load(_) => true,
+            Entry::Measurement(Measurement { cells, state, repeat, answers, timing, .. }) => {
+                let before = self.requests;
                 for &cell in cells {
                     let states = self.done.entry((cell, *repeat)).or_insert_with(|| vec![false; self.all_states]);
                     self.requests += states.get_mut(state.0).map_or(0, |done| usize::from(!replace(done, true)));
@@ -90,7 +102,16 @@ impl Seen {
                 if let (Some(scores), Some(_)) = (cells.first().and_then(|cell| self.proofs.get_mut(cell)), timing) {
                     scores.extend(answers.iter().map(|answer| ((*state, answer.question), answer.scores.clone())));
                 }
+                self.requests > before
             }
         }
     }
+}
+
+/// Writes the journal again: the states from the dataset, and then each other whole entry once.
+fn mend(study: &Study, journal: &mut JournalWriter) -> Result<()> {
+    let mut seen = Seen { all_states: study.rows.len(), ..Seen::default() };
+    let states = study.state_records().map(|record| record.map(Entry::State));
+    let entries = states.chain(journal.entries()?);
+    journal.rewrite(entries.filter(|entry| entry.as_ref().map_or(true, |entry| seen.note(entry))))
 }

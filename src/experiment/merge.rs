@@ -1,15 +1,15 @@
 //! Joins the shards of a study into one run.
 
 use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::identity::{MACHINE, SHARD};
-use super::ledger::Ledger;
 use super::{OtherRun, folder};
 use crate::dataset::sha256;
-use crate::record::{Entry, Journal, Load, Manifest, Measurement, Merged, Shard, hidden};
+use crate::record::{Entry, Hold, Journal, Load, Manifest, Measurement, Merged, Shard, hidden};
 
 struct Part<'a> {
     folder: &'a Path,
@@ -19,7 +19,7 @@ struct Part<'a> {
 
 /// Writes the run that `folders` make up into `out`. Times are kept from one kind of machine alone: the one that timed
 /// the most states.
-pub fn merge(folders: &[PathBuf], out: &Path) -> Result<()> {
+pub fn merge(folders: &[PathBuf], out: &Path) -> Result<Hold> {
     let mut parts = folders.iter().map(|folder| Part::open(folder)).collect::<Result<Vec<_>>>()?;
     parts.sort_by_key(|part| part.shard.index);
     check_set(&parts)?;
@@ -38,13 +38,18 @@ pub fn merge(folders: &[PathBuf], out: &Path) -> Result<()> {
     let mut manifest = Manifest { shard: None, merged: Some(merged), ..host.manifest.clone() };
     manifest.key.insert(SHARD.to_owned(), sha256(&Vec::from_iter(parts.iter().map(|part| &part.manifest.key)))?);
 
-    let (journal, manifest) = folder::claim(out, manifest, OtherRun::Refuse)?;
-    let mut ledger = Ledger::open(journal, manifest.states, std::iter::empty())?;
-    if ledger.requests() < manifest.requests() {
-        copy_hidden(&parts, out)?;
-        parts.iter().try_for_each(|part| part.copy(&mut ledger, &manifest, part.ran_like(host)))?;
-    }
-    Ok(())
+    let (mut journal, manifest) = folder::claim(out, manifest, OtherRun::Refuse)?;
+    copy_hidden(&parts, out)?;
+    let (mut states, mut responders) = (HashSet::new(), BTreeSet::new());
+    let entries = parts.iter().flat_map(|part| part.entries(&manifest, part.ran_like(host)));
+    // Every shard lists all the states.
+    let is_new = |entry: &Result<Entry>| match entry {
+        Ok(Entry::State(record)) => states.insert(record.state),
+        Ok(Entry::Responder(responder)) => responders.insert(responder.clone()),
+        _ => true,
+    };
+    journal.rewrite(entries.filter(is_new))?;
+    journal.into_hold()
 }
 
 fn check_set(parts: &[Part]) -> Result<()> {
@@ -74,13 +79,23 @@ fn check_set(parts: &[Part]) -> Result<()> {
     }
 }
 
+/// Adds the rows that `out` lacks. It keeps those that it has, which the shards may have lost since.
 fn copy_hidden(parts: &[Part], out: &Path) -> Result<()> {
     let mut holders = parts.iter().filter(|part| part.folder.join(hidden::FILE).exists()).peekable();
-    if holders.peek().is_some() {
-        let mut file = hidden::Writer::open(out)?;
-        holders.try_for_each(|part| hidden::scan(part.folder, |key, row| file.append(key, &row)).map(drop))?;
+    if holders.peek().is_none() {
+        return Ok(());
     }
-    Ok(())
+    let mut held = HashMap::new();
+    hidden::scan(out, |key, row| {
+        held.insert(key, hidden::checksum(&row));
+        Ok(())
+    })?;
+    let mut file = hidden::Writer::open(out)?;
+    let mut add = |key, row: Vec<f32>| match held.get(&key) == Some(&hidden::checksum(&row)) {
+        true => Ok(()),
+        false => file.append(key, &row),
+    };
+    holders.try_for_each(|part| hidden::scan(part.folder, &mut add).map(drop))
 }
 
 impl<'a> Part<'a> {
@@ -99,28 +114,41 @@ impl<'a> Part<'a> {
     }
 
     fn check_finished(&self) -> Result<()> {
-        let requests = |entry| if let Entry::Measurement(Measurement { cells, .. }) = entry { cells.len() } else { 0 };
-        let done = Journal::open(self.folder)?.map(|entry| entry.map(requests)).sum::<Result<usize>>()?;
         let (shard, folder, all) = (self.shard, self.folder.display(), self.manifest.requests());
-        ensure!(done == all, "shard {shard} in {folder} is unfinished, with {done} of {all} requests; run it again");
+        let mut journal: Journal = Journal::open(self.folder)?;
+        let (mut done, mut states) = (0, 0);
+        for entry in &mut journal {
+            let entry = entry?;
+            done += entry.requests();
+            states += usize::from(matches!(entry, Entry::State(_)));
+        }
+        if let Some(line) = journal.damaged.first() {
+            bail!(
+                "line {line} of the journal of shard {shard} in {folder} is damaged; run it again, which redoes that alone"
+            );
+        }
+        let is_finished = done == all && states == self.manifest.states;
+        ensure!(is_finished, "shard {shard} in {folder} is unfinished, with {done} of {all} requests; run it again");
         Ok(())
     }
 
-    fn copy(&self, ledger: &mut Ledger, whole: &Manifest, keeps_times: bool) -> Result<()> {
+    /// Its journal, as it goes into the `whole` run's.
+    fn entries(&self, whole: &Manifest, keeps_times: bool) -> impl Iterator<Item = Result<Entry>> {
         // Machines may hold one model under different paths.
-        let rename = |name: String| {
+        let rename = move |name: String| {
             let mut cells = self.manifest.cells.iter().zip(&whole.cells);
             cells.find(|(own, _)| own.model == name).map_or(name, |(_, cell)| cell.model.clone())
         };
-        for entry in Journal::open(self.folder)? {
-            ledger.record(match entry? {
+        let (journal, failure) =
+            Journal::open(self.folder).map_or_else(|why| (None, Some(Err(why))), |own| (Some(own), None));
+        failure.into_iter().chain(journal.into_iter().flatten()).map(move |entry| {
+            Ok(match entry? {
                 Entry::Measurement(row) => {
                     Entry::Measurement(Measurement { timing: row.timing.filter(|_| keeps_times), ..row })
                 }
                 Entry::Load(load) => Entry::Load(Load { model: rename(load.model), ..load }),
                 other => other,
-            })?;
-        }
-        Ok(())
+            })
+        })
     }
 }

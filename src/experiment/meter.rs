@@ -86,7 +86,9 @@ impl<'a> Meter<'a> {
             let decision = decision(question);
             let listing = asked.request.questions()[asked.targets[&question]].listing();
             let listing = (self.keeps_listings && !listing.is_sorted()).then(|| listing.to_vec());
-            Answer { question, place, scores: decision.into(), label_mass: decision.label_mass, again: None, listing }
+            let hidden_crc = self.hidden.as_ref().and(decision.hidden.as_deref()).map(hidden::checksum);
+            let (scores, label_mass) = (decision.into(), decision.label_mass);
+            Answer { question, place, scores, label_mass, again: None, listing, hidden_crc }
         })?;
         for Measurement { cells, answers, .. } in &measurements {
             for &Answer { question, .. } in answers {
@@ -98,13 +100,12 @@ impl<'a> Meter<'a> {
         Ok(measurements)
     }
 
-    /// The cache is new, so the first call computes the state and the second finds it.
+    /// The cold request has no cache, since filling one costs time and memory.
     fn time(&self, step: &Step, request: &Request) -> Result<(Outcome, Timing)> {
         let cell = &step.job.cell;
-        let cache = self.study.times_cached(cell).then(|| StateCache::new(usize::MAX));
-        let (cold, resident_bytes) = memory::watch(|| self.decide(cell, request, cache.as_ref(), step.repeat == 0));
+        let (cold, resident_bytes) = memory::watch(|| self.decide(cell, request, None, step.repeat == 0));
         let cold = cold?;
-        let cached = cache.map(|cache| self.decide(cell, request, Some(&cache), false)).transpose()?;
+        let cached = self.study.times_cached(cell).then(|| self.decide_cached(cell, request)).transpose()?;
         let timing = Timing {
             questions: request.questions().len(),
             cold: cold.cost.into(),
@@ -113,6 +114,17 @@ impl<'a> Meter<'a> {
             resident_bytes,
         };
         Ok((cold, timing))
+    }
+
+    /// Asks once to fill a new cache, and gives what asking again comes to.
+    fn decide_cached(&self, cell: &Cell, request: &Request) -> Result<Outcome> {
+        let cache = StateCache::new(usize::MAX);
+        // One question brings the state in, unless it tokenizes the state's end otherwise than the whole request does.
+        let first = request.questions().clone().into_iter().take(1).collect();
+        self.decide(cell, &Request::new(request.state().clone(), first)?, Some(&cache), false)?;
+        let filled = cache.bytes();
+        let outcome = self.decide(cell, request, Some(&cache), false)?;
+        if cache.bytes() == filled { Ok(outcome) } else { self.decide(cell, request, Some(&cache), false) }
     }
 
     /// Exact kernels give the same bits from a cached state. The isolated topologies still run their own plans,

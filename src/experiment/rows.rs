@@ -4,23 +4,24 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::dataset::{self, Dataset, Row, Seed, jevbench, sha256};
-use crate::engine::hub_dataset;
+use crate::dataset::{self, Dataset, Draw, Row, Seed, jevbench, sha256};
+use crate::decision::quote::keeping_text;
+use crate::hub::{Address, DATASET_PREFIX as HUB, Repository};
 use crate::record::DatasetRecord;
 use crate::spec::{Data, Source, Spec};
 
-const HUB: &str = "hf://datasets/";
-
 pub fn read_rows(spec: &Spec, source: &Source, seed: Seed) -> Result<(Vec<Row>, Vec<DatasetRecord>)> {
-    let companions = spec.companions(source)?;
+    let draw = Draw { seed, states: spec.states.map_or(usize::MAX, usize::from), companions: spec.companions(source)? };
     let (mut datasets, mut records) = (Vec::new(), Vec::new());
-    for (name, mut dataset) in read_datasets(spec, source)? {
-        dataset.rows.iter_mut().for_each(|row| row.companions = companions.clone());
-        records.push(DatasetRecord { name, sha256: dataset.sha256()?, rows: dataset.rows.len() });
+    for (name, dataset) in keeping_text(spec.keep_text, || read_datasets(spec, source, &draw))? {
+        say_what_is_missing(&name, &dataset);
+        let (sha256, rows, empty_states) = (dataset.sha256()?, dataset.rows(), dataset.empty_states);
+        records.push(DatasetRecord { name, sha256, rows, empty_states });
         datasets.push(dataset);
     }
-    let mut rows = dataset::sample(datasets, seed)?;
-    let (states, available) = (spec.states.map_or(rows.len(), usize::from), rows.len());
+    let available = datasets.iter().map(Dataset::rows).sum();
+    let mut rows = dataset::sample(datasets)?;
+    let states = spec.states.map_or(available, usize::from);
     if states > available {
         let why = format!("{states} are asked for and the dataset has {available}; lower it, or leave it out for all");
         return Err(source.error("states", why));
@@ -33,8 +34,23 @@ pub fn read_rows(spec: &Spec, source: &Source, seed: Seed) -> Result<(Vec<Row>, 
     Ok((rows, records))
 }
 
+fn say_what_is_missing(name: &str, dataset: &Dataset) {
+    match dataset.empty_states {
+        0 => {}
+        1 => eprintln!("{name}: 1 row has an empty state, and is left out"),
+        rows => eprintln!("{name}: {rows} rows have an empty state, and are left out"),
+    }
+    match dataset.missing_labels {
+        0 => {}
+        1 => eprintln!("{name}: 1 label is missing (empty, NaN or unlabelled), and is left out of accuracy"),
+        labels => {
+            eprintln!("{name}: {labels} labels are missing (empty, NaN or unlabelled), and are left out of accuracy")
+        }
+    }
+}
+
 /// Each file, and each tier of JevBench, under the name that it is recorded by.
-fn read_datasets(spec: &Spec, source: &Source) -> Result<Vec<(String, Dataset)>> {
+fn read_datasets(spec: &Spec, source: &Source, draw: &Draw) -> Result<Vec<(String, Dataset)>> {
     let (mapping, mut datasets) = (spec.mapping(source)?, Vec::new());
     for (number, data) in (1..).zip(spec.dataset.iter()) {
         match data {
@@ -42,16 +58,17 @@ fn read_datasets(spec: &Spec, source: &Source) -> Result<Vec<(String, Dataset)>>
                 let found = locate(name, source).map_err(|why| source.error("dataset", format!("{why:#}")))?;
                 // A file's name is no part of an id, since ids decide the sample.
                 let prefix = if spec.dataset.len() > 1 { format!("file-{number}-row-") } else { "row-".to_owned() };
-                datasets.push((found.recorded, Dataset::read(&found.path, &found.shown, &mapping, &prefix)?));
+                datasets.push((found.recorded, Dataset::read(&found.path, &found.shown, &mapping, &prefix, draw)?));
             }
             Data::JevBench(named) => {
                 let folder = named.tasks.as_ref().map(|folder| source.base("dataset.tasks").join(folder));
                 for &tier in named.jevbench.iter() {
-                    let rows = jevbench::load(folder.as_deref(), &[tier])?.into_iter().map(|task| Row {
-                        group: task.group,
-                        ..Row::new(task.id, task.origin, task.request, vec![task.expected])
-                    });
-                    datasets.push((format!("JevBench {tier}"), Dataset { rows: rows.collect() }));
+                    let mut dataset = Dataset::new(draw);
+                    for task in jevbench::load(folder.as_deref(), &[tier])? {
+                        let row = Row::new(task.id, task.origin, task.request, vec![task.expected]);
+                        dataset.push(Row { group: task.group, ..row })?;
+                    }
+                    datasets.push((format!("JevBench {tier}"), dataset));
                 }
             }
         }
@@ -69,13 +86,14 @@ struct Found {
 
 fn locate(name: &str, source: &Source) -> Result<Found> {
     if let Some(address) = name.strip_prefix(HUB) {
-        let [owner, repository, file] = address.splitn(3, '/').collect::<Vec<_>>()[..] else {
+        let Some((address, file)) = Address::dataset(address) else {
             bail!("name one file of the dataset, as in {HUB}owner/name/data/test.parquet");
         };
-        let (repository, revision) = repository.split_once('@').map_or((repository, None), |(r, at)| (r, Some(at)));
-        let (path, commit) = hub_dataset(&format!("{owner}/{repository}"), revision, file)
-            .context("give a local copy with --set dataset=FILE if the hub cannot serve it")?;
-        let recorded = format!("{HUB}{owner}/{repository}@{commit}/{file}");
+        const CURE: &str = "give a local copy with --set dataset=FILE if the hub cannot serve it";
+        let (id, repository) = (address.id.clone(), Repository::new(address));
+        let found = repository.find(&file).context(CURE)?;
+        let path = found.with_context(|| format!("the dataset {repository} has no {file}")).context(CURE)?;
+        let recorded = format!("{HUB}{id}@{}/{file}", repository.commit().unwrap_or_default());
         return Ok(Found { path, shown: name.to_owned(), recorded });
     }
     ensure!(!name.contains("://"), "download it, or name a file on the hub as {HUB}owner/name/file");

@@ -13,23 +13,18 @@ use super::steps::{Step, Steps};
 use super::{OtherRun, Study, folder};
 use crate::decider::SelfTest;
 use crate::engine::Device;
-use crate::record::{Entry, Load, Manifest};
+use crate::record::{Entry, Hold, Load, Manifest};
 use crate::spec::Reference;
 
 impl Study {
     /// Runs the study in `folder`, or resumes it. `command` is recorded as the way to repeat it.
-    pub fn run(&self, folder: &Path, other: OtherRun, command: String) -> Result<()> {
+    /// Until the result is dropped, no other run can take the folder.
+    pub fn run(&self, folder: &Path, other: OtherRun, command: String) -> Result<Hold> {
         let mut stages = self.steps()?;
         let (journal, manifest) = folder::claim(folder, self.manifest(command, self.self_test()?)?, other)?;
         let by_tree = self.spec.reference == Reference::Tree;
         let watched = stages.iter().filter(|_| by_tree).flat_map(|steps| steps.stage.twins());
-        let mut ledger = Ledger::open(journal, self.rows.len(), watched.flatten())?;
-        ensure!(
-            ledger.requests() == 0 || ledger.states() == self.rows.len(),
-            "the journal in {} has lost a state's line; restore it, or delete the folder to start again",
-            folder.display()
-        );
-        self.state_records().try_for_each(|record| ledger.record(Entry::State(record?)))?;
+        let ledger = Ledger::open(self, folder, journal, watched.flatten())?;
         if ledger.requests() > 0 {
             eprintln!("resuming {}: {} of {} requests are done", folder.display(), ledger.requests(), self.requests());
         }
@@ -41,7 +36,8 @@ impl Study {
             progress.add(list);
         }
         let mut runner = Runner { study: self, folder, manifest, ledger, progress };
-        stages.into_iter().try_for_each(|steps| runner.run_stage(steps))
+        stages.into_iter().try_for_each(|steps| runner.run_stage(steps))?;
+        runner.ledger.into_hold()
     }
 
     fn self_test(&self) -> Result<Option<SelfTest>> {

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use crate::engine::Precision;
 use crate::record::CellId;
-use crate::spec::{Arm, Cell, Distractors, Layer};
+use crate::spec::{Arm, Cell, Depths, Distractors, Layer};
 
 /// The cells of one model in one precision, which are run on one load of its weights.
 #[derive(Debug)]
@@ -31,10 +31,11 @@ pub struct Job {
 impl Stage {
     pub fn all(cells: &[Cell]) -> Vec<Self> {
         let mut stages: IndexMap<_, IndexMap<Cell, Vec<CellId>>> = IndexMap::new();
+        let depths = Depths::new(cells);
         for (id, cell) in cells.iter().enumerate() {
             let groups = stages.entry((cell.model.clone(), cell.precision)).or_default();
-            let deepest = (cell.layer == Layer::Best).then(|| cell.depths(cells).pop_last()).flatten();
-            groups.entry(deepest.map_or_else(|| cell.inference(), |(_, cell)| cell)).or_default().push(CellId(id));
+            let deepest = (cell.layer == Layer::Best).then(|| depths.of(cell).pop()).flatten();
+            groups.entry(cells[deepest.unwrap_or(id)].inference()).or_default().push(CellId(id));
         }
         stages.into_iter().map(|((model, precision), groups)| Self { model, precision, groups }).collect()
     }

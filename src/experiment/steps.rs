@@ -5,11 +5,12 @@ use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::schedule::{Job, Stage};
 use super::{Study, client};
 use crate::dataset::{Padding, Row, Shaped};
+use crate::decision::quote::keeping_text;
 use crate::record::{Answer, Measurement, StateId, Timing};
 use crate::spec::{Arm, Cell, Reference, StateTokens};
 
@@ -81,7 +82,7 @@ impl Study {
             let targets = (repeat == 0).then(|| self.shaped(&self.cells[cells[0].0], step)).transpose()?;
             let answers = targets.into_iter().flat_map(|shaped| shaped.targets);
             let answers = answers.map(|(question, place)| answer(question, place)).collect();
-            Ok(Measurement { cells: cells.clone(), state, repeat, answers, timing, stand_in })
+            Ok(Measurement { cells: cells.clone(), state, repeat, answers, timing, stand_in, retried: false })
         });
         measurements.collect()
     }
@@ -100,7 +101,7 @@ impl Study {
                 };
                 self.step(job, StateId(state), padding, timed)
             });
-            let round = round.collect::<Result<Vec<_>>>();
+            let round = keeping_text(self.spec.keep_text, || round.collect::<Result<Vec<_>>>());
             let round = round.with_context(|| format!("{}: the state {:?}", row.origin, row.id))?;
             for repeat in 0..repeats {
                 // Each round starts one arm later, so that no arm always follows a change of state.
@@ -115,7 +116,12 @@ impl Study {
         let (StateTokens::Padded(tokens), Some(evidence)) = (cell.state_tokens, cell.evidence) else {
             return Ok(Padding::default());
         };
-        Padding::fit(row.request.state(), tokens, evidence, |text| self.checkpoints[&cell.model].count_tokens(text))
+        let (checkpoint, state) = (&self.checkpoints[&cell.model], row.request.state());
+        let context = checkpoint.context();
+        ensure!(tokens < context, "state_tokens {tokens} leaves no room in the model's context of {context}; lower it");
+        let least = checkpoint.count_at_least(&state.text(), context)?;
+        ensure!(least <= context, crate::Error::TooLong { tokens: least, context });
+        Padding::fit(state, tokens, evidence, |text| checkpoint.count_tokens(text))
     }
 
     fn step(&self, job: &Rc<Job>, state: StateId, padding: Padding, timed: bool) -> Result<Step> {
@@ -133,10 +139,8 @@ impl Study {
                 let Cell { topology, state_tokens, readout, .. } = cell;
                 format!("{topology} with {questions} questions, state_tokens {state_tokens} and readout {readout}")
             })?;
-            let retimed = match timed && self.times_cached(cell) {
-                true => footprint.tokens.saturating_sub(checkpoint.count_tokens(&request.state().text())?),
-                false => 0,
-            };
+            // Re-timing first fills a cache with the state, and then computes the rest.
+            let retimed = if timed && self.times_cached(cell) { footprint.tokens } else { 0 };
             step.tokens += footprint.tokens;
             step.retimed_tokens += retimed;
             step.flops += footprint.flops * (footprint.tokens + retimed) as f64 / footprint.tokens as f64;

@@ -11,7 +11,7 @@ use crate::dataset::{Row, Seed, sha256};
 use crate::decider::{Backend, Checkpoint, FittedOn, Profile, Settings};
 use crate::engine::{Device, Precision};
 use crate::record::{DatasetRecord, ProfileRecord, Shard};
-use crate::spec::{Arm, Cell, Debias, Extent, Gate, Layer, Probe, Source, Spec};
+use crate::spec::{Arm, Cell, Debias, Depths, Extent, Gate, Layer, Probe, Source, Spec};
 
 /// Everything that a run needs but weights.
 pub struct Study {
@@ -124,7 +124,8 @@ fn resolve(cells: Vec<Cell>, checkpoints: &IndexMap<String, Checkpoint>) -> Resu
         Ok(Cell { precision: checkpoint.resolve(cell.precision), layer, ..cell })
     };
     let cells = Vec::from_iter(cells.into_iter().map(resolve).collect::<Result<IndexSet<_>>>()?);
-    let has_choice = |cell: &Cell| cell.layer != Layer::Best || !cell.depths(&cells).is_empty();
+    let depths = Depths::new(&cells);
+    let has_choice = |cell: &Cell| cell.layer != Layer::Best || !depths.of(cell).is_empty();
     ensure!(cells.iter().all(has_choice), "include or exclude leaves best no layer to choose from; keep one beside it");
     Ok(cells)
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{Sample, fuzz};
-use crate::dataset::Dataset;
+use crate::dataset::{Dataset, Draw, Seed, sample};
 use crate::decider::{Checkpoint, Settings};
 use crate::decision::Request;
 use crate::engine::{Device, Network, Plan, Precision};
@@ -122,7 +122,8 @@ fn dataset_rows() {
     fuzz("dataset_rows", 2000, samples.into(), |file| {
         let source = Source::read(&file.with_file_name("spec.yaml"), &[])?;
         let mapping = Spec::new(&source)?.mapping(&source)?;
-        for row in Dataset::read(file, &file.to_string_lossy(), &mapping, "")?.rows {
+        let draw = Draw { seed: Seed::new(0), states: usize::MAX, companions: Default::default() };
+        for row in sample(vec![Dataset::read(file, &file.to_string_lossy(), &mapping, "", &draw)?])? {
             let questions = row.request.questions().values();
             assert!(questions.zip(row.expected).all(|(question, expected)| expected < Some(question.options().len())));
         }

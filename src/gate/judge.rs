@@ -2,7 +2,7 @@
 
 use super::{Limit, Metric, Verdict};
 use crate::metrics::{self, Estimate};
-use crate::results::{Difference, Drift, Summary};
+use crate::results::{Difference, Drift, Noise, Summary};
 use crate::spec::{Arm, Budget};
 
 /// Resampling cannot see a kind of state that was never drawn, and divergence and ECE are driven by rare states.
@@ -16,16 +16,15 @@ pub struct Evidence<'a> {
     pub speedup: Option<Estimate>,
     /// Under `reference: tree`, only timed states are evidence on `tree` itself.
     pub is_stand_in: bool,
-    /// See [`Summary::is_within_noise`].
-    pub is_within_noise: bool,
+    /// See [`Summary::excuse`].
+    pub excuse: Option<Noise>,
 }
 
 impl<'a> From<&'a Summary> for Evidence<'a> {
     fn from(summary: &'a Summary) -> Self {
         let ece = summary.quality.as_ref().and_then(|quality| quality.ece);
         let is_stand_in = summary.cell.topology == Arm::TREE && summary.stand_in_states > 0;
-        let is_within_noise = summary.is_within_noise();
-        Self { drift: summary.drift(), ece, speedup: summary.speedup, is_stand_in, is_within_noise }
+        Self { drift: summary.drift(), ece, speedup: summary.speedup, is_stand_in, excuse: summary.excuse() }
     }
 }
 
@@ -46,8 +45,8 @@ pub struct Finding {
     pub states_needed: Option<usize>,
     /// Whether only timed states count towards it.
     pub needs_timed_states: bool,
-    /// The limit is broken, but a server's own noise could be the cause.
-    pub is_within_noise: bool,
+    /// The limit is broken, but this could be the cause.
+    pub excuse: Option<Noise>,
 }
 
 impl Finding {
@@ -65,11 +64,11 @@ impl Evidence<'_> {
             let verdict = observed.map_or(Verdict::Inconclusive, |observed| verdict(limit, observed));
             let unsettled = observed.filter(|_| verdict == Verdict::Inconclusive);
             let is_drift = ![Metric::Ece, Metric::Speedup].contains(&limit.metric);
-            let is_within_noise = self.is_within_noise && is_drift && verdict == Verdict::Fail;
-            let verdict = if is_within_noise { Verdict::Inconclusive } else { verdict };
+            let excuse = self.excuse.filter(|_| is_drift && verdict == Verdict::Fail);
+            let verdict = if excuse.is_some() { Verdict::Inconclusive } else { verdict };
             let states_needed = unsettled.and_then(|observed| self.states_needed(limit, observed));
             let needs_timed_states = limit.metric == Metric::Speedup || self.is_stand_in && limit.metric != Metric::Ece;
-            Finding { limit, observed, verdict, states_needed, needs_timed_states, is_within_noise }
+            Finding { limit, observed, verdict, states_needed, needs_timed_states, excuse }
         };
         Limit::all(budget).map(finding).collect()
     }

@@ -7,6 +7,8 @@ mod limit;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 
 pub use budgets::Budgets;
@@ -54,13 +56,17 @@ impl<'a> Check<'a> {
         let cells = summaries.iter().map(|summary| (&summary.cell, summary.into()));
         let (mut check, labels) = (Self::new(gate, None, run, cells.collect()), Labels::new(&run.manifest.cells));
         let matters = |arm| gate.contains_key(&arm) || arm == Arm::INDEPENDENT;
-        for Summary { cell, failed, failed_repeats, fitting, .. } in
+        for Summary { cell, failed, failed_repeats, retried, fitting, .. } in
             summaries.iter().filter(|summary| matters(summary.cell.topology))
         {
             let (name, failed) = (labels.cell(cell), failed + failed_repeats);
             let lost =
                 format!("The requests for {failed} decisions of {name} failed; mend the server, and run it anew.");
             check.gaps.extend((failed > 0).then_some(lost));
+            // The slowest requests are the ones that time out, so the rest would flatter it.
+            let limits_speed = gate.values().any(|budget| budget.speedup.is_some());
+            let untimed = format!("{retried} of the timed requests of {name} had to be sent again; raise timeout.");
+            check.gaps.extend((limits_speed && *retried > 0).then_some(untimed));
             check.gaps.extend(fitting.refusal.as_ref().map(|why| format!("Nothing was fitted for {name}: {why}.")));
         }
         check
@@ -68,9 +74,14 @@ impl<'a> Check<'a> {
 
     /// Judges a candidate's cells against their partners in the baseline.
     pub fn of_comparison(gate: &Gate, comparison: &'a Comparison) -> Self {
-        let evidence = |cell| comparison.differences.iter().find(|difference| difference.cell == cell).map(Into::into);
+        let differences: HashMap<&Cell, _> = comparison.differences.iter().map(|found| (found.cell, found)).collect();
+        let evidence = |cell| differences.get(cell).map(|&difference| difference.into());
         let cells = comparison.candidate.manifest.cells.iter().map(|cell| (cell, evidence(cell).unwrap_or_default()));
         let mut check = Self::new(gate, Some(comparison.baseline), comparison.candidate, cells.collect());
+        if comparison.baseline.is_same_as(comparison.candidate) {
+            let cure = "name a baseline that was measured apart, or give this run another --out";
+            check.gaps.push(format!("The baseline is this very run or a copy of it, so nothing can differ; {cure}."));
+        }
         let budgeted = comparison.shortfalls().into_iter().filter(|short| gate.contains_key(&short.cell.topology));
         check.gaps.extend(budgeted.map(|Shortfall { side, label, reason, decisions, .. }| {
             format!(
@@ -96,7 +107,9 @@ impl<'a> Check<'a> {
         let swapped = baseline.into_iter().chain([run]).filter_map(Run::changed_model).map(|[one, other]| {
             format!("The server answered as both {one} and {other}; ask for a fixed version, and run it anew.")
         });
-        let gaps = unfinished.chain(partial).chain(swapped).chain(coverage::idle(gate, &run.manifest.cells)).collect();
+        let damaged = baseline.into_iter().chain([run]).filter_map(Run::damage);
+        let idle = coverage::idle(gate, &run.manifest.cells);
+        let gaps = damaged.chain(unfinished).chain(partial).chain(swapped).chain(idle).collect();
         let judged =
             cells.iter().filter_map(|(cell, evidence)| Some((*cell, evidence.judge(gate.get(&cell.topology)?))));
         Self { cells: judged.collect(), gaps }

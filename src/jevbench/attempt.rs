@@ -13,6 +13,7 @@ use crate::decision::{Kind, wire_answers};
 use crate::record::Scores;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Attempt {
     pub task_id: String,
     /// Unix seconds at its end.

@@ -1,7 +1,6 @@
 //! A replay's folder: what is replayed, and a journal of the attempts so far.
 
 use std::collections::HashMap;
-use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -12,10 +11,14 @@ use serde_json::Value;
 
 use super::Attempt;
 use crate::dataset::jevbench::Task;
-use crate::record::{Hardware, JournalWriter, foreign_file, write_whole};
+use crate::dataset::{Limit, read_text};
+use crate::record::{Hardware, JournalWriter, earlier, foreign_file};
+use crate::whole::write_whole;
 
 const FILE: &str = "replay.json";
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
+/// The part of a key that says which arithmetic gave the answers.
+pub const NUMERICS: &str = "numerics version";
 
 /// The content of `replay.json`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -37,6 +40,14 @@ impl Identity {
         Self { format: FORMAT, model: model.to_owned(), command: command.to_owned(), hardware, build, key }
     }
 
+    fn read(path: &Path) -> Result<Self> {
+        let (text, name) = (read_text(path, Limit::RECORD)?, path.display());
+        let stored: Self =
+            serde_json::from_str(&text).with_context(|| format!("{name} is damaged; choose another --out"))?;
+        ensure!(stored.format <= FORMAT, "{name} has format {}, and this isolab reads {FORMAT}", stored.format);
+        Ok(stored)
+    }
+
     /// None for a server.
     pub fn readout(&self) -> Option<&str> {
         self.key.get("readout")?.as_str()
@@ -53,42 +64,72 @@ pub struct Replay {
 }
 
 impl Replay {
-    /// Starts a replay in `folder`, or resumes the same one. It refuses a folder that holds anything else.
-    pub fn claim(folder: &Path, identity: Identity) -> Result<Self> {
+    /// Starts a replay of `tasks` in `folder`, or resumes the same one. It refuses a folder that holds anything else.
+    pub fn claim(folder: &Path, identity: Identity, tasks: &[Task]) -> Result<Self> {
         let (path, name) = (folder.join(FILE), folder.display());
         if let Some(file) = foreign_file(folder).filter(|_| !path.exists()) {
             bail!("{name} holds {file:?} and no replay; give --out a new or empty folder");
         }
-        let mut journal = JournalWriter::lock(folder)?;
+        let journal = JournalWriter::lock(folder)?;
+        let mut replay = Self { folder: folder.to_owned(), identity, journal, attempts: HashMap::new() };
         if path.exists() {
-            let read = || -> Result<Identity> { Ok(serde_json::from_slice(&fs::read(&path)?)?) };
-            let old = read().with_context(|| format!("{} is damaged; choose another --out", path.display()))?;
-            ensure!(old.format <= FORMAT, "{name} has format {}, and this isolab reads {FORMAT}", old.format);
-            let parts = identity.key.keys().chain(old.key.keys().filter(|part| !identity.key.contains_key(*part)));
-            let changed = parts.filter(|part| old.key.get(*part) != identity.key.get(*part));
-            let changed = changed.map(String::as_str).collect::<Vec<_>>().join(" and ");
-            ensure!(
-                changed.is_empty(),
-                "{name} holds a replay with a different {changed}; choose another --out, or delete that folder to \
-                 start again"
-            );
+            replay.resume(Identity::read(&path)?, tasks)?;
         } else {
-            journal.expect_empty()?;
+            replay.journal.expect_empty()?;
         }
-        write_whole(&path, |file| Ok(writeln!(file, "{}", serde_json::to_string_pretty(&identity)?)?))?;
-
-        let mut attempts = HashMap::new();
-        journal.replay(|attempt: &Attempt| drop(attempts.insert(attempt.task_id.clone(), attempt.clone())))?;
-        Ok(Self { folder: folder.to_owned(), identity, journal, attempts })
+        write_whole(&path, |file| Ok(writeln!(file, "{}", serde_json::to_string_pretty(&replay.identity)?)?))?;
+        Ok(replay)
     }
 
+    fn resume(&mut self, old: Identity, tasks: &[Task]) -> Result<()> {
+        let (name, attempts) = (self.folder.display(), &mut self.attempts);
+        let damaged =
+            self.journal.replay(|attempt: Attempt| drop(attempts.insert(attempt.task_id.clone(), attempt)))?;
+        let key = &self.identity.key;
+        let parts = key.keys().chain(old.key.keys().filter(|part| !key.contains_key(*part)));
+        let changed: Vec<&str> =
+            parts.filter(|part| old.key.get(*part) != key.get(*part)).map(String::as_str).collect();
+        // A finished replay gains no answer, so none of two versions can meet in it.
+        let is_older =
+            changed.contains(&NUMERICS) && changed.iter().all(|part| [NUMERICS, "processor", "backend"].contains(part));
+        if is_older && self.is_finished(tasks) {
+            eprintln!(
+                "{name} holds the answers of an earlier isolab, which are reported as they are; a new --out asks again"
+            );
+            self.identity = old;
+            return Ok(());
+        }
+        ensure!(
+            changed.is_empty(),
+            "{name} holds a replay with a different {}; choose another --out, or delete that folder to start again",
+            changed.join(" and ")
+        );
+        if let Some(line) = damaged.first() {
+            let copy = earlier::keep(&self.folder, FILE)?;
+            self.journal.rewrite(self.journal.entries::<Attempt>()?)?;
+            eprintln!(
+                "line {line} is damaged in the journal, which is mended; the old one is kept in {}",
+                copy.display()
+            );
+        }
+        Ok(())
+    }
+
+    /// Keeps the attempts so far in a folder inside this one, and forgets them.
+    pub fn start_again(&mut self) -> Result<PathBuf> {
+        let copy = earlier::keep(&self.folder, FILE)?;
+        self.journal.clear()?;
+        self.attempts.clear();
+        Ok(copy)
+    }
+
+    /// None while `task` is still to be asked, as it is when a server turned it away.
     pub fn attempt(&self, task: &Task) -> Option<&Attempt> {
-        self.attempts.get(&task.id)
+        self.attempts.get(&task.id).filter(|attempt| !attempt.turned_away)
     }
 
-    /// Whether `task` is still to be asked.
-    pub fn lacks(&self, task: &Task) -> bool {
-        self.attempt(task).is_none_or(|attempt| attempt.turned_away)
+    pub fn is_finished(&self, tasks: &[Task]) -> bool {
+        tasks.iter().all(|task| self.attempt(task).is_some())
     }
 
     pub(super) fn push(&mut self, attempt: Attempt) -> Result<()> {

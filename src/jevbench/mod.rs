@@ -19,7 +19,7 @@ use anyhow::Result;
 pub use attempt::Attempt;
 use fitted::Fitted;
 pub use fitted::Rescore;
-pub use folder::{Identity, Replay};
+pub use folder::{Identity, NUMERICS, Replay};
 use grade::Row;
 pub use play::play;
 use slice::Slice;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::Row;
 use super::figures::{COST_BASIS, Figures, Paraphrases, by, macro_accuracy};
-use crate::record::write_whole;
+use crate::whole::write_whole;
 
 const PROBS_SOURCE: &str = "native";
 

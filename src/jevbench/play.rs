@@ -21,14 +21,14 @@ pub fn play(
     let all: usize = tasks.iter().map(size).sum();
     let (mut bar, mut done, mut failures) = (Bar::new(), 0, 0);
     for (place, task) in tasks.iter().enumerate() {
-        for replay in replays.iter_mut().filter(|replay| replay.lacks(task)) {
+        for replay in replays.iter_mut().filter(|replay| replay.attempt(task).is_none()) {
             let mut attempt = ask(place, replay)?;
             attempt.latency_s = attempt.latency_s.filter(|_| place < timed);
             // A 422, like a local model's refusal, is about this task alone.
             let is_outage = attempt.raw_sha256.is_some() && attempt.status_code != Some(422);
             failures = if attempt.answer.is_err() && is_outage { failures + 1 } else { 0 };
             let stop = match &attempt.answer {
-                Err(why) if attempt.turned_away && attempt.status_code.is_some() => Some(why.clone()),
+                Err(why) if attempt.turned_away => Some(why.clone()),
                 Err(why) if failures == FAILURES_IN_A_ROW => {
                     Some(format!("{failures} failures in a row, the last: {why}"))
                 }

@@ -1,11 +1,13 @@
 //! Renders a model's chat template as transformers does, with thinking off and the date pinned.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use minijinja::{Environment, ErrorKind, Value, context};
 use serde::Serialize;
 
+use super::jinja;
 use crate::{Error, Result};
 
 /// Some templates print today's date, which would change the prompts overnight.
@@ -24,22 +26,18 @@ pub struct Message {
 pub struct ChatTemplate {
     environment: Environment<'static>,
     pub source: String,
-}
-
-/// Jinja with the settings and Python methods that template authors expect.
-pub fn jinja<'a>() -> Environment<'a> {
-    let mut environment = Environment::new();
-    environment.set_trim_blocks(true);
-    environment.set_lstrip_blocks(true);
-    environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
-    environment
+    /// What goes before the template's own text.
+    pub prefix: String,
 }
 
 impl ChatTemplate {
     /// `tokens` gives `bos_token` and the like their text.
     pub fn new(source: Option<String>, tokens: &BTreeMap<String, String>) -> Result<Self> {
-        let source = source.unwrap_or_else(|| PLAIN.into());
-        let mut environment = jinja();
+        let source = jinja::with_line_feeds(source.as_deref().unwrap_or(PLAIN));
+        if source.starts_with('\u{feff}') {
+            return Err(failed("it starts with a byte-order mark, which the model would read; save it without one"));
+        }
+        let mut environment = jinja::environment();
         let refuse = |message: String| minijinja::Error::new(ErrorKind::InvalidOperation, message);
         environment.add_function("raise_exception", move |message: String| Err::<Value, _>(refuse(message)));
         environment.add_function("strftime_now", move |format: &str| {
@@ -57,40 +55,95 @@ impl ChatTemplate {
             plain = plain.replace(&format!("{open}endgeneration "), &format!("{open}endif "));
         }
         environment.add_template_owned("chat", plain).map_err(failed)?;
-        Ok(Self { environment, source })
+        Ok(Self { environment, source, prefix: String::new() })
     }
 
-    /// The conversation, and with `open` the start of the assistant's next turn.
-    pub fn render(&self, messages: &[Message], open: bool) -> Result<String> {
-        let context = context! { messages, add_generation_prompt => open, enable_thinking => false, tools => (), documents => () };
-        let text = self.environment.get_template("chat").and_then(|chat| chat.render(context)).map_err(failed)?;
+    /// The conversation, and the start of the assistant's next turn.
+    pub fn render(&self, messages: &[Message]) -> Result<String> {
+        let context = context! { messages, add_generation_prompt => true, enable_thinking => false, tools => (), documents => () };
+        let template = self.environment.get_template("chat").map_err(failed)?;
+        let text = self.prefix.clone() + &jinja::render(&template, context).map_err(failed)?;
+        if let Some(Message { role, .. }) = left_out(&text, messages) {
+            let cure = if role == "system" { "move its text into the wording's state" } else { "use another template" };
+            return Err(failed(format!("it drops or cuts a {role} message, which the model would never read; {cure}")));
+        }
         // A reasoning model's template may ignore the switch and open a block, inside which nothing is an answer.
         Ok(match text.trim_end() {
-            thinking if open && thinking.ends_with("<think>") => format!("{thinking}\n\n</think>\n\n"),
+            thinking if thinking.ends_with("<think>") => format!("{thinking}\n\n</think>\n\n"),
             _ => text,
         })
     }
 }
 
-fn failed(error: minijinja::Error) -> Error {
-    Error::Model(format!("the model's chat template failed: {error}"))
+/// A message that `text` does not hold whole. Templates are free to trim and even out white space.
+fn left_out<'a>(text: &str, messages: &'a [Message]) -> Option<&'a Message> {
+    let search = |text: &str, form: fn(&str) -> Cow<str>| {
+        let mut rest = text;
+        messages.iter().find(|message| {
+            // Some templates move the system message into a later turn.
+            if message.role == "system" {
+                return !text.contains(&*form(&message.content));
+            }
+            let after = rest.split_once(&*form(&message.content)).map(|(_, after)| after);
+            rest = after.unwrap_or_default();
+            after.is_none()
+        })
+    };
+    search(text, |content| content.trim().into())?;
+    search(&without_spaces(text), without_spaces)
 }
 
-#[test]
-fn templates_get_a_pinned_date_python_methods_and_transformers_blocks() {
-    let render = |source: &str| {
-        let message = Message { role: "user".into(), content: "oak".into() };
-        ChatTemplate::new(Some(source.into()), &BTreeMap::new())?.render(&[message], true)
-    };
-    for (source, expected) in [
-        (r#"{{ strftime_now("%Y") }} {{ messages[0].content }}"#, "2025 oak"),
-        (r#"{{ " oak ".strip() }}{% if "elm".startswith("e") %}!{% endif %}"#, "oak!"),
-        ("{{ ([1,2][::-1])[0] }}", "2"),
-        ("{% if tools is not none %}tools{% endif %}", ""),
-        ("assistant<think>\n\n", "assistant<think>\n\n</think>\n\n"),
-        ("  {% generation %}\nash{%- endgeneration %}", "ash"),
-    ] {
-        assert_eq!(render(source).unwrap(), expected);
+fn without_spaces(text: &str) -> Cow<'_, str> {
+    text.split_whitespace().collect()
+}
+
+fn failed(why: impl std::fmt::Display) -> Error {
+    Error::Model(format!("the model's chat template failed: {why}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn render(source: &str, messages: &[(&str, &str)]) -> Result<String> {
+        let messages = messages.iter().map(|&(role, content)| Message { role: role.into(), content: content.into() });
+        ChatTemplate::new(Some(source.into()), &BTreeMap::new())?.render(&Vec::from_iter(messages))
     }
-    assert!(render("{{ raise_exception('no system role') }}").unwrap_err().to_string().contains("no system role"));
+
+    #[test]
+    fn templates_get_a_pinned_date_python_methods_and_transformers_blocks() {
+        // The expected texts are Jinja2's, under transformers' settings.
+        for (source, expected) in [
+            (r#"{{ strftime_now("%Y") }}"#, "2025"),
+            (r#"{{ " oak ".strip() }}{% if "elm".startswith("e") %}!{% endif %}"#, "oak!"),
+            ("{{ ([1,2][::-1])[0] }}", "2"),
+            ("{% if tools is not none %}tools{% endif %}", ""),
+            ("{% if tools is iterable and tools | length > 0 %}tools{% endif %}", ""),
+            ("{% for x in ['a', {}, [], 1, none] if x is sequence %}.{% endfor %}", "..."),
+            ("a\r\n{% if true %}\r\nb\r{{ 'c\r\nd' }}{% endif %}", "a\nb\nc\nd"),
+            ("  {% generation %}\nash{%- endgeneration %}", "ash"),
+        ] {
+            assert_eq!(render(source, &[]).unwrap(), expected);
+        }
+        assert_eq!(render("assistant<think>\n\n", &[]).unwrap(), "assistant<think>\n\n</think>\n\n");
+    }
+
+    #[test]
+    fn a_template_that_raises_loops_or_loses_text_is_refused_with_the_cause() {
+        let messages = [("system", "Be brief."), ("user", " An oak\n\nby the gate. ")];
+        let each = |text: &str| format!("{{% for m in messages %}}{text}{{% endfor %}}");
+        for (source, cause) in [
+            ("{{ raise_exception('no system role') }}".to_owned(), "no system role"),
+            ("{{ messages[1].content }}".into(), "drops or cuts a system message"),
+            (each("{{ m.content[:10] }}"), "drops or cuts a user message"),
+            ("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}".into(), "look for a loop"),
+            ("{% for a in range(9999) %}{{ 'a' * 99999 }}{% endfor %}".into(), "over the limit of 64 MiB"),
+            ("\u{feff}".to_owned() + &each("{{ m.content }}"), "byte-order mark"),
+        ] {
+            let error = render(&source, &messages).unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+        let evened = each("{{ m.content | trim | replace('\\n\\n', '\\n') }}");
+        assert_eq!(render(&evened, &messages).unwrap(), "Be brief.An oak\nby the gate.");
+    }
 }

@@ -6,9 +6,13 @@ use super::chat::Message;
 use super::labels::{Labels, shown_labels};
 use super::vocabulary::SpanMemo;
 use super::{Prompter, Readout, Wording};
+use crate::decision::quote::quoted;
 use crate::decision::{Question, Request};
 use crate::engine::common_length;
 use crate::{Error, Result};
+
+/// A text of more bytes than this for each token of the context is likely to be refused, so it is first counted cheaply.
+const SUSPECT_BYTES: usize = 8;
 
 /// What the model sees beside a question.
 #[derive(Debug, Clone, Copy)]
@@ -35,6 +39,8 @@ pub struct Prompt {
     pub asked: usize,
     /// What the model should write for each option.
     pub shown: Vec<String>,
+    /// The tokens of the longest of those.
+    pub longest_label: usize,
     pub labels: Labels,
 }
 
@@ -60,7 +66,10 @@ impl Prompter {
         let after_state = |text: &str| [&opening[..], &[message("user", &format!("{state}{text}"))]].concat();
 
         let about = |index: usize| {
-            move |error: Error| Error::Request(format!("question {:?}: {error}", request.questions().keys()[index]))
+            move |error: Error| match error {
+                Error::TooLong { .. } => error,
+                _ => Error::Request(format!("question {:?}: {error}", request.questions().keys()[index])),
+            }
         };
         let questions = request.questions().values().enumerate();
         let texts =
@@ -81,49 +90,63 @@ impl Prompter {
             };
             self.turn(&messages, memo)
         };
-        let turns: Vec<Turn> = texts.par_chunks(size.min(texts.len())).enumerate().map(turn).collect::<Result<_>>()?;
+        // A chain's longest turn is its last, and one that is too long ends the work on the others.
+        let last_first = texts.par_chunks(size.min(texts.len())).enumerate().rev();
+        let mut turns: Vec<Turn> = last_first.map(turn).collect::<Result<_>>()?;
+        turns.reverse();
         let prompt = |(index, question): (usize, &Question)| {
-            let ends_turn = (index + 1) % size == 0 || index + 1 == texts.len();
-            let end = if ends_turn { self.end_of_turn.as_str() } else { "\n" };
             let opener = match shown {
                 Conversation::Sheets { pointer, .. } => pointer.replace("{n}", &(index % size + 1).to_string()),
                 _ => answer.clone(),
             };
-            self.prompt(&turns[index / size], &opener, end, question, readout, memo).map_err(about(index))
+            self.prompt(&turns[index / size], &opener, question, readout, memo).map_err(about(index))
         };
         let prompts: Vec<Prompt> = questions.map(prompt).collect::<Result<_>>()?;
 
-        let state_ids = self.vocabulary.encode(&self.chat.render(&after_state(""), true)?, memo)?;
+        let state_ids = self.vocabulary.encode(&self.chat.render(&after_state(""))?, memo)?;
         let before_reads = prompts.iter().map(|prompt| &prompt.ids[..prompt.asked.saturating_sub(1)]);
         Ok(Prompts { state_length: common_length(before_reads.chain([&state_ids[..]])), questions: prompts })
     }
 
+    /// Refuses a text that is far over the context, at a cost that does not grow with the excess.
+    pub fn check_length(&self, text: &str) -> Result<()> {
+        if text.len() / SUSPECT_BYTES <= self.context {
+            return Ok(());
+        }
+        self.check_tokens(self.vocabulary.count_at_least(text, self.context)?)
+    }
+
+    fn check_tokens(&self, tokens: usize) -> Result<()> {
+        if tokens > self.context { Err(Error::TooLong { tokens, context: self.context }) } else { Ok(()) }
+    }
+
     fn turn(&self, messages: &[Message], memo: &SpanMemo) -> Result<Turn> {
-        let text = self.chat.render(messages, true)?;
+        let text = self.chat.render(messages)?;
+        self.check_length(&text)?;
         let Some((last, _)) = self.vocabulary.find_controls(&text).last() else {
             return Ok(Turn { head: Vec::new(), tail: text });
         };
         let mut head = self.vocabulary.encode(&text[..last.end], memo)?;
+        self.check_tokens(head.len())?;
         head.pop();
         Ok(Turn { head, tail: text[last.start..].into() })
     }
 
-    /// The prompt whose answer starts with `opener`, and in which `end` follows a finished label.
+    /// The prompt whose answer starts with `opener`.
     fn prompt(
         &self,
         turn: &Turn,
         opener: &str,
-        end: &str,
         question: &Question,
         readout: Readout,
         memo: &SpanMemo,
     ) -> Result<Prompt> {
         let tail = format!("{}{}", turn.tail, self.vocabulary.escape(opener));
         let separator = if opener.is_empty() || opener.ends_with(char::is_whitespace) { "" } else { " " };
-        let end = if readout == Readout::Names { end } else { "" };
         let (asked, shown) = (self.vocabulary.encode(&tail, memo)?, shown_labels(question, readout)?);
+        self.check_tokens(turn.head.len() + asked.len())?;
         let answered = |label: &String| {
-            self.vocabulary.encode(&format!("{tail}{separator}{}{end}", self.vocabulary.escape(label)), memo)
+            self.vocabulary.encode(&format!("{tail}{separator}{}", self.vocabulary.escape(label)), memo)
         };
         let answers: Vec<Vec<u32>> = shown.iter().map(answered).collect::<Result<_>>()?;
         let is_one_token = |ids: &Vec<u32>| ids.len() == asked.len() + 1 && ids.starts_with(&asked);
@@ -134,16 +157,24 @@ impl Prompter {
             )));
         }
 
+        let is_unknown = |ids: &Vec<u32>| self.vocabulary.has_unknown(&ids[common_length([&asked[..], ids])..]);
+        if let Some(option) = answers.iter().position(is_unknown) {
+            let why = format!("this model has no tokens for the option {}", quoted(&shown[option]));
+            return Err(Error::Request(format!("{why}; rename it, or use the readout letters")));
+        }
+
         // With one option there is no fork, and the read is at the answer's start.
         let before_answer = common_length(answers.iter().chain([&asked]).map(Vec::as_slice));
         let fork = if answers.len() > 1 { common_length(answers.iter().map(Vec::as_slice)) } else { before_answer };
-        let labels = Labels::new(&answers.iter().map(|ids| &ids[fork..]).collect::<Vec<_>>()).map_err(|pair| {
-            let [one, other] = pair.map(|option| &shown[option]);
-            Error::Request(format!("this model reads the options {one:?} and {other:?} as the same tokens; rename one"))
+        let paths: Vec<&[u32]> = answers.iter().map(|ids| &ids[fork..]).collect();
+        let labels = Labels::new(&paths, &shown, &self.vocabulary).map_err(|pair| {
+            let [one, other] = pair.map(|option| quoted(&shown[option]));
+            Error::Request(format!("this model reads the options {one} and {other} as the same tokens; rename one"))
         })?;
         Ok(Prompt {
             ids: [&turn.head, &answers[0][..fork]].concat(),
             asked: turn.head.len() + before_answer,
+            longest_label: answers.iter().map(|ids| ids.len() - before_answer).fold(0, usize::max),
             shown,
             labels,
         })

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
+use super::vocabulary::is_marker;
 use crate::engine::Config;
 use crate::{Error, Result};
 
@@ -26,21 +27,29 @@ pub fn tokenizer_json(metadata: &Config) -> Result<Option<Value>> {
     let text = |name: &str| metadata.0[key(name)].as_str().unwrap_or_default();
     let mut tokenizer = match (text("model"), text("pre")) {
         ("gpt2", pre @ ("smollm" | "qwen2" | "llama-bpe")) => byte_level(pre, &metadata.0[key("merges")]),
-        ("llama", _) if metadata.0["general.architecture"] == "gemma3" => {
+        ("llama", _)
+            if metadata.0["general.architecture"] == "gemma3" && metadata.0[key("add_space_prefix")] == false =>
+        {
             sentencepiece(&tokens, &kinds, &metadata.need::<Vec<f64>>(&key("scores"))?)
         }
         _ => return Ok(None),
     };
     let added =
         tokens.iter().zip(&kinds).enumerate().filter(|(_, (_, kind))| [UNKNOWN, CONTROL, USER_DEFINED].contains(kind));
-    // A byte-level vocabulary's added tokens are all markers; Gemma's are mostly white space and HTML tags.
+    // What a user defined is ordinary text, such as a fine-tune's terms, or Gemma's white space and HTML tags.
     let added = added.map(|(id, (token, &kind))| {
-        json!({"id": id, "content": token, "special": kind != USER_DEFINED || text("model") == "gpt2",
+        json!({"id": id, "content": token, "special": kind != USER_DEFINED || is_marker(token),
                "single_word": false, "lstrip": false, "rstrip": false, "normalized": false})
     });
     tokenizer["added_tokens"] = added.collect();
     tokenizer["model"]["vocab"] = tokens.iter().zip(0..).collect::<Value>();
     Ok(Some(tokenizer))
+}
+
+/// Whether llama.cpp starts every prompt with the BOS token, which a template may count on.
+pub fn adds_bos(metadata: &Config) -> bool {
+    let usual = metadata.0["tokenizer.ggml.model"] == "llama" || metadata.0["tokenizer.ggml.pre"] == "llama-bpe";
+    metadata.0["tokenizer.ggml.add_bos_token"].as_bool().unwrap_or(usual)
 }
 
 /// Refuses a tokenizer whose ordinary tokens are not the file's, since the model would read other words.

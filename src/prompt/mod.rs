@@ -2,7 +2,9 @@
 
 mod chat;
 mod conversation;
+mod files;
 mod gguf_tokenizer;
+mod jinja;
 mod labels;
 mod prompter;
 mod vocabulary;
@@ -10,6 +12,7 @@ mod wording;
 
 pub(crate) use chat::PINNED_DATE;
 pub(crate) use conversation::{Conversation, Prompt, Prompts};
+pub(crate) use labels::Fork;
 pub(crate) use prompter::Prompter;
 pub use wording::Wording;
 

@@ -3,131 +3,146 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde_json::Value;
 use tokenizers::Tokenizer;
 
 use super::chat::{ChatTemplate, Message};
-use super::gguf_tokenizer::{check_vocabulary, tokenizer_json};
+use super::files::Files;
+use super::gguf_tokenizer::{adds_bos, check_vocabulary, tokenizer_json};
 use super::vocabulary::{Vocabulary, failed};
-use crate::engine::{Config, Source, sha256};
+use crate::engine::{Config, Source};
+use crate::hash::sha256;
 use crate::{Error, Result};
 
 /// Everything that turns messages into ids for one model.
 pub struct Prompter {
     pub vocabulary: Vocabulary,
     pub(super) chat: ChatTemplate,
-    /// What the template writes after an assistant's answer.
-    pub(super) end_of_turn: String,
+    /// The most tokens that a prompt may have.
+    pub context: usize,
     pub has_template: bool,
     pub tokenizer_hash: String,
     pub template_hash: String,
 }
 
-/// A tokenizer as JSON, a template, and the text of tokens such as `bos_token`.
-struct Parts {
-    tokenizer: String,
-    template: Option<String>,
-    tokens: BTreeMap<String, String>,
-}
+/// The text of tokens such as `bos_token`, by name.
+type NamedTokens = BTreeMap<String, String>;
 
-/// The tokens that a template may use, by transformers' name and by GGUF's.
-const NAMED_TOKENS: [(&str, &str); 4] = [("bos", "bos"), ("eos", "eos"), ("unk", "unknown"), ("pad", "padding")];
+/// The tokens that every template is given, by transformers' name and by GGUF's.
+const USUAL_TOKENS: [(&str, &str); 4] =
+    [("bos_token", "bos"), ("eos_token", "eos"), ("unk_token", "unknown"), ("pad_token", "padding")];
 
 impl Prompter {
     /// Takes the tokenizer that `named` gives, or else a GGUF file's own, or else the one in the model's `source`.
-    pub fn find(source: &Source, gguf: Option<&Config>, named: Option<&str>, base: &Path) -> Result<Self> {
+    pub fn find(
+        source: &Source,
+        gguf: Option<&Config>,
+        named: Option<&str>,
+        base: &Path,
+        context: usize,
+    ) -> Result<Self> {
         let embedded = gguf.filter(|_| named.is_none()).map(tokenizer_json).transpose()?.flatten();
-        let mut parts = match (named, embedded) {
+        let mut files = match (named, embedded) {
             (Some(named), _) => {
                 let (source, file) = Source::locate(named, base)?;
-                Parts::read(&source, file.as_deref().unwrap_or("tokenizer.json"))?
+                Files::read(&source, file.as_deref().unwrap_or("tokenizer.json"))?
             }
-            (None, Some(json)) => Parts { tokenizer: json.to_string(), template: None, tokens: BTreeMap::new() },
-            (None, None) => Parts::read(source, "tokenizer.json")?,
+            (None, Some(json)) => Files::of_tokenizer(&json),
+            (None, None) => Files::read(source, "tokenizer.json")?,
         };
         if let Some(metadata) = gguf {
-            parts.template = parts.template.or(metadata.get("tokenizer.chat_template")?);
-            for (name, key) in NAMED_TOKENS {
-                let id = metadata.get::<usize>(&format!("tokenizer.ggml.{key}_token_id"))?;
-                if let Some(text) = id.and_then(|id| metadata.0["tokenizer.ggml.tokens"][id].as_str()) {
-                    parts.tokens.entry(format!("{name}_token")).or_insert(text.into());
-                }
-            }
+            files.template = files.template.or(metadata.get("tokenizer.chat_template")?);
         }
-        Self::new(parts, gguf.unwrap_or(&Config::default()))
+        Self::new(&files, gguf.unwrap_or(&Config::default()), context)
     }
 
-    fn new(mut parts: Parts, gguf: &Config) -> Result<Self> {
-        let tokenizer: Tokenizer = parts.tokenizer.parse().map_err(failed)?;
+    fn new(files: &Files, gguf: &Config, context: usize) -> Result<Self> {
+        let (tokenizer, mut changes) = files.build_tokenizer()?;
         check_vocabulary(&tokenizer, gguf)?;
-        // A template writes its own BOS. Without one, a prompt starts with whatever the tokenizer would add.
-        if parts.template.is_none() && gguf.0["tokenizer.ggml.add_bos_token"] != true {
-            let [bare, whole] = [false, true].map(|add| tokenizer.encode("a", add).map_err(failed));
-            let (bare, whole) = (bare?, whole?);
-            let added = whole.get_tokens().iter().take_while(|token| !bare.get_tokens().contains(token));
-            parts.tokens.insert("bos_token".into(), added.cloned().collect());
+        if gguf.0["tokenizer.ggml.add_eos_token"] == true {
+            let why = "the GGUF file ends every prompt with EOS (add_eos_token), after which no answer can be read";
+            return Err(Error::Model(format!("{why}; give a chat model")));
         }
-        let has_template = parts.template.is_some();
-        let chat = ChatTemplate::new(parts.template, &parts.tokens)?;
-        let vocabulary = Vocabulary::new(tokenizer, &chat.source)?;
+        let mut tokens = named_tokens(files, gguf)?;
+        let ends = ["bos_token", "eos_token"].map(|name| tokens.get(name).cloned().unwrap_or_default());
+        // A template writes its own BOS. Without one, a prompt starts with whatever the tokenizer would add.
+        if files.template.is_none() && !adds_bos(gguf) {
+            tokens.insert("bos_token".into(), added_at_start(&tokenizer)?);
+        }
+        check_nothing_is_unnamed(files, &tokens)?;
 
-        const ANSWER: &str = "ANSWER-GOES-HERE";
-        let turn = |role: &str, content: &str| Message { role: role.into(), content: content.into() };
-        let finished = chat.render(&[turn("user", "?"), turn("assistant", ANSWER)], false)?;
-        let after = finished.rsplit_once(ANSWER).map_or("", |(_, after)| after);
-        let end_of_turn = vocabulary.find_controls(after).next().map_or("\n", |(place, _)| &after[..place.end]).into();
-        let template_hash = sha256(format!("{}{:?}", chat.source, parts.tokens));
+        let mut chat = ChatTemplate::new(files.template.clone(), &tokens)?;
+        let [bos, eos] = &ends;
+        if !sample(&chat)?.starts_with(bos) && adds_bos(gguf) {
+            chat.prefix = bos.clone();
+        }
+        let vocabulary = Vocabulary::new(tokenizer, &chat.source, &[bos, eos])?;
+        changes.extend(vocabulary.has_added_words.then(|| "added words".into()));
         Ok(Self {
-            end_of_turn,
+            context,
+            has_template: files.template.is_some(),
+            tokenizer_hash: sha256(files.tokenizer.clone() + &changes.concat()),
+            template_hash: sha256(format!("{}{}{tokens:?}", chat.prefix, chat.source)),
             vocabulary,
             chat,
-            has_template,
-            tokenizer_hash: sha256(&parts.tokenizer),
-            template_hash,
         })
     }
 }
 
-impl Parts {
-    fn read(source: &Source, file: &str) -> Result<Self> {
-        let tokenizer = source.find(file)?.ok_or_else(|| {
-            Error::Model(format!(
-                "{source} has no {file}; give the original model's hub id or folder with --tokenizer, \
-                 or as `tokenizer:` in a spec"
-            ))
-        })?;
-        let json = |name| Ok::<_, Error>(source.find(name)?.map(|file| file.json()).transpose()?.unwrap_or_default());
-        let config = json("tokenizer_config.json")?;
-        let template = match (source.find("chat_template.jinja")?, &config.0["chat_template"]) {
-            (Some(file), _) => Some(file.text()?),
-            (None, Value::Array(named)) => named
-                .iter()
-                .find(|entry| entry["name"] == "default")
-                .and_then(|entry| entry["template"].as_str())
-                .map(Into::into),
-            (None, Value::String(template)) => Some(template.clone()),
-            (None, _) => json("chat_template.json")?.get("chat_template")?,
-        };
-        let token = |(name, _): (&str, &str)| {
-            let (key, entry) = (format!("{name}_token"), &config.0[format!("{name}_token")]);
-            Some((key, entry.as_str().or(entry["content"].as_str())?.to_owned()))
-        };
-        Ok(Self {
-            tokenizer: tokenizer.tokenizer_text()?,
-            template,
-            tokens: NAMED_TOKENS.into_iter().filter_map(token).collect(),
-        })
+/// The usual tokens, and any other that the template mentions.
+fn named_tokens(files: &Files, gguf: &Config) -> Result<NamedTokens> {
+    let mut tokens = files.named_tokens();
+    let template = files.template.as_deref().unwrap_or_default();
+    tokens.retain(|name, _| USUAL_TOKENS.iter().any(|usual| usual.0 == name) || template.contains(name));
+    for (name, key) in USUAL_TOKENS {
+        let id = gguf.get::<usize>(&format!("tokenizer.ggml.{key}_token_id"))?;
+        if let Some(text) = id.and_then(|id| gguf.0["tokenizer.ggml.tokens"][id].as_str()) {
+            tokens.entry(name.into()).or_insert(text.into());
+        }
     }
+    Ok(tokens)
+}
+
+fn added_at_start(tokenizer: &Tokenizer) -> Result<String> {
+    let bare = tokenizer.encode("a", false).map_err(failed)?;
+    let whole = tokenizer.encode("a", true).map_err(failed)?;
+    Ok(whole.get_tokens().iter().take_while(|token| !bare.get_tokens().contains(token)).cloned().collect())
+}
+
+/// Jinja writes nothing for a token that it was not given, where transformers or llama.cpp would have a default.
+fn check_nothing_is_unnamed(files: &Files, tokens: &NamedTokens) -> Result<()> {
+    const MARK: &str = "UNNAMED-TOKEN";
+    for name in ["bos_token", "eos_token"] {
+        if tokens.contains_key(name) || !files.leaves_to_class(name) {
+            continue;
+        }
+        let mut marked = tokens.clone();
+        marked.insert(name.into(), MARK.into());
+        if sample(&ChatTemplate::new(files.template.clone(), &marked)?)?.contains(MARK) {
+            return Err(Error::Model(format!(
+                "the chat template writes {name}, and the model's files do not say what that is; add it to \
+                 tokenizer_config.json, or give the original model's with --tokenizer"
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// A short conversation, in which a template shows what it writes.
+fn sample(chat: &ChatTemplate) -> Result<String> {
+    let turn = |role: &str| Message { role: role.into(), content: "?".into() };
+    chat.render(&[turn("user"), turn("assistant"), turn("user")]).or_else(|_| chat.render(&[turn("user")]))
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::Value;
+
     use super::*;
     use crate::engine::Network;
 
     fn prompter(model: &str) -> Prompter {
         let (network, gguf) = Network::locate(model, Path::new("fixtures")).unwrap();
-        Prompter::find(&network.source, gguf.as_ref(), None, Path::new("")).unwrap()
+        Prompter::find(&network.source, gguf.as_ref(), None, Path::new(""), network.context()).unwrap()
     }
 
     #[test]
@@ -142,7 +157,7 @@ mod tests {
                 let Prompter { vocabulary, chat, .. } = prompter(&model);
                 for case in reference.need::<Vec<Value>>("chats").unwrap() {
                     let messages: Vec<Message> = serde_json::from_value(case["messages"].clone()).unwrap();
-                    let text = chat.render(&messages, true).unwrap();
+                    let text = chat.render(&messages).unwrap();
                     assert_eq!(text, case["text"], "{model}");
                     assert_eq!(Value::from(vocabulary.encode(&text, &<_>::default()).unwrap()), case["ids"], "{model}");
                 }
@@ -157,11 +172,11 @@ mod tests {
     #[test]
     fn with_no_template_a_prompt_gets_one_bos_only_if_the_tokenizer_adds_one() {
         for (family, start) in [("llama3", "<|begin_of_text|>oak\n"), ("qwen2", "oak\n")] {
-            let parts =
-                Parts::read(&Source::Folder(format!("fixtures/tiny/{family}").into()), "tokenizer.json").unwrap();
+            let files =
+                Files::read(&Source::Folder(format!("fixtures/tiny/{family}").into()), "tokenizer.json").unwrap();
             let Prompter { vocabulary, chat, .. } =
-                Prompter::new(Parts { template: None, ..parts }, &Config::default()).unwrap();
-            let text = chat.render(&[Message { role: "user".into(), content: "oak".into() }], true).unwrap();
+                Prompter::new(&Files { template: None, ..files }, &Config::default(), 64).unwrap();
+            let text = chat.render(&[Message { role: "user".into(), content: "oak".into() }]).unwrap();
             assert_eq!(vocabulary.decode(&vocabulary.encode(&text, &<_>::default()).unwrap()).unwrap(), start);
         }
     }

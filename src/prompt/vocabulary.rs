@@ -4,11 +4,12 @@
 //! are left, which are the template's own, and each span between them is unescaped and encoded whole as plain text.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use tokenizers::{AddedToken, Model, Tokenizer};
 
+use super::labels::Spelling;
 use crate::{Error, Result};
 
 /// Brackets the number of an escaped pattern. Unicode reserves it for such private use.
@@ -16,26 +17,89 @@ const ESCAPE: char = '\u{fdd0}';
 /// Stands before a span in place of its control token, for tokenizers that treat the start of a text specially.
 const ANCHOR: &str = "\u{fdd0}\u{fdd1}\u{fdd2}";
 
+/// Text is counted this many bytes at a time, since a tokenizer needs a hundred times its input in memory.
+const PIECE: usize = 16 << 10;
+/// The most tokens that cutting a text can add.
+const CUT: usize = 4;
+/// Tags that open and close parts of a turn, and that Qwen's tokenizer and its kin do not flag as special.
+const TURN_TAGS: [&str; 3] = ["think", "tool_call", "tool_response"];
+
 pub struct Vocabulary {
     tokenizer: Tokenizer,
     controls: Vec<(u32, AddedToken)>,
     control_ids: HashSet<u32>,
     /// Finds the control tokens, and after them [`ESCAPE`].
     finder: AhoCorasick,
+    /// Whether a fine-tune added words that are ordinary text.
+    pub has_added_words: bool,
+    starts: OnceLock<Arc<[Start]>>,
+}
+
+/// The first character of a token's text.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    /// Or an underscore, or some of a character's bytes.
+    Letter,
+    Digit,
+    Other,
+}
+
+impl Start {
+    pub fn of(text: &str) -> Self {
+        match text.chars().next() {
+            Some(first) if first.is_numeric() => Self::Digit,
+            Some(first) if is_letter_or_digit(first) || first == '_' => Self::Letter,
+            _ => Self::Other,
+        }
+    }
+}
+
+fn is_letter_or_digit(c: char) -> bool {
+    c.is_alphanumeric() || c == char::REPLACEMENT_CHARACTER
+}
+
+/// Whether an added token marks a part of a conversation, whatever its flags and the template say.
+pub fn is_marker(token: &str) -> bool {
+    let tag = token.strip_prefix('<').and_then(|rest| rest.strip_suffix('>')).unwrap_or_default();
+    tag.starts_with(['|', '｜']) || TURN_TAGS.contains(&tag.trim_start_matches('/'))
+}
+
+/// Whether `token` is written like `<start_of_turn>` or `[INST]`.
+fn is_tag(token: &str) -> bool {
+    let inside = |open, close| token.strip_prefix(open)?.strip_suffix(close);
+    let is_name = |name: &str| name.matches(char::is_alphabetic).count() >= 3 && !name.contains(['\'', '"']);
+    inside('<', '>').or(inside('[', ']')).is_some_and(is_name)
+}
+
+/// The tags that `template` writes and that the vocabulary has as single tokens, though it may not have marked them.
+fn tags_in<'a>(template: &'a str, tokenizer: &Tokenizer) -> Vec<&'a str> {
+    let starts = template.match_indices('<').map(|(at, _)| &template[at..]);
+    let tags = starts.filter_map(|rest| rest[..rest.floor_char_boundary(64)].split_inclusive('>').next());
+    tags.filter(|tag| is_tag(tag) && tokenizer.token_to_id(tag).is_some()).collect()
 }
 
 /// The ids of spans that have been encoded, since a request's prompts repeat many.
 pub type SpanMemo = Mutex<HashMap<String, Arc<[u32]>>>;
 
 impl Vocabulary {
-    /// A control token is one flagged special, or an added one that `template` writes or the base vocabulary lacks.
-    /// Other added tokens, such as Gemma's runs of white space, are ordinary text.
-    pub fn new(mut tokenizer: Tokenizer, template: &str) -> Result<Self> {
+    /// A control token is one that is flagged special, a marker, one of the `named`, or an added one that `template`
+    /// writes and that is no word. Other added tokens, such as a fine-tune's terms and Gemma's runs of white space, are
+    /// ordinary text.
+    pub fn new(mut tokenizer: Tokenizer, template: &str, named: &[&str]) -> Result<Self> {
+        let added = tokenizer.get_added_vocabulary().get_vocab();
+        let mut unmarked = tags_in(template, &tokenizer);
+        unmarked.extend(named.iter().filter(|token| tokenizer.token_to_id(token).is_some()));
+        unmarked.retain(|token| !added.contains_key(*token));
+        tokenizer.add_special_tokens(unmarked.iter().map(|&token| AddedToken::from(token, true))).map_err(failed)?;
+
+        let is_word = |token: &AddedToken| token.content.chars().all(|c| c.is_alphanumeric() || " \t\r\n▁".contains(c));
         let is_control = |token: &AddedToken| {
-            let blank = token.content.chars().all(|c| c.is_whitespace() || c == '▁');
-            let foreign = tokenizer.get_model().token_to_id(&token.content).is_none();
-            token.special || (!blank && (foreign || template.contains(&token.content)))
+            let is_written = template.contains(&token.content) || named.contains(&token.content.as_str());
+            token.special || is_marker(&token.content) || (is_written && !is_word(token))
         };
+        let is_new = |token: &AddedToken| tokenizer.get_model().token_to_id(&token.content).is_none();
+        let has_added_words =
+            tokenizer.get_added_tokens_decoder().values().any(|token| is_new(token) && !is_control(token));
         let controls: Vec<_> =
             tokenizer.get_added_tokens_decoder().into_iter().filter(|(_, t)| is_control(t)).collect();
         tokenizer.with_padding(None).with_truncation(None).map_err(failed)?;
@@ -46,7 +110,7 @@ impl Vocabulary {
         let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(patterns).map_err(failed)?;
         let is_unknown = |token: &AddedToken| token.content.to_lowercase().contains("unk");
         let control_ids = controls.iter().filter(|(_, token)| !is_unknown(token)).map(|(id, _)| *id).collect();
-        Ok(Self { tokenizer, controls, control_ids, finder })
+        Ok(Self { tokenizer, controls, control_ids, finder, has_added_words, starts: OnceLock::new() })
     }
 
     /// Hides whatever in `text` looks like a control token.
@@ -99,8 +163,27 @@ impl Vocabulary {
         }
     }
 
+    /// No more than the tokens of `text`. It stops once they are over `most`, so its cost does not grow with the excess.
+    pub fn count_at_least(&self, mut text: &str, most: usize) -> Result<usize> {
+        let mut count = 0;
+        while !text.is_empty() && count <= most {
+            let piece;
+            (piece, text) = text.split_at(text.floor_char_boundary(PIECE));
+            // As plain text, a control token would count for more than it takes.
+            let spans = self.finder.replace_all(piece, &vec![""; self.finder.patterns_len()]);
+            let tokens = self.tokenizer.encode_fast(spans, false).map_err(failed)?.len();
+            count += tokens.saturating_sub(if text.is_empty() { 0 } else { CUT });
+        }
+        Ok(count)
+    }
+
     pub fn decode(&self, ids: &[u32]) -> Result<String> {
         self.tokenizer.decode(ids, false).map_err(failed)
+    }
+
+    /// Whether the tokenizer gave up on some of the text of `ids`. No other control token comes from text.
+    pub fn has_unknown(&self, ids: &[u32]) -> bool {
+        self.controls.iter().any(|(id, _)| !self.is_control(*id) && ids.contains(id))
     }
 
     pub fn is_control(&self, id: u32) -> bool {
@@ -123,6 +206,23 @@ impl Vocabulary {
             None => ESCAPE.into(),
         };
         span.split(ESCAPE).enumerate().map(|(i, part)| if i % 2 == 0 { part.into() } else { pattern(part) }).collect()
+    }
+}
+
+impl Spelling for Vocabulary {
+    fn has_letter_or_digit(&self, id: u32) -> bool {
+        self.decode(&[id]).is_ok_and(|text| text.contains(is_letter_or_digit))
+    }
+
+    fn starts(&self) -> Arc<[Start]> {
+        // Some decoders drop the space at the start of a text, so each token is decoded after another.
+        let anchor = self.tokenizer.token_to_id(ANCHOR).expect("the anchor was added");
+        let skipped = self.decode(&[anchor]).unwrap_or_default();
+        let start = |id| {
+            let text = self.decode(&[anchor, id]).unwrap_or_default();
+            Start::of(text.strip_prefix(&skipped).unwrap_or_default())
+        };
+        self.starts.get_or_init(|| (0..self.tokenizer.get_vocab_size(true) as u32).map(start).collect()).clone()
     }
 }
 

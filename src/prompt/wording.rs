@@ -4,7 +4,7 @@ use minijinja::{Environment, UndefinedBehavior, Value, context};
 use serde::{Deserialize, Serialize};
 
 use super::Readout;
-use super::chat::jinja;
+use super::jinja;
 use super::labels::shown_labels;
 use crate::decision::{Content, Kind, Question};
 use crate::{Error, Result};
@@ -61,7 +61,7 @@ impl Wording {
     }
 
     pub(super) fn compile(&self) -> Result<Compiled<'_>> {
-        let mut environment = jinja();
+        let mut environment = jinja::environment();
         environment.set_keep_trailing_newline(true);
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         let Self { system, state, question, sheet, answer } = self;
@@ -108,10 +108,11 @@ impl Compiled<'_> {
     }
 
     fn render(&self, part: &str, context: Value) -> Result<String> {
-        self.0.get_template(part).and_then(|template| template.render(context)).map_err(failed)
+        let template = self.0.get_template(part).map_err(failed)?;
+        jinja::render(&template, context).map_err(|why| failed(format!("its {part}: {why}")))
     }
 }
 
-fn failed(error: minijinja::Error) -> Error {
+fn failed(error: impl std::fmt::Display) -> Error {
     Error::Request(format!("the wording cannot be used: {error}"))
 }

@@ -28,6 +28,13 @@ pub enum Entry {
     Measurement(Measurement),
 }
 
+impl Entry {
+    /// How many of [`Manifest::requests`](super::Manifest::requests) it is.
+    pub fn requests(&self) -> usize {
+        if let Self::Measurement(measurement) = self { measurement.cells.len() } else { 0 }
+    }
+}
+
 /// A dataset row, before any padding.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct StateRecord {
@@ -46,6 +53,14 @@ pub struct StateRecord {
     pub text: Option<String>,
     /// All of the row's questions in the dataset's order, whether or not a cell asks them.
     pub questions: Vec<QuestionRecord>,
+}
+
+impl StateRecord {
+    /// Holds the place of a state whose line is damaged. It has no questions, and equals no other.
+    pub fn lost(state: StateId) -> Self {
+        let name = format!("(lost {})", state.0);
+        Self { state, id: name.clone(), group: None, unit: 0, sha256: name, text: None, questions: Vec::new() }
+    }
 }
 
 /// A question and its right answer.
@@ -103,6 +118,10 @@ pub struct Measurement {
     /// It is then no evidence on `tree`'s drift.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stand_in: bool,
+    /// A timed request that a server answered only when it was sent again. It has no timing, since it may have waited
+    /// behind its first attempt or found a warm cache.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retried: bool,
 }
 
 /// One decision.
@@ -121,6 +140,9 @@ pub struct Answer {
     /// The option that was shown in each place, where a study that debiases has reordered them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub listing: Option<Vec<usize>>,
+    /// The [checksum](super::hidden::checksum) of its hidden row, where one was kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hidden_crc: Option<u32>,
 }
 
 /// What a decider said, in the order of [`QuestionRecord::options`].

@@ -17,6 +17,11 @@ pub const FILE: &str = "hidden.bin";
 /// The first of a measurement's cells, its state, and a place among that state's questions.
 pub type Key = (CellId, StateId, usize);
 
+/// The CRC-32 of a row's bytes, which the journal keeps.
+pub fn checksum(row: &[f32]) -> u32 {
+    crc32fast::hash(&Vec::from_iter(row.iter().flat_map(|value| value.to_le_bytes())))
+}
+
 /// Every hidden row of the run in `folder`, or none if the file is not there.
 pub fn read(folder: &Path) -> Result<Option<HashMap<Key, Vec<f32>>>> {
     let mut rows = HashMap::new();

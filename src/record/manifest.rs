@@ -1,6 +1,5 @@
 //! What a run measures, and with what.
 
-use std::fs;
 use std::io::Write;
 use std::path::Path;
 
@@ -9,19 +8,25 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
-use super::{Merged, Shard, write_whole};
+use super::{Merged, Shard};
+use crate::dataset::{Limit, read_text};
 use crate::decider::{Backend, Fingerprint, SelfTest};
-use crate::spec::{Cell, Gate, default_folds, default_target_error};
+use crate::spec::{Cell, Gate, MAX_FOLDS, MAX_REPEATS, default_folds, default_target_error};
+use crate::whole::write_whole;
 
 /// The version of the manifest and the journal.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
-const FILE: &str = "manifest.json";
+/// Far more than a study can have, and small enough that no count of requests overflows.
+const MAX_COUNT: usize = 1 << 27;
 
 /// The content of `manifest.json`. Paths in it are as the user wrote them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     pub format: u32,
+    /// Drawn when the measuring begins, so that a copy is known for the same run. Format 1 had none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
     pub name: String,
     /// The command that repeats the run.
     pub command: String,
@@ -89,6 +94,9 @@ pub struct DatasetRecord {
     /// Of the parsed rows, so that line endings and spacing do not count.
     pub sha256: String,
     pub rows: usize,
+    /// The further rows that were left out.
+    #[serde(default)]
+    pub empty_states: usize,
 }
 
 /// The machine that the timings belong to.
@@ -116,9 +124,11 @@ impl Hardware {
 }
 
 impl Manifest {
+    pub const FILE: &str = "manifest.json";
+
     /// Whether `folder` holds a run.
     pub fn exists(folder: &Path) -> bool {
-        folder.join(FILE).exists()
+        folder.join(Self::FILE).exists()
     }
 
     /// Reads the manifest of the run in `folder`, and refuses a newer format by name.
@@ -127,18 +137,34 @@ impl Manifest {
         struct Version {
             format: u32,
         }
-        let path = folder.join(FILE);
-        let text = fs::read_to_string(&path)
-            .with_context(|| format!("cannot read {}; name a folder that `isolab run` or `isolab merge` wrote (a JevBench replay is rebuilt by repeating its command)", path.display()))?;
+        let path = folder.join(Self::FILE);
+        ensure!(
+            path.exists(),
+            "cannot read {}; name a folder that `isolab run` or `isolab merge` wrote (a JevBench replay is rebuilt by \
+             repeating its command)",
+            path.display()
+        );
+        let text = read_text(&path, Limit::RECORD)?;
         let damaged = || format!("{} is damaged or is no isolab manifest", path.display());
         let Version { format } = serde_json::from_str(&text).with_context(damaged)?;
         ensure!(format <= FORMAT, "{} has format {format}, and this isolab reads {FORMAT}; upgrade it", path.display());
-        serde_json::from_str(&text).with_context(damaged)
+        let manifest: Self = serde_json::from_str(&text).with_context(damaged)?;
+        ensure!(manifest.has_possible_counts(), "{}: its counts of states, repeats or folds are impossible", damaged());
+        Ok(manifest)
+    }
+
+    fn has_possible_counts(&self) -> bool {
+        let &Self { states, timed_states, repeats, folds, shard, .. } = self;
+        states <= MAX_COUNT
+            && timed_states <= MAX_COUNT
+            && shard.is_none_or(|shard| shard.count <= states)
+            && repeats <= MAX_REPEATS
+            && (2..=MAX_FOLDS).contains(&folds)
     }
 
     /// Writes the manifest whole or not at all.
     pub fn write(&self, folder: &Path) -> Result<()> {
-        write_whole(&folder.join(FILE), |file| Ok(writeln!(file, "{}", serde_json::to_string_pretty(self)?)?))
+        write_whole(&folder.join(Self::FILE), |file| Ok(writeln!(file, "{}", serde_json::to_string_pretty(self)?)?))
     }
 
     /// The requests of a finished run, with a shared inference counted once for each of its cells.

@@ -2,6 +2,7 @@
 
 use crate::gate::{Finding, Limit, Metric};
 use crate::metrics::Estimate;
+use crate::results::Noise;
 
 /// Stands for a figure that was not measured.
 pub const MISSING: &str = "–";
@@ -87,7 +88,10 @@ pub fn advice(finding: &Finding) -> String {
     let outcome = if finding.is_promising() { "pass" } else { "fail" };
     let states = if finding.needs_timed_states { "timed state" } else { "state" };
     match (finding.observed, finding.states_needed, finding.limit.metric) {
-        _ if finding.is_within_noise => {
+        _ if finding.excuse == Some(Noise::Rounding) => {
+            "this device's rounding alone moves answers as far; use the precision f32, or raise the limit".to_owned()
+        }
+        _ if finding.excuse == Some(Noise::Server) => {
             "the server's own repeats differ too, and no leak is shown; raise the limit, or add states".to_owned()
         }
         (Some(_), Some(needed), _) => format!("it would {outcome} with about {} like these", count(needed, states)),

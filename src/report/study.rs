@@ -16,6 +16,8 @@ pub struct Study<'a> {
     pub summaries: Vec<&'a Summary>,
     /// The cells for which nothing could be fitted.
     pub unfitted: Vec<&'a Summary>,
+    /// Every cell's, by its id.
+    pub by_id: &'a [Summary],
 }
 
 /// Cells that differ only in some given axes. Never empty.
@@ -32,7 +34,7 @@ impl<'a> Study<'a> {
             (workload.len() == 1, is_disturbed, Reverse(size), workload[0].cell != workload[0].cell.raw())
         });
         let unfitted = summaries.iter().filter(|summary| summary.fitting.refusal.is_some()).collect();
-        Self { run, labels, summaries: workloads.concat(), unfitted }
+        Self { run, labels, summaries: workloads.concat(), unfitted, by_id: summaries }
     }
 
     /// The cells that compete with each other: one group per workload.
@@ -64,8 +66,8 @@ impl<'a> Study<'a> {
 
     /// What a chart of `summary`'s workload is about, in enough words to stand alone.
     pub fn subject(&self, summary: &Summary, spread: &[Axis]) -> String {
-        let (cell, cells) = (&summary.cell, &self.run.manifest.cells);
-        let is_unsaid = |axis: Axis| !axis.varies(cells) && !spread.contains(&axis);
+        let cell = &summary.cell;
+        let is_unsaid = |axis: Axis| !self.labels.varies(axis) && !spread.contains(&axis);
         let model = cell.model.rsplit(['/', '\\']).find(|part| !part.is_empty());
         let parts = [
             model.filter(|_| is_unsaid(Axis::Model)).map(String::from),

@@ -127,6 +127,11 @@ impl Labels {
         Self { varying: Axis::ALL.into_iter().filter(|axis| axis.varies(cells)).collect() }
     }
 
+    /// Whether the sweep has more than one value on `axis`.
+    pub fn varies(&self, axis: Axis) -> bool {
+        self.varying.contains(&axis)
+    }
+
     /// Such as `sheet-batch size 2`.
     pub fn layout(&self, cell: &Cell) -> String {
         let pointer = cell.pointer.as_ref().filter(|_| self.varying.contains(&Axis::Pointer));

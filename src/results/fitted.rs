@@ -8,14 +8,17 @@ use serde::{Deserialize, Serialize};
 
 use super::{Decided, Run};
 use crate::calibration::{CrossFit, Example, Reading, folds};
+use crate::dataset::{Limit, read_text};
 use crate::decision::Distribution;
 use crate::prompt::Readout;
-use crate::record::{CellId, Scores, StateId, hidden, write_whole};
+use crate::record::{CellId, Scores, StateId, hidden};
 use crate::spec::{Cell, Layer, Order, Probe};
+use crate::whole::write_whole;
 
 /// What probes made of the hidden rows. It stands in for them where they were not passed on, as in git.
 const PROBES_FILE: &str = "probes.json";
-const NO_HIDDEN_ROWS: &str = "its hidden rows are missing; restore hidden.bin, or run the spec into a new folder";
+const NO_HIDDEN_ROWS: &str =
+    "its hidden rows are missing or damaged; restore hidden.bin, or run the spec into a new folder";
 
 /// The journal's scores, filed as the hidden rows are.
 pub type Recorded = HashMap<hidden::Key, Scores>;
@@ -60,7 +63,11 @@ impl Run {
     /// The rows that probes read: none if they were not passed on, and an empty set if no cell has a probe.
     fn hidden(&self, folder: &Path) -> Result<Option<Hidden>> {
         let has_probes = self.manifest.cells.iter().any(|cell| cell.probe != Probe::None);
-        if has_probes { hidden::read(folder) } else { Ok(Some(Hidden::new())) }
+        let mut rows = if has_probes { hidden::read(folder)? } else { Some(Hidden::new()) };
+        if let Some(rows) = &mut rows {
+            rows.retain(|key, row| self.hidden_checksums.get(key).is_none_or(|&sum| sum == hidden::checksum(row)));
+        }
+        Ok(rows)
     }
 
     pub(super) fn fit(&mut self, folder: &Path) -> Result<()> {
@@ -131,8 +138,7 @@ impl Run {
         if self.cell(id).layer != Layer::Best {
             return vec![id];
         }
-        let inferences = self.cell(id).depths(&self.manifest.cells).into_values();
-        inferences.filter_map(|inference| self.cell_ids().find(|&id| self.cell(id).inference() == inference)).collect()
+        self.depths.of(self.cell(id)).into_iter().map(CellId).collect()
     }
 
     fn replace(&mut self, id: CellId, Fitted { answers, fitting }: Fitted) {
@@ -160,7 +166,7 @@ impl Run {
         if !path.exists() {
             return Ok(BTreeMap::new());
         }
-        let read = || -> Result<BTreeMap<usize, Fitted>> { Ok(serde_json::from_slice(&std::fs::read(&path)?)?) };
+        let read = || -> Result<BTreeMap<usize, Fitted>> { Ok(serde_json::from_str(&read_text(&path, Limit::DATA)?)?) };
         let mut saved = read().with_context(|| format!("cannot read {}; restore it, or delete it", path.display()))?;
         saved.retain(|&id, Fitted { answers, fitting }| {
             let shape =

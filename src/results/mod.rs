@@ -26,4 +26,4 @@ pub use quality::Quality;
 pub use remedy::Unseen;
 pub use run::{Decided, Run};
 pub use speed::Speed;
-pub use summary::Summary;
+pub use summary::{Noise, Summary};

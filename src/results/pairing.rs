@@ -1,6 +1,8 @@
 //! Which decision each decision is compared with.
 
+use std::collections::HashMap;
 use std::num::NonZeroUsize;
+use std::sync::OnceLock;
 
 use super::{Decided, Run};
 use crate::decision::{Distribution, Kind};
@@ -119,6 +121,24 @@ pub struct Pairing<'a> {
     choices_only: bool,
 }
 
+/// Whether `tree` was seen to equal one `independent` inference. It is worked out once, when first asked.
+#[derive(Default)]
+pub(super) struct Proof {
+    twins: Vec<CellId>,
+    holds: OnceLock<bool>,
+}
+
+impl Proof {
+    /// One for each inference that has `tree` twins among `cells`.
+    pub fn all(cells: &[Cell]) -> HashMap<Cell, Self> {
+        let mut proofs = HashMap::<_, Self>::new();
+        for (id, tree) in cells.iter().enumerate().filter(|(_, cell)| cell.topology == Arm::TREE) {
+            proofs.entry(tree.on(Arm::INDEPENDENT).inference()).or_default().twins.push(CellId(id));
+        }
+        proofs
+    }
+}
+
 impl Run {
     /// None unless the other side was swept. Only the reference is compared with itself.
     pub fn pairing(&self, id: CellId, against: Against) -> Option<Pairing<'_>> {
@@ -157,14 +177,14 @@ impl Run {
 
     /// Whether `tree` stood in for `reference`, and this very cell's true independent prompts bore it out exactly.
     fn has_proven_stand_ins(&self, reference: CellId) -> bool {
-        let cell = self.cell(reference);
         // A proof holds for every cell that shares the inference.
-        let is_twin =
-            |tree: &Cell| tree.topology == Arm::TREE && tree.on(Arm::INDEPENDENT).inference() == cell.inference();
-        let twins = self.cell_ids().filter(|&id| is_twin(self.cell(id)));
-        let proofs = twins.filter_map(|id| self.pairing(id, Against::Reference)).flat_map(Pairing::pairs);
+        let prove = |twins: &[CellId]| {
+            let pairs = twins.iter().filter_map(|&id| self.pairing(id, Against::Reference)).flat_map(Pairing::pairs);
+            pairs.map(Pair::max_drift).reduce(f64::max) == Some(0.0)
+        };
+        let proof = self.proofs.get(&self.cell(reference).inference());
         self.rows(reference).responses.values().any(|response| response.stand_in)
-            && proofs.map(Pair::max_drift).reduce(f64::max) == Some(0.0)
+            && proof.is_some_and(|Proof { twins, holds }| *holds.get_or_init(|| prove(twins)))
     }
 }
 

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::Axis;
 use super::fitted::Training;
 use crate::calibration::{Example, Fit, Judged, Point, out_of_fold, threshold_among};
-use crate::decider::{Acting, FittedOn, Profile};
+use crate::decider::{Acting, FittedOn, FittedSheet, Profile};
 use crate::error::unknown;
 use crate::metrics::{Mean, Reliability, brier, nll};
 use crate::prompt::Wording;
@@ -79,6 +79,14 @@ impl Calibrated {
         let manifest = &training.run.manifest;
         ensure!(manifest.endpoint.is_none(), "the run measured a server; a profile needs a local model to belong to");
         ensure!(manifest.profile.is_none(), "the run's scores already went through a profile; run it without one");
+        if let Some(shard) = manifest.shard {
+            bail!("this is only shard {shard} of the study; calibrate the run that `isolab merge` makes of them all");
+        }
+        if let Some(damage) = training.run.damage() {
+            bail!(damage);
+        }
+        let (done, all) = (training.run.requests, manifest.requests());
+        ensure!(done == all, "the run is unfinished, with {done} of {all} requests; run its spec again to resume it");
         let (mut trials, mut refused) = (Vec::new(), Vec::new());
         for (source, cell) in candidates(&manifest.cells, wishes)? {
             match Trial::new(&training, source, &cell) {
@@ -111,6 +119,7 @@ impl Calibrated {
                 readout: cell.readout,
                 wording: wording.unwrap_or_default(),
                 topology: cell.layout(),
+                sheet: cell.pointer.clone().map(|pointer| FittedSheet { size: cell.size, pointer }),
                 states: training.run.states().iter().map(|state| FittedOn::short(&state.sha256).into()).collect(),
             },
             debias: cell.debias,

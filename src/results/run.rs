@@ -1,17 +1,18 @@
 //! A run folder, read into memory and arranged by cell and state.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
 use super::fitted::{Fitting, Recorded};
+use super::pairing::Proof;
 use crate::decision::Distribution;
 use crate::record::{
     Answer, CellId, Entry, Journal, Load, Manifest, Measurement, QuestionRecord, Responder, Scores, StateId,
-    StateRecord, Timing,
+    StateRecord, Timing, hidden,
 };
-use crate::spec::{Cell, Layer, Temperature};
+use crate::spec::{Cell, Depths, Layer, Temperature};
 
 /// Everything that a run has recorded so far.
 pub struct Run {
@@ -20,11 +21,18 @@ pub struct Run {
     pub responders: BTreeSet<Responder>,
     /// The requests that are in the journal, of [`Manifest::requests`].
     pub requests: usize,
+    /// The numbers of the journal's damaged lines, whose requests are missing.
+    pub damaged: Vec<usize>,
+    folder: PathBuf,
     states: Vec<StateRecord>,
     pub(super) rows: Vec<Rows>,
     /// Kept only for a run that fits something.
     pub(super) recorded: Option<Recorded>,
+    /// What each hidden row must add up to.
+    pub(super) hidden_checksums: HashMap<hidden::Key, u32>,
     ids: HashMap<Cell, CellId>,
+    pub(super) depths: Depths,
+    pub(super) proofs: HashMap<Cell, Proof>,
 }
 
 /// One cell's part of the journal. The maps make its order irrelevant, so a resumed run sums as a whole one does.
@@ -36,6 +44,8 @@ pub struct Rows {
     /// The first cell of the inference that it shares, under which scores and hidden rows are filed.
     pub source: Option<CellId>,
     pub fitting: Fitting,
+    /// See [`Measurement::retried`].
+    pub retried: usize,
 }
 
 /// A cell's decisions on one state.
@@ -77,38 +87,65 @@ impl Run {
     /// The answers as they were recorded. `keeps_scores` keeps what a fit reads, even if no cell has one.
     pub(super) fn unfitted(folder: &Path, keeps_scores: bool) -> Result<Self> {
         let manifest = Manifest::read(folder)?;
-        let recorded = (keeps_scores || manifest.cells.iter().any(Cell::is_fitted)).then(Recorded::new);
-        let ids = manifest.cells.iter().cloned().zip((0..).map(CellId)).collect();
-        let rows = manifest.cells.iter().map(|_| Rows::default()).collect();
-        let (loads, responders, states) = Default::default();
-        let mut run = Self { manifest, loads, responders, requests: 0, states, rows, recorded, ids };
-        for (line, entry) in (1..).zip(Journal::open(folder)?) {
-            run.add(entry?).with_context(|| {
-                let place = format!("line {line} of the journal in {}", folder.display());
-                format!("{place} does not fit the run; restore the folder, or run the spec again into a new one")
+        let mut journal = Journal::open(folder)?;
+        let is_unmoved = Manifest::read(folder)? == manifest;
+        ensure!(is_unmoved, "another run took {} while it was read; try again", folder.display());
+
+        let mut run = Self::empty(manifest, folder.canonicalize()?, keeps_scores);
+        while let Some(entry) = journal.next() {
+            run.add(entry?, !journal.damaged.is_empty()).with_context(|| {
+                let place = format!("line {} of the journal in {}", journal.line, folder.display());
+                format!("{place} does not fit the run; repeat the run's command, or restore the folder")
             })?;
         }
+        run.damaged = journal.damaged;
         super::units::assign(&mut run.states);
         Ok(run)
     }
 
-    fn add(&mut self, entry: Entry) -> Result<()> {
+    fn empty(manifest: Manifest, folder: PathBuf, keeps_scores: bool) -> Self {
+        Self {
+            recorded: (keeps_scores || manifest.cells.iter().any(Cell::is_fitted)).then(Recorded::new),
+            ids: manifest.cells.iter().cloned().zip((0..).map(CellId)).collect(),
+            rows: manifest.cells.iter().map(|_| Rows::default()).collect(),
+            proofs: Proof::all(&manifest.cells),
+            depths: Depths::new(&manifest.cells),
+            manifest,
+            folder,
+            loads: Vec::new(),
+            responders: BTreeSet::new(),
+            requests: 0,
+            damaged: Vec::new(),
+            states: Vec::new(),
+            hidden_checksums: HashMap::new(),
+        }
+    }
+
+    /// After a damaged line, a state may be missing. The requests about it are then passed over.
+    fn add(&mut self, entry: Entry, follows_damage: bool) -> Result<()> {
         match entry {
             Entry::State(state) => {
+                while follows_damage && self.states.len() < state.state.0.min(self.manifest.states) {
+                    self.states.push(StateRecord::lost(StateId(self.states.len())));
+                }
                 ensure!(state.state.0 == self.states.len(), "state {:?} is out of order", state.id);
                 let is_option = |question: &QuestionRecord| question.expected < Some(question.options.len());
                 ensure!(state.questions.iter().all(is_option), "state {:?} expects a missing option", state.id);
                 self.states.push(state);
             }
+            Entry::Measurement(Measurement { state, .. })
+                if follows_damage && self.states.get(state.0).is_none_or(|state| state.questions.is_empty()) => {}
             Entry::Load(load) => self.loads.push(load),
             Entry::Responder(responder) => drop(self.responders.insert(responder)),
             Entry::Measurement(measurement) => {
                 self.requests += measurement.cells.len();
                 measurement.cells.iter().try_for_each(|&cell| self.add_request(cell, &measurement))?;
                 if let Some((recorded, &source)) = self.recorded.as_mut().zip(measurement.cells.first()) {
-                    let answers = measurement.answers.into_iter();
-                    recorded
-                        .extend(answers.map(|answer| ((source, measurement.state, answer.question), answer.scores)));
+                    for Answer { question, scores, hidden_crc, .. } in measurement.answers {
+                        let key = (source, measurement.state, question);
+                        recorded.insert(key, scores);
+                        self.hidden_checksums.extend(hidden_crc.map(|checksum| (key, checksum)));
+                    }
                 }
             }
         }
@@ -121,6 +158,7 @@ impl Run {
         let temperature = self.manifest.cells.get(cell.0).context("its cell is not in the manifest")?.temperature;
         let rows = &mut self.rows[cell.0];
         rows.source = Some(measurement.cells[0]);
+        rows.retried += usize::from(measurement.retried);
         if let Some(timing) = measurement.timing {
             ensure!(rows.timings.insert((state, repeat), timing).is_none(), "it repeats an earlier request");
         }
@@ -137,6 +175,25 @@ impl Run {
     /// Whether every request of every cell is in the journal.
     pub fn is_finished(&self) -> bool {
         self.requests == self.manifest.requests()
+    }
+
+    /// Says that some lines were passed over, if any were.
+    pub fn damage(&self) -> Option<String> {
+        let lines = match self.damaged[..] {
+            [] => return None,
+            [only] => format!("Line {only} of the journal of {:?} is", self.manifest.name),
+            [first, ..] => format!(
+                "{} lines of the journal of {:?}, from line {first}, are",
+                self.damaged.len(),
+                self.manifest.name
+            ),
+        };
+        Some(format!("{lines} damaged and left out; repeat the run's command, which redoes nothing else."))
+    }
+
+    /// Whether `other` is this very run or a copy of it, and so no evidence on it.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.manifest.id == other.manifest.id && (self.manifest.id.is_some() || self.folder == other.folder)
     }
 
     /// Two models that a server named when it was asked for one.

@@ -6,9 +6,14 @@ use rayon::prelude::*;
 
 use super::fitted::Fitting;
 use super::{Against, Drift, Escalation, Leak, Pair, Quality, Run, Speed, Unseen};
+use crate::engine::Precision;
 use crate::metrics::{self, Estimate, Mean, Timings};
 use crate::record::CellId;
-use crate::spec::Cell;
+use crate::spec::{Arm, Cell};
+
+/// What rounding below f32 may do to a probability, however low the sampled noise floor. It is about twice what BF16 does
+/// to SmolLM2-135M on the tensor path.
+const COARSE_ROUNDING: f64 = 0.05;
 
 /// A row of the summary table.
 #[derive(Debug, Clone)]
@@ -25,6 +30,8 @@ pub struct Summary {
     pub failure: Option<String>,
     /// The decisions that a server answered once, and not when it was asked again.
     pub failed_repeats: usize,
+    /// The timed requests that have no time, because a server answered only a second attempt.
+    pub retried: usize,
     pub label_mass: Option<f64>,
     pub quality: Option<Quality>,
     pub speed: Option<Speed>,
@@ -45,6 +52,15 @@ pub struct Summary {
     /// The drift of this sheet's control, the sheet of one: what the wording alone does.
     pub wording_drift: Option<Drift>,
     drifts: BTreeMap<Against, Drift>,
+}
+
+/// A cause of drift that is no leak.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Noise {
+    /// A server's answers differ when one request is repeated.
+    Server,
+    /// A device that is not exact sums in an order that depends on the rest of the pass.
+    Rounding,
 }
 
 impl Run {
@@ -75,6 +91,7 @@ impl Run {
             failed_repeats: decisions()
                 .filter(|found| found.failure.is_none() && found.again.iter().any(|again| again.failure.is_some()))
                 .count(),
+            retried: rows.retried,
             label_mass: decisions().filter_map(|decided| decided.label_mass).collect::<Mean>().value(),
             quality: Quality::of(&self.asked(id, |decided| Some(decided))),
             speed: Speed::of(rows, &self.manifest.backend),
@@ -120,11 +137,18 @@ impl Summary {
         self.drifts.get(&against)
     }
 
-    /// Whether a server's own noise could explain the drift: no leak is shown, and no answer moved far beyond it.
-    pub fn is_within_noise(&self) -> bool {
-        let is_near = |(drift, noise): (&Drift, &Drift)| drift.max_drift <= Leak::OUTLIER * noise.max_drift;
-        self.leak.as_ref().is_some_and(|leak| !leak.is_shown())
-            && self.drift().zip(self.noise.as_ref()).is_some_and(is_near)
+    /// What could explain the drift besides the topology: no leak is shown, and no answer moved far beyond the noise floor.
+    pub fn excuse(&self) -> Option<Noise> {
+        let drift = self.drift()?.max_drift;
+        let is_coarse = self.leak.is_none() && self.cell.precision != Precision::F32;
+        let is_near = drift <= Leak::OUTLIER * self.noise_floor? || (is_coarse && drift <= COARSE_ROUNDING);
+        let noise = match &self.leak {
+            Some(leak) => (!leak.is_shown()).then_some(Noise::Server),
+            None => {
+                matches!(self.cell.topology, Arm::Local(topology) if topology.is_isolated()).then_some(Noise::Rounding)
+            }
+        };
+        noise.filter(|_| is_near)
     }
 
     /// Whether the model does little better than an answer that ignores the state, even if every request that failed

@@ -9,7 +9,7 @@ use serde_json::json;
 use uuid::Uuid;
 
 use crate::decision::Request;
-use crate::engine::sha256;
+use crate::hash::sha256;
 
 pub struct Recorder {
     file: File,

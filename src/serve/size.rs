@@ -9,10 +9,6 @@ use crate::decider::{Checkpoint, Settings};
 use crate::decision::{Content, Question, Request};
 use crate::topology::Topology;
 
-/// Text is counted this many bytes at a time, since a tokenizer needs a hundred times its input in memory.
-const PIECE: usize = 16 << 10;
-/// The most tokens that cutting a text can add.
-const CUT: usize = 4;
 /// Generous room for the wording around one option. Were it too little, the decider would refuse in our place.
 const OPTION_WORDING: usize = 16;
 
@@ -118,15 +114,10 @@ impl Sizer {
     }
 
     /// No more than the tokens of `text`, which are taken from `left`. It stops counting when none are left.
-    fn count(&self, mut text: &str, left: &mut usize) -> Result<usize, Refusal> {
-        let before = *left;
-        while !text.is_empty() {
-            let piece;
-            (piece, text) = text.split_at(text.floor_char_boundary(PIECE));
-            let tokens = self.checkpoint.count_tokens(piece)?.saturating_sub(if text.is_empty() { 0 } else { CUT });
-            *left = left.checked_sub(tokens).ok_or_else(|| self.over_budget())?;
-        }
-        Ok(before - *left)
+    fn count(&self, text: &str, left: &mut usize) -> Result<usize, Refusal> {
+        let tokens = self.checkpoint.count_at_least(text, *left)?;
+        *left = left.checked_sub(tokens).ok_or_else(|| self.over_budget())?;
+        Ok(tokens)
     }
 }
 

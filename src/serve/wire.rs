@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Server;
 use super::refusal::Refusal;
 use crate::decider::{DEFAULT_MODEL, Settings};
-use crate::decision::{Content, Kind, MAX_OPTIONS, Question, Request, json};
+use crate::decision::{Content, Kind, MAX_OPTIONS, Question, Request, json, media_key};
 
 /// Levels of objects and arrays, the body's own included. A state is shown indented, so depth multiplies its size.
 const MAX_DEPTH: usize = 64;
@@ -77,8 +77,8 @@ pub fn parse(body: &[u8], server: &Server) -> Result<Request, Refusal> {
         return Err(too_deep());
     }
     server.names.check(&wire["model"])?;
-    if !wire["assets"].is_null() && wire["assets"] != json!({}) {
-        return Err(Refusal::no_images(StatusCode::BAD_REQUEST, "\"assets\""));
+    if let Some(key) = media_key(&wire) {
+        return Err(Refusal::no_images(StatusCode::BAD_REQUEST, &format!("{key:?}")));
     }
     // Each value takes a token or more, so this spares us writing out a text that is sure to be refused.
     if values(&wire["state"]) + values(&wire["questions"]) > server.sizer.max_tokens() {

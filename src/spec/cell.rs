@@ -1,6 +1,6 @@
 //! One point of a sweep.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroUsize;
 
 use serde::{Deserialize, Serialize};
@@ -76,14 +76,6 @@ impl Cell {
         }
     }
 
-    /// The inferences among `cells` that a cell at [`Layer::Best`] chooses from, the shallowest first.
-    pub fn depths(&self, cells: &[Self]) -> BTreeMap<Layer, Self> {
-        let (own, inferences) = (self.inference(), cells.iter().map(Self::inference));
-        let depths =
-            inferences.filter(|cell| cell.layer != Layer::Best && Self { layer: own.layer, ..cell.clone() } == own);
-        depths.map(|cell| (cell.layer, cell)).collect()
-    }
-
     /// Whether the seed decides more than which states and questions are drawn.
     pub fn is_seeded(&self) -> bool {
         [self.option_order, self.question_order].iter().any(|order| matches!(order, Order::Shuffle(_)))
@@ -146,5 +138,27 @@ impl Cell {
             }
         }
         axes
+    }
+}
+
+/// The inferences of a sweep that differ only in their layer, which a cell at [`Layer::Best`] chooses from.
+pub struct Depths(HashMap<Cell, BTreeMap<Layer, usize>>);
+
+impl Depths {
+    pub fn new(cells: &[Cell]) -> Self {
+        let mut depths = HashMap::<_, BTreeMap<_, _>>::new();
+        for (place, cell) in cells.iter().enumerate().filter(|(_, cell)| cell.layer != Layer::Best) {
+            depths.entry(Self::key(cell)).or_default().entry(cell.layer).or_insert(place);
+        }
+        Self(depths)
+    }
+
+    /// The place in the sweep of one cell for each layer that `cell` may read, the shallowest first.
+    pub fn of(&self, cell: &Cell) -> Vec<usize> {
+        self.0.get(&Self::key(cell)).into_iter().flat_map(|layers| layers.values().copied()).collect()
+    }
+
+    fn key(cell: &Cell) -> Cell {
+        Cell { layer: Layer::Best, ..cell.inference() }
     }
 }

@@ -1,5 +1,6 @@
 //! Where a spec's rows come from, and what their columns mean.
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -54,6 +55,9 @@ pub struct Columns {
     /// The right answers to those, by question id. `expected` if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expected: Option<String>,
+    /// The line of a CSV or TSV file that is its header, from 1. It is needed only where two lines could be.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub header: Option<NonZeroUsize>,
 }
 
 impl Columns {
@@ -65,7 +69,7 @@ impl Columns {
 impl Spec {
     /// How a file's columns become rows.
     pub fn mapping(&self, source: &Source) -> Result<Mapping> {
-        let Columns { state, id, group, questions, expected } = self.columns.clone();
+        let Columns { state, id, group, questions, expected, header } = self.columns.clone();
         let templates = self.questions.iter().map(|(id, written)| {
             Ok((id.clone(), written.template().map_err(|why| source.error(&format!("questions.{id}"), why))?))
         });
@@ -73,7 +77,8 @@ impl Spec {
             true => Asking::Rows { questions: questions.unwrap_or_else(|| "questions".to_owned()), expected },
             false => Asking::Spec(templates.collect::<Result<_>>()?),
         };
-        Ok(Mapping { state: state.map_or_else(|| vec!["state".to_owned()], |state| state.to_vec()), id, group, asking })
+        let state = state.map_or_else(|| vec!["state".to_owned()], |state| state.to_vec());
+        Ok(Mapping { state, id, group, header: header.map(usize::from), asking })
     }
 
     /// The questions that come before each state's own.

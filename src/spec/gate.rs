@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Arm;
+use super::values::given;
 
 /// A budget per topology, which covers every cell of that topology.
 pub type Gate = IndexMap<Arm, Budget>;
@@ -14,22 +15,28 @@ pub type Gate = IndexMap<Arm, Budget>;
 #[serde(deny_unknown_fields, expecting = "limits, as in {flip_rate: 0.05}")]
 pub struct Budget {
     /// The highest share of answers that may change.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "f64")]
     pub flip_rate: Option<f64>,
     /// The most that any one probability may move.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "f64")]
     pub max_drift: Option<f64>,
     /// The highest mean Jensen-Shannon divergence, in bits.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "f64")]
     pub js_bits_mean: Option<f64>,
     /// The most accuracy that may be lost, as a share: 0.02 is two points.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "f64")]
     pub accuracy_loss: Option<f64>,
     /// The highest expected calibration error.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "f64")]
     pub ece: Option<f64>,
     /// The least speedup.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "f64")]
     pub speedup: Option<f64>,
 }
 

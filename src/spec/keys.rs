@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::data::{Columns, Data};
 use super::sweep::Sweep;
-use super::values::List;
+use super::values::{List, given};
 use super::written::{Written, by_id};
 use super::{Arm, Budget, Gate, Source};
 use crate::engine::Device;
@@ -20,7 +20,7 @@ use crate::prompt::Wording;
 use crate::topology::Sheet;
 
 const DEFAULT_WORDING: &str = "default";
-const MAX_REPEATS: usize = 10_000;
+pub const MAX_REPEATS: usize = 10_000;
 
 /// An isolab experiment: which models are asked which states, in which ways.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -38,16 +38,19 @@ pub struct Spec {
     #[serde(default = "List::absent", skip_serializing_if = "<[String]>::is_empty")]
     pub model: List<String>,
     /// The base URL of a `/v1/systemone` server, to measure in place of a local model.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     pub endpoint: Option<String>,
     /// How many seconds the endpoint has to answer one attempt.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<f64>,
     /// A file from `isolab calibrate`, relative to this spec, which is applied to every answer.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     pub profile: Option<String>,
     /// The tokenizer of a GGUF file that does not say where its own is.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     pub tokenizer: Option<String>,
     /// What runs the model.
     #[serde(default)]

@@ -20,11 +20,12 @@ mod values;
 mod written;
 
 pub use axes::{Arm, Layer, StateTokens, Temperature};
-pub use cell::Cell;
+pub use cell::{Cell, Depths};
 pub use data::Data;
 pub use gate::{Budget, Gate};
 pub use grid::Extent;
-pub use keys::{Reference, Spec, default_folds, default_target_error};
+pub use keys::{MAX_REPEATS, Reference, Spec, default_folds, default_target_error};
+pub use remedies::MAX_FOLDS;
 pub use source::{Override, Source};
 
 pub use crate::calibration::{Calibration, Debias, Probe};

@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::Spec;
+use crate::decision::quote::WITHHELD;
 
-const WITHHELD: &str = "(withheld)";
 const WRITTEN: [&str; 2] = ["questions", "companions"];
 
 impl Spec {

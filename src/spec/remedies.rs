@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Layer, Probe, Source, Spec};
 
 /// Each fold is one more fit of everything.
-const MAX_FOLDS: usize = 100;
+pub const MAX_FOLDS: usize = 100;
 
 impl Spec {
     pub(super) fn check_remedies(&self, source: &Source) -> Result<()> {

@@ -128,7 +128,7 @@ fn a_recorded_spec_reads_back_as_itself() {
     let body = "sweep: {topology: [tree, {sheet: {size: [2, all]}}], option_order: [rotations, {shuffles: 2}], \
         state_tokens: [native, 64], exclude: {size: 2}}\ngate: {tree: {max_drift: 0}}";
     let spec = Spec::new(&source(body, &[])).unwrap();
-    let recorded = serde_yaml::to_string(&serde_json::to_value(&spec).unwrap()).unwrap();
+    let recorded = spec.recorded().unwrap().to_string();
     assert_eq!(Spec::new(&Source::new(Path::new("other.yaml"), &recorded, &[])).unwrap(), spec);
 }
 

@@ -1,5 +1,8 @@
 //! A question as a spec writes it: the wire form, with YAML's shorthands and the columns that complete it.
 
+use std::collections::HashSet;
+use std::slice::from_ref;
+
 use anyhow::{Result, bail, ensure};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -10,8 +13,8 @@ use serde_json::{Value, json};
 use serde_yaml::Value as Yaml;
 
 use super::values::List;
-use crate::dataset::{Template, spelling};
-use crate::decision::Kind;
+use crate::dataset::{Template, label, spelling};
+use crate::decision::{Kind, Question};
 
 /// A question that is written once, and asked of every row.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -40,9 +43,13 @@ pub struct Written {
     /// The column that holds the right answer. Of a list, the first that the file has.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expected: Option<List<String>>,
-    /// How that column spells each option, in the order of the criteria; for a noul, yes and then no.
+    /// How that column spells each option, in the order of the criteria; for a noul, yes and then no. An option may
+    /// have a list of spellings. By name, as in `{yes: spam, no: ham}`, the order does not count.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub labels: Option<List<Value>>,
+    /// The column that lists each row's own key for each of its options.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub labels_from: Option<String>,
     /// What that column holds, besides nothing, where the right answer is not known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unlabelled: Option<List<Value>>,
@@ -54,29 +61,62 @@ impl Written {
         for (key, written, read) in [
             ("instructions", self.instructions.is_some(), &self.instructions_from),
             ("criteria", self.criteria.is_some(), &self.criteria_from),
+            ("labels", self.labels.is_some(), &self.labels_from),
         ] {
             ensure!(!(written && read.is_some()), "it has both {key} and {key}_from; keep one");
         }
-        let spells_labels = self.labels.is_some() || self.unlabelled.is_some();
+        let spells_labels = self.labels.is_some() || self.labels_from.is_some() || self.unlabelled.is_some();
         ensure!(self.expected.is_some() || !spells_labels, "add `expected`, the column that holds the labels");
-        let template = Template {
+        let mut template = Template {
             wire: json!({"type": self.kind, "instructions": self.instructions, "criteria": self.wire_criteria()?}),
             instructions_from: self.instructions_from.clone(),
             criteria_from: self.criteria_from.clone(),
             each: self.each.clone(),
             expected: self.expected.as_deref().unwrap_or_default().to_vec(),
-            labels: spellings(&self.labels)?,
-            unlabelled: spellings(&self.unlabelled)?,
+            labels: Vec::new(),
+            labels_from: self.labels_from.clone(),
+            unlabelled: spellings(self.unlabelled.as_deref().unwrap_or_default())?,
+            fixed: None,
         };
-        if self.criteria_from.is_none() {
-            let mut fixed = Template { instructions_from: None, ..template.clone() };
-            if let Some(column) = &self.instructions_from {
-                fixed.wire["instructions"] = column.as_str().into();
-            }
-            let (options, labels) = (fixed.question(&Value::Null)?.options().len(), template.labels.len());
-            ensure!([0, options].contains(&labels), "it has {options} options and {labels} labels; give one for each");
+        // Unless the options come from a column, any row's question has the same ones as this.
+        let mut sample = Template { instructions_from: None, ..template.clone() };
+        if let Some(column) = &self.instructions_from {
+            sample.wire["instructions"] = column.as_str().into();
         }
+        let sample = self.criteria_from.is_none().then(|| sample.question(&Value::Null)).transpose()?;
+        template.labels = self.codes(sample.as_ref())?;
+        template.fixed = sample.filter(|_| self.instructions_from.is_none());
         Ok(template)
+    }
+
+    /// The spellings of each option under `labels`. `question` has the options, if the spec gives them.
+    fn codes(&self, question: Option<&Question>) -> Result<Vec<Vec<String>>> {
+        let of_option = |entry: &Value| spellings(entry.as_array().map_or(from_ref(entry), Vec::as_slice));
+        let codes = match (self.labels.as_deref().unwrap_or_default(), question) {
+            ([], _) => Vec::new(),
+            ([Value::Object(_)], None) => bail!("labels by name need criteria; list them in order, or use labels_from"),
+            ([Value::Object(named)], Some(question)) => {
+                let mut codes = vec![Vec::new(); question.options().len()];
+                for (name, entry) in named {
+                    codes[label::option(question, name, &[])?].extend(of_option(entry)?);
+                }
+                ensure!(!codes.iter().any(Vec::is_empty), "labels leaves an option out; give a spelling for each");
+                codes
+            }
+            (listed, question) => {
+                let codes = listed.iter().map(of_option).collect::<Result<Vec<_>>>()?;
+                let (options, labels) =
+                    (question.map_or(codes.len(), |question| question.options().len()), codes.len());
+                ensure!(options == labels, "it has {options} options and {labels} labels; give one for each");
+                question.map_or(Ok(()), |question| label::check_order(question, &codes))?;
+                codes
+            }
+        };
+        let mut seen = HashSet::new();
+        match codes.iter().flatten().find(|code| !seen.insert(*code)) {
+            Some(code) => bail!("the label {code} is repeated"),
+            None => Ok(codes),
+        }
     }
 
     pub(super) fn reads_columns(&self) -> bool {
@@ -107,15 +147,13 @@ impl Written {
     }
 }
 
-fn spellings(labels: &Option<List<Value>>) -> Result<Vec<String>> {
-    let mut spellings = Vec::new();
-    for label in labels.as_deref().unwrap_or_default() {
+fn spellings(labels: &[Value]) -> Result<Vec<String>> {
+    let spell = |label: &Value| {
         let is_plain = label.is_string() || label.is_boolean() || label.is_i64();
         ensure!(is_plain, "found the label {label}; list words or whole numbers, and put anything else in quotes");
-        ensure!(!spellings.contains(&spelling(label)), "the label {label} is repeated");
-        spellings.push(spelling(label));
-    }
-    Ok(spellings)
+        Ok(spelling(label))
+    };
+    labels.iter().map(spell).collect()
 }
 
 /// Reads the key `questions`, which is easily taken for the axis of that name.

@@ -36,7 +36,7 @@ impl Sheet {
         self.size.map_or(usize::MAX, NonZeroUsize::get)
     }
 
-    pub(super) fn pointer(&self) -> &str {
+    pub(crate) fn pointer(&self) -> &str {
         self.pointer.as_deref().unwrap_or(Self::DEFAULT_POINTER)
     }
 }

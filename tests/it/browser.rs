@@ -1,7 +1,6 @@
-//! Reports in a real browser. These tests pass without running when no `chromium` is on the PATH.
+//! Reports in a real browser. These tests need `chromium` on the PATH, so they run only with `--ignored`.
 
 use std::fs;
-use std::io::ErrorKind;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -26,13 +25,7 @@ fn inspect(run: Synthetic) -> Vec<Value> {
     if std::os::unix::fs::MetadataExt::uid(&fs::metadata(&page).unwrap()) == 0 {
         chromium.arg("--no-sandbox");
     }
-    let output = match chromium.arg(page).output() {
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            eprintln!("skipped: no chromium on the PATH");
-            return Vec::new();
-        }
-        output => output.unwrap(),
-    };
+    let output = chromium.arg(page).output().expect("chromium is on the PATH");
     let dom = String::from_utf8(output.stdout).unwrap();
     let found = dom.split_once("<xmp>").and_then(|(_, rest)| rest.rsplit_once("</xmp>"));
     let widths: Vec<Value> = serde_json::from_str(found.expect("chromium shows the page").0).unwrap();
@@ -41,6 +34,7 @@ fn inspect(run: Synthetic) -> Vec<Value> {
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn markup_in_a_state_a_question_an_option_or_an_axis_is_displayed_as_text() {
     const MARKUP: &str = "</pre></svg></td><marquee class=\"user\">&amp;</marquee><script>document.title = 1</script>";
     let cells = [("independent", "a"), ("independent", MARKUP), ("sheet", MARKUP)];
@@ -55,6 +49,7 @@ fn markup_in_a_state_a_question_an_option_or_an_axis_is_displayed_as_text() {
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn no_text_overlaps_or_is_clipped_with_one_cell_or_two_hundred() {
     for cells in [cells(&["independent"]), cells(&TOPOLOGIES), wide_sweep()] {
         for page in inspect(Synthetic::new(cells, 4)) {

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use crate::run::sandbox::Sandbox;
 use crate::synthetic::{Ran, Synthetic, Written, cells, isolab};
 
 fn run(states: usize, gate: Value) -> Synthetic {
@@ -139,4 +140,39 @@ fn a_spec_is_run_and_judged_on_a_tiny_model() {
         assert_eq!(serde_json::from_str::<Value>(&ran.stdout).unwrap()["findings"][0]["states"], 3);
     }
     assert!(folder.path().join("reports/gate/frontier.svg").exists());
+}
+
+#[test]
+fn a_limit_or_a_profile_with_no_value_is_an_error_and_never_left_out() {
+    let sandbox = Sandbox::new(1, "gate:\n  tree:\n    max_drift:\n    ece: 1");
+    assert!(sandbox.exits(2, &["check", "spec.yaml"]).1.contains("spec.yaml:6: gate.tree.max_drift: it has no value"));
+    let sandbox = Sandbox::new(1, "gate: {tree: {max_drift: 0, speedup: 1000}}");
+    assert!(sandbox.exits(2, &["check", "spec.yaml", "--set", "gate.tree.speedup="]).1.contains("it has no value"));
+    sandbox.exits(0, &["check", "spec.yaml", "--set", "gate.tree.speedup=null"]);
+    assert!(Sandbox::new(1, "profile:").exits(2, &["run", "spec.yaml"]).1.contains("profile: it has no value"));
+}
+
+#[test]
+fn a_run_or_a_copy_of_it_is_no_baseline_for_itself() {
+    let sandbox = Sandbox::new(2, "sweep: {topology: chain}\ngate: {chain: {max_drift: 0}}");
+    sandbox.exits(0, &["run", "spec.yaml"]);
+    sandbox.copy(&sandbox.path("results/spec"), "copy");
+    for (target, baseline) in
+        [("spec.yaml", "results/spec"), ("results/spec", "./results/spec/"), ("results/spec", "copy")]
+    {
+        assert!(sandbox.exits(3, &["check", target, "--against", baseline]).0.contains("this very run"));
+    }
+    sandbox.exits(0, &["check", "spec.yaml", "--out", "again", "--against", "results/spec"]);
+}
+
+#[test]
+fn junit_has_a_time_everywhere_and_no_attribute_that_jenkins_refuses() {
+    let run = Synthetic::new(cells(&["independent", "chain"]), 2).write();
+    let xml = isolab("check", &run.run, &["--budget", "chain.max_drift=0", "--format", "junit"]).stdout;
+    let counts = r#"tests="1" failures="1" errors="0" time="0""#;
+    assert!(xml.contains(&format!("<testsuites name=\"isolab check\" {counts}>")), "{xml}");
+    assert!(
+        xml.contains(&format!("{counts} skipped=\"0\">")) && xml.contains(r#"classname="chain" time="0">"#),
+        "{xml}"
+    );
 }

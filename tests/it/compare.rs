@@ -68,10 +68,10 @@ fn runs_with_nothing_in_common_are_refused() {
 
 #[test]
 fn check_against_a_run_turns_the_comparison_into_an_exit_code() {
-    let (baseline, candidate) = (baseline().write(), candidate().write());
+    let (baseline, twin, candidate) = (baseline().write(), candidate().write(), candidate().write());
     let unrelated = Synthetic::new(cells(&["chain"]), 1).write();
     let code = |run: &Written| isolab("check", &candidate.run, &["--against", run.run.to_str().unwrap()]).code;
-    assert_eq!([code(&candidate), code(&baseline), code(&unrelated)], [0, 1, 3]);
+    assert_eq!([code(&twin), code(&baseline), code(&unrelated)], [0, 1, 3]);
 }
 
 #[test]

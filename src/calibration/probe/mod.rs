@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub(super) use head::Head;
 use head::Row;
 
-use super::example::{Example, Labelled, Pool, log_probabilities};
+use super::example::{Example, Labelled, Pool, answers, log_probabilities};
 use super::map::Map;
 use super::{Calibration, Probe, TooFew, folds, scaling};
 
@@ -21,7 +21,7 @@ const INNER_FOLDS: usize = 5;
 pub struct Trained {
     strength: f64,
     temperature: f64,
-    /// Lowers each option that no training state had.
+    /// Added to the scores. A stored profile lowers with it an option that no training state had.
     shifts: Vec<f64>,
     map: Option<Map>,
     head: Head,
@@ -54,9 +54,8 @@ impl Trained {
     fn new(examples: &[&Example], layer: usize, probe: Probe, calibration: Calibration, trial: Trial) -> Self {
         let Trial { strength, temperature, held_out, .. } = trial;
         let (rows, options) = (rows(examples, layer), examples[0].options.len());
-        let shift = |option| if rows.iter().any(|row| row.1 == option) { 0.0 } else { -(rows.len() as f64).ln() };
         let head = Head::fit(probe, &rows, options, &[strength]).remove(0);
-        let trained = Self { strength, temperature, shifts: (0..options).map(shift).collect(), map: None, head };
+        let trained = Self { strength, temperature, shifts: vec![0.0; options], map: None, head };
         // A head is right on nearly every row that it was trained on, so only held-out scores can calibrate it.
         let held_out: Vec<Labelled> = held_out.iter().map(|(scores, right)| (trained.logs(scores), *right)).collect();
         Self { map: Map::new(calibration, &held_out), ..trained }
@@ -74,6 +73,10 @@ pub fn train(
     let supply = questions.values().map(|examples| (units(examples).len(), needed(examples[0].options.len())));
     TooFew::check(&format!("the {probe} probe"), "labelled states of one question", supply, needed(2))?;
     questions.retain(|_, examples| units(examples).len() >= needed(examples[0].options.len()));
+    // A head could never choose an option that it has no example of, however plain the state.
+    let variety = |examples: &Vec<&Example>| (answers(examples), examples[0].options.len());
+    TooFew::check_answers(&format!("the {probe} probe"), questions.values().map(variety))?;
+    questions.retain(|_, examples| answers(examples) == examples[0].options.len());
 
     let layers: BTreeSet<usize> = labelled[0].readings.iter().map(|reading| reading.layer).collect();
     let trials = |layer| (layer, questions.values().map(|examples| best_trial(examples, layer, probe)).collect());

@@ -66,6 +66,7 @@ fn isotonic_calibration_straightens_overconfidence_and_changes_no_answer() {
 #[test]
 fn a_sample_with_no_error_or_with_a_served_zero_is_never_made_certain() {
     let mut examples = Vec::from_iter((0..100).map(|unit| example("q", vec![1.0, 0.0], 0, unit)));
+    examples[1] = example("q", vec![0.0, 1.0], 1, 1);
     let top = calibrate(&examples, Calibration::Temperature).unwrap().apply(&examples[0]).top();
     assert_close(&[top], &[0.5_f64.powf(0.01)], 1e-9);
     examples.push(example("q", vec![0.0, f64::NEG_INFINITY], 1, 100));
@@ -155,19 +156,38 @@ fn with_shuffled_labels_a_probe_scores_at_the_floor_and_knows_it() {
 }
 
 #[test]
-fn a_probe_survives_an_option_that_is_never_right_and_rows_that_never_vary() {
-    let mut examples = probed(60, 8, 2.0);
-    examples.retain(|example| example.expected != Some(2));
-    for probe in [Probe::Ridge, Probe::Lda] {
-        let fit = fit(&examples, Debias::None, Calibration::None, probe).unwrap();
-        assert!(examples.iter().all(|example| fit.apply(example).probabilities()[2] < 0.03));
+fn an_answer_that_was_never_right_is_not_ruled_out_for_that() {
+    // The model leans to option 1 on every state of "rare", and is always right. Option 0 never comes up.
+    let rare = Vec::from_iter((0..120).map(|unit| example("rare", vec![-0.2 - unit as f64 / 200.0, 0.0], 1, unit)));
+    let common = Vec::from_iter((0..120).map(|unit| {
+        let lean = if unit % 2 == 0 { 2.0 } else { -2.0 };
+        example("common", vec![lean, 0.0], usize::from((unit % 2 == 1) != (unit % 10 < 2)), unit)
+    }));
+    let obvious = example("rare", vec![4.0, 0.0], 0, 0);
+    for &calibration in &Calibration::ALL[1..] {
+        let refusal = calibrate(&rare, calibration).unwrap_err().to_string();
+        assert!(refusal.contains("needs 2 different right answers to fit on, and has 1"), "{refusal}");
+        let fit = calibrate(&[&rare[..], &common].concat(), calibration).unwrap();
+        assert_eq!(fit.scope(&obvious), Scope::Type);
+        assert!(fit.apply(&obvious).probabilities()[0] > 0.5, "{calibration}");
     }
+    let mut examples = probed(90, 8, 2.0);
+    examples.retain(|example| example.expected != Some(2));
+    for (calibration, probe) in [(Calibration::Vector, Probe::None), (Calibration::None, Probe::Ridge)] {
+        let refusal = fit(&examples, Debias::None, calibration, probe).unwrap_err().to_string();
+        assert!(refusal.contains("needs 3 different right answers to fit on, and has 2"), "{refusal}");
+    }
+}
+
+#[test]
+fn a_probe_survives_rows_that_never_vary() {
+    let mut examples = probed(60, 8, 2.0);
     examples
         .iter_mut()
         .flat_map(|example| &mut example.readings)
         .for_each(|reading| reading.hidden = Some(vec![1.0; 8]));
     for probe in [Probe::Ridge, Probe::Lda] {
         let answer = fit(&examples, Debias::None, Calibration::None, probe).unwrap().apply(&examples[0]);
-        assert_close(answer.probabilities(), &[0.5, 0.5, 0.0], 0.03);
+        assert_close(answer.probabilities(), &[1.0 / 3.0; 3], 0.03);
     }
 }

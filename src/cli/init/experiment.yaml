@@ -24,13 +24,13 @@ sweep:
   # Also shared-prefix, shared-batch, trie, sheet, generate, and {sheet-batch: {size: 2}}.
   topology: [independent, tree, sheet-batch, chain]
   questions: [1, 4]
+  precision: f32               # or native, bf16, int8: faster, but on a GPU their rounding alone is drift
   # state_tokens: [native, 512]                           # padded with neutral filler
   # evidence: [start, middle, end]                        # where a padded state sits in its filler
   # option_order: [original, reversed, rotations, {shuffles: 3}]
   # question_order: [original, reversed]
   # distractors: [none, unrelated, near-duplicate, contradictory, instruction-like]
   # readout: [names, letters]
-  # precision: [f32, bf16, int8]
   # temperature: [1, 2]
   # debias: [none, rotations]
   # calibration: [none, temperature]                      # fitted out of fold, so it needs labels
@@ -38,5 +38,5 @@ sweep:
 
 # What each topology may cost: flip_rate, max_drift, js_bits_mean, accuracy_loss, ece, speedup.
 gate:
-  tree: {max_drift: 0.0001}    # 0 holds on a CPU; a GPU's rounding may need more than this
+  tree: {max_drift: 0.0001}    # 0 holds on a CPU; this leaves room for a GPU's rounding in f32
   # sheet-batch: {flip_rate: 0.05, speedup: 2}

@@ -1,16 +1,11 @@
 //! CSV and TSV. The spec names the columns, so the header and the separator are whichever yield those names.
 
-use std::cmp::Reverse;
-
 use anyhow::{Context, Result, bail, ensure};
 use csv::{ReaderBuilder, StringRecord};
 
-use super::{MAX_ROW_BYTES, MAX_ROWS, Record, within_limit, within_size};
+use super::{MAX_ROWS, Record, header, within_limit, within_size};
 use crate::dataset::column::Wanted;
-use crate::dataset::text::excerpt;
-
-/// How far down a header is looked for, in rows that are not blank.
-const HEADER_ROWS: usize = 20;
+use crate::decision::quote::excerpt;
 
 #[derive(Clone, Copy)]
 pub struct Dialect {
@@ -22,37 +17,28 @@ const fn quoted(separator: u8) -> Dialect {
     Dialect { separator, quoting: true }
 }
 
+const UNQUOTED_TABS: Dialect = Dialect { separator: b'\t', quoting: false };
+
 pub const CSV: &[Dialect] = &[quoted(b','), quoted(b';'), quoted(b'\t'), quoted(b'|')];
 /// Spreadsheets quote a TSV cell as they do a CSV cell. Scripts write quotation marks as they come.
-pub const TSV: &[Dialect] = &[quoted(b'\t'), Dialect { separator: b'\t', quoting: false }, quoted(b','), quoted(b';')];
+pub const TSV: &[Dialect] = &[quoted(b'\t'), UNQUOTED_TABS, quoted(b','), quoted(b';')];
 
-struct Line<'a> {
-    number: usize,
-    text: &'a str,
+/// A row, and the line that it starts on.
+pub struct Line<'a> {
+    pub number: usize,
+    pub text: &'a str,
     cells: StringRecord,
 }
 
 /// Takes the first of `dialects` that finds the header and can read every row under it.
 pub fn read(text: &str, name: &str, dialects: &[Dialect], wanted: &Wanted) -> Result<Vec<Record>> {
-    let tops =
-        dialects.iter().flat_map(|&dialect| dialect.lines(text).take(HEADER_ROWS).map(move |top| (dialect, top)));
-    let tops: Vec<(Dialect, Line)> = tops.filter(|(_, line)| line.text.len() <= MAX_ROW_BYTES).collect();
-    let lacking = |line: &Line| wanted.lacking(&line.names()).count();
-    let likeliest = tops.iter().map(|(_, line)| line).min_by_key(|line| {
-        let names = line.names().len();
-        (lacking(line), lacking(line) > 0 && names < 2, line.number, Reverse(names))
-    });
-    let Some(likeliest) = likeliest else {
-        return within_size(text.len()).map(|()| Vec::new()).with_context(|| name.to_owned());
-    };
-    wanted.check(&likeliest.names()).with_context(|| format!("{name}:{}", likeliest.number))?;
-
     let mut refusal = None;
-    for (dialect, header) in tops.iter().filter(|(_, line)| line.number == likeliest.number && lacking(line) == 0) {
-        match dialect.records(text, name, header, wanted) {
+    for (dialect, header) in header::find(text, name, dialects, wanted)? {
+        match dialect.records(text, name, &header, wanted) {
             Ok(records) => {
-                if tops.iter().any(|(_, line)| line.number < header.number && line.text.contains(char::is_alphanumeric))
-                {
+                dialect.check_quoting_is_meant(text, name, &header)?;
+                let mut above = text.lines().take(header.number - 1);
+                if wanted.header.is_none() && above.any(|line| line.contains(char::is_alphanumeric)) {
                     eprintln!("{name}: the header is on line {}; what is above it is not read", header.number);
                 }
                 return Ok(records);
@@ -65,7 +51,7 @@ pub fn read(text: &str, name: &str, dialects: &[Dialect], wanted: &Wanted) -> Re
 
 impl Dialect {
     /// The rows that are not blank. A quoted cell may span lines.
-    fn lines(self, text: &str) -> impl Iterator<Item = Line<'_>> {
+    pub fn lines(self, text: &str) -> impl Iterator<Item = Line<'_>> {
         let mut reader = ReaderBuilder::new();
         reader.has_headers(false).flexible(true).delimiter(self.separator).quoting(self.quoting);
         let (mut reader, mut start, mut next) = (reader.from_reader(text.as_bytes()), 0, 1);
@@ -89,15 +75,32 @@ impl Dialect {
             ensure!(!is_repeated, "{name}:{}: the column {column:?} is repeated; rename one", header.number);
         }
         // Files that were joined end to end repeat their header.
-        let is_header = |line: &Line| line.text.trim_start_matches('\u{feff}') == header.text;
-        let rows = || self.lines(text).filter(|line| line.number > header.number && !is_header(line));
+        let rows = || self.lines(text).filter(|line| line.number > header.number && !line.repeats(header));
         within_limit(name, rows().take(MAX_ROWS + 1).count())?;
         let records = rows().map(|line| {
             let origin = format!("{name}:{}", line.number);
+            header::check_is_data(&line, header, name, wanted)?;
             self.check(&line, header).with_context(|| origin.clone())?;
             Ok(Record { origin, cells: read.iter().map(|&(place, column)| (column, &line.cells[place])).collect() })
         });
         records.collect()
+    }
+
+    /// A script's TSV has quotation marks as they come, and two of them may seem to enclose the rows between.
+    fn check_quoting_is_meant(self, text: &str, name: &str, header: &Line) -> Result<()> {
+        if self.separator != b'\t' || !self.quoting {
+            return Ok(());
+        }
+        let is_whole_row = |line: Line| line.cells.len() == header.cells.len();
+        let mut spanning = self.lines(text).filter(|line| line.number > header.number && line.text.contains('\n'));
+        match spanning.find(|line| UNQUOTED_TABS.lines(line.text).all(is_whole_row)) {
+            Some(line) => bail!(
+                "{name}:{}: a quotation mark here either opens a cell of several lines, or is text in the first of \
+                 several rows; save the table as CSV or JSON Lines, where that is clear",
+                line.number
+            ),
+            None => Ok(()),
+        }
     }
 
     /// The reader forgives a stray quotation mark, and then swallows the rows that follow it into one cell.
@@ -135,7 +138,13 @@ impl Dialect {
 }
 
 impl Line<'_> {
-    fn names(&self) -> Vec<&str> {
+    /// Whether this has the cells of `header`, however they are quoted.
+    pub fn repeats(&self, header: &Self) -> bool {
+        let bare = |cell| str::trim_matches(cell, |c: char| c.is_whitespace() || ['"', '\u{feff}'].contains(&c));
+        self.cells.iter().map(bare).eq(header.cells.iter().map(bare))
+    }
+
+    pub fn names(&self) -> Vec<&str> {
         self.cells.iter().map(str::trim).filter(|cell| !cell.is_empty()).collect()
     }
 }

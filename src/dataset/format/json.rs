@@ -5,10 +5,10 @@ use serde_json::error::Category;
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value};
 
-use super::{Record, within_limit, within_size};
-use crate::decision::json::parse;
+use super::dialects::as_strict_json;
+use super::{Record, parse_json, within_limit, within_size};
 
-const NOT_JSON: &str = "JSON allows no NaN, comments, code fences or trailing commas";
+const NOT_JSON: &str = "JSON allows no Infinity, comments, code fences or trailing commas";
 
 /// One record from each line that is not blank.
 pub fn read_lines(text: &str, name: &str) -> Result<Vec<Record>> {
@@ -17,7 +17,9 @@ pub fn read_lines(text: &str, name: &str) -> Result<Vec<Record>> {
     }
     let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim_start_matches('\u{feff}').trim().is_empty());
     within_limit(name, lines.clone().count())?;
-    lines.map(|(number, line)| record(line, format!("{name}:{number}"))).collect()
+    let records = lines.map(|(number, line)| record(line, format!("{name}:{number}"))).collect::<Result<Vec<_>>>()?;
+    check_are_rows(&records, name)?;
+    Ok(records)
 }
 
 /// The items of a list, or objects one after another, as in the many `.json` files that are JSON Lines.
@@ -26,6 +28,7 @@ pub fn read(text: &str, name: &str) -> Result<Vec<Record>> {
         let cure = if error.is_eof() { "it is cut off" } else { NOT_JSON };
         anyhow!("{name}:{}: the file is not valid JSON ({error}); {cure}", error.line())
     };
+    let text = &*as_strict_json(text);
     let is_list = text.trim_start().starts_with('[');
     let items: Vec<&RawValue> = match is_list {
         true => serde_json::from_str(text).map_err(invalid)?,
@@ -39,18 +42,33 @@ pub fn read(text: &str, name: &str) -> Result<Vec<Record>> {
         record(item.get(), if is_list { format!("{name}:{line}, row {number}") } else { format!("{name}:{line}") })
     });
     let records = records.collect::<Result<Vec<_>>>()?;
-    ensure!(
-        is_list || !matches!(&records[..], [only] if holds_a_table(&only.cells)),
-        "{name} is one object, not a list of rows; take the list out of it, as `jq .data` does, or save it from \
-         pandas with orient=\"records\""
-    );
+    if !is_list {
+        check_are_rows(&records, name)?;
+    }
     Ok(records)
 }
 
 /// A table by columns would otherwise be read as one row, whose state is every text at once.
-fn holds_a_table(cells: &Value) -> bool {
-    let mut values = cells.as_object().into_iter().flat_map(|cells| cells.values());
-    cells["data"].is_array() || (cells["questions"].is_null() && values.all(|cell| cell.is_object() || cell.is_array()))
+fn check_are_rows(records: &[Record], name: &str) -> Result<()> {
+    let all = |cells: &Value, test: fn(&Value) -> bool| cells.as_object().is_some_and(|cells| cells.values().all(test));
+    let is_by_row_number = |cell: &Value| {
+        cell.as_object().is_some_and(|rows| !rows.is_empty() && rows.keys().all(|key| key.parse::<u64>().is_ok()))
+    };
+    let is_table = match records {
+        [] => false,
+        [Record { cells, .. }] => {
+            cells["data"].is_array()
+                || (cells["questions"].is_null() && all(cells, |cell| cell.is_object() || cell.is_array()))
+        }
+        // Tables that were appended to one file.
+        many => many.iter().all(|record| all(&record.cells, is_by_row_number)),
+    };
+    ensure!(
+        !is_table,
+        "{name} holds a table as one object, not a list of rows; take the list out of it, as `jq .data` does, or save \
+         it from pandas with orient=\"records\". If it is one row, put it between [ and ]"
+    );
+    Ok(())
 }
 
 fn record(text: &str, origin: String) -> Result<Record> {
@@ -61,7 +79,7 @@ fn object(text: &str) -> Result<Value> {
     within_size(text.len())?;
     let is_array = text.trim_start_matches('\u{feff}').trim_start().starts_with('[');
     ensure!(!is_array, "this starts a JSON array; write one object per line, as `jq -c '.[]'` does");
-    let value = parse(text).map_err(|error| {
+    let value = parse_json(text).map_err(|error| {
         // The parser counts lines from the start of the row.
         let cause = error.to_string().replace(" at line 1 column ", " at column ");
         match error.classify() {

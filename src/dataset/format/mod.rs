@@ -1,8 +1,11 @@
 //! Reads a file of any format into records: objects of column names to cells.
 
 mod delimited;
+mod dialects;
+mod header;
 mod json;
 mod parquet;
+mod time;
 
 use std::path::Path;
 
@@ -40,6 +43,11 @@ pub fn read(path: &Path, name: &str, wanted: &Wanted) -> Result<Vec<Record>> {
     };
     ensure!(!records.is_empty(), "{name} has no rows");
     Ok(records)
+}
+
+/// Parses JSON as Python and JavaScript write it.
+pub fn parse_json(text: &str) -> serde_json::Result<Value> {
+    crate::decision::json::parse(&dialects::as_strict_json(text))
 }
 
 /// Each reader counts its rows before it builds them, since a million take much memory.

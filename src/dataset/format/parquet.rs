@@ -1,33 +1,54 @@
 //! Parquet, of which only the wanted columns are decoded.
 
+use std::cell::Cell;
 use std::fs::File;
-use std::panic::catch_unwind;
+use std::panic::{self, UnwindSafe};
 use std::path::Path;
+use std::sync::Once;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 use parquet::schema::types::Type;
+use polars::prelude::{ParquetReader, SerReader};
 use serde_json::Value;
 
-use super::{Record, within_limit, within_size};
+use super::{Record, time, within_limit, within_size};
 use crate::dataset::column::Wanted;
 
 pub fn read(path: &Path, name: &str, wanted: &Wanted) -> Result<Vec<Record>> {
     // The library asserts, where some damage should make it return an error.
-    catch_unwind(|| records(path, name, wanted)).unwrap_or_else(|_| bail!(damaged(name)))
+    catch_quietly(|| records(path, name, wanted)).unwrap_or_else(|| Err(damaged(name)))
 }
 
-fn damaged(name: &str) -> String {
-    format!("{name} is cut off, damaged or no Parquet file; save or download it again")
+/// The library's own words are left out, since they name its internals and may quote a row.
+fn damaged(name: &str) -> anyhow::Error {
+    anyhow!("{name} is cut off, damaged or no Parquet file; save or download it again")
+}
+
+/// What `work` gives, or none if it panics. The panic's text is not printed.
+fn catch_quietly<T>(work: impl FnOnce() -> T + UnwindSafe) -> Option<T> {
+    thread_local!(static IS_QUIET: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let usual = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !IS_QUIET.get() {
+                usual(panic);
+            }
+        }));
+    });
+    IS_QUIET.set(true);
+    let outcome = panic::catch_unwind(work);
+    IS_QUIET.set(false);
+    outcome.ok()
 }
 
 fn records(path: &Path, name: &str, wanted: &Wanted) -> Result<Vec<Record>> {
-    let damaged = || damaged(name);
-    let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
-    let reader = SerializedFileReader::new(file).with_context(damaged)?;
+    let open = || File::open(path).with_context(|| format!("cannot read {name}"));
+    let reader = SerializedFileReader::new(open()?).map_err(|_| damaged(name))?;
     let metadata = reader.metadata().file_metadata();
-    within_limit(name, usize::try_from(metadata.num_rows()).with_context(damaged)?)?;
+    within_limit(name, usize::try_from(metadata.num_rows()).map_err(|_| damaged(name))?)?;
     let (schema, columns) = (metadata.schema(), metadata.schema().get_fields());
     wanted.check(&Vec::from_iter(columns.iter().map(|column| column.name()))).with_context(|| name.to_owned())?;
     if let Some(column) = columns.iter().find(|column| column.is_group() && wanted.holds_questions(column.name())) {
@@ -37,12 +58,20 @@ fn records(path: &Path, name: &str, wanted: &Wanted) -> Result<Vec<Record>> {
             column.name()
         );
     }
-    let read = columns.iter().filter(|column| wanted.reads(column.name())).cloned().collect();
-    let projection = Type::group_type_builder(schema.name()).with_fields(read).build().with_context(damaged)?;
-    let records = (1..).zip(reader.get_row_iter(Some(projection)).with_context(damaged)?).map(|(number, row)| {
+    let arrow = ParquetReader::new(open()?).schema().map_err(|_| damaged(name))?;
+    for column in arrow.iter_values().filter(|column| wanted.reads(&column.name)) {
+        time::check(column.dtype())
+            .map_err(|why| anyhow!("{name}: the column {:?} {why}; store it as text", column.name))?;
+    }
+
+    let read: Vec<_> = columns.iter().filter(|column| wanted.reads(column.name())).cloned().collect();
+    let projection = Type::group_type_builder(schema.name()).with_fields(read.clone()).build();
+    let rows = projection.and_then(|projection| reader.get_row_iter(Some(projection))).map_err(|_| damaged(name))?;
+    let records = (1..).zip(rows).map(|(number, row)| {
         let origin = format!("{name}, row {number}");
-        let cells = row.with_context(damaged)?.into_columns().into_iter().map(|(column, field)| {
-            let cell = cell(field).with_context(|| format!("{origin}: the column {column:?} is not UTF-8 text"))?;
+        let fields = row.map_err(|_| damaged(name))?.into_columns().into_iter().zip(&read);
+        let cells = fields.map(|((column, field), kind)| {
+            let cell = cell(&field, kind).map_err(|why| anyhow!("{origin}: the column {column:?} {why}"))?;
             Ok((column, cell))
         });
         let cells: Value = cells.collect::<Result<_>>()?;
@@ -52,16 +81,36 @@ fn records(path: &Path, name: &str, wanted: &Wanted) -> Result<Vec<Record>> {
     records.collect()
 }
 
-/// Older writers store text as plain bytes, which the library would turn into Base64.
-fn cell(field: Field) -> Result<Value> {
+/// The value of `field`, whose type is `kind` or lies inside it.
+fn cell(field: &Field, kind: &Type) -> Result<Value> {
     Ok(match field {
-        Field::Bytes(bytes) => bytes.as_utf8()?.into(),
-        Field::ListInternal(list) => list.elements().iter().cloned().map(cell).collect::<Result<_>>()?,
+        // Older writers store text as plain bytes, which the library would turn into Base64.
+        Field::Bytes(bytes) => bytes.as_utf8().ok().context("is not UTF-8 text")?.into(),
+        Field::ListInternal(list) => list.elements().iter().map(|item| cell(item, kind)).collect::<Result<_>>()?,
         Field::Group(row) => {
-            row.into_columns().into_iter().map(|(name, field)| Ok((name, cell(field)?))).collect::<Result<_>>()?
+            let names: Vec<&str> = row.get_column_iter().map(|(name, _)| name.as_str()).collect();
+            let kinds = inside(kind, |group| group.iter().map(|kind| kind.name()).eq(names.iter().copied()));
+            let fields = row.get_column_iter().zip(kinds.get_fields());
+            fields.map(|((name, field), kind)| Ok((name, cell(field, kind)?))).collect::<Result<_>>()?
+        }
+        Field::MapInternal(map) => {
+            let pair = inside(kind, |_| false).get_fields();
+            let entry = |(key, value): &(Field, Field)| {
+                let key = cell(key, &pair[0])?;
+                Ok((key.as_str().map_or_else(|| key.to_string(), str::to_owned), cell(value, &pair[1])?))
+            };
+            map.entries().iter().map(entry).collect::<Result<_>>()?
         }
         // Widened, 0.1 would read 0.10000000149011612.
         Field::Float(number) => number.to_string().parse::<f64>()?.into(),
-        other => other.to_json_value(),
+        other => time::text(other, inside(kind, |_| false))?.map_or_else(|| other.to_json_value(), Value::from),
     })
+}
+
+/// The type under the groups of one field that Parquet wraps a list's items in. It stops at a group that `is_wanted`.
+fn inside(mut kind: &Type, is_wanted: impl Fn(&[std::sync::Arc<Type>]) -> bool) -> &Type {
+    while kind.is_group() && kind.get_fields().len() == 1 && !is_wanted(kind.get_fields()) {
+        kind = &kind.get_fields()[0];
+    }
+    kind
 }

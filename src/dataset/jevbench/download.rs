@@ -8,7 +8,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::Tier;
-use crate::engine::{is_offline, sha256};
+use crate::hash::sha256;
+use crate::hub::{self, is_offline};
+use crate::whole::write_whole;
 
 const REPOSITORY: &str = "fstandhartinger/jevbench";
 const COMMIT: &str = "2fa63fa3226cb369795525ed011800f57dcbd894";
@@ -27,7 +29,7 @@ fn pinned_hash(tier: Tier) -> &'static str {
 
 /// The path of `tier`'s file, beside the hub's cache. A damaged copy is fetched again.
 pub fn cached(tier: Tier) -> Result<PathBuf> {
-    let (folder, file) = (hf_hub::hf_home().join("isolab/jevbench").join(COMMIT), tier.file());
+    let (folder, file) = (hub::home().join("isolab/jevbench").join(COMMIT), tier.file());
     let path = folder.join(file);
     if fs::read(&path).is_ok_and(|content| sha256(content) == pinned_hash(tier)) {
         return Ok(path);
@@ -40,9 +42,7 @@ pub fn cached(tier: Tier) -> Result<PathBuf> {
     })?;
     let save = || -> Result<()> {
         fs::create_dir_all(&folder)?;
-        let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
-        draft.write_all(&content)?;
-        Ok(draft.persist(&path).map(drop)?)
+        write_whole(&path, |file| Ok(file.write_all(&content)?))
     };
     save().with_context(|| format!("cannot write {}; set HF_HOME to a folder that can be written", path.display()))?;
     Ok(path)
@@ -56,7 +56,9 @@ fn fetch(tier: Tier) -> Result<Vec<u8>> {
     eprintln!("downloading JevBench's {}", tier.file());
     let request = reqwest::blocking::Client::builder().build()?.get(url).timeout(Duration::from_secs(120));
     let mut content = Vec::new();
-    request.send()?.error_for_status()?.take(MAX_BYTES).read_to_end(&mut content)?;
+    // A mirror's address may hold a password.
+    let reply = request.send().and_then(|reply| reply.error_for_status()).map_err(reqwest::Error::without_url)?;
+    reply.take(MAX_BYTES).read_to_end(&mut content)?;
     let (found, pinned) = (sha256(&content), pinned_hash(tier));
     ensure!(found == pinned, "what arrived has the SHA-256 {found}, not {pinned}");
     Ok(content)

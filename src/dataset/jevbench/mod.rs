@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 pub use task::{QUESTION, Task};
 
 use super::read_text;
-use crate::engine::sha256;
+use crate::hash::sha256;
 use crate::keyword::keyword;
 
 /// The [`dataset_hash`] of all 231 public tasks, on which other systems' figures were measured.

@@ -2,6 +2,16 @@
 
 use serde_json::Value;
 
+/// `value` as `json.loads` has it: a whole number keeps its digits, and any other becomes a float.
+pub fn loads(value: Value) -> Value {
+    match value {
+        Value::Array(items) => items.into_iter().map(loads).collect(),
+        Value::Object(fields) => fields.into_iter().map(|(key, value)| (key, loads(value))).collect(),
+        Value::Number(number) if number.is_f64() => number.as_f64().into(),
+        other => other,
+    }
+}
+
 /// `json.dumps(value, ensure_ascii=False)`.
 pub fn dumps(value: &Value) -> String {
     match value {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{Tier, python};
+use crate::decision::quote::excerpt;
 use crate::decision::{Content, Kind, Question, Request, json};
 use crate::error::unknown;
 
@@ -49,7 +50,9 @@ struct Fields {
 impl Task {
     pub fn parse(line: &str, tier: Tier, origin: String) -> Result<Self> {
         let wire = json::parse(line).context("the task is not valid JSON on one line")?;
-        let fields: Fields = serde_path_to_error::deserialize(wire).context("this is no JevBench task")?;
+        let fields: Fields = serde_path_to_error::deserialize(python::loads(wire)).map_err(|error| {
+            anyhow!("this is no JevBench task: {}: {}", error.path(), excerpt(&error.inner().to_string()))
+        })?;
         let Fields { id, family, split, group, state, .. } = fields.clone();
         ensure!(["public", "private"].contains(&split.as_str()), unknown("split", &split, ["public", "private"]));
         if let Some(key) = ANSWER_KEYS.iter().find(|key| state.get(key).is_some()) {

@@ -1,17 +1,18 @@
-//! One HTTP exchange with a server. The key stays in this file: whatever leaves it has been redacted.
+//! One HTTP exchange with a server. Whatever leaves this file has had the key redacted.
 
 use std::io::Read;
 use std::net::IpAddr;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use reqwest::{Url, blocking, redirect};
 use serde_json::Value;
 
-use super::policy::retry_after;
+use super::key::{self, Key};
+use crate::http::{LONGEST_TIMEOUT, USER_AGENT, cause, retry_after};
 use crate::{Error, Failure, Result};
 
-const KEY_VARIABLE: &str = "TYPESAFE_API_KEY";
+const LONGEST_CONNECTING: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: u64 = 64 << 20;
 /// How much of a server's complaint is repeated.
 const MAX_QUOTED_CHARS: usize = 200;
@@ -19,8 +20,10 @@ const MAX_QUOTED_CHARS: usize = 200;
 pub(crate) struct Client {
     http: blocking::Client,
     base_url: String,
-    key: Option<String>,
+    key: Key,
     timeout: Duration,
+    /// Whether a server's own words, which may repeat a request, are passed on.
+    pub(super) quotes: bool,
 }
 
 /// Whatever a server sent back.
@@ -51,20 +54,15 @@ impl Client {
     }
 
     fn with(base_url: &str, timeout: Duration, http: blocking::ClientBuilder) -> Result<Self> {
-        let url = parse(base_url).map_err(|why| Error::Endpoint(format!("the endpoint {why}")))?;
-        let key = std::env::var_os(KEY_VARIABLE).map(|key| key.to_string_lossy().trim().to_owned());
-        let key = key.filter(|key| !key.is_empty());
-        if key.as_ref().is_some_and(|key| !key.chars().all(|c| c.is_ascii_graphic())) {
-            return Err(Error::Endpoint(format!("{KEY_VARIABLE} holds a space or a non-ASCII character; fix it")));
-        }
+        let base_url = key::base_url(base_url).map_err(|why| Error::Endpoint(format!("the endpoint {why}")))?;
+        let (key, timeout) = (Key::from_environment(&base_url)?, timeout.min(LONGEST_TIMEOUT));
         // A redirect would send the user's text to a server that they did not name.
-        let http = http.user_agent(concat!("isolab/", env!("CARGO_PKG_VERSION"))).redirect(redirect::Policy::none());
-        let http = if is_loopback(&url) { http.no_proxy() } else { http };
+        let http = http.user_agent(USER_AGENT).redirect(redirect::Policy::none());
+        // Connecting gives up first, so that a host which drops packets is not taken for a slow model.
+        let http = http.connect_timeout(timeout.mul_f64(0.8).min(LONGEST_CONNECTING));
+        let http = if is_loopback(&base_url) { http.no_proxy() } else { http };
         let http = http.build().map_err(|error| Error::Endpoint(format!("no HTTP client: {}", cause(&error))))?;
-        let base = url.as_str().trim_end_matches('/');
-        let base_url = base.strip_suffix("/v1/systemone").or(base.strip_suffix("/v1")).unwrap_or(base).to_owned();
-        // A clock cannot hold a deadline that is ages away.
-        Ok(Self { http, base_url, key, timeout: timeout.min(Duration::from_secs(u32::MAX.into())) })
+        Ok(Self { http, base_url, key, timeout, quotes: true })
     }
 
     pub fn base_url(&self) -> &str {
@@ -75,7 +73,7 @@ impl Client {
     pub fn post(&self, body: &str) -> Result<Reply, Silence> {
         let request = self.http.post(format!("{}/v1/systemone", self.base_url)).timeout(self.timeout);
         let mut request = request.header(CONTENT_TYPE, "application/json").header(ACCEPT, "application/json");
-        if let Some(key) = &self.key {
+        if let Some(key) = self.key.to_send() {
             request = request.bearer_auth(key);
         }
         let clock = Instant::now();
@@ -93,8 +91,7 @@ impl Client {
             )),
             false => lost(&error),
         })?;
-        let header = |name: &str| response.headers().get(name)?.to_str().ok();
-        let retry_after = retry_after(header("retry-after-ms"), header("retry-after"), SystemTime::now());
+        let retry_after = retry_after(response.headers());
         let (status, mut bytes) = (response.status().as_u16(), Vec::new());
         response.take(MAX_REPLY_BYTES + 1).read_to_end(&mut bytes).map_err(|error| lost(&error))?;
         if bytes.len() as u64 > MAX_REPLY_BYTES {
@@ -105,21 +102,41 @@ impl Client {
         Ok(Reply { status, body, retry_after, took: clock.elapsed() })
     }
 
-    /// Why no request to this server can succeed, if `reply` shows that.
+    /// Why the server cannot be used now, if the status of `reply` shows that, whatever the request was.
     pub fn refusal(&self, reply: &Reply) -> Option<String> {
         let cure = match reply.status {
-            401 | 403 if self.key.is_none() => format!("set {KEY_VARIABLE} to its key"),
-            401 | 403 => format!("check the key in {KEY_VARIABLE}"),
-            404 | 405 => "check the model's name, and that it serves POST /v1/systemone under this address".to_owned(),
+            401 | 403 => self.key.cure(&self.base_url),
+            402 => "see to the account's credit".to_owned(),
+            404 | 405 | 410 | 501 => {
+                "check the model's name, and that it serves POST /v1/systemone under this address".to_owned()
+            }
+            407 => "check the proxy's settings".to_owned(),
+            429 | 503 | 529 => match reply.retry_after {
+                Some(wait) => format!("it is busy, and asks for a wait of {} s", wait.as_secs_f64().ceil()),
+                None => "it is busy, so try again later".to_owned(),
+            },
             300..=399 => "redirects are not followed, so give the address that it redirects to".to_owned(),
             _ => return None,
         };
-        Some(format!("{} answered {}; {cure}", self.base_url, reply.complaint()))
+        Some(format!("{} answered {}; {cure}", self.base_url, self.complaint(reply)))
+    }
+
+    /// The status, and the server's own words from wherever the SDK would look for them.
+    pub fn complaint(&self, reply: &Reply) -> Failure {
+        let places = ["/error", "/error/message", "/message", "/detail", "/detail/message", "/detail/0/msg"];
+        let words =
+            places.into_iter().chain(["/detail/error_type", ""]).find_map(|at| reply.body.pointer(at)?.as_str());
+        self.passed_on(Failure { reason: format!("status {}", reply.status), quote: words.and_then(quote) })
+    }
+
+    /// `failure` with as much of the server's words as may leave.
+    pub fn passed_on(&self, failure: Failure) -> Failure {
+        Failure { quote: failure.quote.filter(|_| self.quotes), ..failure }
     }
 
     /// Some servers repeat the key that they refuse.
     pub fn redact(&self, text: &str) -> String {
-        self.key.as_ref().map_or_else(|| text.to_owned(), |key| text.replace(key, "[key]"))
+        self.key.to_send().map_or_else(|| text.to_owned(), |key| text.replace(key, "[key]"))
     }
 
     fn redact_all(&self, value: &mut Value) {
@@ -142,13 +159,6 @@ impl Reply {
     pub fn object(&self) -> Result<&Value, String> {
         self.body.is_object().then_some(&self.body).ok_or_else(|| "the reply is not a valid JSON object".to_owned())
     }
-
-    /// The status, and the server's own words from wherever the SDK would look for them.
-    pub fn complaint(&self) -> Failure {
-        let places = ["/error", "/error/message", "/message", "/detail", "/detail/message", "/detail/0/msg"];
-        let words = places.into_iter().chain(["/detail/error_type", ""]).find_map(|at| self.body.pointer(at)?.as_str());
-        Failure { reason: format!("status {}", self.status), quote: words.and_then(quote) }
-    }
 }
 
 /// A server's words as one short line, unless they are blank.
@@ -157,25 +167,9 @@ pub fn quote(words: &str) -> Option<String> {
     Some(words.replace(char::is_control, " ").trim().to_owned()).filter(|line| !line.is_empty())
 }
 
-/// No message repeats the address, which may hold a secret.
-fn parse(base_url: &str) -> Result<Url, String> {
-    let url = Url::parse(base_url.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
-    let url = url.ok_or("is no http or https URL; write it like http://127.0.0.1:8080")?;
-    if !url.username().is_empty() || url.password().is_some() || url.query().or(url.fragment()).is_some() {
-        return Err(format!(
-            "has a user, a password, a ? or a #; give the base URL alone, and a key in {KEY_VARIABLE}"
-        ));
-    }
-    Ok(url)
-}
-
 /// A proxy's loopback is not this machine's.
-fn is_loopback(url: &Url) -> bool {
+fn is_loopback(base_url: &str) -> bool {
+    let Ok(url) = Url::parse(base_url) else { return false };
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
-}
-
-/// The innermost error, which is the one that says what happened.
-fn cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), cause)
 }

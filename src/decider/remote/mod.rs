@@ -1,6 +1,7 @@
 //! Decides by asking a `/v1/systemone` server.
 
 mod client;
+mod key;
 mod policy;
 mod wire;
 
@@ -10,6 +11,7 @@ use std::time::Instant;
 
 pub(crate) use client::{Client, Reply, Silence};
 pub use policy::Policy;
+use serde_json::json;
 
 use super::{Cost, Decider, Outcome};
 use crate::decision::Request;
@@ -18,22 +20,31 @@ use crate::{Error, Failure, Result};
 /// The model that a server is asked for when the user names none.
 pub(crate) const DEFAULT_MODEL: &str = "jev-latest";
 
-/// Sends each request whole to a server, with the key in `TYPESAFE_API_KEY` if there is one.
+/// Sends each request whole to a server.
 ///
-/// A request that stays unanswered is an [`Error::Failed`], and a server that cannot be used an [`Error::Endpoint`].
-/// [`Cost::branches`] is the wall time of the attempt that was answered.
+/// The key in `TYPESAFE_API_KEY` goes only to the address in `TYPESAFE_BASE_URL`, or else only to TypeSafe's own.
+///
+/// A request that stays unanswered while the server answers another is an [`Error::Failed`]. A server that cannot be
+/// used is an [`Error::Endpoint`]. [`Cost::branches`] is the wall time of the attempt that was answered.
 pub struct Remote {
     client: Client,
     model: String,
     policy: Policy,
     answered_by: Mutex<BTreeSet<String>>,
+    last_answered: Mutex<Option<Request>>,
 }
 
 impl Remote {
     /// A decider that asks the server at `base_url` for `model`, or else for `jev-latest`. It sends nothing yet.
     pub fn new(base_url: &str, model: Option<&str>, policy: Policy) -> Result<Self> {
         let (client, model) = (Client::new(base_url, policy.timeout)?, model.unwrap_or(DEFAULT_MODEL).to_owned());
-        Ok(Self { client, model, policy, answered_by: Mutex::default() })
+        Ok(Self { client, model, policy, answered_by: Mutex::default(), last_answered: Mutex::default() })
+    }
+
+    /// Keeps the server's own words, which may repeat a request, out of every error.
+    pub(crate) fn without_quotes(mut self) -> Self {
+        self.client.quotes = false;
+        self
     }
 
     /// The server's address, without `/v1/systemone`.
@@ -43,50 +54,90 @@ impl Remote {
 
     /// The models that the replies have named so far, which need not be the one that was asked for.
     pub fn answered_by(&self) -> Vec<String> {
-        self.models().iter().cloned().collect()
-    }
-
-    fn models(&self) -> MutexGuard<'_, BTreeSet<String>> {
-        self.answered_by.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.answered_by).iter().cloned().collect()
     }
 
     /// The first attempt that is not worth repeating, or else the last that the policy allows.
-    fn send(&self, body: &str) -> Result<Reply, Silence> {
-        let (clock, mut retries) = (Instant::now(), 0);
+    /// With it comes whether the server may have worked on an earlier one.
+    fn send(&self, body: &str) -> (Result<Reply, Silence>, bool) {
+        let (clock, mut retries, mut was_begun) = (Instant::now(), 0, false);
         loop {
             let attempt = self.client.post(body);
             let asked = match &attempt {
-                Ok(Reply { status: 408 | 429 | 500..=599, retry_after, .. }) => *retry_after,
-                Ok(_) => return attempt,
+                Ok(Reply { status: 408 | 429 | 500 | 502..=599, retry_after, .. }) => *retry_after,
+                Ok(_) => return (attempt, was_begun),
                 Err(_) => None,
             };
-            match self.policy.wait(retries, asked, clock.elapsed()) {
-                Some(wait) => std::thread::sleep(wait),
-                None => return attempt,
-            }
+            let Some(wait) = self.policy.wait(retries, asked, clock.elapsed()) else { return (attempt, was_begun) };
+            was_begun |= !matches!(attempt, Ok(Reply { status: 429 | 503 | 529, .. }) | Err(Silence::Unreachable(_)));
+            std::thread::sleep(wait);
             retries += 1;
         }
+    }
+
+    fn ask(&self, request: &Request) -> Result<Outcome> {
+        let (reply, retried) = self.send(&wire::body(request, &self.model).to_string());
+        let reply = reply.map_err(|silence| match silence {
+            Silence::Unreachable(why) => Error::Endpoint(why),
+            Silence::Lost(why) => Error::Failed(why.into()),
+        })?;
+        if let Some(why) = self.client.refusal(&reply) {
+            return Err(Error::Endpoint(why));
+        }
+        if !(200..300).contains(&reply.status) {
+            return Err(Error::Failed(self.client.complaint(&reply)));
+        }
+        let body = reply.object().map_err(|why| Error::Failed(why.into()))?;
+        let redacted = |why: Failure| Failure { quote: why.quote.map(|quote| self.client.redact(&quote)), ..why };
+        let failed = |why| Error::Failed(self.client.passed_on(redacted(why)));
+        let decisions = wire::decisions(request, body).map_err(failed)?;
+        locked(&self.answered_by).extend(body["model"].as_str().and_then(client::quote));
+        let tokens = body["usage"]["input_tokens"].as_u64().unwrap_or(0) as usize;
+        Ok(Outcome::new(decisions, Cost { tokens, branches: reply.took, retried, ..Cost::default() }))
     }
 }
 
 impl Decider for Remote {
     fn decide(&self, request: &Request) -> Result<Outcome> {
-        let reply = match self.send(&wire::body(request, &self.model).to_string()) {
-            Ok(reply) => reply,
-            Err(Silence::Unreachable(why)) => return Err(Error::Endpoint(why)),
-            Err(Silence::Lost(why)) => return Err(Error::Failed(why.into())),
+        let failure = match self.ask(request) {
+            Ok(outcome) => {
+                *locked(&self.last_answered) = Some(request.clone());
+                return Ok(outcome);
+            }
+            Err(Error::Failed(failure)) => failure,
+            Err(error) => return Err(error),
         };
-        if let Some(why) = self.client.refusal(&reply) {
-            return Err(Error::Endpoint(why));
+        // No status tells an unknown model from a state that is too long. Another request does.
+        // A server may take only questions that it knows, so one that it has answered gets a say too.
+        let answered = locked(&self.last_answered).clone();
+        for control in [control_for(request)?].into_iter().chain(answered) {
+            match self.ask(&control) {
+                Ok(_) => return Err(Error::Failed(failure)),
+                Err(Error::Failed(_)) => {}
+                Err(error) => return Err(error),
+            }
         }
-        if !(200..300).contains(&reply.status) {
-            return Err(Error::Failed(reply.complaint()));
-        }
-        let body = reply.object().map_err(|why| Error::Failed(why.into()))?;
-        let redacted = |why: Failure| Failure { quote: why.quote.map(|quote| self.client.redact(&quote)), ..why };
-        let decisions = wire::decisions(request, body).map_err(|why| Error::Failed(redacted(why)))?;
-        self.models().extend(body["model"].as_str().and_then(client::quote));
-        let tokens = body["usage"]["input_tokens"].as_u64().unwrap_or(0) as usize;
-        Ok(Outcome::new(decisions, Cost { tokens, branches: reply.took, ..Cost::default() }))
+        Err(Error::Endpoint(fails_everything(self.base_url(), &failure)))
     }
+}
+
+/// The least request, with none of the user's text. Some servers take only one kind of state, so it has `request`'s.
+pub(crate) fn control_for(request: &Request) -> Result<Request> {
+    // No cache in front of the server has seen this one.
+    let text = format!("Door {} is open.", rand::random::<u32>());
+    let state = if request.state().value().is_object() { json!({"note": text}) } else { json!(text) };
+    Request::from_wire(
+        &json!({"state": state, "questions": {"control": {"type": "noul", "instructions": "Is it open?"}}}),
+    )
+}
+
+pub(crate) fn fails_everything(base_url: &str, why: &dyn std::fmt::Display) -> String {
+    format!(
+        "{base_url} gave no answer ({why}), and none to a control request either; check the server, the model's name \
+         and the time-out, and the same command goes on from here"
+    )
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,6 +1,6 @@
 //! How long a server is waited for, and how often it is asked again.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 const RETRIES: u32 = 2;
 const FIRST_WAIT: Duration = Duration::from_millis(500);
@@ -32,13 +32,6 @@ impl Policy {
     }
 }
 
-/// The wait that a reply's headers ask for: `retry-after-ms`, or else `retry-after` in seconds or as a date.
-pub(super) fn retry_after(ms: Option<&str>, after: Option<&str>, now: SystemTime) -> Option<Duration> {
-    let number = |text: &str, unit: f64| Duration::try_from_secs_f64(text.trim().parse::<f64>().ok()? / unit).ok();
-    let date = || Some(httpdate::parse_http_date(after?).ok()?.duration_since(now).unwrap_or_default());
-    ms.and_then(|ms| number(ms, 1000.0)).or_else(|| number(after?, 1.0)).or_else(date)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -52,16 +45,5 @@ mod tests {
         assert_eq!(policy.wait(0, Some(seconds(7)), seconds(10)), Some(seconds(7)));
         assert_eq!(policy.wait(0, Some(seconds(21)), seconds(10)), None);
         assert_eq!(policy.with_timeout(seconds(60)).wait(1, Some(seconds(1)), seconds(121)), Some(seconds(1)));
-    }
-
-    #[test]
-    fn milliseconds_win_over_seconds_and_dates() {
-        // RFC 9110's example date is 784111777 in Unix time.
-        let (date, now) = ("Sun, 06 Nov 1994 08:49:37 GMT", SystemTime::UNIX_EPOCH + Duration::from_secs(784_111_770));
-        let asked = |ms, after| retry_after(ms, after, now).map(|wait| wait.as_millis());
-        assert_eq!(asked(Some("250"), Some("3")), Some(250));
-        assert_eq!(asked(Some("soon"), Some("1.5")), Some(1500));
-        assert_eq!(asked(None, Some(date)), Some(7000));
-        assert_eq!([asked(None, Some("-1")), asked(None, Some("inf")), asked(None, None)], [None; 3]);
     }
 }

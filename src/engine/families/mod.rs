@@ -11,6 +11,8 @@ use crate::{Error, Result};
 
 const MAX_LAYERS: usize = 1 << 10;
 const MAX_WIDTH: usize = 1 << 18;
+const MAX_CONTEXT: usize = 1 << 30;
+const ORIGINAL_CONTEXT: &str = "original_max_position_embeddings";
 
 /// Reads a configuration as transformers 4 or 5 writes it.
 pub fn architecture(config: &Config) -> Result<Architecture> {
@@ -46,9 +48,15 @@ fn read(family: &'static str, config: &Config) -> Result<Architecture> {
     if let Some(key) = unsupported.iter().find(|key| config.has(key) && config.0[key] != false) {
         return Err(Error::Model(format!("a model with {key:?} is not supported")));
     }
-    let context = config.size("max_position_embeddings", 1 << 30)?;
-    let scaling =
+    if config.0["is_causal"] == false {
+        return Err(Error::Model("a model whose \"is_causal\" is false is not supported".into()));
+    }
+    let trained = config.size("max_position_embeddings", MAX_CONTEXT)?;
+    let mut scaling =
         rope_scaling(config).or(&serde_json::json!({"partial_rotary_factor": config.0["partial_rotary_factor"]}));
+    if config.has(ORIGINAL_CONTEXT) {
+        scaling.0[ORIGINAL_CONTEXT] = config.0[ORIGINAL_CONTEXT].clone();
+    }
     Ok(Architecture {
         family,
         layers: config.size("num_hidden_layers", MAX_LAYERS)?,
@@ -57,7 +65,7 @@ fn read(family: &'static str, config: &Config) -> Result<Architecture> {
         heads,
         kv_heads,
         head_size,
-        context,
+        context: trained.max(yarn_context(&scaling, trained)?),
         epsilon: config.need("rms_norm_eps")?,
         activation: activation(&config.need::<String>("hidden_act")?)?,
         attention_scale: (head_size as f32).sqrt().recip(),
@@ -66,7 +74,7 @@ fn read(family: &'static str, config: &Config) -> Result<Architecture> {
         head_norms: false,
         after_norms: false,
         tied: config.need("tie_word_embeddings")?,
-        rope: Rope::new(head_size, config.need("rope_theta")?, &scaling, context)?,
+        rope: Rope::new(head_size, config.need("rope_theta")?, &scaling, trained)?,
         local: None,
     })
 }
@@ -76,6 +84,15 @@ fn rope_scaling(config: &Config) -> Config {
     let parameters = config.child("rope_parameters");
     let parameters = if parameters.has("full_attention") { parameters.child("full_attention") } else { parameters };
     config.child("rope_scaling").or(&parameters.0)
+}
+
+/// The context that YaRN stretches to, or 0. Qwen's model cards turn it on and leave `max_position_embeddings` as it was.
+fn yarn_context(scaling: &Config, trained: usize) -> Result<usize> {
+    if scaling.get::<String>("rope_type")?.or(scaling.get("type")?).as_deref() != Some("yarn") {
+        return Ok(0);
+    }
+    let original = scaling.get(ORIGINAL_CONTEXT)?.unwrap_or(trained as f64);
+    Ok(MAX_CONTEXT.min((original * scaling.get("factor")?.unwrap_or(1.0)) as usize))
 }
 
 fn activation(name: &str) -> Result<Activation> {

@@ -1,24 +1,20 @@
 //! Where a model's files come from: a folder, the hub, or the binary itself.
 
 mod blob;
-#[cfg(feature = "harness")]
-mod hub;
-#[cfg(feature = "harness")]
-mod transfer;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub use blob::Blob;
-#[cfg(feature = "harness")]
-pub use hub::{hub_dataset, is_offline};
 
+#[cfg(feature = "harness")]
+use crate::hub::{Address, Repository};
 use crate::{Error, Result};
 
 pub enum Source {
     Folder(PathBuf),
     #[cfg(feature = "harness")]
-    Hub(hub::Repository),
+    Hub(Box<Repository>),
     BuiltIn(&'static [(&'static str, &'static [u8])]),
 }
 
@@ -33,8 +29,8 @@ impl Source {
             return Ok((Self::Folder(folder.into()), Some(file.to_string_lossy().into())));
         }
         #[cfg(feature = "harness")]
-        if let Some((repository, file)) = hub::Repository::parse(name)? {
-            return Ok((Self::Hub(repository), file));
+        if let Some((address, file)) = Address::model(name) {
+            return Ok((Self::Hub(Repository::new(address).into()), file));
         }
         let hub =
             if cfg!(feature = "harness") { ", or a hub id such as owner/name[@revision][/file.gguf]" } else { "" };
@@ -46,7 +42,7 @@ impl Source {
         let path = match self {
             Self::Folder(folder) => Some(folder.join(name)).filter(|path| path.exists()),
             #[cfg(feature = "harness")]
-            Self::Hub(repository) => repository.download(name)?,
+            Self::Hub(repository) => repository.find(name)?,
             Self::BuiltIn(files) => {
                 return Ok(files.iter().find(|file| file.0 == name).map(|file| Blob::BuiltIn(file.1)));
             }
@@ -72,8 +68,6 @@ impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Folder(folder) => folder.display().fmt(f),
-            #[cfg(feature = "harness")]
-            Self::Hub(repository) if hub::is_offline() => write!(f, "{repository} (as cached, under HF_HUB_OFFLINE)"),
             #[cfg(feature = "harness")]
             Self::Hub(repository) => repository.fmt(f),
             Self::BuiltIn(_) => f.write_str("a built-in model"),

@@ -17,6 +17,9 @@ pub fn read_gguf(file: Blob) -> Result<(Architecture, Weights, Config)> {
     if !["llama", "qwen2", "qwen3", "gemma3"].contains(&family.as_str()) {
         return Err(families::unsupported(&family));
     }
+    if gguf.metadata.0["general.type"] == "adapter" {
+        return Err(file.error("it is an adapter and no whole model; merge it with `llama-export-lora`"));
+    }
     if gguf.metadata.get("split.count")?.unwrap_or(1) > 1 {
         return Err(file.error("it is one part of a split model; join the parts with `llama-gguf-split --merge`"));
     }
@@ -24,6 +27,9 @@ pub fn read_gguf(file: Blob) -> Result<(Architecture, Weights, Config)> {
     let mut shape = families::architecture(&config(&gguf.metadata, &family, !entries.contains_key("output.weight"))?)?;
     // The converter stores Llama 3's rope scaling as a divisor for each frequency.
     if let Some(divisors) = entries.remove("rope_freqs.weight") {
+        if divisors.rows * divisors.columns != shape.rope.frequencies.len() {
+            return Err(file.error("its rope_freqs.weight does not have one value for each frequency"));
+        }
         shape.rope.frequencies.iter_mut().zip(divisors.read()?.to_f32()).for_each(|(frequency, by)| *frequency /= by);
     }
     let tensors = entries.into_iter().map(|(name, entry)| (tensor_name(&name, shape.after_norms), entry)).collect();
@@ -36,6 +42,10 @@ fn config(metadata: &Config, family: &str, tied: bool) -> Result<Config> {
     let number = |name: &str| key(name).as_f64().filter(|&value| value > 0.0);
     if number("expert_count").is_some() {
         return Err(families::unsupported(&format!("{family} with experts")));
+    }
+    let unapplied = ["attention.max_alibi_bias", "attention.clamp_kqv", "attn_logit_softcapping", "pooling_type"];
+    if let Some(name) = unapplied.into_iter().find(|name| number(name).is_some()) {
+        return Err(Error::Model(format!("a model with {family}.{name} is not supported")));
     }
     let width_per_head = number("embedding_length").zip(number("attention.head_count")).map(|(all, heads)| all / heads);
     let head_size = number("attention.key_length").or(width_per_head);
@@ -66,6 +76,7 @@ fn config(metadata: &Config, family: &str, tied: bool) -> Result<Config> {
         "max_position_embeddings": key("context_length"),
         "rms_norm_eps": key("attention.layer_norm_rms_epsilon"),
         "final_logit_softcapping": number("final_logit_softcapping"),
+        "is_causal": key("attention.causal"),
         "rope_theta": key("rope.freq_base"),
         "rope_local_base_freq": key("rope.freq_base_swa"),
         "sliding_window": key("attention.sliding_window"),

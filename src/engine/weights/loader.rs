@@ -56,16 +56,16 @@ impl<'a> Loader<'a> {
         }
         let head = self.read(NAME, self.vocabulary(), self.shape.hidden, |same| same)?;
         if head == *embedding {
-            self.loaded.borrow_mut().remove(NAME);
+            self.loaded.borrow_mut().insert(NAME.into(), 0);
             return Ok(None);
         }
         Ok(Some(head))
     }
 
-    /// The bytes that were loaded. A layer's tensor that nothing asked for means a model that we would run wrongly.
+    /// The bytes that were loaded. A tensor that nothing asked for means a model that we would run wrongly.
     pub fn finish(self) -> Result<usize> {
         let loaded = self.loaded.into_inner();
-        match self.weights.tensors.keys().find(|name| name.starts_with("layers.") && !loaded.contains_key(*name)) {
+        match self.weights.tensors.keys().find(|name| !loaded.contains_key(*name)) {
             Some(name) => Err(Error::Model(format!(
                 "the model has the tensor {name:?}, which a {} of {} layers has no place for",
                 self.shape.family, self.shape.layers

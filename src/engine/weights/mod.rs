@@ -6,6 +6,7 @@ mod gguf_model;
 mod loader;
 pub mod safetensors;
 mod stored;
+pub mod untaken;
 
 use std::collections::BTreeMap;
 

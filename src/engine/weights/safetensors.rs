@@ -13,32 +13,37 @@ use crate::{Error, Result};
 /// A tensor takes about 130 bytes of a header.
 const MAX_HEADER: u64 = 16 << 20;
 const MAX_SHARDS: usize = 1 << 10;
+const SINGLE: &str = "model.safetensors";
+const INDEX: &str = "model.safetensors.index.json";
+/// Parts of a checkpoint that have no say in the logits of a text: an image encoder, and a value head from training.
+const BYSTANDERS: [&str; 3] = ["vision_tower.", "multi_modal_projector.", "v_head."];
 
 /// Indexes the text model's tensors in `source`.
 pub fn read_safetensors(source: &Source, config: &Config) -> Result<Weights> {
-    let files = match source.find("model.safetensors")? {
-        Some(file) => vec![file],
-        None => {
-            let index = source.find("model.safetensors.index.json")?.ok_or_else(|| {
-                Error::Model(format!("{source} has no model.safetensors; give a safetensors model or a .gguf file"))
-            })?;
-            let shards: BTreeSet<String> =
-                index.json()?.need::<BTreeMap<String, _>>("weight_map")?.into_values().collect();
-            if shards.len() > MAX_SHARDS {
-                return Err(index.error(format!("it names {} files, over the limit of {MAX_SHARDS}", shards.len())));
-            }
-            shards.iter().map(|shard| source.need(shard)).collect::<Result<_>>()?
-        }
-    };
+    let index = read_index(source)?;
+    let names =
+        if index.is_empty() { [SINGLE].into() } else { BTreeSet::from_iter(index.values().map(String::as_str)) };
+    if names.len() > MAX_SHARDS {
+        return Err(source
+            .need(INDEX)?
+            .error(format!("it names {} files, over the limit of {MAX_SHARDS}", names.len())));
+    }
+    let files = names.iter().map(|name| source.need(name)).collect::<Result<Vec<_>>>()?;
+
     let (mut found, mut count) = (BTreeMap::new(), 0);
-    for file in &files {
+    for (&shard, file) in names.iter().zip(&files) {
         let tensors = header(file)?;
         count += tensors.len();
         if count > MAX_TENSORS {
             return Err(file.error(format!("it makes {count} tensors, over the limit of {MAX_TENSORS}")));
         }
-        for (name, info) in tensors {
-            found.extend(text_name(&name).map(|name| (name.to_owned(), (file, info))));
+        for (stored_name, info) in tensors {
+            // A shard that was reused may hold an old copy of what the index has elsewhere.
+            let is_stale = index.get(&stored_name).is_some_and(|home| home != shard);
+            let Some(name) = text_name(&stored_name).filter(|_| !is_stale) else { continue };
+            if found.insert(name.to_owned(), (file, info)).is_some() {
+                return Err(file.error(format!("the model has {name:?} twice; save it again into an empty folder")));
+            }
         }
     }
     let entry = |name: &str| match name
@@ -51,9 +56,29 @@ pub fn read_safetensors(source: &Source, config: &Config) -> Result<Weights> {
         }
         _ => float_entry(name, &found[name]),
     };
-    let names = found.keys().filter(|name| name.ends_with(".weight") || name.ends_with(".bias"));
-    let tensors = names.map(|name| Ok((name.clone(), entry(name)?))).collect::<Result<_>>()?;
+    let is_mlx_part = |name: &str| {
+        let stem = name.strip_suffix(".scales").or(name.strip_suffix(".biases"));
+        stem.is_some_and(|stem| {
+            ["weight", "scales", "biases"].iter().all(|part| found.contains_key(&format!("{stem}.{part}")))
+        })
+    };
+    let mut tensors = BTreeMap::new();
+    for (name, (file, _)) in found.iter().filter(|(name, _)| !is_mlx_part(name)) {
+        if !(name.ends_with(".weight") || name.ends_with(".bias")) {
+            return Err(file.error(format!("it has the tensor {name:?}, which no supported model has a place for")));
+        }
+        tensors.insert(name.clone(), entry(name)?);
+    }
     Ok(Weights { files, tensors, ..Weights::default() })
+}
+
+/// The shard of each tensor. It is empty for a checkpoint in one file, which goes first, as in transformers.
+fn read_index(source: &Source) -> Result<BTreeMap<String, String>> {
+    if source.find(SINGLE)?.is_some() {
+        return Ok(BTreeMap::new());
+    }
+    let missing = || Error::Model(format!("{source} has no {SINGLE}; give a safetensors model or a .gguf file"));
+    source.find(INDEX)?.ok_or_else(missing)?.json()?.need("weight_map")
 }
 
 /// Each tensor of a file, with offsets from the file's start.
@@ -80,7 +105,9 @@ pub fn header(file: &Blob) -> Result<Vec<(String, TensorInfo)>> {
 fn text_name(name: &str) -> Option<&str> {
     let prefixes = ["model.", "language_model.", "model."];
     let name = prefixes.iter().fold(name, |name, prefix| name.strip_prefix(prefix).unwrap_or(name));
-    ["layers.", "embed_tokens.", "norm.", "lm_head."].iter().any(|part| name.starts_with(part)).then_some(name)
+    // Older checkpoints store the rope's frequencies, which transformers computes anew.
+    let is_ignored = name.ends_with("rotary_emb.inv_freq") || BYSTANDERS.iter().any(|part| name.starts_with(part));
+    (!is_ignored).then_some(name)
 }
 
 pub fn float_entry(name: &str, (file, info): &(&Blob, TensorInfo)) -> Result<Entry> {

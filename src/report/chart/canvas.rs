@@ -7,7 +7,7 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::palette;
-use crate::report::format::line;
+use crate::console::line;
 use crate::spec::Arm;
 
 /// Narrow enough for its text to be read at the width of a phone.

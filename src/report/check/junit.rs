@@ -1,35 +1,63 @@
 //! The verdict as JUnit XML. What is inconclusive is an error: CI systems show a skipped test as green.
+//!
+//! It has only attributes that Jenkins' `junit-10.xsd` allows, and a `time` wherever readers do arithmetic on one.
+
+use std::io;
 
 use anyhow::Result;
-use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use quick_xml::Writer;
+use quick_xml::events::{BytesDecl, BytesText, Event};
 
+use crate::console::line;
 use crate::gate::{Check, Verdict};
 use crate::report::figure;
-use crate::report::format::line;
 use crate::results::Labels;
 
-pub fn render(check: &Check, name: &str, labels: &Labels) -> Result<String> {
-    let mut suite = TestSuite::new(line(name));
-    for (cell, finding) in check.findings() {
-        let advice = super::advice(finding).map_or(String::new(), |advice| format!("; {advice}"));
-        let message = format!("observed {}{advice}", figure::observed(finding));
-        let name = format!("{}: {}", labels.cell(cell), figure::limit(finding.limit));
-        suite.add_test_case(case(cell.topology.name(), &name, finding.verdict, &message));
-    }
-    for gap in &check.gaps {
-        suite.add_test_case(case("gate", gap, Verdict::Inconclusive, gap));
-    }
-    Ok(Report::new("isolab check").add_test_suite(suite).to_string()?)
+struct Case {
+    class: &'static str,
+    name: String,
+    verdict: Verdict,
+    message: String,
 }
 
-fn case(class: &str, name: &str, verdict: Verdict, message: &str) -> TestCase {
-    let mut status = match verdict {
-        Verdict::Pass => TestCaseStatus::success(),
-        Verdict::Inconclusive => TestCaseStatus::non_success(NonSuccessKind::Error),
-        Verdict::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
-    };
-    status.set_type(verdict.name()).set_message(line(message));
-    let mut case = TestCase::new(line(name), status);
-    case.set_classname(class).set_system_out(line(message));
-    case
+pub fn render(check: &Check, name: &str, labels: &Labels) -> Result<String> {
+    let findings = check.findings().map(|(cell, finding)| {
+        let advice = super::advice(finding).map_or(String::new(), |advice| format!("; {advice}"));
+        Case {
+            class: cell.topology.name(),
+            name: line(&format!("{}: {}", labels.cell(cell), figure::limit(finding.limit))),
+            verdict: finding.verdict,
+            message: line(&format!("observed {}{advice}", figure::observed(finding))),
+        }
+    });
+    let gap =
+        |gap: &String| Case { class: "gate", name: line(gap), verdict: Verdict::Inconclusive, message: line(gap) };
+    let cases: Vec<Case> = findings.chain(check.gaps.iter().map(gap)).collect();
+
+    let count = |verdict| cases.iter().filter(|case| case.verdict == verdict).count().to_string();
+    let (tests, failures, errors) = (cases.len().to_string(), count(Verdict::Fail), count(Verdict::Inconclusive));
+    let totals =
+        |name| [("name", name), ("tests", &*tests), ("failures", &*failures), ("errors", &*errors), ("time", "0")];
+    let name = line(name);
+    let mut xml = Writer::new_with_indent(Vec::new(), b' ', 4);
+    xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
+    xml.create_element("testsuites").with_attributes(totals("isolab check")).write_inner_content(|xml| {
+        let suite = xml.create_element("testsuite").with_attributes(totals(&name)).with_attribute(("skipped", "0"));
+        suite.write_inner_content(|xml| cases.iter().try_for_each(|case| case.write(xml))).map(drop)
+    })?;
+    Ok(String::from_utf8(xml.into_inner())?)
+}
+
+impl Case {
+    fn write(&self, xml: &mut Writer<Vec<u8>>) -> io::Result<()> {
+        let attributes = [("name", &*self.name), ("classname", self.class), ("time", "0")];
+        xml.create_element("testcase").with_attributes(attributes).write_inner_content(|xml| {
+            if self.verdict != Verdict::Pass {
+                let element = xml.create_element(if self.verdict == Verdict::Fail { "failure" } else { "error" });
+                element.with_attributes([("message", &*self.message), ("type", self.verdict.name())]).write_empty()?;
+            }
+            xml.create_element("system-out").write_text_content(BytesText::new(&self.message)).map(drop)
+        })?;
+        Ok(())
+    }
 }

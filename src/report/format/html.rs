@@ -16,5 +16,5 @@ pub fn render(document: &Document) -> Result<String> {
         include_str!("page.html"),
         context! { document, style => include_str!("page.css") },
     )?;
-    Ok(super::printable(&page) + "\n")
+    Ok(crate::console::printable(&page) + "\n")
 }

@@ -1,6 +1,6 @@
 //! GitHub-flavoured Markdown, with charts as links to their files.
 
-use super::{line, printable};
+use crate::console::{line, printable};
 use crate::report::document::{Block, Document, Table};
 
 pub fn render(document: &Document) -> String {

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail};
 
 use super::chart::Chart;
 use super::document::{Block, Document};
-use crate::record::write_whole;
+use crate::whole::write_whole;
 
 /// Writes `index.html`, `report.md` and each chart's SVG into `folder`. It first refuses a folder where one of those,
 /// or of the `tables` that the caller writes next, would replace a file of the user's.
@@ -31,13 +31,20 @@ pub fn write(document: &Document, folder: &Path, tables: &[&str]) -> Result<()> 
     write("index.html", &page)
 }
 
-/// Charts carry their own mark. The other files are ours where `report.md`, which is written before them, is.
+/// Pages and charts carry their own marks. The tables are ours where a page beside them is.
 fn foreign_file(folder: &Path, charts: &[&Chart], tables: &[&str]) -> Option<PathBuf> {
-    let has_report = fs::read(folder.join("report.md")).is_ok_and(|text| text.starts_with(b"# isolab "));
-    let pages = ["report.md", "index.html"].iter().chain(tables).map(|name| folder.join(name));
-    let charts = charts.iter().map(|chart| folder.join(&chart.file));
-    let charts = charts.filter(|path| fs::read(path).is_ok_and(|svg| !Chart::is_ours(&svg)));
-    pages.filter(|path| !has_report && path.exists()).chain(charts).next()
+    let judge = |name: &str, is_ours: fn(&[u8]) -> bool| {
+        let path = folder.join(name);
+        fs::read(&path).ok().map(|content| (path, is_ours(&content)))
+    };
+    let markdown = judge("report.md", |text| text.starts_with(b"# isolab "));
+    let page = judge("index.html", |text| String::from_utf8_lossy(text).contains("\n<title>isolab "));
+    let has_report = [&markdown, &page].into_iter().flatten().any(|(_, is_ours)| *is_ours);
+    let tables =
+        tables.iter().map(|name| folder.join(name)).filter(|path| path.exists()).map(|path| (path, has_report));
+    let charts = charts.iter().filter_map(|chart| judge(&chart.file, Chart::is_ours));
+    let mut files = markdown.into_iter().chain(page).chain(tables).chain(charts);
+    files.find(|(_, is_ours)| !is_ours).map(|(path, _)| path)
 }
 
 /// A chart left from another report would pass for part of this one. Other people's files stay.
@@ -49,19 +56,4 @@ fn remove_charts(folder: &Path) -> std::io::Result<()> {
         }
     }
     Ok(())
-}
-
-/// Spells out the characters that would steer a terminal, reorder a line or break XML. Newlines and tabs stay.
-pub fn printable(text: &str) -> String {
-    let steers = |c: char| {
-        c.is_control() && !matches!(c, '\n' | '\t')
-            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
-    };
-    let spelt = |c: char| if steers(c) { c.escape_default().to_string() } else { c.to_string() };
-    text.replace("\r\n", "\n").chars().map(spelt).collect()
-}
-
-/// [`printable`] text on one line.
-pub fn line(text: &str) -> String {
-    printable(text).replace(['\n', '\t'], " ")
 }

@@ -2,7 +2,7 @@
 
 use comfy_table::{CellAlignment, presets};
 
-use super::{line, printable};
+use crate::console::{line, printable};
 use crate::report::document::{Block, Table};
 
 /// The blocks, then the headline last, where the eye lands. Charts are left out.

@@ -2,6 +2,8 @@
 
 use anyhow::Result;
 use indexmap::IndexSet;
+use serde_json::Value;
+use serde_yaml::Value as Yaml;
 
 use crate::record::{Manifest, Responder};
 use crate::report::document::{Block, Section, Table};
@@ -15,12 +17,26 @@ pub fn section(run: &Run) -> Result<Option<Section>> {
         facts.push(None, ["Answered by".to_owned(), format!("{named}, when asked for {asked}")]);
     }
     let blocks = [
-        Block::Verbatim(serde_yaml::to_string(&manifest.spec)?),
+        Block::Verbatim(serde_yaml::to_string(&yaml(&manifest.spec))?),
         Block::Table(facts),
         Block::Text("To repeat the run:".to_owned()),
         Block::Verbatim(manifest.command.clone()),
     ];
     Ok(Section::new("Provenance", "The spec, with its defaults filled in:", blocks))
+}
+
+/// A JSON number keeps its digits as text, in a form that only JSON's own writer knows.
+fn yaml(value: &Value) -> Yaml {
+    match value {
+        Value::Null => Yaml::Null,
+        Value::Bool(flag) => Yaml::Bool(*flag),
+        Value::Number(number) => number.as_str().parse().map_or_else(|_| number.as_str().into(), Yaml::Number),
+        Value::String(text) => text.as_str().into(),
+        Value::Array(items) => items.iter().map(yaml).collect(),
+        Value::Object(keys) => {
+            Yaml::Mapping(keys.iter().map(|(key, value)| (key.as_str().into(), yaml(value))).collect())
+        }
+    }
 }
 
 /// The machine, the build, and the SHA-256 of everything that was read.
@@ -66,6 +82,9 @@ pub fn facts(caption: &str, manifest: &Manifest) -> Table {
     }
     for dataset in &manifest.datasets {
         fact("Dataset", &format!("{}, {}", dataset.name, count(dataset.rows, "row")));
+        if dataset.empty_states > 0 {
+            fact("Left out", &format!("{} with an empty state", count(dataset.empty_states, "more row")));
+        }
         fact("Rows SHA-256", &dataset.sha256);
     }
     table

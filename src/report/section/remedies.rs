@@ -91,7 +91,7 @@ fn gains(study: &Study) -> Table {
     study.table("Against the raw readout", figures, |summary| {
         let raw = study.run.find(&summary.cell.raw());
         let quality = summary.quality.as_ref().filter(|_| raw != Some(summary.id))?;
-        let raw = study.summaries.iter().find(|other| Some(other.id) == raw).and_then(|raw| raw.speed.as_ref());
+        let raw = raw.and_then(|raw| study.by_id[raw.0].speed.as_ref());
         let loss = summary.against(Against::Raw).and_then(|drift| drift.loss.as_ref());
         Some([
             or_missing(loss, |loss| estimate(loss.accuracy.negated(), points)),

@@ -20,7 +20,7 @@ pub fn verdict(study: &Study) -> Option<(String, Vec<String>)> {
         (_, moved, 0.0) => {
             format!("The server repeats itself exactly, yet its answers moved by up to {} in company.", number(moved))
         }
-        (_, moved, repeated) if !summary.is_within_noise() => format!(
+        (_, moved, repeated) if summary.excuse().is_none() => format!(
             "The server's answers moved by up to {} in company, against {} between repeats.",
             number(moved),
             number(repeated)

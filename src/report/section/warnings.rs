@@ -62,6 +62,7 @@ pub fn warnings(study: &Study) -> Vec<String> {
         Some(format!("{} of {} ({})", summary.failed, summary.decisions, summary.failure.as_ref()?))
     };
     let warnings = [
+        run.damage(),
         unfinished,
         shard,
         untimed,
@@ -82,6 +83,12 @@ pub fn warnings(study: &Study) -> Vec<String> {
              raise the budget.",
         ),
         unlabelled,
+        warn(
+            study,
+            "Timed requests had to be sent again",
+            |summary| (summary.retried > 0).then(|| summary.retried.to_string()),
+            "They are left out of latency, as a second attempt may wait behind the first or find a warm cache.",
+        ),
         warn(
             study,
             "The server failed when asked again",

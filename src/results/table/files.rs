@@ -32,7 +32,7 @@ pub fn csv<R>(path: &Path, rows: impl Iterator<Item = R>, frame: Frame<R>) -> Re
 }
 
 fn write(path: &Path, fill: impl FnOnce(&mut BufWriter<File>) -> PolarsResult<()>) -> Result<()> {
-    crate::record::write_whole(path, |file| Ok(fill(file)?))
+    crate::whole::write_whole(path, |file| Ok(fill(file)?))
 }
 
 fn batches<R>(mut rows: impl Iterator<Item = R>) -> impl Iterator<Item = Vec<R>> {

@@ -27,6 +27,10 @@ impl FromStr for Override {
         if key.split('.').count() > bounds::MAX_DEPTH {
             return Err(format!("the key is nested deeper than the limit of {} levels", bounds::MAX_DEPTH));
         }
+        // A shell variable that is not set would otherwise take a limit away, and the gate would pass.
+        if text.trim().is_empty() && key.trim().starts_with("gate.") {
+            return Err(format!("it has no value; give one, or write {key}=null to take it out"));
+        }
         let value = serde_yaml::from_str(text)
             .map_err(|_| format!("the value is not YAML; put text in quotes: {key}='\"{text}\"'"))?;
         Ok(Self { key: key.trim().to_owned(), text: text.to_owned(), value })

@@ -84,3 +84,15 @@ fn what_cannot_be_calibrated_is_refused_and_no_other_file_is_overwritten() {
     assert!(sandbox.exits(2, &["calibrate", "run", "--out", "spec.yaml"]).1.contains("is no profile"));
     assert_eq!(sandbox.read("spec.yaml"), spec);
 }
+
+#[test]
+fn a_shard_and_an_unfinished_run_are_not_calibrated() {
+    let sandbox = Sandbox::new(40, "timed_states: 0\nsweep: {topology: tree}");
+    sandbox.exits(0, &["run", "spec.yaml", "--shard", "1/2", "--out", "shard"]);
+    sandbox.run("cut", &[]);
+    sandbox.write("cut/journal.jsonl", sandbox.read("cut/journal.jsonl").trim_end());
+    for (run, cause) in [("shard", "only shard 1/2"), ("cut", "unfinished, with 39 of 40 requests")] {
+        assert!(sandbox.exits(2, &["calibrate", run, "--out", "profile.json"]).1.contains(cause));
+    }
+    assert!(!sandbox.path("profile.json").exists());
+}

@@ -75,3 +75,24 @@ fn a_mismatch_is_refused_by_name() {
         refused(&[], named);
     }
 }
+
+#[test]
+fn a_threshold_holds_only_for_the_prompts_that_it_was_proven_on() {
+    let (sandbox, request) = (Sandbox::new(0, ""), json!({"state": "A plot.", "questions": {"soil": soil()}}));
+    let mut profile: Value = serde_json::from_str(&std::fs::read_to_string(fixture()).unwrap()).unwrap();
+    (profile["probe"], profile["fit"]["probes"], profile["acting"]["threshold"]) =
+        (json!("none"), json!({}), json!(0.5));
+    let verdict = |profile: &Value, flags: &str| {
+        sandbox.write("profile.json", profile.to_string());
+        let flags = Vec::from_iter(["--profile", "profile.json"].into_iter().chain(flags.split(' ')));
+        ask(&sandbox, &request, &flags)["answers"]["soil"]["x_verdict"].take()
+    };
+    assert_eq!(["--topology trie", "--topology chain"].map(|flags| verdict(&profile, flags)), ["act", "escalate"]);
+    profile["fitted_on"]["topology"] = json!("sheet");
+    profile["fitted_on"]["sheet"] = json!({"size": 1, "pointer": "{n}:"});
+    for (flags, expected) in
+        [("--size 1 --pointer {n}:", "act"), ("--size 1", "escalate"), ("--pointer {n}:", "escalate")]
+    {
+        assert_eq!(verdict(&profile, &format!("--topology sheet-batch {flags}")), expected, "{flags}");
+    }
+}

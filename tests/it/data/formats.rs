@@ -90,7 +90,7 @@ fn a_table_that_could_be_misread_is_refused_by_its_line() {
         (CLEAN.replace(",yes,2", ",yes,\"2"), "t.csv:2: a quotation mark is left open"),
         (CLEAN.replace(",,0", ",,\"0"), "t.csv:5: a quotation mark is left open"),
         (CLEAN.replace("Plain", " \"Plain\""), "t.csv:5: a space comes before"),
-        (format!("{CLEAN}\n,,,2\n").replace('\n', "\r\n"), "t.csv:7: the state is empty"),
+        (format!("{CLEAN}\nMore,,,7\n").replace('\n', "\r\n"), "t.csv:7: the column \"urgency\""),
         (CLEAN.replace(",01,", ",1,"), r#"t.csv:3: the column "team": unknown option "1"; did you mean "01"?"#),
         (CLEAN.replace(",2\n", ",3\n"), "use one of 0, 1, 2 (in the question \"urgency\", `labels` lists"),
         (format!("Title\n{}", separated_by(";").replace("text", "test")), r#"t.csv:2: unknown column "text"; did"#),
@@ -144,6 +144,6 @@ fn no_flipped_bit_in_a_parquet_file_is_a_crash() {
     for byte in 0..whole.len() {
         let mut damaged = whole.clone();
         damaged[byte] ^= 1;
-        sandbox.refuses("t.parquet", damaged, &["error: "]);
+        assert!(!sandbox.refuses("t.parquet", damaged, &["error: "]).contains("panicked"), "byte {byte}");
     }
 }

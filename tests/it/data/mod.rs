@@ -3,6 +3,7 @@
 mod benchmarks;
 mod columns;
 mod formats;
+mod misreads;
 mod privacy;
 mod sources;
 
@@ -30,11 +31,12 @@ impl Sandbox {
     }
 
     #[track_caller]
-    fn refuses(&self, file: &str, content: impl AsRef<[u8]>, parts: &[&str]) {
+    fn refuses(&self, file: &str, content: impl AsRef<[u8]>, parts: &[&str]) -> String {
         self.write(file, content);
         let (_, stderr) = self.exits(2, &["run", "spec.yaml", "--set", &format!("dataset={file}")]);
         assert!(parts.iter().all(|part| stderr.contains(part)), "{parts:?} are not all in: {stderr}");
         assert!(!self.path("results").exists());
+        stderr
     }
 }
 

@@ -68,3 +68,43 @@ fn no_state_question_or_description_is_in_any_output() {
     assert_eq!(withheld.decisions(), kept.decisions());
     assert_ne!(withheld.entries("state")[0]["group"], withheld.entries("state")[1]["group"]);
 }
+
+#[test]
+fn no_refusal_quotes_a_row() {
+    let table = "columns: {state: text}\nquestions: {q: {type: choice, criteria_from: options, expected: key}}";
+    let row = |rest: &str| format!(r#"{{"state": "s", "questions": {{"q": {rest}}}}}"#);
+    let noul = r#"{"type": "noul", "instructions": "?"}}, "expected": {"#;
+    for (keys, file, content) in [
+        (table, "t.csv", "Aardwolf,b,c\n".to_owned()),
+        (table, "t.csv", "text,options,key\n\"Aardwolf,[],a\n".into()),
+        (table, "t.csv", "text,options,key\nx,\"[\"\"Aardwolf\"\"]\",b\n".into()),
+        (table, "t.csv", "text,options,key\nx,\"[\"\"a\"\"]\",Aardwolf\n".into()),
+        (table, "t.jsonl", r#"{"text": "x", "options": ["Aardwolf", "Aardwolf"], "key": "a"}"#.into()),
+        (table, "t.jsonl", r#"{"text": {"Aardwolf": 1, "Aardwolf": 2}}"#.into()),
+        ("", "t.jsonl", row(r#"{"type": "Aardwolf"}"#)),
+        ("", "t.jsonl", row(r#"{"type": "noul", "criteria": {"Aardwolf": "x"}}"#)),
+        ("", "t.jsonl", row(&format!(r#"{noul}"q": ["Aardwolf"]"#))),
+    ] {
+        let sandbox = Sandbox::new(0, keys);
+        sandbox.write(file, &content);
+        let quotes = |keep_text: &str| {
+            let (_, stderr) =
+                sandbox.exits(2, &["run", "spec.yaml", "--set", &format!("dataset={file}"), "--set", keep_text]);
+            assert!(stderr.contains(&format!("{file}:")), "{stderr}");
+            stderr.contains("Aardwolf")
+        };
+        assert_eq!(["keep_text=true", "keep_text=false"].map(quotes), [true, false], "{content}");
+    }
+}
+
+#[test]
+fn options_that_belong_to_one_row_are_its_text() {
+    let sandbox =
+        Sandbox::new(0, "keep_text: false\nquestions: {q: {type: choice, criteria_from: options, expected: key}}");
+    let row =
+        |state, first| format!("{}\n", serde_json::json!({"state": state, "options": [first, "no"], "key": first}));
+    sandbox.write("data.jsonl", [row("One", "Aardwolf"), row("Two", "label"), row("Three", "label")].concat());
+    sandbox.run("out", &[]);
+    let all = content(&sandbox.path("out"));
+    assert!(!all.contains("Aardwolf") && all.contains(r#""options":["label","no"]"#));
+}

@@ -4,14 +4,14 @@ use candle_core::{DType, Tensor};
 
 use super::*;
 
-fn refusal(model: &Path) -> String {
+pub fn refusal(model: &Path) -> String {
     let decided = Checkpoint::open(model.to_str().unwrap())
         .and_then(|checkpoint| checkpoint.load(Precision::Native, Device::Cpu))
         .and_then(|model| Local::new(&model, Settings::default()).decide(&request("oak")));
     decided.expect_err("the model should be refused").to_string()
 }
 
-fn patched(file: &str, patch: impl FnOnce(&mut Vec<u8>)) -> tempfile::TempPath {
+pub fn patched(file: &str, patch: impl FnOnce(&mut Vec<u8>)) -> tempfile::TempPath {
     let mut bytes = std::fs::read(fixture(file)).unwrap();
     patch(&mut bytes);
     let path = tempfile::Builder::new().suffix(".gguf").tempfile().unwrap().into_temp_path();
@@ -19,7 +19,7 @@ fn patched(file: &str, patch: impl FnOnce(&mut Vec<u8>)) -> tempfile::TempPath {
     path
 }
 
-fn overwrite(bytes: &mut [u8], marker: &str, skip: usize, with: &[u8]) {
+pub fn overwrite(bytes: &mut [u8], marker: &str, skip: usize, with: &[u8]) {
     let at = bytes.windows(marker.len()).position(|window| window == marker.as_bytes()).unwrap() + marker.len() + skip;
     bytes[at..at + with.len()].copy_from_slice(with);
 }

@@ -12,9 +12,13 @@ use super::*;
 type Node = (Option<Index>, Vec<u32>, bool);
 
 fn forests() -> impl Strategy<Value = Vec<Node>> {
+    forests_of(1..24)
+}
+
+fn forests_of(segment_tokens: std::ops::Range<usize>) -> impl Strategy<Value = Vec<Node>> {
     let node = (
         prop::option::weighted(0.85, any::<Index>()),
-        prop::collection::vec(0..400u32, 1..24),
+        prop::collection::vec(0..400u32, segment_tokens),
         prop::bool::weighted(0.3),
     );
     prop::collection::vec(node, 1..9)
@@ -81,12 +85,28 @@ fn on_the_cpu_every_read_has_the_bits_of_its_path_run_alone_at_any_thread_count(
 #[test]
 fn on_the_tensor_path_every_read_is_within_rounding_of_its_path_run_alone() {
     for (name, engine) in engines(TENSORS) {
-        check(10, forests(), |forest| {
+        let is_within_rounding = |forest: Vec<Node>| {
             let plan = plan(&forest);
             for (row, path) in engine.run(&plan).unwrap().hidden.iter().zip(plan.read_paths()) {
                 assert!(row.iter().zip(alone(&engine, &path)).all(|(a, b)| (a - b).abs() < 1e-4), "{name}");
             }
-        });
+        };
+        check(10, forests(), is_within_rounding);
+        // Attention takes 256 rows at a time, and in one pass these cross that edge at all sorts of places.
+        let in_one_pass = |forest: Vec<Node>| Vec::from_iter(forest.into_iter().map(|node| (node.0, node.1, false)));
+        let long = forests_of(90..130).prop_filter("too short", |forest| (3..6).contains(&forest.len()));
+        check(2, long.prop_map(in_one_pass), is_within_rounding);
+    }
+}
+
+#[test]
+fn a_hidden_row_of_the_wrong_width_is_refused() {
+    let engine = Network::open(&fixture("tiny/llama")).unwrap().load(Precision::F32, Device::Cpu).unwrap();
+    for row in [&[][..], &[1.0; 41]] {
+        let errors = [engine.logits(row, &[1]).map(drop), engine.vocabulary_logits(&[row]).map(drop)];
+        assert!(
+            errors.iter().all(|error| error.as_ref().is_err_and(|error| error.to_string().contains("has 40 values")))
+        );
     }
 }
 

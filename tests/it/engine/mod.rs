@@ -1,11 +1,13 @@
 //! The engine and the local deciders, against transformers and against themselves.
 
 mod ask;
+mod checkpoints;
 mod files;
 mod forests;
 mod parity;
 mod prompts;
 mod smollm;
+mod tokenizers;
 
 use std::path::{Path, PathBuf};
 

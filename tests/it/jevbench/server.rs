@@ -113,7 +113,8 @@ fn failures_are_not_retried_and_count_as_wrong() {
     });
     let (stdout, _) = replay(&sandbox, 0, &["--endpoint", &mock.url, "--timeout", "3"]);
     assert!(stdout.contains("8 tasks got no valid answer") && stdout.contains("3 of 11 tasks right"), "{stdout}");
-    assert_eq!(mock.seen().len(), 11);
+    // Each failure but a 422 is followed by a control request.
+    assert_eq!(mock.seen().len(), 11 + 6);
     let errors = column(&sandbox, "out", "error");
     assert_eq!(json!([errors[0], errors[1]]), json!(["status 500: out of memory", "no reply within 3 s"]));
     let summary = summary(&sandbox, "out");
@@ -127,7 +128,10 @@ fn failures_are_not_retried_and_count_as_wrong() {
 #[test]
 fn three_failures_in_a_row_stop_it_and_stay_wrong_when_it_resumes() {
     let sandbox = sandbox(&nouls(6));
-    let mock = Mock::start(|seen| if seen.body["state"] == "t0" { sure(seen) } else { Say::status(500, "down") });
+    let mock = Mock::start(|seen| match seen.body["state"].as_str().unwrap() {
+        "t1" | "t2" | "t3" => Say::status(500, "out of memory"),
+        _ => sure(seen),
+    });
     let (stdout, stderr) = replay(&sandbox, 3, &["--endpoint", &mock.url]);
     assert!(stderr.contains("3 failures in a row") && stdout.contains("Only 4 of 6 tasks"), "{stdout}{stderr}");
     let stopped = summary(&sandbox, "out");
@@ -142,26 +146,51 @@ fn three_failures_in_a_row_stop_it_and_stay_wrong_when_it_resumes() {
 #[test]
 fn a_refusal_stops_it_at_once_and_that_task_is_asked_again() {
     const KEY: &str = "sk-mock/5e1f";
-    for status in [401, 403, 429] {
+    for status in [401, 402, 403, 429, 501] {
         let sandbox = sandbox(&nouls(4));
         let mock = Mock::start(move |seen| match seen.body["state"] == "t2" {
             true => Say::status(status, &format!("not with {}", seen.headers["authorization"])),
             false => sure(seen),
         });
         let mut command = sandbox.command(&["jevbench", "--tasks", "tasks", "--out", "out", "--endpoint", &mock.url]);
-        let output = command.env("TYPESAFE_API_KEY", KEY).output().unwrap();
+        let output = command.env("TYPESAFE_BASE_URL", &mock.url).env("TYPESAFE_API_KEY", KEY).output().unwrap();
         let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         assert_eq!(output.status.code(), Some(3), "{said}");
         assert_eq!(mock.seen()[0].headers["authorization"], format!("Bearer {KEY}"));
         assert!(said.contains("not with Bearer [key]") && !said.contains(KEY), "{said}");
         assert_eq!(files_with(&sandbox.path("out"), KEY), [] as [PathBuf; 0]);
-        assert_eq!(column(&sandbox, "out", "status_code"), json!([200, 200, status]));
+        assert_eq!(column(&sandbox, "out", "status_code"), json!([200, 200]));
 
         mock.rescript(sure);
         replay(&sandbox, 0, &["--endpoint", &mock.url]);
         assert_eq!(mock.seen().len(), 2);
         assert_eq!(column(&sandbox, "out", "correct"), json!(vec![true; 4]));
     }
+}
+
+#[test]
+fn a_last_task_that_is_turned_away_or_a_server_that_fails_everything_leaves_the_replay_open() {
+    for (status, served) in [(429, 2), (400, 0), (500, 1)] {
+        let (sandbox, mut sent) = (sandbox(&nouls(3)), 0);
+        let mock = Mock::start(move |seen| {
+            sent += 1;
+            if sent <= served { sure(seen) } else { Say::status(status, "no") }
+        });
+        replay(&sandbox, 3, &["--endpoint", &mock.url]);
+        assert_eq!(summary(&sandbox, "out")["n_attempted"], served);
+        mock.rescript(sure);
+        replay(&sandbox, 0, &["--endpoint", &mock.url]);
+        assert_eq!(column(&sandbox, "out", "correct"), json!(vec![true; 3]));
+    }
+}
+
+#[test]
+fn a_finished_replay_in_the_default_folder_does_not_pass_for_a_new_one() {
+    let (sandbox, mock) = (sandbox(&nouls(2)), Mock::start(sure));
+    let replay = || sandbox.exits(0, &["jevbench", "--tasks", "tasks", "--endpoint", &mock.url]).0;
+    assert!(replay().contains("2 of 2 tasks right"));
+    mock.rescript(|seen| answer(seen, json!(0.1)));
+    assert!(replay().contains("0 of 2 tasks right"));
 }
 
 #[test]

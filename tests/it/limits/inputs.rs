@@ -162,8 +162,60 @@ fn a_journal_line_with_an_impossible_count_or_time_is_named_as_damaged() {
         ("/timing/cold/state_ms", json!(-1)),
     ] {
         let mut line = last.clone();
+        // With no checksum, as in format 1, only the value can give the damage away.
+        line.as_object_mut().unwrap().remove("crc");
         *line["measurement"].pointer_mut(place).unwrap() = number;
         sandbox.write("out/journal.jsonl", format!("{earlier}\n{line}\n"));
-        assert_refused(&sandbox, &["report", "out"], &["journal.jsonl:4: the line is damaged"]);
+        assert!(sandbox.exits(0, &["report", "out"]).0.contains("Line 4 of the journal of \"spec\" is damaged"));
     }
+}
+
+#[test]
+fn a_prompt_far_over_the_context_is_refused_before_it_is_all_tokenized() {
+    let questions =
+        |count| Value::from_iter((0..count).map(|n| (format!("q{n}"), row(0)["questions"]["gate"].clone())));
+    let long = "The parcel is late. ".repeat(400_000);
+    for (state, count, sweep) in [
+        (&*long, 32, "{}"),
+        (&*long, 1, "{state_tokens: 512}"),
+        ("Late.", 4000, "{topology: sheet}"),
+        ("Late.", 4000, "{topology: chain}"),
+    ] {
+        let sandbox = sandbox(0, &format!("sweep: {sweep}"));
+        sandbox.write("data.jsonl", json!({"state": state, "questions": questions(count)}).to_string());
+        assert_refused(&sandbox, &RUN, &["over the model's context of 8192"]);
+    }
+    assert_refused(&sandbox(1, "sweep: {state_tokens: 1000000}"), &RUN, &["no room in the model's context"]);
+}
+
+#[test]
+fn a_template_or_a_wording_that_loops_is_refused() {
+    const LOOP: &str = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}";
+    let sandbox = sandbox(1, &format!("wordings: {{slow: {{system: '{LOOP}'}}}}"));
+    assert_refused(&sandbox, &RUN, &["wordings.slow", "look for a loop"]);
+    sandbox.write("model/chat_template.jinja", LOOP);
+    assert_refused(&sandbox, &ASK, &["chat template", "look for a loop"]);
+}
+
+#[test]
+fn a_manifest_is_limited_in_size_and_in_its_counts() {
+    let sandbox = sandbox(1, "");
+    let mut manifest = sandbox.run("out", &[]).manifest;
+    manifest["states"] = json!(u64::MAX);
+    sandbox.write("out/manifest.json", manifest.to_string());
+    assert_refused(&sandbox, &["report", "out"], &["manifest.json", "impossible"]);
+    lengthen(&sandbox, "out/manifest.json", 4 << 30);
+    assert_refused(&sandbox, &["report", "out"], &["manifest.json is over the limit of 128 MiB"]);
+}
+
+#[test]
+fn a_few_states_are_drawn_from_a_large_table_without_holding_every_rows_questions() {
+    let question =
+        |n| format!("  q{n}: {{type: choice, instructions: Who takes {n}?, criteria: [billing, shipping]}}\n");
+    let sandbox = sandbox(0, &format!("states: 2\nquestions:\n{}", String::from_iter((0..32).map(question))));
+    sandbox.write("t.csv", format!("state\n{}", String::from_iter((0..8000).map(|n| format!("Ticket {n}\n")))));
+    // A copy of the questions for each row would take over 200 MiB.
+    let output =
+        after("ulimit -d 131072", &sandbox, &["run", "spec.yaml", "--dry-run", "--set", "dataset=t.csv"]).output();
+    assert_ends(&output.unwrap(), 0, &["checking 4 requests"]);
 }

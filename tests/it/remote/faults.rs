@@ -26,22 +26,81 @@ fn fails(fault: fn(&Seen) -> Say, keys: &str, attempts: usize, why: &str) {
     assert_eq!(hits(&mock), attempts);
     let figures = |topology| ["decisions", "failed", "flips"].map(|column| figure(&sandbox, topology, column));
     assert_eq!([figures("independent"), figures("together")], [["12", "0", "0"], ["12", "4", "0"]]);
-
-    let (journal, sent) = (sandbox.read("out/journal.jsonl"), mock.seen().len());
-    let (verdict, _) = sandbox.exits(3, &["check", "spec.yaml", "--out", "out"]);
+    let (verdict, _) = sandbox.exits(3, &["check", "out"]);
     assert!(verdict.contains("4 decisions"), "{verdict}");
-    assert_eq!((sandbox.read("out/journal.jsonl"), mock.seen().len()), (journal, sent));
 }
 
 #[test]
-fn a_lasting_429_or_500_fails_after_two_retries() {
-    fails(|_| Say::Raw(429, "retry-after-ms: 1", String::new()), "", 3, "status 429");
+fn a_lasting_500_on_one_request_fails_after_two_retries() {
     fails(|_| Say::status(500, "out of memory"), "", 3, "status 500: out of memory");
 }
 
 #[test]
-fn a_wait_that_is_over_the_budget_is_not_begun() {
-    fails(|_| Say::Raw(429, "retry-after: 3600", String::new()), "", 1, "status 429");
+fn a_refusal_that_holds_for_every_request_stops_the_run_and_is_never_a_wrong_answer() {
+    type Fault = fn() -> Say;
+    let faults: [(Fault, usize, &str); 8] = [
+        (|| Say::status(402, "no credits"), 1, "status 402: no credits"),
+        (|| Say::status(501, "not a decision model"), 1, "status 501"),
+        (|| Say::Raw(429, "retry-after: 3600", String::new()), 1, "a wait of 3600 s"),
+        (|| Say::Raw(429, "retry-after-ms: 1", String::new()), 3, "status 429"),
+        (|| Say::Raw(503, "retry-after-ms: 1", String::new()), 3, "status 503"),
+        // These could be about one request, so two control requests follow.
+        (|| Say::status(400, "Unknown model"), 3, "Unknown model"),
+        (|| Say::Raw(200, "", "<h1>Log in</h1>".into()), 3, "not a valid JSON object"),
+        (|| Say::Raw(500, "retry-after-ms: 1", String::new()), 9, "status 500"),
+    ];
+    for (fault, refused, why) in faults {
+        let mut sent = 0;
+        let mock = Mock::start(move |seen| {
+            sent += 1;
+            if sent <= 10 { exact(seen) } else { fault() }
+        });
+        let sandbox = sandbox(&mock.url, 2, GATE);
+        let (_, stderr) = sandbox.exits(2, &RUN);
+        assert!(stderr.contains(why), "{stderr}");
+        assert_eq!(mock.seen().len(), 10 + refused, "{why}");
+        mock.rescript(exact);
+        sandbox.exits(0, &["check", "spec.yaml", "--out", "out"]);
+        // What was left: the second state's four questions, each alone twice.
+        assert_eq!((mock.seen().len(), figure(&sandbox, "independent", "failed")), (8, "0".into()), "{why}");
+    }
+}
+
+#[test]
+fn a_finished_run_of_a_server_is_measured_anew_and_the_old_one_is_kept() {
+    for (out, folder) in [(&[][..], "results/spec"), (&["--out", "out"], "out")] {
+        let mock = Mock::start(exact);
+        let (sandbox, check) = (sandbox(&mock.url, 2, GATE), [&["check", "spec.yaml"], out].concat());
+        sandbox.exits(0, &check);
+        mock.rescript(|seen| Say::Json(reply(seen, || if is_together(seen) { 0.1 } else { 0.75 })));
+        sandbox.exits(1, &check);
+        let earlier = format!("{folder}/earlier/1");
+        sandbox.exits(0, &["check", &earlier]);
+        sandbox.exits(1, &["check", folder, "--against", &earlier]);
+    }
+}
+
+#[test]
+fn the_time_of_a_second_attempt_is_left_out_and_settles_no_speedup() {
+    let mut faults = vec![Say::HangUp];
+    let mock = Mock::start(move |seen| is_hit(seen).then(|| faults.pop()).flatten().unwrap_or_else(|| exact(seen)));
+    let sandbox = sandbox(&mock.url, 4, "");
+    assert!(sandbox.exits(0, &RUN).0.contains("had to be sent again for together: 1"));
+    assert_eq!(["independent", "together"].map(|arm| figure(&sandbox, arm, "timed_requests")), ["4", "3"]);
+    assert!(sandbox.exits(3, &["check", "out", "--budget", "together.speedup=1e-9"]).0.contains("1 gap"));
+}
+
+#[test]
+fn a_key_is_not_sent_to_an_address_that_only_the_spec_names() {
+    let mock = Mock::start(|_| Say::status(401, "who is this?"));
+    let sandbox = sandbox(&mock.url, 1, "");
+    for owner in ["", "http://127.0.0.1:1", &format!("{}/other", mock.url)] {
+        let mut command = sandbox.command(&RUN);
+        let output = command.env("TYPESAFE_API_KEY", "sk-mock").env("TYPESAFE_BASE_URL", owner).output().unwrap();
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert!(stderr.contains(&format!("set TYPESAFE_BASE_URL={}", mock.url)), "{stderr}");
+    }
+    assert_eq!(Vec::from_iter(mock.seen().iter().map(|seen| seen.headers.contains_key("authorization"))), [false; 3]);
 }
 
 #[test]
@@ -67,7 +126,7 @@ fn invalid_json_a_missing_answer_and_a_400_fail_with_no_retry() {
 }
 
 #[test]
-fn a_passing_fault_leaves_no_trace() {
+fn a_passing_fault_costs_no_answer() {
     let mut faults = vec![Say::HangUp, Say::Raw(429, "retry-after: 0", String::new())];
     let mock = Mock::start(move |seen| is_hit(seen).then(|| faults.pop()).flatten().unwrap_or_else(|| exact(seen)));
     sandbox(&mock.url, 3, GATE).exits(0, &["check", "spec.yaml", "--out", "out"]);
@@ -88,7 +147,9 @@ fn a_refused_key_stops_the_run_is_never_written_and_loses_no_finished_row() {
         }
     });
     let sandbox = sandbox(&mock.url, 3, "");
-    let output = sandbox.command(&RUN).env("TYPESAFE_API_KEY", format!("{KEY}\n")).output().unwrap();
+    let mut command = sandbox.command(&RUN);
+    command.env("TYPESAFE_BASE_URL", format!("{}/v1/", mock.url));
+    let output = command.env("TYPESAFE_API_KEY", format!("{KEY}\n")).output().unwrap();
     let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     assert_eq!((output.status.code(), mock.seen().len()), (Some(2), 20), "{said}");
     assert_eq!(mock.seen()[0].headers["authorization"], format!("Bearer {KEY}"));
@@ -159,9 +220,8 @@ fn an_error_that_quotes_the_request_is_cut_short_when_no_text_is_kept() {
     let mock = Mock::start(|seen| Say::status(400, &format!("cannot read {}", seen.body["state"].as_str().unwrap())));
     for keep_text in [true, false] {
         let sandbox = sandbox(&mock.url, 1, &format!("keep_text: {keep_text}"));
-        sandbox.exits(0, &RUN);
-        let journal = sandbox.read("out/journal.jsonl");
-        assert!(journal.contains("status 400"));
-        assert_eq!(journal.contains("cannot read Plot 0"), keep_text);
+        let (_, stderr) = sandbox.exits(2, &RUN);
+        assert!(stderr.contains("status 400"));
+        assert_eq!(stderr.contains("cannot read Plot 0"), keep_text);
     }
 }

@@ -1,5 +1,7 @@
 //! `isolab run` and the commands around a spec, driven as a user would, on the tiny Llama.
 
+mod damage;
+mod folders;
 mod pairs;
 mod refusals;
 mod resume;

@@ -126,15 +126,3 @@ fn a_folder_in_use_is_refused() {
     journal.lock().unwrap();
     assert!(sandbox.exits(2, &RUN).1.contains("another run is writing to out"));
 }
-
-#[test]
-fn a_damaged_line_is_named_and_is_redone_once_deleted() {
-    let sandbox = Sandbox::new(1, "");
-    let whole = sandbox.run("out", &[]).decisions();
-    let journal = sandbox.read("out/journal.jsonl");
-    let line = journal.split_inclusive('\n').nth(2).unwrap();
-    sandbox.write("out/journal.jsonl", journal.replace(line, "{\"measu\n"));
-    assert!(sandbox.exits(2, &RUN).1.contains("journal.jsonl:3: the line is damaged"));
-    sandbox.write("out/journal.jsonl", journal.replace(line, ""));
-    assert_eq!(sandbox.run("out", &[]).decisions(), whole);
-}

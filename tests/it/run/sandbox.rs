@@ -15,10 +15,7 @@ impl Sandbox {
     /// Holds `model/`, `data.jsonl` with `states` rows of four questions, and `spec.yaml`, which ends with `keys`.
     pub fn new(states: usize, keys: &str) -> Self {
         let sandbox = Self(tempfile::tempdir().unwrap());
-        fs::create_dir(sandbox.path("model")).unwrap();
-        for file in fs::read_dir(Path::new(ROOT).join("fixtures/tiny/llama")).unwrap().map(Result::unwrap) {
-            fs::copy(file.path(), sandbox.path("model").join(file.file_name())).unwrap();
-        }
+        sandbox.copy(&Path::new(ROOT).join("fixtures/tiny/llama"), "model");
         sandbox.write("data.jsonl", (0..states).map(|n| format!("{}\n", row(n))).collect::<String>());
         sandbox.write("spec.yaml", format!("model: ./model\ndataset: data.jsonl\ndevice: cpu\n{keys}\n"));
         sandbox
@@ -26,6 +23,19 @@ impl Sandbox {
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
+    }
+
+    /// Copies a folder, and all that is in it, to `name`.
+    pub fn copy(&self, from: &Path, name: &str) {
+        fs::create_dir_all(self.path(name)).unwrap();
+        for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+            let to = format!("{name}/{}", entry.file_name().display());
+            if entry.path().is_dir() {
+                self.copy(&entry.path(), &to)
+            } else {
+                self.write(&to, fs::read(entry.path()).unwrap())
+            }
+        }
     }
 
     pub fn read(&self, name: &str) -> String {

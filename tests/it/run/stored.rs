@@ -1,18 +1,90 @@
 //! A run folder of each released format opens whole. The fixtures are never written again.
 
-use std::fs;
 use std::path::Path;
+
+use serde_json::Value;
 
 use super::sandbox::{ROOT, Sandbox};
 use crate::synthetic::rows;
 
-fn format_1() -> Sandbox {
+fn holding(fixture: &str, name: &str) -> Sandbox {
     let sandbox = Sandbox::new(0, "");
-    fs::create_dir(sandbox.path("run")).unwrap();
-    for file in fs::read_dir(Path::new(ROOT).join("fixtures/formats/run-1")).unwrap().map(Result::unwrap) {
-        fs::copy(file.path(), sandbox.path("run").join(file.file_name())).unwrap();
-    }
+    sandbox.copy(&Path::new(ROOT).join("fixtures/formats").join(fixture), name);
     sandbox
+}
+
+fn format_1() -> Sandbox {
+    holding("run-1", "run")
+}
+
+/// Numbers may differ in their last digits, since `exp` and `ln` do from one system to another.
+#[track_caller]
+fn assert_same(found: &Value, stored: &Value) {
+    match (found, stored) {
+        (Value::Array(found), Value::Array(stored)) => {
+            assert_eq!(found.len(), stored.len());
+            found.iter().zip(stored).for_each(|(found, stored)| assert_same(found, stored));
+        }
+        (Value::Object(found), Value::Object(stored)) => {
+            stored.iter().for_each(|(key, stored)| assert_same(&found[key], stored))
+        }
+        _ => {
+            let is_close =
+                found.as_f64().zip(stored.as_f64()).is_some_and(|(a, b)| (a - b).abs() <= 1e-9 * b.abs().max(1.0));
+            assert!(is_close || found == stored, "{found} is not {stored}");
+        }
+    }
+}
+
+fn json(text: &str) -> Value {
+    serde_json::from_str(text).unwrap()
+}
+
+fn summary(sandbox: &Sandbox, run: &str) -> Value {
+    let mut table = csv::Reader::from_path(sandbox.path(&format!("{run}/summary.csv"))).unwrap();
+    let rows = table.deserialize::<std::collections::HashMap<String, String>>().map(Result::unwrap);
+    let cell = |(column, text): (String, String)| (column, text.parse::<f64>().map_or(text.into(), Value::from));
+    rows.map(|row| row.into_iter().map(cell).collect::<Value>()).collect()
+}
+
+#[test]
+fn the_first_releases_runs_report_and_check_with_every_figure_as_it_was() {
+    let sandbox = holding("release-1", ".");
+    for (run, code) in [("fitted", 1), ("merged", 1), ("server", 1)] {
+        let stored = summary(&sandbox, run);
+        sandbox.exits(0, &["report", run]);
+        assert_same(&summary(&sandbox, run), &stored);
+        let (verdict, _) = sandbox.exits(code, &["check", run, "--format", "json"]);
+        assert_same(&json(&verdict), &json(&sandbox.read(&format!("{run}/check.json"))));
+    }
+    sandbox.exits(0, &["merge", "shard-1", "shard-2", "--out", "again"]);
+    assert_same(&summary(&sandbox, "again"), &summary(&sandbox, "merged"));
+}
+
+#[test]
+fn the_first_releases_profile_is_made_again_from_its_run_and_answers_as_it_did() {
+    let sandbox = holding("release-1", ".");
+    sandbox.exits(
+        0,
+        &["calibrate", "fitted", "--where", "probe=none", "--where", "calibration=vector", "--out", "new.json"],
+    );
+    assert_same(&json(&sandbox.read("new.json")), &json(&sandbox.read("profile.json")));
+    // It was stored on a processor that multiplies BF16 weights in f32, as the plain kernel does everywhere.
+    let mut ask =
+        sandbox.command(&["ask", "--model", "./model", "--device", "cpu", "--profile", "profile.json", "request.json"]);
+    let reply = String::from_utf8(ask.env("ISOLAB_KERNELS", "plain").output().unwrap().stdout).unwrap();
+    assert_same(&json(&reply), &json(&sandbox.read("reply.json")));
+}
+
+#[test]
+fn the_first_releases_replay_is_reported_as_it_was() {
+    let sandbox = holding("release-1", ".");
+    let files = || ["replay.json", "journal.jsonl"].map(|file| sandbox.read(&format!("replay/{file}")));
+    let (record, stored) = (files(), json(&sandbox.read("replay/summary.json")));
+    std::fs::remove_file(sandbox.path("replay/summary.json")).unwrap();
+    sandbox.exits(0, &["jevbench", "--model", "./model", "--tasks", "tasks", "--tier", "easy", "--out", "replay"]);
+    assert_same(&json(&sandbox.read("replay/summary.json")), &stored);
+    assert_eq!(files(), record);
 }
 
 #[test]
@@ -37,9 +109,9 @@ fn a_run_of_format_1_gives_the_summary_that_was_stored_with_it() {
 #[test]
 fn a_newer_format_is_refused_by_name() {
     let sandbox = format_1();
-    sandbox.write("run/manifest.json", r#"{"format": 2, "cells": "in a shape to come"}"#);
+    sandbox.write("run/manifest.json", r#"{"format": 99, "cells": "in a shape to come"}"#);
     for command in [&["report", "run"][..], &["check", "run"], &["merge", "run", "--out", "all"]] {
         let (_, stderr) = sandbox.exits(2, command);
-        assert!(stderr.contains("has format 2, and this isolab reads 1; upgrade it"), "{stderr}");
+        assert!(stderr.contains("has format 99, and this isolab reads 2; upgrade it"), "{stderr}");
     }
 }

@@ -124,6 +124,7 @@ fn tree_is_no_reference_once_it_has_drifted() {
     let sandbox = Sandbox::new(2, "timed_states: 1\nreference: tree");
     let mut entries = sandbox.run("out", &[]).entries;
     entries.retain(|entry| entry["measurement"]["state"] != 1);
+    entries.last_mut().unwrap().as_object_mut().unwrap().remove("crc");
     let score = &mut entries.last_mut().unwrap()["measurement"]["answers"][0]["scores"]["log"][0];
     *score = score.as_f64().unwrap().next_down().into();
     sandbox.write("out/journal.jsonl", entries.iter().map(|entry| format!("{entry}\n")).collect::<String>());

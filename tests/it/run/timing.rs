@@ -89,3 +89,25 @@ fn on_the_tensor_path_tree_is_no_reference_and_its_drift_is_called_rounding() {
         assert_eq!(sandbox.open(device).entries("measurement").iter().any(|line| line["stand_in"] == true), is_exact);
     }
 }
+
+#[test]
+fn timing_the_cached_state_changes_nothing_of_the_cold_request() {
+    let sandbox = Sandbox::new(1, "sweep: {topology: [tree, sheet-batch], debias: [none, rotations]}");
+    let cold = |out, set| {
+        let cost = |line: &&Value| json!([line["timing"]["cold"]["tokens"], line["timing"]["kv_bytes"]]);
+        sandbox.run(out, &[set]).entries("measurement").iter().map(cost).collect::<Value>()
+    };
+    assert_eq!(cold("cached", "time_cached=true"), cold("cold", "time_cached=false"));
+}
+
+#[test]
+fn rounding_alone_fails_no_gate_and_the_starter_gate_passes_on_the_tensor_path() {
+    let sandbox = Sandbox::new(0, "");
+    sandbox.exits(0, &["init"]);
+    let model = format!("model={}/fixtures/tiny/qwen2", super::sandbox::ROOT);
+    let check = ["check", "experiment.yaml", "--set", &model, "--set", "device=cpu-tensor"];
+    sandbox.exits(0, &check);
+    let (verdict, _) = sandbox.exits(3, &[&check[..], &["--set", "sweep.precision=bf16"]].concat());
+    assert!(verdict.contains("rounding alone"), "{verdict}");
+    sandbox.exits(1, &["check", "results/experiment", "--budget", "chain.max_drift=0.0001"]);
+}

@@ -117,6 +117,12 @@ fn images_are_refused_in_each_of_their_forms() {
     let mut request = ticket("See <photo>.");
     request["assets"] = json!({"<photo>": {"data": "aGk="}});
     server.ask(&request).is(400, "api_usage_error", "text only");
+    for key in ["images", "files"] {
+        let mut request = ticket("See the scan.");
+        request[key] = json!(["data:image/png;base64,aGk="]);
+        server.ask(&request).is(400, "api_usage_error", key);
+        assert!(isolab::decision::Request::from_wire(&request).unwrap_err().to_string().contains(key));
+    }
     server.ask(&one(json!({"type": "box", "instructions": "The oak"}))).is(400, "api_usage_error", "text only");
     let multipart = server.post(&["Content-Type: multipart/form-data; boundary=b"], vec![0; 8 << 20]);
     multipart.is(415, "api_usage_error", "text only");

@@ -1,0 +1,136 @@
+//! Reads a checkpoint's tokenizer and chat template from all the files that transformers takes them from.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use tokenizers::{AddedToken, Tokenizer};
+
+use super::vocabulary::failed;
+use crate::engine::{Config, Source};
+use crate::{Error, Result};
+
+/// The classes that take `tokenizer.json` as it is, and have no tokens of their own to fall back on.
+const PLAIN_CLASSES: [&str; 2] = ["PreTrainedTokenizerFast", "TokenizersBackend"];
+
+/// What turns messages into ids, before it is put together.
+pub struct Files {
+    /// The text of `tokenizer.json`.
+    pub tokenizer: String,
+    pub template: Option<String>,
+    /// `tokenizer_config.json`, with what older checkpoints keep in other files.
+    pub config: Config,
+}
+
+impl Files {
+    /// For a tokenizer that was rebuilt from a GGUF file.
+    pub fn of_tokenizer(tokenizer: &Value) -> Self {
+        Self { tokenizer: tokenizer.to_string(), template: None, config: Config::default() }
+    }
+
+    pub fn read(source: &Source, file: &str) -> Result<Self> {
+        let json = |name| Ok::<_, Error>(source.find(name)?.map(|file| file.json()).transpose()?.unwrap_or_default());
+        let mut config = json("tokenizer_config.json")?;
+        if !config.has("added_tokens_decoder") {
+            let older = json("special_tokens_map.json")?;
+            let keys = [&config, &older].into_iter().filter_map(|file| file.0.as_object()).flatten();
+            config = Config(keys.map(|(key, value)| (key, value.clone())).collect());
+            config.0["added_tokens_decoder"] = by_id(&json("added_tokens.json")?);
+        }
+        let template = match (source.find("chat_template.jinja")?, &config.0["chat_template"]) {
+            (Some(file), _) => Some(file.text()?),
+            (None, Value::Array(named)) => Some(default_template(named)?),
+            (None, Value::String(template)) => Some(template.clone()),
+            (None, _) => json("chat_template.json")?.get("chat_template")?,
+        };
+        // The one file that must be there comes last, so a download that was cut short cannot pass for a whole one.
+        let tokenizer = source.find(file)?.ok_or_else(|| {
+            Error::Model(format!(
+                "{source} has no {file}; give the original model's hub id or folder with --tokenizer, \
+                 or as `tokenizer:` in a spec"
+            ))
+        })?;
+        Ok(Self { tokenizer: tokenizer.tokenizer_text()?, template, config })
+    }
+
+    /// The text of each token that has a name, such as `bos_token`.
+    pub fn named_tokens(&self) -> BTreeMap<String, String> {
+        let tables = [&self.config.0, &self.config.0["extra_special_tokens"]];
+        let entries = tables.into_iter().filter_map(Value::as_object).flatten();
+        let named = entries.filter(|(key, _)| key.ends_with("_token"));
+        named
+            .filter_map(|(key, token)| Some((key.clone(), token.as_str().or(token["content"].as_str())?.into())))
+            .collect()
+    }
+
+    /// Whether transformers could fill in the token called `name` from its own code, where no file mentions it.
+    pub fn leaves_to_class(&self, name: &str) -> bool {
+        let is_plain = PLAIN_CLASSES.iter().any(|class| self.config.0["tokenizer_class"] == *class);
+        self.config.0.get(name).is_none() && !is_plain
+    }
+
+    /// The tokenizer as transformers builds it, and a note of each way in which that departs from `tokenizer.json`.
+    pub fn build_tokenizer(&self) -> Result<(Tokenizer, Vec<String>)> {
+        let (mut tokenizer, mut changes): (Tokenizer, _) = (self.tokenizer.parse().map_err(failed)?, Vec::new());
+        if let Some(scheme) = self.llama_space_scheme(&tokenizer) {
+            let step = json!({"type": "Metaspace", "replacement": "▁", "prepend_scheme": scheme, "split": false});
+            let step: tokenizers::PreTokenizerWrapper = serde_json::from_str(&step.to_string()).map_err(failed)?;
+            tokenizer.with_normalizer(None::<tokenizers::NormalizerWrapper>).map_err(failed)?;
+            tokenizer.with_pre_tokenizer(Some(step));
+            changes.push(format!("spaces {scheme}"));
+        }
+        let known = tokenizer.get_added_tokens_decoder();
+        let listed = self.config.get::<BTreeMap<u32, Value>>("added_tokens_decoder")?.unwrap_or_default();
+        for (id, entry) in listed {
+            let token = added_token(&entry, known.get(&id));
+            if known.get(&id) == Some(&token) {
+                continue;
+            }
+            changes.push(format!("{token:?}"));
+            let content = token.content.clone();
+            tokenizer.add_tokens([token]).map_err(failed)?;
+            if tokenizer.token_to_id(&content) != Some(id) {
+                return Err(Error::Model(format!(
+                    "the tokenizer's settings give the added token {content:?} the id {id}, and tokenizer.json does \
+                     not; save the tokenizer again with transformers"
+                )));
+            }
+        }
+        Ok((tokenizer, changes))
+    }
+
+    /// Where Llama 2's tokenizer adds a space. Transformers decides that from the settings, whatever the file says.
+    fn llama_space_scheme(&self, tokenizer: &Tokenizer) -> Option<&'static str> {
+        let settings = &self.config.0;
+        let is_llama = settings["tokenizer_class"].as_str()?.starts_with("LlamaTokenizer");
+        let is_sentencepiece = matches!(tokenizer.get_model(), tokenizers::ModelWrapper::BPE(bpe) if bpe.byte_fallback);
+        let scheme = match (settings["add_prefix_space"] != false, settings["legacy"] == true) {
+            (false, _) => "never",
+            (true, true) => "always",
+            (true, false) => "first",
+        };
+        (is_llama && is_sentencepiece).then_some(scheme)
+    }
+}
+
+/// `added_tokens.json` in the form of `added_tokens_decoder`.
+fn by_id(added: &Config) -> Value {
+    let tokens = added.0.as_object().into_iter().flatten();
+    tokens.map(|(content, id)| (id.to_string(), json!({"content": content}))).collect()
+}
+
+/// An entry of `added_tokens_decoder`. One that `tokenizer.json` has too changes only the spaces that it swallows.
+fn added_token(entry: &Value, known: Option<&AddedToken>) -> AddedToken {
+    let content = entry["content"].as_str().unwrap_or_default();
+    let flag = |name: &str, default: bool| entry[name].as_bool().unwrap_or(default);
+    let token = known.filter(|known| known.content == content).cloned().unwrap_or_else(|| {
+        let token = AddedToken::from(content, flag("special", false)).single_word(flag("single_word", false));
+        token.normalized(flag("normalized", !flag("special", false)))
+    });
+    AddedToken { lstrip: flag("lstrip", token.lstrip), rstrip: flag("rstrip", token.rstrip), ..token }
+}
+
+fn default_template(named: &[Value]) -> Result<String> {
+    let template = named.iter().find(|entry| entry["name"] == "default").and_then(|entry| entry["template"].as_str());
+    let why = "the model has several chat templates and none is named default; save one as chat_template.jinja";
+    template.map(Into::into).ok_or_else(|| Error::Model(why.into()))
+}
