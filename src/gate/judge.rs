@@ -1,36 +1,58 @@
 //! The rule for one limit on one cell.
 
 use super::{Limit, Metric, Verdict};
-use crate::metrics::{self, Estimate};
-use crate::results::{Difference, Drift, Noise, Summary};
+use crate::metrics::{ALPHA, Bounded, Estimate, Gaps, Interval, Sample, Speedups};
+use crate::results::{Basis, Difference, Drift, Noise, Summary};
 use crate::spec::{Arm, Budget};
-
-/// Resampling cannot see a kind of state that was never drawn, and divergence and ECE are driven by rare states.
-const MIN_RESAMPLED_STATES: usize = 10;
 
 /// What a cell is judged on.
 #[derive(Default)]
 pub struct Evidence<'a> {
-    pub drift: Option<&'a Drift>,
-    pub ece: Option<Estimate>,
-    pub speedup: Option<Estimate>,
+    pub flips: Option<&'a Sample>,
+    pub js_bits: Option<&'a Sample>,
+    pub losses: Option<&'a Sample>,
+    pub max_drift: Option<Estimate>,
+    pub gaps: Option<&'a Gaps>,
+    pub speedups: Option<&'a Speedups>,
+    /// Whether no answer can change, for a reason other than sampling.
+    pub is_certain: bool,
+    /// See [`Drift::identical`].
+    pub identical: Option<usize>,
     /// Under `reference: tree`, only timed states are evidence on `tree` itself.
     pub is_stand_in: bool,
     /// See [`Summary::excuse`].
     pub excuse: Option<Noise>,
 }
 
+impl<'a> From<&'a Drift> for Evidence<'a> {
+    fn from(drift: &'a Drift) -> Self {
+        Self {
+            flips: Some(&drift.flips_by_state),
+            js_bits: Some(&drift.js_bits_by_state),
+            losses: drift.loss.as_ref().map(|loss| &loss.by_state),
+            max_drift: Some(Estimate { value: drift.max_drift, interval: None, ..drift.mean }),
+            is_certain: drift.basis != Basis::Sample,
+            identical: drift.identical(),
+            ..Self::default()
+        }
+    }
+}
+
 impl<'a> From<&'a Summary> for Evidence<'a> {
     fn from(summary: &'a Summary) -> Self {
-        let ece = summary.quality.as_ref().and_then(|quality| quality.ece);
-        let is_stand_in = summary.cell.topology == Arm::TREE && summary.stand_in_states > 0;
-        Self { drift: summary.drift(), ece, speedup: summary.speedup, is_stand_in, excuse: summary.excuse() }
+        Self {
+            gaps: summary.quality.as_ref().and_then(|quality| quality.gaps.as_ref()),
+            speedups: summary.speedups.as_ref(),
+            is_stand_in: summary.cell.topology == Arm::TREE && summary.stand_in_states > 0,
+            excuse: summary.excuse(),
+            ..summary.drift().map(Self::from).unwrap_or_default()
+        }
     }
 }
 
 impl<'a> From<&'a Difference<'_>> for Evidence<'a> {
     fn from(difference: &'a Difference) -> Self {
-        Self { drift: Some(&difference.drift), ece: difference.ece, speedup: difference.speedup, ..Self::default() }
+        Self { gaps: difference.gaps.as_ref(), speedups: difference.speedups.as_ref(), ..Self::from(&difference.drift) }
     }
 }
 
@@ -47,6 +69,8 @@ pub struct Finding {
     pub needs_timed_states: bool,
     /// The limit is broken, but this could be the cause.
     pub excuse: Option<Noise>,
+    /// It is met because this many decisions are [identical](Drift::identical).
+    pub identical: Option<usize>,
 }
 
 impl Finding {
@@ -57,63 +81,65 @@ impl Finding {
 }
 
 impl Evidence<'_> {
-    /// One finding per limit of `budget`.
-    pub fn judge(&self, budget: &Budget) -> Vec<Finding> {
-        let finding = |limit| {
-            let observed = self.observed(limit);
-            let verdict = observed.map_or(Verdict::Inconclusive, |observed| verdict(limit, observed));
-            let unsettled = observed.filter(|_| verdict == Verdict::Inconclusive);
-            let is_drift = ![Metric::Ece, Metric::Speedup].contains(&limit.metric);
+    /// One finding per limit of `budget`. `alpha` is the chance of a false pass.
+    pub fn judge(&self, budget: &Budget, alpha: f64) -> Vec<Finding> {
+        let finding = |limit: Limit| {
+            let (verdict, is_drift) = (self.verdict(limit, alpha), limit.metric.is_drift());
             let excuse = self.excuse.filter(|_| is_drift && verdict == Verdict::Fail);
-            let verdict = if excuse.is_some() { Verdict::Inconclusive } else { verdict };
-            let states_needed = unsettled.and_then(|observed| self.states_needed(limit, observed));
-            let needs_timed_states = limit.metric == Metric::Speedup || self.is_stand_in && limit.metric != Metric::Ece;
-            Finding { limit, observed, verdict, states_needed, needs_timed_states, excuse }
+            let observed = self.observed(limit, alpha);
+            Finding {
+                limit,
+                observed,
+                verdict: if excuse.is_some() { Verdict::Inconclusive } else { verdict },
+                states_needed: (verdict == Verdict::Inconclusive).then(|| self.states_needed(limit, alpha)).flatten(),
+                needs_timed_states: limit.metric == Metric::Speedup || self.is_stand_in && is_drift,
+                excuse,
+                identical: self.identical.filter(|_| is_drift && observed.is_some()),
+            }
         };
         Limit::all(budget).map(finding).collect()
     }
 
-    fn observed(&self, limit: Limit) -> Option<Estimate> {
-        match limit.metric {
-            Metric::FlipRate => Some(self.drift?.flip_rate),
-            Metric::MaxDrift => Some(Estimate { value: self.drift?.max_drift, interval: None, ..self.drift?.mean }),
-            Metric::JsBitsMean => Some(self.drift?.js_bits),
-            Metric::AccuracyLoss => Some(self.drift?.loss.as_ref()?.accuracy),
-            Metric::Ece => self.ece,
-            Metric::Speedup => self.speedup,
+    pub(super) fn verdict(&self, limit: Limit, alpha: f64) -> Verdict {
+        if let Some(seen) = self.max_drift.filter(|_| limit.metric == Metric::MaxDrift) {
+            return if limit.admits(seen.value) { Verdict::Pass } else { Verdict::Fail };
+        }
+        match self.bounded(limit.metric) {
+            Some(_) if self.is_certain && limit.metric.is_drift() => Verdict::Pass,
+            Some(found) if found.shows(limit.inside(), limit.value, alpha) => Verdict::Pass,
+            Some(found) if found.shows(limit.inside().opposite(), limit.value, ALPHA) => Verdict::Fail,
+            _ => Verdict::Inconclusive,
         }
     }
 
-    fn states_needed(&self, limit: Limit, observed: Estimate) -> Option<usize> {
-        let needed = match limit.metric {
-            Metric::FlipRate => metrics::states_to_bound_rate(observed.value, limit.value)?,
-            Metric::AccuracyLoss => {
-                metrics::states_to_bound_difference(&self.drift?.loss.as_ref()?.by_state, limit.value)?
-            }
-            Metric::JsBitsMean | Metric::Ece => states_to_narrow(observed, limit.value)?.max(MIN_RESAMPLED_STATES),
-            Metric::Speedup | Metric::MaxDrift => states_to_narrow(observed, limit.value)?,
+    fn bounded(&self, metric: Metric) -> Option<&dyn Bounded> {
+        Some(match metric {
+            Metric::FlipRate => self.flips?,
+            Metric::JsBitsMean => self.js_bits?,
+            Metric::AccuracyLoss => self.losses?,
+            Metric::Ece => self.gaps?,
+            Metric::Speedup => self.speedups?,
+            Metric::MaxDrift => return None,
+        })
+    }
+
+    fn observed(&self, limit: Limit, alpha: f64) -> Option<Estimate> {
+        if limit.metric == Metric::MaxDrift {
+            return self.max_drift;
+        }
+        let mut estimate = self.bounded(limit.metric)?.estimate_with(limit.inside(), alpha);
+        if self.is_certain && limit.metric.is_drift() {
+            estimate.interval = Some(Interval { low: 0.0, high: 0.0 });
+        }
+        Some(estimate)
+    }
+
+    fn states_needed(&self, limit: Limit, alpha: f64) -> Option<usize> {
+        let found = self.bounded(limit.metric)?;
+        let needed = match limit.admits(found.figure()) {
+            true => found.states_to_show(limit.inside(), limit.value, alpha),
+            false => found.states_to_show(limit.inside().opposite(), limit.value, ALPHA),
         };
-        Some(needed.max(observed.states + 1))
+        Some(needed?.max(found.states() + 1))
     }
-}
-
-/// A pass needs both bounds inside the limit, and a failure both outside.
-pub(super) fn verdict(limit: Limit, observed: Estimate) -> Verdict {
-    let settled = |found| if limit.admits(found) { Verdict::Pass } else { Verdict::Fail };
-    match (limit.metric, observed.interval) {
-        (Metric::MaxDrift, _) => settled(observed.value),
-        // One change disproves "never", however few the states.
-        (Metric::FlipRate | Metric::JsBitsMean, _) if limit.value == 0.0 && observed.value > 0.0 => Verdict::Fail,
-        (Metric::JsBitsMean | Metric::Ece, _) if observed.states < MIN_RESAMPLED_STATES => Verdict::Inconclusive,
-        (_, Some(bounds)) if settled(bounds.low) == settled(bounds.high) => settled(bounds.low),
-        _ => Verdict::Inconclusive,
-    }
-}
-
-/// A resampled interval narrows with the square root of the states.
-fn states_to_narrow(observed: Estimate, limit: f64) -> Option<usize> {
-    let Some(bounds) = observed.interval else { return Some(2) };
-    let reach = if observed.value <= limit { bounds.high - observed.value } else { observed.value - bounds.low };
-    let factor = if reach == 0.0 { 0.0 } else { (reach / (limit - observed.value)).powi(2) };
-    factor.is_finite().then(|| (observed.states as f64 * factor).ceil() as usize)
 }

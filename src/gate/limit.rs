@@ -1,6 +1,7 @@
 //! A budget, taken apart into limits on single metrics.
 
 use crate::keyword::keyword;
+use crate::metrics::Side;
 use crate::spec::Budget;
 
 keyword! {
@@ -16,6 +17,11 @@ keyword! {
 }
 
 impl Metric {
+    /// Whether it is 0 where no answer changes.
+    pub fn is_drift(self) -> bool {
+        ![Self::Ece, Self::Speedup].contains(&self)
+    }
+
     /// This metric's place in `budget`.
     pub fn slot(self, budget: &mut Budget) -> &mut Option<f64> {
         match self {
@@ -48,7 +54,12 @@ impl Limit {
         self.metric == Metric::Speedup
     }
 
+    /// Where the values that meet it lie.
+    pub fn inside(self) -> Side {
+        if self.is_minimum() { Side::Above } else { Side::Below }
+    }
+
     pub fn admits(self, found: f64) -> bool {
-        if self.is_minimum() { found >= self.value } else { found <= self.value }
+        self.inside().holds(found, self.value)
     }
 }

@@ -4,6 +4,7 @@ mod budgets;
 pub mod coverage;
 mod judge;
 mod limit;
+pub mod rivals;
 #[cfg(test)]
 mod tests;
 
@@ -15,6 +16,7 @@ pub use budgets::Budgets;
 pub use judge::{Evidence, Finding};
 pub use limit::{Limit, Metric};
 
+use crate::metrics::ALPHA;
 use crate::results::{Comparison, Labels, Run, Shortfall, Summary};
 use crate::spec::{Arm, Cell, Gate};
 
@@ -111,7 +113,7 @@ impl<'a> Check<'a> {
         let idle = coverage::idle(gate, &run.manifest.cells);
         let gaps = damaged.chain(unfinished).chain(partial).chain(swapped).chain(idle).collect();
         let judged =
-            cells.iter().filter_map(|(cell, evidence)| Some((*cell, evidence.judge(gate.get(&cell.topology)?))));
+            cells.iter().filter_map(|(cell, evidence)| Some((*cell, evidence.judge(gate.get(&cell.topology)?, ALPHA))));
         Self { cells: judged.collect(), gaps }
     }
 

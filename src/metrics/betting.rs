@@ -1,49 +1,118 @@
-//! Bounds on a paired difference of two rates, such as a loss of accuracy.
+//! Bounds on a mean over states, by betting (Waudby-Smith and Ramdas, 2024).
 //!
-//! A gambler bets, state after state, that the difference is below some value. If it is not, the game is at best fair,
-//! and by Markov's inequality the chance of multiplying the purse by `1 / ALPHA` is at most `ALPHA`. Unlike resampling
-//! this holds when almost every difference is 0, and unlike Hoeffding's bound it gains from their being small.
+//! A gambler bets, state after state, that the mean is below some limit. If it is not, the game is at best fair, and by
+//! Ville's inequality the chance that the purse ever grows `1 / alpha` times is at most `alpha`. That holds when changes
+//! are rare and large, and the bounds still gain from states that differ little.
 
 use super::interval::bisect;
-use super::{ALPHA, Estimate, Interval, Mean};
+use super::{Bounded, Estimate, Mean, Side};
 
-/// The purse is split evenly between these constant stakes, so the order of the states does not matter.
-const STAKES: [f64; 5] = [1.0, 0.5, 0.25, 0.125, 0.0625];
+/// Each stake, and its share of the purse. They are constant, so the order of the states does not matter.
+///
+/// Staking everything is best where nothing changes, and small stakes are best on many states that vary.
+const STAKES: [(f64, f64); 11] = [
+    (1.0, 0.55),
+    (0.75, 0.09),
+    (0.5, 0.09),
+    (0.25, 0.07),
+    (0.125, 0.05),
+    (1.0 / 16.0, 0.05),
+    (1.0 / 32.0, 0.04),
+    (1.0 / 64.0, 0.02),
+    (1.0 / 128.0, 0.02),
+    (1.0 / 256.0, 0.01),
+    (1.0 / 1024.0, 0.01),
+];
+
+/// One value for each state, none above 1.
+#[derive(Debug, Clone)]
+pub struct Sample {
+    /// Each distinct value, and how many states had it.
+    tally: Vec<(f64, f64)>,
+    /// The lowest value that a state can have.
+    least: f64,
+    states: usize,
+    mean: f64,
+    figure: f64,
+}
+
+/// The mean of the states' `fractions`, each in [0, 1], with its bounds.
+pub fn rate(fractions: &[f64]) -> Option<Estimate> {
+    Some(Sample::of_shares(fractions)?.estimate())
+}
 
 /// The mean of the states' `differences`, each in [-1, 1], with its bounds.
 pub fn rate_difference(differences: &[f64]) -> Option<Estimate> {
-    let value = differences.iter().copied().collect::<Mean>().value()?;
-    let tally = Tally::of(differences);
-    let low = bisect(value, -1.0, |truth| tally.rejects(-1.0, truth, 1.0));
-    let high = bisect(value, 1.0, |truth| tally.rejects(1.0, truth, 1.0));
-    Some(Estimate { value, interval: Some(Interval { low, high }), states: differences.len() })
+    Some(Sample::of_differences(differences)?.estimate())
 }
 
-/// How many states like these would put both bounds on one side of `budget`, if a billion would.
-pub fn states_to_bound_difference(differences: &[f64], budget: f64) -> Option<usize> {
-    const MOST: f64 = 1e9;
-    let side = (budget - differences.iter().copied().collect::<Mean>().value()?).signum();
-    let tally = Tally::of(differences);
-    let enough = |states: f64| tally.rejects(side, budget, states / differences.len() as f64);
-    enough(MOST).then(|| bisect(0.0, MOST, enough).ceil() as usize)
-}
-
-/// Each distinct difference, and how many states had it.
-struct Tally(Vec<(f64, f64)>);
-
-impl Tally {
-    fn of(differences: &[f64]) -> Self {
-        let mut sorted = differences.to_vec();
-        sorted.sort_by(f64::total_cmp);
-        Self(sorted.chunk_by(|a, b| a == b).map(|equal| (equal[0], equal.len() as f64)).collect())
+impl Sample {
+    /// Of values in [0, 1].
+    pub fn of_shares(shares: &[f64]) -> Option<Self> {
+        Self::new(shares, 0.0)
     }
 
-    /// Whether `copies` of the sample show that the mean is below `truth` (`side` 1) or above it (`side` -1).
-    fn rejects(&self, side: f64, truth: f64, copies: f64) -> bool {
-        let purse = |stake: &f64| {
-            let gain = |difference: f64| stake * side * (truth - difference) / (1.0 - side * truth);
-            (copies * self.0.iter().map(|&(difference, states)| states * gain(difference).ln_1p()).sum::<f64>()).exp()
-        };
-        STAKES.iter().map(purse).sum::<f64>() / STAKES.len() as f64 >= 1.0 / ALPHA
+    /// Of values in [-1, 1].
+    pub fn of_differences(differences: &[f64]) -> Option<Self> {
+        Self::new(differences, -1.0)
+    }
+
+    fn new(values: &[f64], least: f64) -> Option<Self> {
+        let mut values: Vec<f64> = values.iter().map(|value| value.clamp(least, 1.0)).collect();
+        let mean = values.iter().copied().collect::<Mean>().value()?;
+        values.sort_by(f64::total_cmp);
+        let tally = values.chunk_by(|a, b| a == b).map(|equal| (equal[0], equal.len() as f64)).collect();
+        Some(Self { tally, least, states: values.len(), mean, figure: mean })
+    }
+
+    /// For a figure that weighs states by their questions, and so may differ from the mean of the states.
+    pub fn with_figure(self, figure: f64) -> Self {
+        Self { figure, ..self }
+    }
+
+    /// The value that would cost a bet on `side` its whole stake.
+    fn worst(&self, side: Side) -> f64 {
+        if side == Side::Below { 1.0 } else { self.least }
+    }
+
+    /// Whether the bet that the mean is on `side` of `limit` is won on `copies` of the sample.
+    fn wins(&self, side: Side, limit: f64, alpha: f64, copies: f64) -> bool {
+        let worst = self.worst(side);
+        if limit == worst {
+            // No mean is above 1, and one change disproves "never".
+            return side == Side::Below || self.mean > limit;
+        }
+        let mut purse = 0.0;
+        STAKES.iter().any(|&(stake, share)| {
+            let growth = |value: f64| (stake * (limit - value) / (worst - limit)).ln_1p();
+            purse +=
+                share * (copies * self.tally.iter().map(|&(value, states)| states * growth(value)).sum::<f64>()).exp();
+            purse >= 1.0 / alpha
+        })
+    }
+}
+
+impl Bounded for Sample {
+    fn figure(&self) -> f64 {
+        self.figure
+    }
+
+    fn states(&self) -> usize {
+        self.states
+    }
+
+    fn shows(&self, side: Side, limit: f64, alpha: f64) -> bool {
+        side.holds(self.figure, limit) && self.wins(side, limit, alpha, 1.0)
+    }
+
+    fn bound(&self, side: Side, alpha: f64) -> Option<f64> {
+        let bound = bisect(self.mean, self.worst(side), |limit| self.wins(side, limit, alpha, 1.0));
+        Some(side.widen(bound, self.figure))
+    }
+
+    fn states_to_show(&self, side: Side, limit: f64, alpha: f64) -> Option<usize> {
+        const MOST: f64 = 1e9;
+        let enough = |states: f64| self.wins(side, limit, alpha, states / self.states as f64);
+        enough(MOST).then(|| bisect(0.0, MOST, enough).ceil() as usize)
     }
 }

@@ -5,7 +5,7 @@ use std::ops::{Add, Sub};
 
 use super::{Estimate, jackknife};
 
-const BINS: usize = 10;
+pub(super) const BINS: usize = 10;
 
 /// The decisions whose top probability fell in one range.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -51,6 +51,12 @@ impl Reliability {
         let total: usize = self.decisions.iter().sum();
         let gaps = self.bins().map(|bin| bin.decisions as f64 * (bin.confidence - bin.accuracy).abs());
         (total > 0).then(|| gaps.sum::<f64>() / total as f64)
+    }
+
+    /// Each bin's confidence less its accuracy, weighted by its share of the decisions.
+    pub(super) fn gaps(&self) -> Option<[f64; BINS]> {
+        let total: usize = self.decisions.iter().sum();
+        (total > 0).then(|| std::array::from_fn(|bin| (self.confidence[bin] - self.right[bin] as f64) / total as f64))
     }
 
     /// About the ECE that a perfectly calibrated model would show on these decisions, by luck alone.

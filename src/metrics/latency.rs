@@ -26,6 +26,8 @@ pub fn percentile(values: impl IntoIterator<Item = f64>, percent: f64) -> Option
 /// Every repeat of one state's request, in two arms.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Timings {
+    /// The state's place in its run.
+    pub state: usize,
     /// The latencies of the arm that is compared with.
     pub reference: Vec<f64>,
     /// The latencies of the arm that is judged.
@@ -50,7 +52,7 @@ pub fn speedup(states: &[Timings]) -> Option<Estimate> {
     Some(student(0.0, paired.len(), standard_error).map(|log| value * log.exp()))
 }
 
-fn ratio_of_medians(states: &[&Timings]) -> Option<f64> {
+pub(super) fn ratio_of_medians(states: &[&Timings]) -> Option<f64> {
     let reference = percentile(states.iter().flat_map(|state| &state.reference).copied(), 50.0)?;
     let candidate = percentile(states.iter().flat_map(|state| &state.candidate).copied(), 50.0)?;
     (reference > 0.0 && candidate > 0.0).then(|| reference / candidate)

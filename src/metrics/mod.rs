@@ -5,21 +5,25 @@
 
 mod accuracy;
 mod betting;
+mod bounded;
 mod calibration;
 mod drift;
+mod gaps;
 mod interval;
 mod latency;
-mod rate;
 mod resample;
+mod speedups;
 #[cfg(test)]
 mod tests;
 
 pub use accuracy::{Floors, brier, level_error_floor, nll, ordinal_error};
-pub use betting::{rate_difference, states_to_bound_difference};
+pub use betting::{Sample, rate, rate_difference};
+pub use bounded::{Bounded, Side};
 pub use calibration::{Reliability, ece_by_state};
 pub use drift::{js_bits, margin, max_drift};
+pub use gaps::Gaps;
 pub use interval::{ALPHA, Estimate, Interval};
 pub use latency::{Timings, percentile, speedup};
-pub use rate::{rate, states_to_bound_rate};
 pub(crate) use resample::jackknife;
 pub use resample::{Mean, mean_by_state};
+pub use speedups::Speedups;

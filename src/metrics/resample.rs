@@ -52,9 +52,14 @@ pub(crate) fn jackknife(value: f64, states: usize, without_each: impl Iterator<I
 
 /// `value` give or take Student's t times its standard error, which only two states or more can have.
 pub(super) fn student(value: f64, states: usize, standard_error: impl FnOnce() -> f64) -> Estimate {
-    let interval = StudentsT::new(0.0, 1.0, states as f64 - 1.0).ok().map(|t| {
-        let reach = t.inverse_cdf(1.0 - ALPHA) * standard_error();
+    let interval = student_factor(states.saturating_sub(1), ALPHA).map(|t| {
+        let reach = t * standard_error();
         Interval { low: value - reach, high: value + reach }
     });
     Estimate { value, interval, states }
+}
+
+/// How many standard errors chance exceeds with the probability `alpha`. None without a degree of freedom.
+pub(super) fn student_factor(freedom: usize, alpha: f64) -> Option<f64> {
+    Some(StudentsT::new(0.0, 1.0, freedom as f64).ok()?.inverse_cdf(1.0 - alpha))
 }

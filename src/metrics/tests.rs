@@ -66,16 +66,6 @@ fn percentiles_equal_numpys() {
 }
 
 #[test]
-fn bounds_on_rates_and_their_differences_equal_scipys() {
-    for case in cases("rates") {
-        assert_estimate(rate(&field::<Vec<f64>>(&case, "states")), &case);
-    }
-    for case in cases("differences") {
-        assert_estimate(rate_difference(&field::<Vec<f64>>(&case, "states")), &case);
-    }
-}
-
-#[test]
 fn intervals_of_means_and_of_ece_equal_scipys() {
     for case in cases("means") {
         let states: Vec<Vec<f64>> = field(&case, "states");
@@ -92,7 +82,8 @@ fn intervals_of_means_and_of_ece_equal_scipys() {
 fn speedup_equals_numpys_and_its_interval_scipys_bootstrap() {
     for case in cases("speedups") {
         let states = field::<Vec<_>>(&case, "states").into_iter();
-        let found = speedup(&Vec::from_iter(states.map(|(reference, candidate)| Timings { reference, candidate })));
+        let found =
+            speedup(&Vec::from_iter(states.map(|(reference, candidate)| Timings { state: 0, reference, candidate })));
         let (value, interval) = (found.unwrap().value, found.unwrap().interval.unwrap());
         assert_close(value, field(&case, "speedup"), 1e-12);
         // Two bootstraps differ by chance: a tenth is three standard errors of ours.
@@ -169,30 +160,77 @@ fn a_question_with_20_labels_has_a_floor_of_its_own() {
     assert_eq!([19, 20].map(|states| Floors::of(constant(states)).unwrap().majority), [0.5, 1.0]);
 }
 
+/// The cases of `tools/metrics/bounds.py`.
+fn bounds(name: &str) -> Vec<Value> {
+    let cases: Vec<Value> = field(&serde_json::from_str(include_str!("../../fixtures/bounds.json")).unwrap(), name);
+    assert!(!cases.is_empty());
+    cases
+}
+
+fn speedups(ratios: &[f64]) -> Speedups {
+    let timings = |(state, &ratio): (usize, &f64)| Timings { state, reference: vec![ratio], candidate: vec![1.0] };
+    Speedups::of(&Vec::from_iter(ratios.iter().enumerate().map(timings))).unwrap()
+}
+
 #[test]
-fn without_a_flip_it_takes_59_states_to_show_5_percent_and_299_to_show_1() {
-    for (budget, states) in [(0.05, 59), (0.01, 299)] {
-        let bound = |states| rate(&vec![0.0; states]).unwrap().interval.unwrap().high;
-        assert_eq!(states_to_bound_rate(0.0, budget), Some(states));
-        assert!(bound(states) <= budget && bound(states - 1) > budget);
+fn the_bounds_of_every_limit_equal_confseqs() {
+    for case in bounds("rates") {
+        assert_estimate(rate(&field::<Vec<f64>>(&case, "states")), &case);
     }
-    assert_eq!(states_to_bound_rate(0.0, 0.0), None);
+    for case in bounds("differences") {
+        assert_estimate(rate_difference(&field::<Vec<f64>>(&case, "states")), &case);
+    }
+    for case in bounds("eces") {
+        let state = |rows: Vec<(f64, f64)>| reliability(&Vec::from_iter(rows.iter().map(|row| (row.0, row.1 == 1.0))));
+        let states: Vec<_> = field::<Vec<_>>(&case, "states").into_iter().map(state).collect();
+        assert_estimate(Gaps::of(&states).map(|gaps| gaps.estimate()), &case);
+    }
+    for case in bounds("speedups") {
+        assert_estimate(Some(speedups(&field::<Vec<f64>>(&case, "states")).estimate()), &case);
+    }
 }
 
 #[test]
-fn the_states_needed_for_a_difference_are_the_fewest_that_bound_it() {
-    let states = states_to_bound_difference(&[0.0; 3], 0.05).unwrap();
-    let bound = |states| rate_difference(&vec![0.0; states]).unwrap().interval.unwrap().high;
-    assert!(bound(states) <= 0.05 && bound(states - 1) > 0.05);
-    assert_eq!(states_to_bound_difference(&[0.0; 3], 0.0), None);
-}
-
-#[test]
-fn the_bound_on_a_difference_covers_a_rare_total_loss() {
+fn a_bound_is_the_edge_of_what_is_shown() {
     let mut random = ChaCha8Rng::seed_from_u64(0);
-    let misses = (0..400).filter(|_| {
-        let losses: Vec<f64> = (0..60).map(|_| f64::from(random.random_bool(0.03))).collect();
-        rate_difference(&losses).unwrap().interval.unwrap().high < 0.03
-    });
-    assert!(misses.count() <= 20);
+    for states in [5, 30, 200] {
+        let values: Vec<f64> = (0..states).map(|_| random.random_range(0.2..0.6)).collect();
+        let decisions = Vec::from_iter(values.iter().map(|&value| reliability(&[(value + 0.3, value < 0.3)])));
+        let (sample, gaps) = (Sample::of_shares(&values).unwrap(), Gaps::of(&decisions).unwrap());
+        for found in [&sample as &dyn Bounded, &gaps, &speedups(&values)] {
+            let Interval { low, high } = found.estimate().interval.unwrap();
+            assert!(found.shows(Side::Below, high, ALPHA) && !found.shows(Side::Below, high - 1e-9, ALPHA));
+            assert!(
+                (low == 0.0 || found.shows(Side::Above, low, ALPHA)) && !found.shows(Side::Above, low + 1e-9, ALPHA)
+            );
+        }
+    }
+}
+
+#[test]
+fn without_a_change_it_takes_68_states_to_show_5_percent_and_347_to_show_1() {
+    for (budget, states) in [(0.05, 68), (0.01, 347)] {
+        for sample in [Sample::of_shares, Sample::of_differences] {
+            let unchanged = |states| sample(&vec![0.0; states]).unwrap();
+            assert_eq!(unchanged(3).states_to_show(Side::Below, budget, ALPHA), Some(states));
+            assert!(unchanged(states).shows(Side::Below, budget, ALPHA));
+            assert!(!unchanged(states - 1).shows(Side::Below, budget, ALPHA));
+            assert_eq!(unchanged(3).states_to_show(Side::Below, 0.0, ALPHA), None);
+        }
+    }
+}
+
+#[test]
+fn a_speedup_has_bounds_from_5_states_on() {
+    assert_eq!(speedups(&[3.0; 4]).estimate().interval, None);
+    assert_eq!(speedups(&[3.0, 2.0, 9.0, 4.0, 5.0]).estimate().interval, Some(Interval { low: 2.0, high: 9.0 }));
+}
+
+#[test]
+fn one_arm_beats_another_where_scipys_paired_t_test_says_so() {
+    // scipy.stats.ttest_rel(log(fast), log(slow), alternative="greater").pvalue is 0.02289.
+    let (fast, slow) = (speedups(&[6.1, 8.0, 7.2, 5.9]), speedups(&[5.8, 7.1, 7.0, 5.2]));
+    assert!(fast.beats(&slow, 0.0230) && !fast.beats(&slow, 0.0228));
+    assert!(!slow.beats(&fast, 0.4) && !fast.beats(&fast, 0.4));
+    assert!(!speedups(&[9.0]).beats(&speedups(&[1.0]), 0.4));
 }

@@ -1,5 +1,6 @@
 //! The lines of a journal.
 
+use std::hash::{DefaultHasher, Hasher};
 use std::time::Duration;
 
 use serde::de::Error;
@@ -160,6 +161,15 @@ pub enum Scores {
 }
 
 impl Scores {
+    /// A hash of the log-scores' every bit.
+    pub fn bits(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        if let Self::Log(scores) = self {
+            scores.iter().for_each(|score| hasher.write_u64(score.to_bits()));
+        }
+        hasher.finish()
+    }
+
     /// The distribution at `temperature`, or none where there is no answer.
     pub fn distribution(&self, temperature: Temperature) -> crate::Result<Option<Distribution>> {
         match self {

@@ -11,7 +11,7 @@ use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 use super::{Merged, Shard};
 use crate::dataset::{Limit, read_text};
 use crate::decider::{Backend, Fingerprint, SelfTest};
-use crate::spec::{Cell, Gate, MAX_FOLDS, MAX_REPEATS, default_folds, default_target_error};
+use crate::spec::{Arm, Cell, Gate, MAX_FOLDS, MAX_REPEATS, default_folds, default_target_error};
 use crate::whole::write_whole;
 
 /// The version of the manifest and the journal.
@@ -165,6 +165,12 @@ impl Manifest {
     /// Writes the manifest whole or not at all.
     pub fn write(&self, folder: &Path) -> Result<()> {
         write_whole(&folder.join(Self::FILE), |file| Ok(writeln!(file, "{}", serde_json::to_string_pretty(self)?)?))
+    }
+
+    /// Whether the engine promises `cell` the very bits of independent prompts.
+    pub fn promises_exactness(&self, cell: &Cell) -> bool {
+        let is_isolated = matches!(cell.topology, Arm::Local(topology) if topology.is_isolated());
+        is_isolated && self.endpoint.is_none() && self.backend.is_exact()
     }
 
     /// The requests of a finished run, with a shared inference counted once for each of its cells.

@@ -2,7 +2,7 @@
 
 use crate::gate::{Finding, Limit, Metric};
 use crate::metrics::Estimate;
-use crate::results::Noise;
+use crate::results::{Drift, Noise};
 
 /// Stands for a figure that was not measured.
 pub const MISSING: &str = "–";
@@ -80,7 +80,16 @@ pub fn limit(limit: Limit) -> String {
 
 /// What a limit was judged on, in the limit's own unit.
 pub fn observed(finding: &Finding) -> String {
-    or_missing(finding.observed, |observed| estimate(observed, |value| significant(value, 3)))
+    let sampled = || or_missing(finding.observed, |observed| estimate(observed, |value| significant(value, 3)));
+    finding.identical.map_or_else(sampled, identical)
+}
+
+pub fn flip_rate(drift: &Drift) -> String {
+    drift.identical().map_or_else(|| estimate(drift.flip_rate, percent), identical)
+}
+
+pub fn identical(decisions: usize) -> String {
+    format!("identical, {decisions} of {decisions} to the bit")
 }
 
 /// What would settle an inconclusive finding.

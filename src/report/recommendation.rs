@@ -1,28 +1,25 @@
 //! Which topology to deploy for one workload.
 
-use crate::gate::{Evidence, Finding, Verdict};
+use crate::gate::{Evidence, Finding, Verdict, rivals};
+use crate::metrics::ALPHA;
 use crate::results::Summary;
-use crate::spec::{Arm, Budget, Gate};
+use crate::spec::Gate;
 
-/// What every topology is held to when the spec has no gate.
-pub const DEFAULT_FLIP_RATE: f64 = 0.05;
+use super::study::reference;
 
 /// A timed cell that was seen to be faster than `independent`, and how it fares against its budget.
 pub struct Candidate<'a> {
     pub summary: &'a Summary,
     /// Empty if the gate has no budget for the topology.
     pub findings: Vec<Finding>,
+    /// Whether its lead over `independent` is more than chance.
+    pub is_shown_faster: bool,
 }
 
 impl Candidate<'_> {
     /// None without a budget.
     pub fn verdict(&self) -> Option<Verdict> {
         (!self.findings.is_empty()).then(|| Verdict::of(&self.findings))
-    }
-
-    /// Whether the lower bound of its speedup is above 1.
-    fn is_shown_faster(&self) -> bool {
-        self.summary.speedup.and_then(|speedup| speedup.interval).is_some_and(|bounds| bounds.low > 1.0)
     }
 
     /// The undecided finding that stands most in the way: one heading for failure, or else the last to be settled.
@@ -37,14 +34,21 @@ pub fn speedup(summary: &Summary) -> f64 {
     summary.speedup.map_or(0.0, |speedup| speedup.value)
 }
 
-/// The candidates of one workload, fastest first.
-pub struct Ranking<'a>(pub Vec<Candidate<'a>>);
+/// The candidates of one workload.
+pub struct Ranking<'a> {
+    /// The fastest first.
+    pub candidates: Vec<Candidate<'a>>,
+    /// The chance of a false pass that each was allowed.
+    pub alpha: f64,
+    /// The same for a false lead in speed.
+    speed_alpha: f64,
+}
 
 /// What a ranking comes to.
 pub enum Recommendation<'r, 'a> {
-    /// The fastest candidate that is shown both to meet its budget and to be faster.
+    /// It is shown both to meet its budget and to be faster, and is the simplest that no such candidate outruns.
     Deploy(&'r Candidate<'a>),
-    /// The fastest that meets its budget, though its lead over `independent` could be chance.
+    /// It meets its budget, though its lead over `independent` could be chance.
     NotShownFaster(&'r Candidate<'a>),
     /// None has passed. This is the fastest that is heading for a pass, or else the fastest that has not failed.
     TooThin(&'r Candidate<'a>),
@@ -54,22 +58,44 @@ pub enum Recommendation<'r, 'a> {
 
 impl<'a> Ranking<'a> {
     pub fn new(workload: &[&'a Summary], gate: &Gate) -> Self {
-        let budget = |arm: Arm| match gate.is_empty() {
-            true => Budget { flip_rate: Some(DEFAULT_FLIP_RATE), ..Budget::default() },
-            false => gate.get(&arm).copied().unwrap_or_default(),
+        let budget = |summary: &Summary| rivals::budget(gate, summary.cell.topology);
+        let is_exact = |summary: &Summary| summary.drift().is_some_and(|drift| drift.identical().is_some());
+        let budgeted = || workload.iter().filter_map(|summary| Some((budget(summary)?, is_exact(summary))));
+        let (alpha, speed_alpha) = (rivals::alpha(budgeted()), ALPHA / budgeted().count().max(1) as f64);
+        let candidate = |summary: &'a Summary| Candidate {
+            summary,
+            findings: Evidence::from(summary).judge(&budget(summary).unwrap_or_default(), alpha),
+            is_shown_faster: summary
+                .speedup
+                .and_then(|speedup| speedup.interval)
+                .is_some_and(|bounds| bounds.low > 1.0)
+                && reference(workload).is_some_and(|reference| outruns(summary, reference, speed_alpha)),
         };
         let mut faster: Vec<&Summary> = workload.iter().copied().filter(|summary| speedup(summary) > 1.0).collect();
         faster.sort_by(|a, b| speedup(b).total_cmp(&speedup(a)));
-        let judge = |summary: &'a Summary| Evidence::from(summary).judge(&budget(summary.cell.topology));
-        Self(faster.into_iter().map(|summary| Candidate { summary, findings: judge(summary) }).collect())
+        Self { candidates: faster.into_iter().map(candidate).collect(), alpha, speed_alpha }
     }
 
     pub fn recommendation(&self) -> Recommendation<'_, 'a> {
-        let with = |verdict| self.0.iter().filter(move |candidate| candidate.verdict() == Some(verdict));
-        let deploy = with(Verdict::Pass).find(|candidate| candidate.is_shown_faster()).map(Recommendation::Deploy);
-        let unproven = || with(Verdict::Pass).next().map(Recommendation::NotShownFaster);
+        let with = |verdict| self.candidates.iter().filter(move |candidate| candidate.verdict() == Some(verdict));
+        let proven = with(Verdict::Pass).filter(|candidate| candidate.is_shown_faster);
+        let deploy = self.simplest_of_fastest(proven.collect()).map(Recommendation::Deploy);
+        let unproven = || self.simplest_of_fastest(with(Verdict::Pass).collect()).map(Recommendation::NotShownFaster);
         let is_heading_for_failure = |candidate: &&Candidate| !candidate.findings.iter().all(Finding::is_promising);
         let thin = || with(Verdict::Inconclusive).min_by_key(is_heading_for_failure).map(Recommendation::TooThin);
         deploy.or_else(unproven).or_else(thin).unwrap_or(Recommendation::StayIndependent)
     }
+
+    /// Topologies are declared from the simplest on.
+    fn simplest_of_fastest<'r>(&self, among: Vec<&'r Candidate<'a>>) -> Option<&'r Candidate<'a>> {
+        let is_outrun = |own: &Summary| among.iter().any(|other| outruns(other.summary, own, self.speed_alpha));
+        among
+            .iter()
+            .copied()
+            .min_by_key(|Candidate { summary, .. }| (is_outrun(summary), summary.cell.topology, summary.id))
+    }
+}
+
+fn outruns(one: &Summary, other: &Summary, alpha: f64) -> bool {
+    one.speedups.as_ref().zip(other.speedups.as_ref()).is_some_and(|(one, other)| one.beats(other, alpha))
 }

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::quality::reliability;
 use super::run::Response;
 use super::{Axis, Decided, Drift, Labels, Pair, Run, units};
-use crate::metrics::{self, Estimate, Mean, Reliability, Timings};
+use crate::metrics::{self, Estimate, Gaps, Mean, Reliability, Speedups, Timings};
 use crate::record::{CellId, QuestionRecord, StateRecord};
 use crate::spec::{Cell, Distractors};
 
@@ -49,10 +49,12 @@ pub struct Difference<'a> {
     pub accuracy: Option<[f64; 2]>,
     /// The candidate's own.
     pub ece: Option<Estimate>,
+    pub gaps: Option<Gaps>,
     /// The candidate's less the baseline's.
     pub ece_change: Option<Estimate>,
     /// Above 1 when the candidate is faster.
     pub speedup: Option<Estimate>,
+    pub speedups: Option<Speedups>,
 }
 
 /// A decision that only one run made.
@@ -212,7 +214,8 @@ impl<'a> Partners<'a> {
         let whole = pairs.chunk_by(|a, b| a.state.state == b.state.state).filter_map(|paired| {
             let (state, twin) = (paired[0].state.state, self.states[&*paired[0].state.id].state);
             let sizes = [&rows.responses[&state], &other.responses[&twin]].map(|response| response.decisions.len());
-            let timings = || Timings { reference: other.latencies(twin), candidate: rows.latencies(state) };
+            let timings =
+                || Timings { state: state.0, reference: other.latencies(twin), candidate: rows.latencies(state) };
             (sizes == [paired.len(); 2]).then(timings)
         });
         Some(whole.collect())
@@ -238,8 +241,10 @@ impl<'a> Difference<'a> {
             drift: Drift::of(pairs.iter().copied())?,
             accuracy: accuracy_before.zip(accuracy_after).map(Into::into),
             ece: metrics::ece_by_state(&after),
+            gaps: Gaps::of(&after),
             ece_change: ece_change(&before, &after),
             speedup: metrics::speedup(&timings),
+            speedups: Speedups::of(&timings),
             pairs,
         })
     }

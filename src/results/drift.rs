@@ -1,7 +1,7 @@
 //! How much a set of decisions differs from its counterparts.
 
 use super::Pair;
-use crate::metrics::{self, Estimate, Interval, Mean};
+use crate::metrics::{self, Bounded, Estimate, Interval, Mean, Sample};
 
 /// The sum of many [`Pair`]s.
 #[derive(Debug, Clone)]
@@ -20,6 +20,21 @@ pub struct Drift {
     pub score: Option<f64>,
     /// None without expected answers.
     pub loss: Option<Loss>,
+    /// What the bounds on the flip rate and on the divergence rest on.
+    pub flips_by_state: Sample,
+    pub js_bits_by_state: Sample,
+    pub basis: Basis,
+}
+
+/// What a drift's figures rest on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Basis {
+    /// States that were drawn. Others may differ.
+    Sample,
+    /// The reference is compared with itself.
+    Definition,
+    /// No question sees another, the kernels are exact, and every decision bore that out to the bit.
+    Identical,
 }
 
 /// What the flips did to accuracy.
@@ -28,7 +43,7 @@ pub struct Loss {
     pub right_to_wrong: usize,
     pub wrong_to_right: usize,
     /// Each labelled state's loss of accuracy.
-    pub by_state: Vec<f64>,
+    pub by_state: Sample,
     /// Their mean.
     pub accuracy: Estimate,
 }
@@ -42,30 +57,44 @@ impl Drift {
         let means = |metric: fn(Pair) -> Option<f64>| {
             states().map(move |state| state.iter().filter_map(|&pair| metric(pair)).collect::<Mean>())
         };
-        let unit_mean = |metric| Some(metrics::mean_by_state(means(metric))?.map(|mean| mean.clamp(0.0, 1.0)));
+        let shares = |metric| Sample::of_shares(&Vec::from_iter(means(metric).filter_map(Mean::value)));
         let flips = || pairs.iter().filter(|pair| pair.is_flip());
-        let flip_fractions: Vec<f64> = means(|pair| Some(pair.is_flip().into())).filter_map(Mean::value).collect();
+        let flips_by_state = shares(|pair| Some(pair.is_flip().into()))?;
+        let js_bits = metrics::mean_by_state(means(|pair| Some(pair.js_bits())))?.value;
+        let js_bits_by_state = shares(|pair| Some(pair.js_bits()))?.with_figure(js_bits.clamp(0.0, 1.0));
         let losses: Vec<f64> = means(|pair| pair.loss()).filter_map(Mean::value).collect();
         Some(Self {
             decisions: pairs.len(),
             flips: flips().count(),
-            flip_rate: metrics::rate(&flip_fractions)?,
+            flip_rate: flips_by_state.estimate(),
             flip_margin: metrics::percentile(flips().filter_map(|pair| pair.base_margin()), 50.0),
             max_drift: pairs.iter().map(|pair| pair.max_drift()).fold(0.0, f64::max),
-            mean: unit_mean(|pair| Some(pair.max_drift()))?,
-            js_bits: unit_mean(|pair| Some(pair.js_bits()))?,
+            mean: metrics::mean_by_state(means(|pair| Some(pair.max_drift())))?.map(|mean| mean.clamp(0.0, 1.0)),
+            js_bits: js_bits_by_state.estimate(),
             score: pairs.iter().filter_map(|pair| pair.score_drift()).collect::<Mean>().value(),
-            loss: metrics::rate_difference(&losses).map(|accuracy| Loss {
+            loss: Sample::of_differences(&losses).map(|by_state| Loss {
                 right_to_wrong: flips().filter(|pair| pair.loss() == Some(1.0)).count(),
                 wrong_to_right: flips().filter(|pair| pair.loss() == Some(-1.0)).count(),
-                by_state: losses,
-                accuracy,
+                accuracy: by_state.estimate(),
+                by_state,
             }),
+            flips_by_state,
+            js_bits_by_state,
+            basis: Basis::Sample,
         })
     }
 
-    /// For the reference against itself, whose zeros hold by definition and not by sampling.
-    pub(super) fn certain(mut self) -> Self {
+    /// The number of decisions, if they are [`Basis::Identical`].
+    pub fn identical(&self) -> Option<usize> {
+        (self.basis == Basis::Identical).then_some(self.decisions)
+    }
+
+    /// Zeros that hold for another reason than sampling have no interval around them.
+    pub(super) fn resting_on(mut self, basis: Basis) -> Self {
+        if basis == Basis::Sample {
+            return self;
+        }
+        self.basis = basis;
         let accuracy = self.loss.as_mut().map(|loss| &mut loss.accuracy);
         for estimate in [&mut self.flip_rate, &mut self.mean, &mut self.js_bits].into_iter().chain(accuracy) {
             estimate.interval = Some(Interval { low: 0.0, high: 0.0 });

@@ -26,7 +26,7 @@ impl Leak {
     pub const OUTLIER: f64 = 3.0;
 
     /// With fewer states, even a leak in every decision could be luck.
-    pub const MIN_STATES: usize = 7;
+    pub const MIN_STATES: usize = 5;
 
     /// Tests the `pairs` whose base was asked twice. None if there are none.
     pub(super) fn of<'a>(pairs: impl Iterator<Item = Pair<'a>>) -> Option<Self> {

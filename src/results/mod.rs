@@ -18,7 +18,7 @@ mod units;
 
 pub use axis::{Axis, Labels};
 pub use comparison::{Comparison, Difference, Shortfall};
-pub use drift::Drift;
+pub use drift::{Basis, Drift};
 pub use escalation::Escalation;
 pub use leak::Leak;
 pub use pairing::{Against, Pair};

@@ -71,6 +71,10 @@ impl<'a> Pair<'a> {
         Self::new(self.state, self.base.before.as_deref()?, self.decided.before.as_deref()?)
     }
 
+    pub fn is_bit_equal(self) -> bool {
+        self.base.bits == self.decided.bits && self.base.distribution == self.decided.distribution
+    }
+
     pub fn is_flip(self) -> bool {
         self.base.selected() != self.decided.selected()
     }

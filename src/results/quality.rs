@@ -3,7 +3,7 @@
 use super::{Decided, Run, units};
 use crate::calibration::ece_floor;
 use crate::decision::{Distribution, Kind};
-use crate::metrics::{self, Estimate, Floors, Mean, Reliability};
+use crate::metrics::{self, Estimate, Floors, Gaps, Mean, Reliability};
 use crate::record::{CellId, QuestionRecord};
 
 /// The scores of the decisions that have an expected answer. An unparsed or failed one counts in accuracy alone, as
@@ -15,6 +15,8 @@ pub struct Quality {
     pub floors: Floors,
     pub reliability: Reliability,
     pub ece: Option<Estimate>,
+    /// What a limit on the ECE is judged on.
+    pub gaps: Option<Gaps>,
     /// The ECE that a perfectly calibrated model with these confidences stays under 99 times in 100.
     pub ece_floor: Option<f64>,
     pub brier: Option<f64>,
@@ -66,6 +68,7 @@ impl Quality {
             floors: Floors::of(all().filter_map(label))?,
             reliability: reliabilities.iter().fold(Reliability::default(), |all, &state| all + state),
             ece: metrics::ece_by_state(&reliabilities),
+            gaps: Gaps::of(&reliabilities),
             ece_floor: ece_floor(&Vec::from_iter(all().filter_map(scorable).map(|(_, found, _)| found.top())), 0),
             brier: mean(metrics::brier),
             nll: mean(metrics::nll),

@@ -65,6 +65,8 @@ pub struct Decided {
     pub place: usize,
     /// None for a generated answer that named no option, and for a failed request.
     pub distribution: Option<Distribution>,
+    /// A hash of the recorded scores, which can differ where the probabilities round to the same.
+    pub bits: u64,
     pub label_mass: Option<f64>,
     /// See [`Answer::listing`].
     pub listing: Option<Box<[usize]>>,
@@ -268,7 +270,8 @@ impl Decided {
             ensure!(fits, "its scores for {:?} are not one per option", question.id);
             let failure = if let Scores::Failed(why) = scores { Some(why.as_str().into()) } else { None };
             let (question, listing) = (answer.question, answer.listing.as_deref().map(Into::into));
-            Ok(Self { question, place, distribution, label_mass, listing, failure, again: None, before: None })
+            let bits = scores.bits();
+            Ok(Self { question, place, distribution, bits, label_mass, listing, failure, again: None, before: None })
         };
         Ok(Self { again: answer.again.as_ref().map(decided).transpose()?.map(Box::new), ..decided(&answer.scores)? })
     }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use super::fitted::Fitting;
-use super::{Against, Drift, Escalation, Leak, Pair, Quality, Run, Speed, Unseen};
+use super::{Against, Basis, Drift, Escalation, Leak, Pair, Quality, Run, Speed, Unseen};
 use crate::engine::Precision;
-use crate::metrics::{self, Estimate, Mean, Timings};
+use crate::metrics::{self, Estimate, Mean, Speedups, Timings};
 use crate::record::CellId;
 use crate::spec::{Arm, Cell};
 
@@ -36,6 +36,7 @@ pub struct Summary {
     pub quality: Option<Quality>,
     pub speed: Option<Speed>,
     pub speedup: Option<Estimate>,
+    pub speedups: Option<Speedups>,
     /// Over the same cell with no remedy.
     pub remedy_speedup: Option<Estimate>,
     /// Drift that is no leak: a sample of a GPU's rounding, or the most between a server's repeats.
@@ -69,7 +70,7 @@ impl Run {
         self.cell_ids().collect::<Vec<_>>().into_par_iter().map(|id| self.summary(id)).collect()
     }
 
-    fn summary(&self, id: CellId) -> Summary {
+    pub fn summary(&self, id: CellId) -> Summary {
         let (cell, rows) = (self.cell(id), self.rows(id));
         let decisions = || rows.responses.values().flat_map(|response| &response.decisions);
         let loads = self.loads.iter().filter(|load| load.model == cell.model && load.precision == cell.precision);
@@ -79,6 +80,7 @@ impl Run {
         let failures = || decisions().filter_map(|decided| decided.failure.as_deref());
         let noise = Drift::of(pairs().filter_map(Pair::repeat));
         let is_reference = reference.is_some_and(|pairing| pairing.base == id);
+        let timings = self.timings(id, Against::Reference);
         Summary {
             id,
             cell: cell.clone(),
@@ -95,8 +97,9 @@ impl Run {
             label_mass: decisions().filter_map(|decided| decided.label_mass).collect::<Mean>().value(),
             quality: Quality::of(&self.asked(id, |decided| Some(decided))),
             speed: Speed::of(rows, &self.manifest.backend),
-            speedup: self.speedup(id, Against::Reference),
-            remedy_speedup: self.speedup(id, Against::Raw),
+            speedup: metrics::speedup(&timings),
+            speedups: Speedups::of(&timings),
+            remedy_speedup: metrics::speedup(&self.timings(id, Against::Raw)),
             noise_floor: loads
                 .filter_map(|load| load.noise_floor)
                 .chain(noise.as_ref().map(|noise| noise.max_drift))
@@ -105,8 +108,7 @@ impl Run {
             leak: Leak::of(pairs().filter(|_| !is_reference)),
             fitting: rows.fitting.clone(),
             quality_before: Quality::of(&self.asked(id, |decided| decided.before.as_deref())),
-            drift_before: Drift::of(pairs().filter_map(Pair::before))
-                .map(|drift| if is_reference { drift.certain() } else { drift }),
+            drift_before: self.drift_from_reference(id, pairs().filter_map(Pair::before).collect()),
             unseen: Unseen::of(self, id),
             escalation: Escalation::of(self, id),
             wording_drift: control.and_then(|control| self.drift(control.base, Against::Reference)),
@@ -116,13 +118,33 @@ impl Run {
 
     fn drift(&self, id: CellId, against: Against) -> Option<Drift> {
         let pairing = self.pairing(id, against)?;
-        Drift::of(pairing.pairs()).map(|drift| if pairing.base == id { drift.certain() } else { drift })
+        match against {
+            Against::Reference => self.drift_from_reference(id, pairing.pairs().collect()),
+            _ => Drift::of(pairing.pairs()),
+        }
     }
 
-    fn speedup(&self, id: CellId, against: Against) -> Option<Estimate> {
-        let (reference, rows) = (self.rows(self.pairing(id, against)?.base), self.rows(id));
-        let timings = |&state| Timings { reference: reference.latencies(state), candidate: rows.latencies(state) };
-        metrics::speedup(&rows.responses.keys().map(timings).collect::<Vec<_>>())
+    fn drift_from_reference(&self, id: CellId, pairs: Vec<Pair>) -> Option<Drift> {
+        let cell = self.cell(id);
+        let basis = if cell.topology == Arm::INDEPENDENT {
+            Basis::Definition
+        } else if self.manifest.promises_exactness(cell) && pairs.iter().all(|pair| pair.is_bit_equal()) {
+            Basis::Identical
+        } else {
+            Basis::Sample
+        };
+        Some(Drift::of(pairs)?.resting_on(basis))
+    }
+
+    fn timings(&self, id: CellId, against: Against) -> Vec<Timings> {
+        let Some(pairing) = self.pairing(id, against) else { return Vec::new() };
+        let (reference, rows) = (self.rows(pairing.base), self.rows(id));
+        let timings = |&state: &crate::record::StateId| Timings {
+            state: state.0,
+            reference: reference.latencies(state),
+            candidate: rows.latencies(state),
+        };
+        rows.responses.keys().map(timings).collect()
     }
 }
 

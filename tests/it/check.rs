@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::run::sandbox::Sandbox;
-use crate::synthetic::{Ran, Synthetic, Written, cells, isolab};
+use crate::synthetic::{Ran, Synthetic, Written, cells, isolab, leaning};
 
 fn run(states: usize, gate: Value) -> Synthetic {
     Synthetic { gate, ..Synthetic::new(cells(&["independent", "tree", "chain"]), states) }
@@ -24,30 +24,65 @@ fn code(run: &Written, budget: &str) -> i32 {
 fn tree_passes_at_zero_drift_chain_fails_and_three_states_cannot_show_one_percent() {
     assert_eq!(check(&run(3, json!({"tree": {"max_drift": 0}})).write(), &[]).code, 0);
     assert_eq!(check(&run(3, json!({"chain": {"max_drift": 0}})).write(), &[]).code, 1);
-    let thin = check(&run(3, json!({"tree": {"flip_rate": 0.01}})).write(), &[]);
+    let thin = check(&steady(3).write(), &["--budget", "chain.flip_rate=0.01"]);
     assert_eq!(thin.code, 3);
-    assert!(thin.stdout.contains("299 states"), "{}", thin.stdout);
+    assert!(thin.stdout.contains("347 states"), "{}", thin.stdout);
+}
+
+/// No answer changes, though only `tree` is promised that.
+fn steady(states: usize) -> Synthetic {
+    Synthetic { scores: |_, state, question| leaning(0.95, state, question), ..run(states, json!({})) }
 }
 
 #[test]
 fn every_metric_can_pass_and_can_fail() {
     let scores = |cell: &Value, state, question: usize| {
-        crate::synthetic::leaning(if cell["topology"] == "chain" && question < 2 { 0.1 } else { 0.95 }, state, question)
+        leaning(if cell["topology"] == "chain" && question < 2 { 0.1 } else { 0.95 }, state, question)
     };
-    let run = Synthetic { scores, ..run(100, json!({})) }.write();
-    for limit in ["flip_rate=0.05", "max_drift=0.5", "js_bits_mean=0.01", "accuracy_loss=0.05", "ece=0.1"] {
-        assert_eq!([code(&run, &format!("tree.{limit}")), code(&run, &format!("chain.{limit}"))], [0, 1], "{limit}");
+    let run = Synthetic { scores, ..Synthetic::new(cells(&["independent", "sheet-batch", "chain"]), 100) }.write();
+    for limit in ["flip_rate=0.05", "max_drift=0.5", "js_bits_mean=0.05", "accuracy_loss=0.05", "ece=0.1"] {
+        let codes = ["sheet-batch", "chain"].map(|topology| code(&run, &format!("{topology}.{limit}")));
+        assert_eq!(codes, [0, 1], "{limit}");
     }
-    assert_eq!([code(&run, "tree.speedup=3"), code(&run, "tree.speedup=4")], [0, 1]);
-    assert_eq!([code(&run, "tree.flip_rate=0"), code(&run, "chain.flip_rate=0")], [3, 1]);
+    assert_eq!([code(&run, "chain.speedup=3"), code(&run, "chain.speedup=4")], [0, 1]);
+    assert_eq!([code(&run, "sheet-batch.flip_rate=0"), code(&run, "chain.flip_rate=0")], [3, 1]);
 }
 
 #[test]
-fn few_states_without_a_change_settle_no_mean() {
-    let run = run(3, json!({})).write();
-    for limit in ["js_bits_mean=0.01", "accuracy_loss=0.05", "ece=1"] {
-        assert_eq!(code(&run, &format!("tree.{limit}")), 3, "{limit}");
+fn a_few_steady_states_pass_no_limit_that_a_rare_state_could_break() {
+    let run = steady(20).write();
+    for limit in ["flip_rate=0.05", "js_bits_mean=0.01", "accuracy_loss=0.05", "ece=0.1"] {
+        assert_eq!(code(&run, &format!("chain.{limit}")), 3, "{limit}");
     }
+    assert_eq!([4, 5].map(|states| code(&steady(states).write(), "chain.speedup=2")), [3, 0]);
+    assert_eq!(code(&steady(70).write(), "chain.flip_rate=0.05"), 0);
+}
+
+#[test]
+fn only_an_isolated_topology_on_exact_kernels_with_every_bit_equal_is_identical() {
+    let said = |run: &Written, budget| {
+        let ran = check(run, &["--budget", budget]);
+        (ran.code, ran.stdout.contains("identical, 8 of 8 to the bit"))
+    };
+    let exact = steady(2).write();
+    for budget in ["tree.flip_rate=0", "tree.js_bits_mean=0", "tree.accuracy_loss=0", "tree.max_drift=0"] {
+        assert_eq!(said(&exact, budget), (0, true), "{budget}");
+    }
+    assert_eq!(said(&exact, "chain.flip_rate=0.05"), (3, false));
+    assert_eq!(said(&exact, "tree.speedup=2"), (3, false));
+    let against =
+        check(&exact, &["--against", steady(2).write().run.to_str().unwrap(), "--budget", "tree.flip_rate=0.05"]);
+    assert_eq!((against.code, against.stdout.contains("identical")), (3, false));
+
+    // Both are probabilities of exactly 1 and 0.
+    let saturated = |cell: &Value, _, question: usize| {
+        let last = if cell["topology"] == "tree" { -900.0 } else { -800.0 };
+        json!({"log": Vec::from_iter([0.0].into_iter().chain(vec![last; 1 + question % 3]))})
+    };
+    assert_eq!(said(&Synthetic { scores: saturated, ..steady(2) }.write(), "tree.flip_rate=0.05"), (3, false));
+    let on_a_gpu = exact.read("manifest.json").replace(r#""cpu","kernels":"plain""#, r#""cuda","kernels":"candle""#);
+    fs::write(exact.run.join("manifest.json"), on_a_gpu).unwrap();
+    assert_eq!(said(&exact, "tree.flip_rate=0.05"), (3, false));
 }
 
 #[test]
@@ -55,14 +90,22 @@ fn missing_evidence_never_passes() {
     let passing = || run(3, json!({"tree": {"max_drift": 0}}));
     let unfinished = passing().write();
     unfinished.edit_journal(|lines| drop(lines.pop()));
+    let nearly =
+        |cell: &Value, state, question| leaning(if cell["topology"] == "tree" { 0.91 } else { 0.9 }, state, question);
     let cases = [
         (unfinished, "8 of 9 requests"),
         (run(3, json!({"tree": {"max_drift": 0}, "trie": {"max_drift": 0}})).write(), "trie matches no cell"),
         (Synthetic { cells: cells(&["tree"]), ..passing() }.write(), "needs a reference"),
         (Synthetic { labelled: false, ..run(12, json!({"tree": {"ece": 1}})) }.write(), "needs expected answers"),
         (
-            Synthetic { stand_ins: true, timed_states: 3, ..run(80, json!({"tree": {"flip_rate": 0.05}})) }.write(),
-            "59 timed states",
+            Synthetic {
+                stand_ins: true,
+                timed_states: 3,
+                scores: nearly,
+                ..run(80, json!({"tree": {"flip_rate": 0.05}}))
+            }
+            .write(),
+            "68 timed states",
         ),
     ];
     for (run, reason) in cases {
@@ -97,19 +140,19 @@ fn a_file_of_a_run_is_refused_with_a_pointer_to_its_folder() {
 
 #[test]
 fn every_format_carries_the_same_verdicts() {
-    let run = run(3, json!({"tree": {"flip_rate": 0.01, "max_drift": 0}, "chain": {"max_drift": 0}})).write();
+    let run = run(3, json!({"tree": {"speedup": 2, "max_drift": 0}, "chain": {"max_drift": 0}})).write();
     let [terminal, json, junit, markdown] = ["terminal", "json", "junit", "markdown"].map(|format| {
         let ran = check(&run, &["--format", format]);
         assert_eq!(ran.code, 1);
         ran.stdout
     });
     assert!(terminal.ends_with("FAIL: 1 passed, 1 failed, 1 inconclusive.\n"));
-    assert!(markdown.contains("| tree | pass | max_drift ≤ 0 | 0 | 3 |"), "{markdown}");
+    assert!(markdown.contains("| tree | pass | max_drift ≤ 0 | identical, 12 of 12 to the bit | 3 |"), "{markdown}");
     assert!(junit.contains(r#"tests="3" failures="1" errors="1""#), "{junit}");
     let json: Value = serde_json::from_str(&json).unwrap();
-    let thin = &json["findings"][0];
+    let thin = &json["findings"][1];
     assert_eq!((&json["verdict"], &thin["verdict"]), (&json!("fail"), &json!("inconclusive")));
-    assert_eq!((&thin["cell"]["topology"], &thin["states_needed"]), (&json!("tree"), &json!(299)));
+    assert_eq!((&thin["cell"]["topology"], &thin["states_needed"]), (&json!("tree"), &json!(5)));
 }
 
 #[test]
@@ -134,7 +177,7 @@ fn a_spec_is_run_and_judged_on_a_tiny_model() {
 
     assert_eq!(isolab("check", &spec, &[]).code, 2);
     assert!(!folder.path().join("results").exists(), "a spec with no gate is refused before it runs");
-    for (budget, code) in [("tree.max_drift=0", 0), ("chain.max_drift=0", 1), ("tree.flip_rate=0.01", 3)] {
+    for (budget, code) in [("tree.max_drift=0", 0), ("chain.max_drift=0", 1), ("tree.speedup=0.01", 3)] {
         let ran = isolab("check", &spec, &["--set", &format!("gate.{budget}"), "--format", "json"]);
         assert_eq!(ran.code, code, "{budget}: {}", ran.stderr);
         assert_eq!(serde_json::from_str::<Value>(&ran.stdout).unwrap()["findings"][0]["states"], 3);

@@ -52,16 +52,46 @@ fn without_expected_answers_it_opens_with_accuracy_unknown() {
 
 #[test]
 fn it_says_when_the_evidence_is_too_thin_and_how_many_states_would_do() {
-    let headline = headline(three_arms(58));
-    assert!(headline.contains("too thin to say whether tree") && headline.contains("59 states"), "{headline}");
+    let headline = headline(steady(&["chain"], 67));
+    assert!(headline.contains("too thin to say whether chain") && headline.contains("68 states"), "{headline}");
+}
+
+/// No answer changes under any of `rivals`.
+fn steady(rivals: &[&str], states: usize) -> Synthetic {
+    let scores = |_: &serde_json::Value, state, question| leaning(0.9, state, question);
+    Synthetic { scores, timed_states: 6, ..Synthetic::new(cells(&[&["independent"], rivals].concat()), states) }
+}
+
+#[test]
+fn a_pick_from_several_cells_takes_more_evidence_than_one_cell_does() {
+    assert!(headline(steady(&["chain"], 70)).starts_with("chain is the fastest"));
+    assert!(headline(steady(&["chain", "sheet", "sheet-batch"], 70)).starts_with("The evidence is too thin"));
+    assert!(headline(steady(&["chain", "sheet", "sheet-batch"], 100)).starts_with("sheet-batch is the fastest"));
+}
+
+#[test]
+fn of_two_cells_whose_times_cannot_be_told_apart_the_simpler_is_named() {
+    // The journal has 6 states and a load, and then trie's request is every third line.
+    let with_trie = |changes: [i64; 6]| {
+        let run = steady(&["tree", "trie"], 6).write();
+        run.edit_journal(|lines| {
+            for (line, change) in lines[9..].iter_mut().step_by(3).zip(changes) {
+                *line = line.replacen(r#""branches_ms":77"#, &format!(r#""branches_ms":{}"#, 77 + change), 1);
+            }
+        });
+        run.report()
+    };
+    assert!(with_trie([-20, 15, -10, -25, 20, -5]).contains("tree is the simplest of the fastest"));
+    assert!(with_trie([-20, -15, -10, -25, -20, -15]).contains("trie is the fastest"));
 }
 
 #[test]
 fn thin_evidence_points_to_a_topology_that_is_heading_for_a_pass() {
     // With one state, sheet-batch's three flips in four are no failure yet at this budget.
-    let gate = json!({"tree": {"flip_rate": 0.3}, "sheet-batch": {"flip_rate": 0.3}});
-    let headline = headline(Synthetic { gate, timed_states: 1, ..three_arms(1) });
-    assert!(headline.contains("whether tree") && headline.contains("would pass with about 9 states"), "{headline}");
+    let gate = json!({"chain": {"flip_rate": 0.3}, "sheet-batch": {"flip_rate": 0.3}});
+    let cells = cells(&["independent", "chain", "sheet-batch"]);
+    let headline = headline(Synthetic { gate, cells, timed_states: 1, ..three_arms(1) });
+    assert!(headline.contains("whether chain") && headline.contains("would pass with about 12 states"), "{headline}");
 }
 
 #[test]

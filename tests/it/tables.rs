@@ -170,8 +170,8 @@ fn standing_in() -> Synthetic {
 fn tree_as_a_stand_in_is_a_reference_for_others_and_no_evidence_on_itself() {
     let run = standing_in().write();
     let rows = summary(&run);
-    let bound = 1.0 - 0.05_f64.powf(1.0 / 3.0);
-    rows[1].assert(&[("decisions", Some(40.0)), ("paired_states", Some(3.0)), ("flip_rate_high", Some(bound))]);
+    rows[1].assert(&[("decisions", Some(40.0)), ("paired_states", Some(3.0))]);
+    assert!(run.read("report/report.md").contains("identical, 12 of 12 to the bit"));
     rows[2].assert(&[("paired_states", Some(10.0)), ("timed_requests", Some(3.0))]);
     assert!(run.read("report/report.md").contains("7 of the 10 states took their reference from tree"));
 }

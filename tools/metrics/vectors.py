@@ -10,14 +10,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import optimize, special, stats
+from scipy import stats
 from scipy.spatial import distance
 
 Floats = NDArray[np.float64]
 Case = dict[str, Any]
 
 ALPHA = 0.05
-STAKES = np.array([1, 0.5, 0.25, 0.125, 0.0625])
 
 
 def pair(random: np.random.Generator, options: int, concentration: float) -> Case:
@@ -40,28 +39,6 @@ def percentiles(random: np.random.Generator, count: int) -> Case:
     values = random.lognormal(4, 0.5, count)
     percents = [0, 25, 50, 90, 95, 100]
     return {"values": values.tolist(), "percents": percents, "percentiles": np.percentile(values, percents).tolist()}
-
-
-def rate(fractions: Floats) -> Case:
-    mean = fractions.mean()
-
-    def excess(truth: float) -> float:
-        return float(len(fractions) * stats.entropy([mean, 1 - mean], [truth, 1 - truth]) + np.log(ALPHA))
-
-    low = optimize.brentq(excess, 1e-300, mean, xtol=1e-15) if mean > 0 else 0
-    high = optimize.brentq(excess, mean, 1 - 1e-15, xtol=1e-15) if mean < 1 else 1
-    return {"states": fractions.tolist(), "estimate": [mean, low, high]}
-
-
-def difference(differences: Floats) -> Case:
-    def upper(values: Floats) -> float:
-        def excess(truth: float) -> float:
-            log_purses = np.log1p(np.outer(STAKES, (truth - values) / (1 - truth))).sum(axis=1)
-            return float(special.logsumexp(log_purses, b=1 / len(STAKES)) + np.log(ALPHA))
-
-        return float(optimize.brentq(excess, values.mean(), 1 - 1e-12, xtol=1e-15))
-
-    return {"states": differences.tolist(), "estimate": [differences.mean(), -upper(-differences), upper(differences)]}
 
 
 def even_mean(states: Floats) -> Case:
@@ -121,11 +98,6 @@ def main() -> None:
     vectors = {
         "pairs": [pair(random, options, shape) for options in (2, 3, 5, 30) for shape in (0.1, 1, 20)],
         "percentiles": [percentiles(random, count) for count in (1, 2, 5, 24)],
-        "rates": [rate(random.binomial(8, p, n) / 8) for n, p in ((3, 0), (3, 0.3), (60, 0.02), (60, 0.4), (5, 1))],
-        "differences": [
-            difference((random.binomial(8, harm, n) - random.binomial(8, gain, n)) / 8)
-            for n, harm, gain in ((4, 0, 0), (4, 0.3, 0.1), (60, 0.1, 0.1), (60, 0.02, 0.3))
-        ],
         "means": [even_mean(random.random((count, 4))) for count in (2, 3, 20)]
         + [jackknife([random.random(random.integers(1, 9)) for _ in range(12)], lambda values: values.mean())],
         "eces": [calibration([overconfident(random) for _ in range(count)]) for count in (15, 40)],

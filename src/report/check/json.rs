@@ -17,6 +17,7 @@ pub fn render(check: &Check, name: &str) -> Result<String> {
             "low": bounds.map(|bounds| bounds.low),
             "high": bounds.map(|bounds| bounds.high),
             "states": finding.observed.map(|observed| observed.states),
+            "identical": finding.identical.is_some(),
             "states_needed": finding.states_needed,
             "note": super::advice(finding),
         })

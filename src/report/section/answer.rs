@@ -1,10 +1,12 @@
 //! The opening: which topology to deploy, or why the run cannot say.
 
 use super::{remedies, server};
+use crate::gate::rivals::DEFAULT_FLIP_RATE;
 use crate::gate::{Finding, Verdict};
+use crate::metrics::ALPHA;
 use crate::report::document::{Block, Table};
 use crate::report::figure::{self, count, factor, or_missing, percent};
-use crate::report::recommendation::{Candidate, DEFAULT_FLIP_RATE, Ranking, Recommendation, speedup};
+use crate::report::recommendation::{Candidate, Ranking, Recommendation, speedup};
 use crate::report::study::{Study, reference};
 use crate::results::{Axis, Quality, Summary};
 
@@ -77,8 +79,12 @@ fn recommend(study: &Study, workload: &[&Summary]) -> (String, Vec<String>) {
     let (headline, subject) = match ranking.recommendation() {
         Recommendation::Deploy(best) => {
             let gain = factor(speedup(best.summary));
-            let claim = format!("is the fastest topology that meets the budget: {gain} the speed of independent");
-            (format!("{} {claim}{at}.", name(best)), Some(best))
+            let mut faster = ranking.candidates.iter().take_while(|other| other.summary.id != best.summary.id);
+            let claim = match faster.any(|other| other.verdict() == Some(Verdict::Pass)) {
+                true => "is the simplest of the fastest topologies that meet the budget",
+                false => "is the fastest topology that meets the budget",
+            };
+            (format!("{} {claim}: {gain} the speed of independent{at}.", name(best)), Some(best))
         }
         Recommendation::NotShownFaster(best) => {
             (format!("{} {NOT_SHOWN_FASTER}{at}; time more states.", name(best)), Some(best))
@@ -91,7 +97,7 @@ fn recommend(study: &Study, workload: &[&Summary]) -> (String, Vec<String>) {
         Recommendation::StayIndependent if workload.iter().all(|summary| summary.speedup.is_none()) => {
             ("Nothing was timed, so no topology can be recommended.".to_owned(), None)
         }
-        Recommendation::StayIndependent if ranking.0.is_empty() => {
+        Recommendation::StayIndependent if ranking.candidates.is_empty() => {
             (format!("No topology is faster than independent{at}."), None)
         }
         Recommendation::StayIndependent => (format!("No topology faster than independent meets a budget{at}."), None),
@@ -99,9 +105,16 @@ fn recommend(study: &Study, workload: &[&Summary]) -> (String, Vec<String>) {
 
     let is_faster =
         |candidate: &&Candidate| subject.is_none_or(|subject| speedup(candidate.summary) > speedup(subject.summary));
-    let faster: Vec<&Candidate> = ranking.0.iter().take_while(is_faster).collect();
+    let faster: Vec<&Candidate> = ranking.candidates.iter().take_while(is_faster).collect();
     let mut reasons: Vec<String> = subject.iter().map(|subject| evidence(&name(subject), subject)).collect();
     reasons.extend(faster.iter().take(3).map(|candidate| passed_over(&name(candidate), candidate)));
+    if ranking.alpha < ALPHA {
+        reasons.push(format!(
+            "The pick is from {:.0} cells that could pass by luck, so each must meet its budget with {} confidence.",
+            ALPHA / ranking.alpha,
+            percent(1.0 - ranking.alpha),
+        ));
+    }
     if gate.is_empty() {
         let budget = percent(DEFAULT_FLIP_RATE);
         reasons.push(format!("The spec has no gate, so every topology is held to a flip rate of {budget}."));
@@ -113,6 +126,9 @@ fn evidence(name: &str, candidate: &Candidate) -> String {
     let limits: Vec<String> = candidate.findings.iter().map(|finding| figure::limit(finding.limit)).collect();
     let speedup = or_missing(candidate.summary.speedup, |speedup| figure::estimate(speedup, factor));
     let changes = candidate.summary.drift().map_or(String::new(), |drift| {
+        if let Some(decisions) = drift.identical() {
+            return format!(" Its answers and independent's are {}.", figure::identical(decisions));
+        }
         let noise = candidate.summary.noise_floor.map(|floor| format!(" (noise floor {})", figure::number(floor)));
         format!(
             " It changed {} of {} on {}, which bounds its flip rate at {} with 95% confidence, and its largest drift \
@@ -138,7 +154,8 @@ fn passed_over(name: &str, candidate: &Candidate) -> String {
         (Some(failure), _) => format!("breaks its budget, with {}", against(failure)),
         (None, Some(open)) => format!("is undecided, with {}; {}", against(open), figure::advice(open)),
         (None, None) if candidate.findings.is_empty() => "has no budget in the gate".to_owned(),
-        (None, None) => "its lower bound is not above 1×".to_owned(),
+        (None, None) if !candidate.is_shown_faster => "is not shown to be faster than independent".to_owned(),
+        (None, None) => "is not shown to be faster than a simpler one".to_owned(),
     };
     format!("Faster: {name} reaches {} but {why}.", factor(speedup(candidate.summary)))
 }
@@ -182,7 +199,7 @@ pub fn choices(study: &Study) -> Vec<Block> {
             study.labels.workload(&chosen.cell),
             notes.join("; "),
             or_missing(chosen.speedup, |speedup| figure::estimate(speedup, factor)),
-            or_missing(chosen.drift(), |drift| figure::estimate(drift.flip_rate, percent)),
+            or_missing(chosen.drift(), figure::flip_rate),
         ];
         table.push(Some(chosen.cell.topology), cells);
     }

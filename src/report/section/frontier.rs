@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::metrics::Interval;
 use crate::report::chart::{Heading, frontier};
 use crate::report::document::{Block, Section};
-use crate::report::figure::{count, duration, estimate, factor, number, or_missing, percent};
+use crate::report::figure::{count, duration, estimate, factor, flip_rate, number, or_missing, percent};
 use crate::report::study::Study;
 use crate::results::Summary;
 use crate::spec::Arm;
@@ -34,7 +34,7 @@ pub fn section(study: &Study) -> Result<Option<Section>> {
             or_missing(summary.speed.as_ref(), |speed| duration(speed.p50_ms)),
             or_missing(summary.speedup, |speedup| estimate(speedup, factor)),
             or_missing(drift, |drift| format!("{} of {}", drift.flips, drift.decisions)),
-            or_missing(drift, |drift| estimate(drift.flip_rate, percent)),
+            or_missing(drift, flip_rate),
             or_missing(drift, |drift| number(drift.max_drift)),
             or_missing(summary.noise_floor, number),
             or_missing(drift, |drift| number(drift.js_bits.value)),
@@ -51,6 +51,7 @@ fn point(study: &Study, summary: &Summary) -> Option<frontier::Point> {
     let (drift, latency_ms, speedup) = (summary.drift()?, summary.speed.as_ref()?.p50_ms, summary.speedup?);
     let changes = match summary.cell.topology {
         Arm::INDEPENDENT => "reference".to_owned(),
+        _ if drift.identical().is_some() => "identical".to_owned(),
         _ if summary.has_low_label_mass() => format!("{} flips, low label mass", percent(drift.flip_rate.value)),
         _ => format!("{} flips", percent(drift.flip_rate.value)),
     };

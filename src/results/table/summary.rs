@@ -13,6 +13,7 @@ pub fn frame(rows: &[&Summary]) -> PolarsResult<DataFrame> {
 
     table.drift("", |row| row.drift());
     table.drift_details(|row| row.drift());
+    table.flag("identical", |row| Some(row.drift()?.identical().is_some()));
     table.number("noise_floor", |row| row.noise_floor);
     table.estimate("noise_flip_rate", |row| Some(row.noise.as_ref()?.flip_rate));
     table.estimate("leak_rate", |row| Some(row.leak.as_ref()?.rate));

@@ -47,15 +47,33 @@ fn summary(sandbox: &Sandbox, run: &str) -> Value {
     rows.map(|row| row.into_iter().map(cell).collect::<Value>()).collect()
 }
 
+/// The bounds that are now got by betting. The figures that they lie around are as they were.
+fn is_betting_bound(column: &str) -> bool {
+    let figure = column.strip_suffix("_low").or(column.strip_suffix("_high"));
+    let kinds = ["flip_rate", "js_bits_mean", "accuracy_loss", "leak_rate", "flips_saved"];
+    figure.is_some_and(|figure| kinds.iter().any(|kind| figure.ends_with(kind)))
+}
+
+/// Each object of `list`, without the keys that are `dropped`.
+fn without(mut list: Value, dropped: impl Fn(&str) -> bool) -> Value {
+    list.as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .for_each(|item| item.as_object_mut().unwrap().retain(|key, _| !dropped(key)));
+    list
+}
+
 #[test]
 fn the_first_releases_runs_report_and_check_with_every_figure_as_it_was() {
     let sandbox = holding("release-1", ".");
-    for (run, code) in [("fitted", 1), ("merged", 1), ("server", 1)] {
-        let stored = summary(&sandbox, run);
+    for run in ["fitted", "merged", "server"] {
+        let stored = without(summary(&sandbox, run), is_betting_bound);
         sandbox.exits(0, &["report", run]);
         assert_same(&summary(&sandbox, run), &stored);
-        let (verdict, _) = sandbox.exits(code, &["check", run, "--format", "json"]);
-        assert_same(&json(&verdict), &json(&sandbox.read(&format!("{run}/check.json"))));
+        let (verdict, _) = sandbox.exits(1, &["check", run, "--format", "json"]);
+        let stored = json(&sandbox.read(&format!("{run}/check.json")))["findings"].clone();
+        let is_from_bounds = |key: &str| ["low", "high", "verdict", "states_needed", "note"].contains(&key);
+        assert_same(&json(&verdict)["findings"], &without(stored, is_from_bounds));
     }
     sandbox.exits(0, &["merge", "shard-1", "shard-2", "--out", "again"]);
     assert_same(&summary(&sandbox, "again"), &summary(&sandbox, "merged"));
