@@ -90,8 +90,10 @@ fn measured(args: &Args) -> Result<Run> {
     let source = Source::read(&args.target, &args.options.overrides()?)?;
     // Before a download, and hours of measuring.
     let gate = gate(args, &Spec::new(&source)?.gate)?;
-    let study = Study::open(&source, None)?;
+    let mut study = Study::open(&source, None)?;
     run::warn_of_budgets(&study, &gate, args.against.is_none());
+    // What is settled against `independent` is not settled against a baseline.
+    study.stop_on(args.against.is_none().then_some(gate));
     let (folders, _hold) = run::measure(&study, &args.target, &args.options)?;
     report::publish(&folders.run, &folders.report)?;
     eprintln!("report: {}", folders.report.join("index.html").display());

@@ -49,7 +49,7 @@ impl<'a> Client<'a> {
             time = time.zip(cost).map(|(before, cost)| before + cost.latency());
         }
         let mut again = vec![None; scores.len()];
-        for &place in asked.targets.values().filter(|_| alone && step.repeat == 0) {
+        for &place in asked.targets.values().filter(|_| alone && step.answers()) {
             again[place] = self.ask(&parts[place])?.0.pop();
         }
         let timing = time.filter(|_| step.timed && !retried).map(|branches| Timing {

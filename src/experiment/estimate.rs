@@ -12,7 +12,7 @@ use super::Study;
 use super::progress::clock;
 use super::steps::Steps;
 use crate::record::Shard;
-use crate::spec::Cell;
+use crate::spec::{Cell, Stop};
 
 /// The answer to `--dry-run`.
 pub struct Estimate {
@@ -24,6 +24,8 @@ pub struct Estimate {
     machine: Option<String>,
     /// For an endpoint, whose tokens and speed are unknown.
     calls: Option<usize>,
+    may_stop: bool,
+    repeat_seconds: Option<f64>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -44,7 +46,7 @@ impl Study {
             let speed = self.backend.flops_per_second(steps.stage.precision)?;
             for step in steps.iter() {
                 let runs = if self.warms_up(step) && step.repeat == 0 { 2 } else { 1 };
-                let work = &mut cells[step.job.serves[0][0].0].1;
+                let work = &mut cells[step.cell().0].1;
                 work.tokens += runs * step.tokens;
                 work.retimed_tokens += runs * step.retimed_tokens;
                 work.seconds += runs as f64 * step.flops / speed;
@@ -58,6 +60,8 @@ impl Study {
             requests: self.requests(),
             machine: (!self.backend.is_gpu()).then_some(machine),
             calls,
+            may_stop: self.spec.stop == Stop::Settled && self.shard.is_none(),
+            repeat_seconds: self.spec.repeats.seconds(),
         })
     }
 }
@@ -92,6 +96,12 @@ impl fmt::Display for Estimate {
         }
         writeln!(f, "cells:          {}", self.cells.len())?;
         writeln!(f, "states:         {} ({} timed)", self.states, self.timed_states)?;
+        if self.may_stop {
+            writeln!(f, "stop:           settled, so these figures are the most that it can take")?;
+        }
+        if let Some(seconds) = self.repeat_seconds {
+            writeln!(f, "repeats:        auto, which adds up to {} for each model", self::time(seconds))?;
+        }
         writeln!(f, "requests:       {}", count(self.requests))?;
         if let Some(calls) = self.calls {
             return writeln!(f, "calls:          up to {} to the server, and any retries", count(calls));

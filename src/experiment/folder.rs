@@ -4,6 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
+use super::Study;
+use super::extension::{self, Extension};
+use super::identity::SPEC;
 use crate::dataset::sha256;
 use crate::record::{Entry, JournalWriter, Manifest, earlier, foreign_file};
 
@@ -17,10 +20,19 @@ pub enum OtherRun {
 }
 
 /// Locks `folder` and writes its manifest, which keeps the id and the model names that earlier rows were written under.
-pub fn claim(folder: &Path, mut manifest: Manifest, other: OtherRun) -> Result<(JournalWriter, Manifest)> {
+/// A smaller run that `study` holds all of is extended.
+pub fn claim(
+    folder: &Path,
+    mut manifest: Manifest,
+    other: OtherRun,
+    study: Option<&Study>,
+) -> Result<(JournalWriter, Manifest)> {
+    if extension::is_under_way(folder) {
+        extension::finish(folder, &mut JournalWriter::lock(folder)?)?;
+    }
     if other == OtherRun::SetAside {
         check_is_inside_no_run(folder)?;
-        set_aside(folder, &manifest)?;
+        set_aside(folder, &manifest, study)?;
         bring_back(folder, &manifest)?;
     }
     if let Some(file) = foreign_file(folder).filter(|_| !Manifest::exists(folder)) {
@@ -30,7 +42,15 @@ pub fn claim(folder: &Path, mut manifest: Manifest, other: OtherRun) -> Result<(
     match Manifest::exists(folder).then(|| Manifest::read(folder)).transpose()? {
         None => journal.expect_empty()?,
         Some(old) if old.key != manifest.key => {
-            bail!("{}; choose another --out, or delete that folder to start again", difference(folder, &old, &manifest))
+            let Some(extension) = study.and_then(|study| Extension::of(study, &old, &manifest)) else {
+                let may_grow = changes(&old, &manifest) == [SPEC] && old.endpoint.is_none();
+                let rule = if may_grow { ". A run can gain states, cells and repeats, but lose none" } else { "" };
+                let found = difference(folder, &old, &manifest);
+                bail!("{found}; choose another --out, or delete that folder to start again{rule}")
+            };
+            eprintln!("extending {}: only what is new is computed", folder.display());
+            manifest.id = old.id;
+            extension.apply(folder, &mut journal, &manifest)?;
         }
         // No key can tell whether what is behind an address has changed since.
         Some(old) if old.endpoint.is_some() && is_finished(&old, &journal)? => {
@@ -67,14 +87,15 @@ fn check_is_inside_no_run(folder: &Path) -> Result<()> {
     }
 }
 
-/// Moves the run in `folder` next door, if it is another than `manifest`'s.
-fn set_aside(folder: &Path, manifest: &Manifest) -> Result<()> {
+/// Moves the run in `folder` next door, unless it is `manifest`'s or the best start for it.
+fn set_aside(folder: &Path, manifest: &Manifest, study: Option<&Study>) -> Result<()> {
     if !Manifest::exists(folder) {
         return Ok(());
     }
     let journal = JournalWriter::lock(folder)?;
     let old = Manifest::read(folder)?;
-    if old.key == manifest.key {
+    let can_grow = study.is_some_and(|study| Extension::of(study, &old, manifest).is_some());
+    if old.key == manifest.key || can_grow && kept_aside(folder, manifest)?.is_none() {
         return Ok(());
     }
     let found = difference(folder, &old, manifest);
@@ -95,13 +116,18 @@ fn set_aside(folder: &Path, manifest: &Manifest) -> Result<()> {
 
 /// Moves `manifest`'s run back from next door, if it is there and `folder` is free.
 fn bring_back(folder: &Path, manifest: &Manifest) -> Result<()> {
-    let own = aside(folder, manifest)?;
-    let is_own = Manifest::read(&own).is_ok_and(|found| found.key == manifest.key);
     // Only an empty folder can be removed.
-    if is_own && (!folder.exists() || std::fs::remove_dir(folder).is_ok()) {
+    if let Some(own) = kept_aside(folder, manifest)?.filter(|_| !folder.exists() || std::fs::remove_dir(folder).is_ok())
+    {
         rename(JournalWriter::lock(&own)?, &own, folder)?;
     }
     Ok(())
+}
+
+/// Where `manifest`'s run lies, if it was set aside.
+fn kept_aside(folder: &Path, manifest: &Manifest) -> Result<Option<PathBuf>> {
+    let own = aside(folder, manifest)?;
+    Ok(Manifest::read(&own).is_ok_and(|found| found.key == manifest.key).then_some(own))
 }
 
 /// A run of its own somewhere under `folder`.

@@ -1,6 +1,6 @@
 //! Describes a study for its record: the manifest, the key that a run resumes on, and the states.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Context, Result};
 use indexmap::{IndexMap, IndexSet};
@@ -10,11 +10,15 @@ use super::Study;
 use crate::dataset::sha256;
 use crate::decider::{NUMERICS_VERSION, SelfTest};
 use crate::decision::{Content, Kind};
-use crate::record::{FORMAT, Hardware, Manifest, ModelRecord, QuestionRecord, StateId, StateRecord};
+use crate::record::{FORMAT, Grounds, Hardware, Manifest, ModelRecord, QuestionRecord, StateId, StateRecord};
 use crate::spec::Cell;
 
 /// Bumped whenever the same spec would draw, order or pad its requests differently.
 const WORKLOAD_VERSION: u32 = 1;
+
+/// The parts of the key that change when a study grows.
+pub const SPEC: &str = "spec";
+pub const MODEL: &str = "model";
 
 /// The parts of the key in which the shards of one study may differ.
 pub const SHARD: &str = "shard";
@@ -57,7 +61,10 @@ impl Study {
             seed: self.spec.seed,
             states: self.rows.len(),
             timed_states: self.timed_states,
-            repeats: self.spec.repeats.get(),
+            repeats: self.spec.repeats.planned(),
+            repeat_seconds: self.spec.repeats.seconds(),
+            stop: self.spec.stop,
+            stopped: BTreeMap::new(),
             folds: self.spec.folds,
             target_error: self.spec.target_error,
             shard: self.shard,
@@ -67,6 +74,7 @@ impl Study {
             gate: self.spec.gate.clone(),
             cells: self.cells.clone(),
             key: self.key(&models, &hardware)?,
+            grounds: Some(self.grounds()?),
             models,
             datasets: self.datasets.clone(),
             hardware,
@@ -87,8 +95,8 @@ impl Study {
         let wordings: Vec<_> = spec.wording_names().iter().map(|name| spec.wording(name)).collect();
         let counts = (spec.seed, spec.states, spec.timed_states, spec.repeats);
         let parts = [
-            ("spec", json!([cells, wordings, counts, spec.time_cached, spec.reference, spec.keep_text])),
-            ("model", models.iter().map(|model| json!(model.fingerprint)).collect()),
+            (SPEC, json!([cells, wordings, counts, spec.time_cached, spec.reference, spec.keep_text])),
+            (MODEL, models.iter().map(|model| json!(model.fingerprint)).collect()),
             ("dataset", self.datasets.iter().map(|dataset| &*dataset.sha256).collect()),
             ("profile", json!(self.profile.as_ref().map(|(_, record)| &record.sha256))),
             ("endpoint", json!(spec.endpoint.as_ref().map(|url| url.trim_end_matches('/')))),
@@ -97,6 +105,15 @@ impl Study {
             ("version of isolab", json!([FORMAT, NUMERICS_VERSION, WORKLOAD_VERSION])),
         ];
         parts.into_iter().map(|(name, part)| Ok((name.to_owned(), sha256(&part)?))).collect()
+    }
+
+    fn grounds(&self) -> Result<Grounds> {
+        let spec = &self.spec;
+        let wordings = spec.wording_names().into_iter().map(|name| Ok((name.clone(), sha256(&spec.wording(&name))?)));
+        Ok(Grounds {
+            settings: sha256(&json!([spec.seed, spec.time_cached, spec.reference, spec.keep_text]))?,
+            wordings: wordings.collect::<Result<_>>()?,
+        })
     }
 
     /// The lists of option names that must not be recorded. Names that come from the data and go with one state alone,

@@ -1,6 +1,6 @@
 //! What the journal holds so far, as much of it as deciding the next request takes.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::mem::replace;
 use std::path::Path;
 
@@ -8,13 +8,16 @@ use anyhow::Result;
 
 use super::Study;
 use super::schedule::Stage;
-use super::steps::Step;
-use crate::record::{CellId, Entry, Hold, JournalWriter, Manifest, Measurement, Responder, Scores, StateId, earlier};
+use crate::record::{
+    CellId, Entry, Hold, Journal, JournalWriter, Manifest, Measurement, Responder, Scores, StateId, earlier,
+};
 
 /// A journal that is open for writing, and a summary that is kept in step with it.
 pub struct Ledger {
     journal: JournalWriter,
     seen: Seen,
+    /// The number of this process among those that have timed anything for the run.
+    pub sitting: usize,
 }
 
 #[derive(Default)]
@@ -24,6 +27,9 @@ struct Seen {
     /// By cell and repeat, a flag for each of the study's states, so that a long run does not grow as it goes.
     done: HashMap<(CellId, usize), Vec<bool>>,
     all_states: usize,
+    timed_states: usize,
+    /// By a group's first cell, and then by state and repeat, the sittings that ran it on the clock.
+    sittings: HashMap<CellId, BTreeMap<(StateId, usize), BTreeSet<usize>>>,
     requests: usize,
     /// For the cells that prove `tree` exact: the scores of each timed state's questions.
     proofs: HashMap<CellId, HashMap<(StateId, usize), Scores>>,
@@ -38,7 +44,7 @@ impl Ledger {
         watched: impl Iterator<Item = CellId>,
     ) -> Result<Self> {
         let proofs = watched.map(|cell| (cell, HashMap::new())).collect();
-        let mut seen = Seen { all_states: study.rows.len(), proofs, ..Seen::default() };
+        let mut seen = Seen { proofs, ..Seen::new(study) };
         let mut repeats = 0;
         let damaged = journal.replay(|entry| repeats += usize::from(!seen.note(&entry)))?;
         let has_lost_a_state = seen.requests > 0 && seen.states.len() < seen.all_states;
@@ -51,14 +57,15 @@ impl Ledger {
                 .map_or("a line is missing or repeated".into(), |line| format!("line {line} is damaged"));
             eprintln!("{found} in the journal, which is mended; the old one is kept in {}", copy.display());
         }
-        let mut ledger = Self { journal, seen };
-        study.state_records().try_for_each(|record| ledger.record(Entry::State(record?)))?;
+        let sitting = seen.sittings.values().flat_map(BTreeMap::values).flatten().max().map_or(0, |last| last + 1);
+        let mut ledger = Self { journal, seen, sitting };
+        study.state_records().try_for_each(|record| ledger.record(&Entry::State(record?)))?;
         Ok(ledger)
     }
 
     /// Appends `entry`, unless it is there already and is no load.
-    pub fn record(&mut self, entry: Entry) -> Result<()> {
-        if self.seen.note(&entry) { self.journal.append(&entry) } else { Ok(()) }
+    pub fn record(&mut self, entry: &Entry) -> Result<()> {
+        if self.seen.note(entry) { self.journal.append(entry) } else { Ok(()) }
     }
 
     /// Ends the writing, and still keeps other runs out.
@@ -71,20 +78,43 @@ impl Ledger {
         self.seen.requests
     }
 
-    /// Whether any of the step's measurements is missing.
-    pub fn lacks(&self, step: &Step) -> bool {
-        step.job.serves.iter().any(|cells| !self.seen.has(cells[0], step.state, step.repeat))
+    pub fn entries(&self) -> Result<Journal> {
+        self.journal.entries()
     }
 
-    /// Whether `tree` gave exactly the scores of `independent` on every timed request of `stage`.
+    pub fn has(&self, cell: CellId, state: StateId, repeat: usize) -> bool {
+        self.seen.done.get(&(cell, repeat)).and_then(|states| states.get(state.0)) == Some(&true)
+    }
+
+    /// Whether one sitting has timed both groups on that state and repeat.
+    pub fn are_paired(&self, [one, other]: [CellId; 2], round: (StateId, usize)) -> bool {
+        let sittings = |cell| self.seen.sittings.get(&cell)?.get(&round);
+        sittings(one).zip(sittings(other)).is_some_and(|(one, other)| !one.is_disjoint(other))
+    }
+
+    /// The states on whose first round the two groups are paired.
+    pub fn paired_states(&self, pair: [CellId; 2]) -> impl Iterator<Item = StateId> {
+        let rounds = self.seen.sittings.get(&pair[0]).into_iter().flat_map(BTreeMap::keys);
+        rounds.filter(move |&&round| round.1 == 0 && self.are_paired(pair, round)).map(|round| round.0)
+    }
+
+    /// Whether `tree` gave exactly the scores of `independent` on each of its timed requests in `stage`.
     pub fn tree_is_exact(&self, stage: &Stage) -> bool {
-        stage.twins().all(|[tree, independent]| self.seen.proofs[&tree] == self.seen.proofs[&independent])
+        let proofs = &self.seen.proofs;
+        let agrees = |independent, (key, scores)| proofs[&independent].get(key).is_none_or(|own| own == scores);
+        stage.twins().all(|[tree, independent]| proofs[&tree].iter().all(|answer| agrees(independent, answer)))
     }
 }
 
 impl Seen {
-    fn has(&self, cell: CellId, state: StateId, repeat: usize) -> bool {
-        self.done.get(&(cell, repeat)).and_then(|states| states.get(state.0)) == Some(&true)
+    fn new(study: &Study) -> Self {
+        Self { all_states: study.rows.len(), timed_states: study.timed_states, ..Self::default() }
+    }
+
+    /// Takes a timed request's sitting in, and says whether it is new.
+    fn note_sitting(&mut self, row: &Measurement) -> bool {
+        let Some(&cell) = row.cells.first().filter(|_| row.state.0 < self.timed_states) else { return false };
+        self.sittings.entry(cell).or_default().entry((row.state, row.repeat)).or_default().insert(row.sitting)
     }
 
     /// Takes `entry` in, and says whether it is new.
@@ -93,7 +123,9 @@ impl Seen {
             Entry::State(record) => self.states.insert(record.state),
             Entry::Responder(responder) => self.responders.insert(responder.clone()),
             Entry::Load(_) => true,
-            Entry::Measurement(Measurement { cells, state, repeat, answers, timing, .. }) => {
+            Entry::Retiming(row) => self.note_sitting(row),
+            Entry::Measurement(row @ Measurement { cells, state, repeat, answers, timing, .. }) => {
+                self.note_sitting(row);
                 let before = self.requests;
                 for &cell in cells {
                     let states = self.done.entry((cell, *repeat)).or_insert_with(|| vec![false; self.all_states]);
@@ -110,7 +142,7 @@ impl Seen {
 
 /// Writes the journal again: the states from the dataset, and then each other whole entry once.
 fn mend(study: &Study, journal: &mut JournalWriter) -> Result<()> {
-    let mut seen = Seen { all_states: study.rows.len(), ..Seen::default() };
+    let mut seen = Seen::new(study);
     let states = study.state_records().map(|record| record.map(Entry::State));
     let entries = states.chain(journal.entries()?);
     journal.rewrite(entries.filter(|entry| entry.as_ref().map_or(true, |entry| seen.note(entry))))

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::identity::{MACHINE, SHARD};
+use super::settle::Watch;
 use super::{OtherRun, folder};
 use crate::dataset::sha256;
 use crate::record::{Entry, Hold, Journal, Load, Manifest, Measurement, Merged, Shard, hidden};
@@ -38,7 +39,7 @@ pub fn merge(folders: &[PathBuf], out: &Path) -> Result<Hold> {
     let mut manifest = Manifest { shard: None, merged: Some(merged), ..host.manifest.clone() };
     manifest.key.insert(SHARD.to_owned(), sha256(&Vec::from_iter(parts.iter().map(|part| &part.manifest.key)))?);
 
-    let (mut journal, manifest) = folder::claim(out, manifest, OtherRun::Refuse)?;
+    let (mut journal, mut manifest) = folder::claim(out, manifest, OtherRun::Refuse, None)?;
     copy_hidden(&parts, out)?;
     let (mut states, mut responders) = (HashSet::new(), BTreeSet::new());
     let entries = parts.iter().flat_map(|part| part.entries(&manifest, part.ran_like(host)));
@@ -49,6 +50,10 @@ pub fn merge(folders: &[PathBuf], out: &Path) -> Result<Hold> {
         _ => true,
     };
     journal.rewrite(entries.filter(is_new))?;
+    if let Some(watch) = Watch::of(&manifest, &manifest.gate, journal.entries()?)? {
+        manifest.stopped = watch.stops()?;
+        manifest.write(out)?;
+    }
     journal.into_hold()
 }
 
@@ -63,6 +68,7 @@ fn check_set(parts: &[Part]) -> Result<()> {
             ("folds", a.folds != b.folds),
             ("target_error", a.target_error != b.target_error),
             ("gate", a.gate != b.gate),
+            ("stop", a.stop != b.stop),
         ];
         changes.extend(judging.into_iter().filter_map(|(key, differs)| differs.then_some(key)));
         ensure!(changes.is_empty(), "{one} and {other} are not of one study: they differ in {}", changes.join(" and "));
@@ -145,6 +151,9 @@ impl<'a> Part<'a> {
             Ok(match entry? {
                 Entry::Measurement(row) => {
                     Entry::Measurement(Measurement { timing: row.timing.filter(|_| keeps_times), ..row })
+                }
+                Entry::Retiming(row) => {
+                    Entry::Retiming(Measurement { timing: row.timing.filter(|_| keeps_times), ..row })
                 }
                 Entry::Load(load) => Entry::Load(Load { model: rename(load.model), ..load }),
                 other => other,

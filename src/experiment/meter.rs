@@ -27,7 +27,6 @@ pub struct Meter<'a> {
     /// What the untimed requests about the latest state share.
     cache: Option<(StateId, StateCache)>,
     hidden: Option<hidden::Writer>,
-    keeps_listings: bool,
 }
 
 impl Study {
@@ -65,8 +64,7 @@ impl<'a> Meter<'a> {
             noise_floor,
         };
         let hidden = study.has_probes().then(|| hidden::Writer::open(folder)).transpose()?;
-        let keeps_listings = study.cells.iter().any(|cell| cell.debias != Debias::None);
-        Ok((Self { study, model, warmed: HashSet::new(), cache: None, hidden, keeps_listings }, load))
+        Ok((Self { study, model, warmed: HashSet::new(), cache: None, hidden }, load))
     }
 
     /// One measurement for each group of cells that the step serves.
@@ -74,7 +72,7 @@ impl<'a> Meter<'a> {
         let (study, job) = (self.study, &step.job);
         let asked = study.shaped(&job.cell, step)?;
         let (outcome, timing) = if step.timed {
-            if study.warms_up(step) && self.warmed.insert((job.serves[0][0], step.state)) {
+            if study.warms_up(step) && self.warmed.insert((step.cell(), step.state)) {
                 self.time(step, &asked.request)?;
             }
             self.time(step, &asked.request).map(|(outcome, timing)| (outcome, Some(timing)))?
@@ -85,7 +83,7 @@ impl<'a> Meter<'a> {
         let measurements = study.measurements(step, timing, |question, place| {
             let decision = decision(question);
             let listing = asked.request.questions()[asked.targets[&question]].listing();
-            let listing = (self.keeps_listings && !listing.is_sorted()).then(|| listing.to_vec());
+            let listing = (!listing.is_sorted()).then(|| listing.to_vec());
             let hidden_crc = self.hidden.as_ref().and(decision.hidden.as_deref()).map(hidden::checksum);
             let (scores, label_mass) = (decision.into(), decision.label_mass);
             Answer { question, place, scores, label_mass, again: None, listing, hidden_crc }
@@ -105,7 +103,8 @@ impl<'a> Meter<'a> {
         let cell = &step.job.cell;
         let (cold, resident_bytes) = memory::watch(|| self.decide(cell, request, None, step.repeat == 0));
         let cold = cold?;
-        let cached = self.study.times_cached(cell).then(|| self.decide_cached(cell, request)).transpose()?;
+        let times_cached = self.study.times_cached(cell) && !step.is_retiming;
+        let cached = times_cached.then(|| self.decide_cached(cell, request)).transpose()?;
         let timing = Timing {
             questions: request.questions().len(),
             cold: cold.cost.into(),

@@ -1,7 +1,9 @@
 //! Runs a spec: checks every request, then measures those that the journal lacks.
 
 mod client;
+mod due;
 mod estimate;
+mod extension;
 mod folder;
 mod identity;
 mod ledger;
@@ -12,6 +14,7 @@ mod progress;
 mod rows;
 mod runner;
 mod schedule;
+mod settle;
 mod steps;
 mod study;
 

@@ -14,33 +14,41 @@ pub struct Progress {
     /// What was done before a resume.
     earlier_flops: f64,
     busy: Duration,
+    /// The limits that are still open, with their bounds.
+    open: String,
 }
 
 impl Progress {
-    /// For a study of `requests` in all.
-    pub fn new(requests: usize, earlier_flops: f64) -> Self {
-        Self { bar: Bar::new(), requests, flops: (0.0, 0.0), earlier_flops, busy: Duration::ZERO }
+    pub fn new(earlier_flops: f64) -> Self {
+        let (bar, open) = (Bar::new(), String::new());
+        Self { bar, requests: 0, flops: (0.0, 0.0), earlier_flops, busy: Duration::ZERO, open }
     }
 
-    /// Counts `steps` as still to run.
-    pub fn add(&mut self, steps: &[Step]) {
-        self.flops.1 += steps.iter().map(|step| step.flops).sum::<f64>();
+    /// Takes the study to have `requests` in all, and `flops` left to do.
+    pub fn expect(&mut self, requests: usize, flops: f64) {
+        (self.requests, self.flops.1) = (requests, self.flops.0 + flops);
     }
 
-    /// Takes back an [`Self::add`].
-    pub fn remove(&mut self, steps: &[Step]) {
-        self.flops.1 -= steps.iter().map(|step| step.flops).sum::<f64>();
+    /// Shows the first of these `limits` from now on.
+    pub fn watch(&mut self, limits: &[String]) {
+        self.open = match limits {
+            [] => String::new(),
+            [only] => format!(" at most; {only}"),
+            [first, rest @ ..] => format!(" at most; {first}, and {} more open", rest.len()),
+        };
     }
 
-    /// Counts `step` as run, which makes `done` requests.
+    /// Counts `step` as run, which makes `done` requests. No retiming is expected, so it adds to the whole.
     pub fn advance(&mut self, step: &Step, took: Duration, done: usize) {
         self.flops.0 += step.flops;
+        self.flops.1 += if step.is_retiming { step.flops } else { 0.0 };
         self.busy += took;
         let (all, (spent, planned)) = (self.requests, self.flops);
         let share = ((self.earlier_flops + spent) / (self.earlier_flops + planned)).min(1.0);
         let left = Duration::try_from_secs_f64(self.busy.as_secs_f64() * (planned - spent) / spent).unwrap_or_default();
-        let line = format!("{:.0}%, {done} of {all} requests, ETA {}", 100.0 * share, clock(left));
-        self.bar.show(share, line, done == all);
+        let line =
+            format!("{:.0}%, {} of {all} requests, ETA {}{}", 100.0 * share, done.min(all), clock(left), self.open);
+        self.bar.show(share, line, done == all && !step.is_retiming);
     }
 
     /// Prints a line above the bar.

@@ -40,6 +40,18 @@ impl Stage {
         stages.into_iter().map(|((model, precision), groups)| Self { model, precision, groups }).collect()
     }
 
+    /// The cells of each inference. The journal files their rows under the first.
+    pub fn groups(&self) -> impl Iterator<Item = &[CellId]> {
+        self.groups.values().map(Vec::as_slice)
+    }
+
+    /// The first cell of each other group that `cell`'s time is compared with: its reference, and itself with no remedy.
+    pub fn bases(&self, cell: &Cell) -> impl Iterator<Item = CellId> {
+        let own = cell.inference();
+        let bases = [own.on(Arm::INDEPENDENT), own.raw()].into_iter().filter(move |base| *base != own);
+        bases.filter_map(|base| Some(self.groups.get(&base)?[0]))
+    }
+
     /// The jobs of a timed state: every cell's own request, since a time is never borrowed.
     pub fn timed_jobs(&self) -> Vec<Job> {
         let job =

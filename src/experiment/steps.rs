@@ -11,7 +11,7 @@ use super::schedule::{Job, Stage};
 use super::{Study, client};
 use crate::dataset::{Padding, Row, Shaped};
 use crate::decision::quote::keeping_text;
-use crate::record::{Answer, Measurement, StateId, Timing};
+use crate::record::{Answer, CellId, Measurement, StateId, Timing};
 use crate::spec::{Arm, Cell, Reference, StateTokens};
 
 /// One inference to run, which answers a request for each cell that its job serves.
@@ -21,6 +21,8 @@ pub struct Step {
     pub state: StateId,
     pub repeat: usize,
     pub timed: bool,
+    /// Whether it is run for its time alone, as an [`Entry::Retiming`](crate::record::Entry::Retiming).
+    pub is_retiming: bool,
     pub padding: Padding,
     /// What it is expected to compute on a fresh state, at most.
     pub tokens: usize,
@@ -28,6 +30,23 @@ pub struct Step {
     pub retimed_tokens: usize,
     /// Of both. For a server, its calls stand in for this.
     pub flops: f64,
+}
+
+impl Step {
+    /// The first cell of the largest request that it answers.
+    pub fn cell(&self) -> CellId {
+        self.job.serves[0][0]
+    }
+
+    /// Whether its answers are recorded.
+    pub fn answers(&self) -> bool {
+        self.repeat == 0 && !self.is_retiming
+    }
+
+    /// The same request, for its time alone.
+    pub fn retiming(&self, repeat: usize) -> Self {
+        Self { repeat, is_retiming: true, ..self.clone() }
+    }
 }
 
 /// A stage's requests.
@@ -79,17 +98,26 @@ impl Study {
     ) -> Result<Vec<Measurement>> {
         let (&Step { state, repeat, .. }, stand_in) = (step, step.job.stand_in);
         let measurements = step.job.serves.iter().map(|cells| {
-            let targets = (repeat == 0).then(|| self.shaped(&self.cells[cells[0].0], step)).transpose()?;
+            let targets = step.answers().then(|| self.shaped(&self.cells[cells[0].0], step)).transpose()?;
             let answers = targets.into_iter().flat_map(|shaped| shaped.targets);
             let answers = answers.map(|(question, place)| answer(question, place)).collect();
-            Ok(Measurement { cells: cells.clone(), state, repeat, answers, timing, stand_in, retried: false })
+            Ok(Measurement {
+                cells: cells.clone(),
+                state,
+                repeat,
+                answers,
+                timing,
+                stand_in,
+                retried: false,
+                sitting: 0,
+            })
         });
         measurements.collect()
     }
 
     fn list(&self, jobs: Vec<Job>, states: Range<usize>, timed: bool) -> Result<Vec<Step>> {
         let jobs: Vec<Rc<Job>> = jobs.into_iter().map(Rc::new).collect();
-        let repeats = if timed { self.spec.repeats.get() } else { 1 };
+        let repeats = if timed { self.spec.repeats.planned() } else { 1 };
         let mut steps = Vec::new();
         for state in states.filter(|&state| self.shard.is_none_or(|shard| shard.holds(StateId(state)))) {
             let row = &self.rows[state];
@@ -128,8 +156,17 @@ impl Study {
         let cell = &job.cell;
         let Shaped { request, targets } = self.rows[state.0].shaped(cell.shape(padding), self.seed)?;
         let questions = request.questions().len();
-        let mut step =
-            Step { job: Rc::clone(job), state, repeat: 0, timed, padding, tokens: 0, retimed_tokens: 0, flops: 0.0 };
+        let mut step = Step {
+            job: Rc::clone(job),
+            state,
+            repeat: 0,
+            timed,
+            is_retiming: false,
+            padding,
+            tokens: 0,
+            retimed_tokens: 0,
+            flops: 0.0,
+        };
         let Some(checkpoint) = self.checkpoints.get(&cell.model) else {
             return Ok(Step { flops: client::calls(cell.topology, questions, targets.len()) as f64, ..step });
         };

@@ -11,7 +11,7 @@ use crate::dataset::{Row, Seed, sha256};
 use crate::decider::{Backend, Checkpoint, FittedOn, Profile, Settings};
 use crate::engine::{Device, Precision};
 use crate::record::{DatasetRecord, ProfileRecord, Shard};
-use crate::spec::{Arm, Cell, Debias, Depths, Extent, Gate, Layer, Probe, Source, Spec};
+use crate::spec::{Arm, Cell, Debias, Depths, Extent, Gate, Layer, Probe, Source, Spec, Stop};
 
 /// Everything that a run needs but weights.
 pub struct Study {
@@ -27,6 +27,8 @@ pub struct Study {
     pub(super) profile: Option<(Profile, ProfileRecord)>,
     pub(super) shard: Option<Shard>,
     pub(super) backend: Backend,
+    /// What `stop: settled` goes by.
+    pub(super) limits: Gate,
 }
 
 impl Study {
@@ -61,7 +63,19 @@ impl Study {
         for (name, warning) in checkpoints.iter().filter_map(|(name, checkpoint)| Some((name, checkpoint.warning()?))) {
             eprintln!("warning: {name} {warning}");
         }
-        Ok(Self { spec, seed, rows, timed_states, datasets, cells, checkpoints, profile, shard, backend })
+        Ok(Self {
+            limits: spec.gate.clone(),
+            spec,
+            seed,
+            rows,
+            timed_states,
+            datasets,
+            cells,
+            checkpoints,
+            profile,
+            shard,
+            backend,
+        })
     }
 
     /// The name of the run's folders.
@@ -78,9 +92,17 @@ impl Study {
         &self.spec.gate
     }
 
+    /// Has `stop: settled` go by other limits than the spec's. With none, no cell stops early.
+    pub fn stop_on(&mut self, limits: Option<Gate>) {
+        match limits {
+            Some(limits) => self.limits = limits,
+            None => self.spec.stop = Stop::Never,
+        }
+    }
+
     /// As [`Manifest::requests`](crate::record::Manifest::requests) counts them.
     pub(super) fn requests(&self) -> usize {
-        self.cells.len() * Shard::requests(self.shard, self.rows.len(), self.timed_states, self.spec.repeats.get())
+        self.cells.len() * Shard::requests(self.shard, self.rows.len(), self.timed_states, self.spec.repeats.planned())
     }
 
     pub(super) fn settings(&self, cell: &Cell) -> Settings {

@@ -4,8 +4,8 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use statrs::statistics::Statistics;
 
-use super::Estimate;
-use super::resample::student;
+use super::resample::{student, student_factor};
+use super::{ALPHA, Estimate};
 
 /// Enough for a standard error to be within about 3% of its limit.
 const RESAMPLES: usize = 500;
@@ -50,6 +50,19 @@ pub fn speedup(states: &[Timings]) -> Option<Estimate> {
     let count = paired.len() as f64;
     let standard_error = || (resampled.variance() * count / (count - 1.0)).sqrt();
     Some(student(0.0, paired.len(), standard_error).map(|log| value * log.exp()))
+}
+
+/// How far noise alone may have moved the speedup, as a logarithm, going by how each state's repeats differ.
+/// The latencies must be in pairs. None without a repeat.
+pub fn timing_error(states: &[Timings]) -> Option<f64> {
+    let (mut squares, mut freedom, mut rounds) = (0.0, 0, 0);
+    for state in states.iter().filter(|state| !state.candidate.is_empty()) {
+        let ratios = Vec::from_iter(state.reference.iter().zip(&state.candidate).map(|(base, own)| (base / own).ln()));
+        squares += (&ratios).population_variance() * ratios.len() as f64;
+        freedom += ratios.len() - 1;
+        rounds += ratios.len();
+    }
+    Some(student_factor(freedom, ALPHA)? * (squares / freedom as f64 / rounds as f64).sqrt())
 }
 
 pub(super) fn ratio_of_medians(states: &[&Timings]) -> Option<f64> {

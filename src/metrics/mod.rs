@@ -23,7 +23,7 @@ pub use calibration::{Reliability, ece_by_state};
 pub use drift::{js_bits, margin, max_drift};
 pub use gaps::Gaps;
 pub use interval::{ALPHA, Estimate, Interval};
-pub use latency::{Timings, percentile, speedup};
+pub use latency::{Timings, percentile, speedup, timing_error};
 pub(crate) use resample::jackknife;
 pub use resample::{Mean, mean_by_state};
 pub use speedups::Speedups;

@@ -234,3 +234,15 @@ fn one_arm_beats_another_where_scipys_paired_t_test_says_so() {
     assert!(!slow.beats(&fast, 0.4) && !fast.beats(&fast, 0.4));
     assert!(!speedups(&[9.0]).beats(&speedups(&[1.0]), 0.4));
 }
+
+#[test]
+fn timing_error_comes_from_each_states_own_repeats() {
+    let state = |logs: &[f64]| Timings {
+        state: 0,
+        reference: logs.iter().map(|log| log.exp()).collect(),
+        candidate: vec![1.0; logs.len()],
+    };
+    assert_eq!(timing_error(&[state(&[1.0]), state(&[2.0])]), None);
+    // A pooled variance of 0.02 on 4 rounds. scipy.stats.t.ppf(0.95, 2) is 2.919986.
+    assert_close(timing_error(&[state(&[0.9, 1.1]), state(&[1.9, 2.1])]).unwrap(), 2.919986 * 0.005_f64.sqrt(), 1e-6);
+}

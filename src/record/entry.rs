@@ -27,6 +27,8 @@ pub enum Entry {
     Load(Load),
     Responder(Responder),
     Measurement(Measurement),
+    /// A request that was run once more for its time alone: beside a cell of a later sitting, or under `repeats: auto`.
+    Retiming(Measurement),
 }
 
 impl Entry {
@@ -123,6 +125,13 @@ pub struct Measurement {
     /// behind its first attempt or found a warm cache.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub retried: bool,
+    /// Which of the processes that worked on the run timed it, from 0. Only times of one sitting are compared.
+    #[serde(default, deserialize_with = "count", skip_serializing_if = "is_first")]
+    pub sitting: usize,
+}
+
+fn is_first(sitting: &usize) -> bool {
+    *sitting == 0
 }
 
 /// One decision.
@@ -138,7 +147,7 @@ pub struct Answer {
     /// What a server said when it was sent the same `independent` request again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub again: Option<Scores>,
-    /// The option that was shown in each place, where a study that debiases has reordered them.
+    /// The option that was shown in each place, where they were reordered.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub listing: Option<Vec<usize>>,
     /// The [checksum](super::hidden::checksum) of its hidden row, where one was kept.

@@ -1,5 +1,6 @@
 //! What a run measures, and with what.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
 
@@ -8,10 +9,10 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
-use super::{Merged, Shard};
+use super::{CellId, Merged, Shard};
 use crate::dataset::{Limit, read_text};
 use crate::decider::{Backend, Fingerprint, SelfTest};
-use crate::spec::{Arm, Cell, Gate, MAX_FOLDS, MAX_REPEATS, default_folds, default_target_error};
+use crate::spec::{Arm, Budget, Cell, Gate, MAX_FOLDS, MAX_REPEATS, Stop, default_folds, default_target_error};
 use crate::whole::write_whole;
 
 /// The version of the manifest and the journal.
@@ -36,6 +37,14 @@ pub struct Manifest {
     pub states: usize,
     pub timed_states: usize,
     pub repeats: usize,
+    /// Under `repeats: auto`, the time that one model's further repeats may take.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeat_seconds: Option<f64>,
+    #[serde(default)]
+    pub stop: Stop,
+    /// The cells that ended before the last state. Anything that the journal holds past those ends is not counted.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub stopped: BTreeMap<CellId, Stopped>,
     #[serde(default = "default_folds")]
     pub folds: usize,
     #[serde(default = "default_target_error")]
@@ -63,6 +72,24 @@ pub struct Manifest {
     pub build: String,
     /// A hash of each thing that decides the rows. A run resumes only where all of them are equal.
     pub key: IndexMap<String, String>,
+    /// Format 1 had none, and so is never extended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grounds: Option<Grounds>,
+}
+
+/// Where a cell ended, under `stop: settled`.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Stopped {
+    pub states: usize,
+    /// What was decided. A reference may have none, and stops with the cells that are compared with it.
+    pub limits: Budget,
+}
+
+/// Hashes of what a spec says besides its cells and counts. A larger study with the same can take the run's rows over.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Grounds {
+    pub settings: String,
+    pub wordings: BTreeMap<String, String>,
 }
 
 /// A model and the content that it had.
@@ -125,6 +152,8 @@ impl Hardware {
 
 impl Manifest {
     pub const FILE: &str = "manifest.json";
+    /// The folder inside a run where its extension is prepared. Once that has a manifest, its files replace the run's.
+    pub const STAGING: &str = ".extending";
 
     /// Whether `folder` holds a run.
     pub fn exists(folder: &Path) -> bool {
@@ -144,6 +173,8 @@ impl Manifest {
              repeating its command)",
             path.display()
         );
+        let is_whole = !Self::exists(&folder.join(Self::STAGING));
+        ensure!(is_whole, "{} is being extended, or was cut off in that; run its spec again", folder.display());
         let text = read_text(&path, Limit::RECORD)?;
         let damaged = || format!("{} is damaged or is no isolab manifest", path.display());
         let Version { format } = serde_json::from_str(&text).with_context(damaged)?;
@@ -158,6 +189,7 @@ impl Manifest {
         states <= MAX_COUNT
             && timed_states <= MAX_COUNT
             && shard.is_none_or(|shard| shard.count <= states)
+            && self.stopped.iter().all(|(cell, stopped)| cell.0 < self.cells.len() && stopped.states <= states)
             && repeats <= MAX_REPEATS
             && (2..=MAX_FOLDS).contains(&folds)
     }
@@ -175,6 +207,12 @@ impl Manifest {
 
     /// The requests of a finished run, with a shared inference counted once for each of its cells.
     pub fn requests(&self) -> usize {
-        self.cells.len() * Shard::requests(self.shard, self.states, self.timed_states, self.repeats)
+        let requests = |states| Shard::requests(self.shard, states, self.timed_states.min(states), self.repeats);
+        (0..self.cells.len()).map(|cell| requests(self.states_of(CellId(cell)))).sum()
+    }
+
+    /// How many states `cell` is asked about.
+    pub fn states_of(&self, cell: CellId) -> usize {
+        self.stopped.get(&cell).map_or(self.states, |stopped| stopped.states)
     }
 }

@@ -11,5 +11,5 @@ pub use entry::{
     Answer, CellId, Entry, Load, Measurement, QuestionRecord, Responder, Scores, StateId, StateRecord, Timing,
 };
 pub use journal::{Hold, Journal, JournalWriter, foreign_file};
-pub use manifest::{DatasetRecord, FORMAT, Hardware, Manifest, ModelRecord, ProfileRecord};
+pub use manifest::{DatasetRecord, FORMAT, Grounds, Hardware, Manifest, ModelRecord, ProfileRecord, Stopped};
 pub use shard::{Merged, Shard};

@@ -3,7 +3,7 @@
 use crate::gate::{Evidence, Finding, Verdict, rivals};
 use crate::metrics::ALPHA;
 use crate::results::Summary;
-use crate::spec::Gate;
+use crate::spec::{Arm, Gate};
 
 use super::study::reference;
 
@@ -86,14 +86,24 @@ impl<'a> Ranking<'a> {
         deploy.or_else(unproven).or_else(thin).unwrap_or(Recommendation::StayIndependent)
     }
 
-    /// Topologies are declared from the simplest on.
+    /// The others that meet their budgets, and whose times cannot be told from `best`'s.
+    pub fn tied_with(&self, best: &Candidate) -> Vec<&Candidate<'a>> {
+        let is_apart = |one: &Candidate, other: &Candidate| outruns(one.summary, other.summary, self.speed_alpha);
+        let others = self.candidates.iter().filter(|other| other.summary.id != best.summary.id);
+        others
+            .filter(|other| other.verdict() == Some(Verdict::Pass) && !is_apart(best, other) && !is_apart(other, best))
+            .collect()
+    }
+
     fn simplest_of_fastest<'r>(&self, among: Vec<&'r Candidate<'a>>) -> Option<&'r Candidate<'a>> {
         let is_outrun = |own: &Summary| among.iter().any(|other| outruns(other.summary, own, self.speed_alpha));
-        among
-            .iter()
-            .copied()
-            .min_by_key(|Candidate { summary, .. }| (is_outrun(summary), summary.cell.topology, summary.id))
+        among.iter().copied().min_by_key(|Candidate { summary, .. }| (is_outrun(summary), complexity(summary)))
     }
+}
+
+/// `tree` is one plain pass, and what `serve` uses unless told otherwise. The rest are declared from the simplest on.
+fn complexity(summary: &Summary) -> impl Ord + use<> {
+    (summary.cell.topology != Arm::TREE, summary.cell.topology, summary.id)
 }
 
 fn outruns(one: &Summary, other: &Summary, alpha: f64) -> bool {

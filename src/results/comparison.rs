@@ -173,6 +173,11 @@ impl<'a> Partners<'a> {
         let mut pairs = Vec::new();
         for (&state, response) in &self.run.rows(id).responses {
             let state = self.run.state(state);
+            let place = self.states.get(state.id.as_str()).map(|twin| twin.state.0);
+            if partner.zip(place).is_some_and(|(partner, place)| place >= self.other.manifest.states_of(partner)) {
+                // The other run has the state, and its cell had stopped by then.
+                continue;
+            }
             let twin = self.request(partner, Request { state, response });
             for decided in &response.decisions {
                 let question = &state.questions[decided.question];
@@ -214,8 +219,11 @@ impl<'a> Partners<'a> {
         let whole = pairs.chunk_by(|a, b| a.state.state == b.state.state).filter_map(|paired| {
             let (state, twin) = (paired[0].state.state, self.states[&*paired[0].state.id].state);
             let sizes = [&rows.responses[&state], &other.responses[&twin]].map(|response| response.decisions.len());
-            let timings =
-                || Timings { state: state.0, reference: other.latencies(twin), candidate: rows.latencies(state) };
+            let timings = || Timings {
+                state: state.0,
+                reference: other.times.latencies(twin),
+                candidate: rows.times.latencies(state),
+            };
             (sizes == [paired.len(); 2]).then(timings)
         });
         Some(whole.collect())

@@ -16,7 +16,7 @@ use crate::spec::{Cell, Layer, Order, Probe};
 use crate::whole::write_whole;
 
 /// What probes made of the hidden rows. It stands in for them where they were not passed on, as in git.
-const PROBES_FILE: &str = "probes.json";
+pub const PROBES_FILE: &str = "probes.json";
 const NO_HIDDEN_ROWS: &str =
     "its hidden rows are missing or damaged; restore hidden.bin, or run the spec into a new folder";
 
@@ -145,9 +145,9 @@ impl Run {
         // The pass of a probe that chooses would stop at its choice, which was timed as a cell of its own.
         let votes =
             |depth: &CellId| fitting.layers.iter().filter(|&&at| Some(at) == self.depth(self.cell(*depth))).count();
-        let timings = self.depths(id).into_iter().max_by_key(votes).map(|chosen| self.rows(chosen).timings.clone());
+        let times = self.depths(id).into_iter().max_by_key(votes).map(|chosen| self.rows(chosen).times.clone());
         let rows = &mut self.rows[id.0];
-        rows.timings = timings.unwrap_or_default();
+        rows.times = times.unwrap_or_default();
         let mut answers: HashMap<_, _> = answers.into_iter().map(|(state, at, found)| ((state, at), found)).collect();
         rows.responses.retain(|_, _| fitting.refusal.is_none());
         for (&state, response) in &mut rows.responses {

@@ -85,6 +85,8 @@ impl Calibrated {
         if let Some(damage) = training.run.damage() {
             bail!(damage);
         }
+        let cure = "run its spec with --set stop=never, which adds the other states";
+        ensure!(manifest.stopped.is_empty(), "the run stopped early, and a fit takes every state; {cure}");
         let (done, all) = (training.run.requests, manifest.requests());
         ensure!(done == all, "the run is unfinished, with {done} of {all} requests; run its spec again to resume it");
         let (mut trials, mut refused) = (Vec::new(), Vec::new());

@@ -7,10 +7,11 @@ use anyhow::{Context, Result, ensure};
 
 use super::fitted::{Fitting, Recorded};
 use super::pairing::Proof;
+use super::times::{Round, Times};
 use crate::decision::Distribution;
 use crate::record::{
     Answer, CellId, Entry, Journal, Load, Manifest, Measurement, QuestionRecord, Responder, Scores, StateId,
-    StateRecord, Timing, hidden,
+    StateRecord, hidden,
 };
 use crate::spec::{Cell, Depths, Layer, Temperature};
 
@@ -39,8 +40,7 @@ pub struct Run {
 #[derive(Default)]
 pub struct Rows {
     pub responses: BTreeMap<StateId, Response>,
-    /// By state, then by repeat.
-    pub timings: BTreeMap<(StateId, usize), Timing>,
+    pub times: Times,
     /// The first cell of the inference that it shares, under which scores and hidden rows are filed.
     pub source: Option<CellId>,
     pub fitting: Fitting,
@@ -105,6 +105,18 @@ impl Run {
         Ok(run)
     }
 
+    /// A run that is still being measured, without its fits. [`Self::extend`] keeps it up to date.
+    pub fn live(manifest: Manifest, entries: impl IntoIterator<Item = Result<Entry>>) -> Result<Self> {
+        let mut run = Self { recorded: None, ..Self::empty(manifest, PathBuf::new(), false) };
+        entries.into_iter().try_for_each(|entry| run.extend(entry?))?;
+        super::units::assign(&mut run.states);
+        Ok(run)
+    }
+
+    pub fn extend(&mut self, entry: Entry) -> Result<()> {
+        self.add(entry, false)
+    }
+
     fn empty(manifest: Manifest, folder: PathBuf, keeps_scores: bool) -> Self {
         Self {
             recorded: (keeps_scores || manifest.cells.iter().any(Cell::is_fitted)).then(Recorded::new),
@@ -135,10 +147,12 @@ impl Run {
                 ensure!(state.questions.iter().all(is_option), "state {:?} expects a missing option", state.id);
                 self.states.push(state);
             }
-            Entry::Measurement(Measurement { state, .. })
+            Entry::Measurement(row) | Entry::Retiming(row) if self.is_past_its_stop(&row) => {}
+            Entry::Measurement(Measurement { state, .. }) | Entry::Retiming(Measurement { state, .. })
                 if follows_damage && self.states.get(state.0).is_none_or(|state| state.questions.is_empty()) => {}
             Entry::Load(load) => self.loads.push(load),
             Entry::Responder(responder) => drop(self.responders.insert(responder)),
+            Entry::Retiming(row) => row.cells.iter().try_for_each(|&cell| self.add_time(cell, &row))?,
             Entry::Measurement(measurement) => {
                 self.requests += measurement.cells.len();
                 measurement.cells.iter().try_for_each(|&cell| self.add_request(cell, &measurement))?;
@@ -154,16 +168,28 @@ impl Run {
         Ok(())
     }
 
+    fn is_past_its_stop(&self, row: &Measurement) -> bool {
+        let stopped = row.cells.first().and_then(|cell| self.manifest.stopped.get(cell));
+        stopped.is_some_and(|stopped| row.state.0 >= stopped.states)
+    }
+
+    fn add_time(&mut self, cell: CellId, measurement: &Measurement) -> Result<()> {
+        let &Measurement { state, repeat, sitting, .. } = measurement;
+        ensure!(state.0 < self.states.len(), "its state is missing");
+        let rows = self.rows.get_mut(cell.0).context("its cell is not in the manifest")?;
+        rows.retried += usize::from(measurement.retried);
+        let earlier =
+            measurement.timing.and_then(|timing| rows.times.0.insert(Round { state, repeat, sitting }, timing));
+        ensure!(earlier.is_none(), "it repeats an earlier request");
+        Ok(())
+    }
+
     fn add_request(&mut self, cell: CellId, measurement: &Measurement) -> Result<()> {
+        self.add_time(cell, measurement)?;
         let &Measurement { state, repeat, stand_in, .. } = measurement;
-        let record = self.states.get(state.0).context("its state is missing")?;
-        let temperature = self.manifest.cells.get(cell.0).context("its cell is not in the manifest")?.temperature;
+        let (record, temperature) = (&self.states[state.0], self.manifest.cells[cell.0].temperature);
         let rows = &mut self.rows[cell.0];
         rows.source = Some(measurement.cells[0]);
-        rows.retried += usize::from(measurement.retried);
-        if let Some(timing) = measurement.timing {
-            ensure!(rows.timings.insert((state, repeat), timing).is_none(), "it repeats an earlier request");
-        }
         if repeat == 0 {
             let decisions = measurement.answers.iter().map(|answer| Decided::new(answer, record, temperature));
             let mut decisions = decisions.collect::<Result<Vec<_>>>()?;
@@ -177,6 +203,12 @@ impl Run {
     /// Whether every request of every cell is in the journal.
     pub fn is_finished(&self) -> bool {
         self.requests == self.manifest.requests()
+    }
+
+    /// Whether some cells were timed by other processes than the rest, and so perhaps under another load.
+    pub fn was_timed_apart(&self) -> bool {
+        let sittings = self.rows.iter().map(|rows| rows.times.sittings()).filter(|sittings| !sittings.is_empty());
+        BTreeSet::from_iter(sittings).len() > 1
     }
 
     /// Says that some lines were passed over, if any were.
@@ -239,13 +271,6 @@ impl Run {
 
     pub(super) fn rows(&self, id: CellId) -> &Rows {
         &self.rows[id.0]
-    }
-}
-
-impl Rows {
-    /// The latency of every repeat of a state's request.
-    pub fn latencies(&self, state: StateId) -> Vec<f64> {
-        self.timings.range((state, 0)..=(state, usize::MAX)).map(|(_, timing)| timing.cold.latency_ms()).collect()
     }
 }
 

@@ -30,13 +30,13 @@ impl Speed {
 
     /// None if nothing was timed.
     pub(super) fn of(rows: &Rows, backend: &Backend) -> Option<Self> {
-        let timings = || rows.timings.values();
+        let timings = || rows.times.own().map(|(_, timing)| timing);
         let latencies = || timings().map(|timing| timing.cold.latency_ms());
         let mean = |figure: fn(&Timing) -> f64| timings().map(figure).collect::<Mean>().value();
         let seconds = latencies().sum::<f64>() / 1000.0;
         let decisions: usize = timings().map(|timing| timing.questions).sum();
         Some(Self {
-            requests: rows.timings.len(),
+            requests: timings().count(),
             p50_ms: percentile(latencies(), 50.0)?,
             p95_ms: percentile(latencies(), 95.0)?,
             cached_p50_ms: percentile(timings().filter_map(|timing| Some(timing.cached?.latency_ms())), 50.0),
@@ -67,10 +67,10 @@ fn noise(rows: &Rows, backend: &Backend) -> Option<f64> {
         let median = percentile(alike.iter().copied(), 50.0).filter(|&median| alike.len() > 1 && median > 0.0);
         alike.into_iter().filter_map(move |time| Some(time / median?))
     };
-    let mut ratios: Vec<f64> = rows.responses.keys().flat_map(|&state| relative(rows.latencies(state))).collect();
+    let mut ratios: Vec<f64> = rows.responses.keys().flat_map(|&state| relative(rows.times.latencies(state))).collect();
     if ratios.is_empty() && !backend.is_gpu() {
         let per_token = |timing: &Timing| timing.cold.latency_ms() / timing.cold.tokens.max(1) as f64;
-        ratios.extend(relative(rows.timings.values().map(per_token).collect()));
+        ratios.extend(relative(rows.times.own().map(|(_, timing)| per_token(timing)).collect()));
     }
     Some(percentile(ratios.iter().copied(), 90.0)? - percentile(ratios, 10.0)?)
 }

@@ -136,15 +136,9 @@ impl Run {
         Some(Drift::of(pairs)?.resting_on(basis))
     }
 
-    fn timings(&self, id: CellId, against: Against) -> Vec<Timings> {
-        let Some(pairing) = self.pairing(id, against) else { return Vec::new() };
-        let (reference, rows) = (self.rows(pairing.base), self.rows(id));
-        let timings = |&state: &crate::record::StateId| Timings {
-            state: state.0,
-            reference: reference.latencies(state),
-            candidate: rows.latencies(state),
-        };
-        rows.responses.keys().map(timings).collect()
+    pub(super) fn timings(&self, id: CellId, against: Against) -> Vec<Timings> {
+        let pairing = self.pairing(id, against);
+        pairing.map_or_else(Vec::new, |pairing| self.rows(id).times.beside(&self.rows(pairing.base).times))
     }
 }
 

@@ -12,7 +12,7 @@ use super::data::{Columns, Data};
 use super::sweep::Sweep;
 use super::values::{List, given};
 use super::written::{Written, by_id};
-use super::{Arm, Budget, Gate, Source};
+use super::{Arm, Budget, Gate, Repeats, Source, Stop};
 use crate::engine::Device;
 use crate::error::unknown;
 use crate::keyword::keyword;
@@ -20,7 +20,6 @@ use crate::prompt::Wording;
 use crate::topology::Sheet;
 
 const DEFAULT_WORDING: &str = "default";
-pub const MAX_REPEATS: usize = 10_000;
 
 /// An isolab experiment: which models are asked which states, in which ways.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -69,11 +68,15 @@ pub struct Spec {
     pub companions: IndexMap<String, Written>,
     /// How many states are drawn, evenly over the files. All of them by default.
     pub states: Option<NonZeroUsize>,
+    /// With `settled`, `states` is a ceiling, and each cell stops once all its limits are decided.
+    #[serde(default)]
+    pub stop: Stop,
     /// How many of the states are timed and repeated. All of them by default.
     pub timed_states: Option<usize>,
-    /// How often each timed request is run.
-    #[serde(default = "once")]
-    pub repeats: NonZeroUsize,
+    /// How often each timed request is run. `auto` goes on until speedups are known to about 5%, for at most 120
+    /// seconds a model, or as many as in `{auto: 600}`.
+    #[serde(default)]
+    pub repeats: Repeats,
     /// Whether each timed request is timed again with its state cached.
     #[serde(default = "yes")]
     pub time_cached: bool,
@@ -98,10 +101,6 @@ pub struct Spec {
     /// What `isolab check` allows each topology.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub gate: Gate,
-}
-
-fn once() -> NonZeroUsize {
-    NonZeroUsize::MIN
 }
 
 pub fn default_folds() -> usize {
@@ -159,9 +158,6 @@ impl Spec {
     fn check(&self, source: &Source) -> Result<()> {
         if !Path::new(&self.name).components().all(|part| matches!(part, Component::Normal(_))) {
             return Err(source.error("name", "it names a folder under results/; use --out to write elsewhere"));
-        }
-        if self.repeats.get() > MAX_REPEATS {
-            return Err(source.error("repeats", format!("found {}; give 1 to {MAX_REPEATS}", self.repeats)));
         }
         for (name, wording) in &self.wordings {
             wording.check().map_err(|error| source.error(&format!("wordings.{name}"), error))?;

@@ -3,6 +3,7 @@
 mod axes;
 mod cell;
 mod data;
+mod effort;
 mod endpoint;
 mod gate;
 mod grid;
@@ -22,9 +23,10 @@ mod written;
 pub use axes::{Arm, Layer, StateTokens, Temperature};
 pub use cell::{Cell, Depths};
 pub use data::Data;
+pub use effort::{MAX_REPEATS, Repeats, Stop};
 pub use gate::{Budget, Gate};
 pub use grid::Extent;
-pub use keys::{MAX_REPEATS, Reference, Spec, default_folds, default_target_error};
+pub use keys::{Reference, Spec, default_folds, default_target_error};
 pub use remedies::MAX_FOLDS;
 pub use source::{Override, Source};
 

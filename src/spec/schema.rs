@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
 use super::values::{Count, Layout, List, Orders, SheetAxes};
-use super::{Arm, Debias, Layer, StateTokens, Temperature};
+use super::{Arm, Debias, Layer, MAX_REPEATS, Repeats, StateTokens, Temperature};
 
 macro_rules! schema {
     ($type:ident, |$generator:pat_param| $schema:tt) => {
@@ -26,6 +26,16 @@ schema!(Count, |_| {"anyOf": [{"const": "all"}, {"type": "integer", "minimum": 1
 schema!(StateTokens, |_| {"anyOf": [{"const": "native"}, {"type": "integer", "minimum": 1}]});
 schema!(Temperature, |_| {"type": "number", "exclusiveMinimum": 0});
 schema!(Layer, |_| {"anyOf": [{"enum": ["last", "best"]}, {"type": "integer", "minimum": 1}]});
+schema!(Repeats, |_| {"anyOf": [
+    {"const": "auto"},
+    {"type": "integer", "minimum": 1, "maximum": MAX_REPEATS},
+    {
+        "type": "object",
+        "properties": {"auto": {"type": "number", "exclusiveMinimum": 0}},
+        "required": ["auto"],
+        "additionalProperties": false,
+    },
+]});
 schema!(Debias, |_| {"anyOf": [
     {"enum": ["none", "rotations", "prior", "content-free"]},
     {"type": "string", "pattern": "^rotations-[1-9][0-9]*$"},

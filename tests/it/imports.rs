@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module may import only from those after it. `fuzz` is built for tests alone.
-const ORDER: &str = "fuzz cli serve jevbench report gate experiment results record spec dataset decider calibration \
+const ORDER: &str = "fuzz cli serve jevbench report experiment gate results record spec dataset decider calibration \
                      metrics topology prompt engine hub decision keyword error hash http whole progress console";
 
 fn sources(folder: &Path) -> Vec<PathBuf> {

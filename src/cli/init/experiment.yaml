@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=spec.schema.json
 #
 #   isolab run experiment.yaml --dry-run    # the cells, tokens and time, without running
-#   isolab run experiment.yaml              # writes results/NAME and reports/NAME; run it again to resume
+#   isolab run experiment.yaml              # writes results/NAME and reports/NAME; run it again to resume or extend
 #   isolab check experiment.yaml            # judges the gate: exit 0 pass, 1 fail, 3 inconclusive
 
 name: experiment
@@ -13,9 +13,10 @@ device: auto                   # or cpu, metal, cuda
 
 # One request per line: id, state, questions and, for accuracy, expected. Paths start from this file.
 dataset: dataset.jsonl
-# states: 60                   # a seeded sample; 59 states without a flip show a rate under 5%
-timed_states: 3                # the others give answers only, which costs less
-repeats: 1
+# states: 300                  # a seeded sample; 68 states without a flip show a rate under 5%
+stop: settled                  # each cell stops once its limits are decided; never asks every state
+timed_states: 5                # the others give answers only, which costs less
+repeats: 1                     # auto repeats them until speedups are known to 5%, for at most 2 minutes
 # reference: tree              # spares the others their independent prompts, if tree proves exact on the timed ones
 keep_text: true                # false keeps states and questions out of the results
 

@@ -1,6 +1,6 @@
 //! The opening: which topology to deploy, or why the run cannot say.
 
-use super::{remedies, server};
+use super::{effort, remedies, server};
 use crate::gate::rivals::DEFAULT_FLIP_RATE;
 use crate::gate::{Finding, Verdict};
 use crate::metrics::ALPHA;
@@ -51,6 +51,7 @@ pub fn answer(study: &Study) -> (String, Vec<String>) {
         headline = format!("The run is unfinished. So far: {headline}");
     }
     reasons.push(format!("Measured on {}. Ranges are 90% intervals over states.", study.subject(judged, &[])));
+    reasons.extend(effort::stopped_early(study));
     let (units, states) = (study.run.units(), study.run.manifest.states);
     let shared = format!("States with one group or one text count as one, so the {states} count as {units}.");
     reasons.extend((units < states).then_some(shared));
@@ -79,10 +80,9 @@ fn recommend(study: &Study, workload: &[&Summary]) -> (String, Vec<String>) {
     let (headline, subject) = match ranking.recommendation() {
         Recommendation::Deploy(best) => {
             let gain = factor(speedup(best.summary));
-            let mut faster = ranking.candidates.iter().take_while(|other| other.summary.id != best.summary.id);
-            let claim = match faster.any(|other| other.verdict() == Some(Verdict::Pass)) {
-                true => "is the simplest of the fastest topologies that meet the budget",
-                false => "is the fastest topology that meets the budget",
+            let claim = match ranking.tied_with(best).is_empty() {
+                true => "is the fastest topology that meets the budget",
+                false => "is the simplest of the fastest topologies that meet the budget",
             };
             (format!("{} {claim}: {gain} the speed of independent{at}.", name(best)), Some(best))
         }
@@ -105,9 +105,19 @@ fn recommend(study: &Study, workload: &[&Summary]) -> (String, Vec<String>) {
 
     let is_faster =
         |candidate: &&Candidate| subject.is_none_or(|subject| speedup(candidate.summary) > speedup(subject.summary));
-    let faster: Vec<&Candidate> = ranking.candidates.iter().take_while(is_faster).collect();
+    let passed = subject.filter(|subject| subject.verdict() == Some(Verdict::Pass));
+    let tied = passed.map(|best| ranking.tied_with(best)).unwrap_or_default();
+    let is_tied = |candidate: &Candidate| tied.iter().any(|other| other.summary.id == candidate.summary.id);
+    let faster = ranking.candidates.iter().take_while(is_faster).filter(|candidate| !is_tied(candidate));
     let mut reasons: Vec<String> = subject.iter().map(|subject| evidence(&name(subject), subject)).collect();
-    reasons.extend(faster.iter().take(3).map(|candidate| passed_over(&name(candidate), candidate)));
+    if !tied.is_empty() {
+        let others = tied.iter().map(|other| format!("{} ({})", name(other), factor(speedup(other.summary))));
+        reasons.push(format!(
+            "These meet the budget too, and their times cannot be told from its: {}.",
+            Vec::from_iter(others).join(", ")
+        ));
+    }
+    reasons.extend(faster.take(3).map(|candidate| passed_over(&name(candidate), candidate)));
     if ranking.alpha < ALPHA {
         reasons.push(format!(
             "The pick is from {:.0} cells that could pass by luck, so each must meet its budget with {} confidence.",
@@ -155,7 +165,7 @@ fn passed_over(name: &str, candidate: &Candidate) -> String {
         (None, Some(open)) => format!("is undecided, with {}; {}", against(open), figure::advice(open)),
         (None, None) if candidate.findings.is_empty() => "has no budget in the gate".to_owned(),
         (None, None) if !candidate.is_shown_faster => "is not shown to be faster than independent".to_owned(),
-        (None, None) => "is not shown to be faster than a simpler one".to_owned(),
+        (None, None) => "is outrun on the states that it shares with another".to_owned(),
     };
     format!("Faster: {name} reaches {} but {why}.", factor(speedup(candidate.summary)))
 }

@@ -6,7 +6,7 @@ use crate::metrics::Interval;
 use crate::report::chart::{Heading, frontier};
 use crate::report::document::{Block, Section};
 use crate::report::figure::{count, duration, estimate, factor, flip_rate, number, or_missing, percent};
-use crate::report::study::Study;
+use crate::report::study::{Study, reference};
 use crate::results::Summary;
 use crate::spec::Arm;
 
@@ -20,7 +20,8 @@ pub fn section(study: &Study) -> Result<Option<Section>> {
     }
     let mut charts = Vec::new();
     for workload in study.workloads() {
-        let points: Vec<_> = workload.iter().filter_map(|summary| point(study, summary)).collect();
+        let points: Vec<_> =
+            workload.iter().filter_map(|summary| point(study, summary, reference(&workload)?)).collect();
         if !points.is_empty() {
             let heading =
                 Heading::new("frontier", charts.len(), "Latency against drift", study.subject(workload[0], &[]));
@@ -47,8 +48,10 @@ pub fn section(study: &Study) -> Result<Option<Section>> {
     Ok(Section::new("Frontier", introduction, blocks))
 }
 
-fn point(study: &Study, summary: &Summary) -> Option<frontier::Point> {
-    let (drift, latency_ms, speedup) = (summary.drift()?, summary.speed.as_ref()?.p50_ms, summary.speedup?);
+fn point(study: &Study, summary: &Summary, reference: &Summary) -> Option<frontier::Point> {
+    let (drift, speedup) = (summary.drift()?, summary.speedup?);
+    // This is the cell's own median, unless it was timed on other states or in another sitting than the reference.
+    let latency_ms = reference.speed.as_ref()?.p50_ms / speedup.value;
     let changes = match summary.cell.topology {
         Arm::INDEPENDENT => "reference".to_owned(),
         _ if drift.identical().is_some() => "identical".to_owned(),

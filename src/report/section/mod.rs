@@ -5,6 +5,7 @@ mod brief;
 mod changes;
 mod depth;
 mod drift;
+mod effort;
 mod escalation;
 mod frontier;
 mod latency;
@@ -42,6 +43,8 @@ pub fn all(study: &Study) -> Result<Vec<Section>> {
         depth::section(study)?,
         escalation::section(study)?,
         changes::section(study),
+        effort::stops(study),
+        effort::repeats(study),
         provenance::section(study.run)?,
     ];
     Ok(sections.into_iter().flatten().collect())

@@ -38,6 +38,11 @@ pub fn warnings(study: &Study) -> Vec<String> {
         let (shards, cpu) = (shards.join(", "), &run.manifest.hardware.cpu);
         format!("Times are those of {cpu}{gpu} alone. The shards that ran on other hardware ({shards}) give answers and no times.")
     });
+    let apart = run.was_timed_apart().then(|| {
+        "Some cells were timed in other sittings than the rest, so compare their speedups and not their latencies. Each \
+         speedup is over requests that were timed beside it."
+            .to_owned()
+    });
     let in_sample = run.manifest.profile.as_ref().filter(|profile| profile.seen_states > 0).map(|profile| {
         format!(
             "The profile was fitted on {} of these {}, which flatters every figure, so no threshold is given. Judge it \
@@ -66,6 +71,7 @@ pub fn warnings(study: &Study) -> Vec<String> {
         unfinished,
         shard,
         untimed,
+        apart,
         in_sample,
         swapped,
         describe(study, &study.unfitted, "Nothing was fitted", unfitted, "Such a cell has no figures."),
@@ -126,7 +132,7 @@ pub fn warnings(study: &Study) -> Vec<String> {
             study,
             "Timings are noisy",
             |summary| Some(format!("spread {}", percent(summary.speed.as_ref().filter(|s| s.is_noisy())?.noise?))),
-            "Close other programs, or raise repeats.",
+            "Close other programs, or set repeats: auto.",
         ),
         warn(
             study,

@@ -5,22 +5,25 @@ use polars::prelude::{DataFrame, PolarsResult};
 use super::columns::Columns;
 use crate::record::{StateRecord, Timing};
 use crate::results::Run;
+use crate::results::times::Round;
 use crate::spec::Cell;
 
 pub struct Row<'a> {
     cell: &'a Cell,
     state: &'a StateRecord,
     repeat: usize,
+    sitting: usize,
     timing: &'a Timing,
 }
 
 pub fn rows(run: &Run) -> impl Iterator<Item = Row<'_>> {
     run.cell_ids().flat_map(move |id| {
-        let timings = run.rows(id).timings.iter();
-        timings.map(move |(&(state, repeat), timing)| Row {
+        let timings = run.rows(id).times.0.iter();
+        timings.map(move |(&Round { state, repeat, sitting }, timing)| Row {
             cell: run.cell(id),
             state: run.state(state),
             repeat,
+            sitting,
             timing,
         })
     })
@@ -31,6 +34,7 @@ pub fn frame(rows: &[Row]) -> PolarsResult<DataFrame> {
     table.text("state_id", |row| Some(&row.state.id));
     table.axes(|row| row.cell);
     table.count("repeat", |row| Some(row.repeat));
+    table.count("sitting", |row| Some(row.sitting));
     table.count("questions_asked", |row| Some(row.timing.questions));
     table.number("latency_ms", |row| Some(row.timing.cold.latency_ms()));
     table.count("tokens", |row| Some(row.timing.cold.tokens));

@@ -13,18 +13,18 @@ fn run(sandbox: &Sandbox, code: i32, set: &str) -> String {
 #[test]
 fn a_run_that_was_set_aside_comes_back_to_a_deleted_folder_and_a_second_copy_blocks_nothing() {
     let sandbox = Sandbox::new(3, "");
-    run(&sandbox, 0, "states=2");
+    run(&sandbox, 0, "seed=2");
     let first = sandbox.read("results/spec/journal.jsonl");
     sandbox.copy(&sandbox.path("results/spec"), "copy");
-    run(&sandbox, 0, "states=3");
+    run(&sandbox, 0, "seed=3");
     fs::remove_dir_all(sandbox.path("results/spec")).unwrap();
-    run(&sandbox, 0, "states=2");
+    run(&sandbox, 0, "seed=2");
     assert_eq!(sandbox.read("results/spec/journal.jsonl"), first);
 
-    run(&sandbox, 0, "states=3");
+    run(&sandbox, 0, "seed=3");
     fs::remove_dir_all(sandbox.path("results/spec")).unwrap();
     sandbox.copy(&sandbox.path("copy"), "results/spec");
-    run(&sandbox, 0, "states=3");
+    run(&sandbox, 0, "seed=3");
     assert_eq!(fs::read_dir(sandbox.path("results")).unwrap().count(), 3);
 }
 
@@ -34,7 +34,7 @@ fn no_run_is_carried_off_inside_another() {
     run(&sandbox, 0, "states=1");
     assert!(run(&sandbox, 2, "name=spec/small").contains("inside the run results/spec"));
     sandbox.run("results/spec/mine", &[]);
-    assert!(run(&sandbox, 2, "states=2").contains("the run results/spec/mine lies inside it"));
+    assert!(run(&sandbox, 2, "seed=2").contains("the run results/spec/mine lies inside it"));
     run(&sandbox, 0, "name=group/one");
 }
 

@@ -1,11 +1,13 @@
 //! `isolab run` and the commands around a spec, driven as a user would, on the tiny Llama.
 
 mod damage;
+mod extend;
 mod folders;
 mod pairs;
 mod refusals;
 mod resume;
 pub mod sandbox;
+mod settled;
 mod shards;
 mod starters;
 mod stored;

@@ -67,6 +67,24 @@ impl Sandbox {
         self.open(out)
     }
 
+    /// What a run's tables say, apart from timings: each summary row, and the bytes of its decisions.
+    pub fn findings(&self, folder: &str) -> (Vec<BTreeMap<String, String>>, Vec<u8>) {
+        let is_timing = |column: &str| {
+            ["_ms", "speedup", "per_second", "resident", "timing_noise"].iter().any(|part| column.contains(part))
+        };
+        let mut table = csv::Reader::from_path(self.path(&format!("{folder}/summary.csv"))).unwrap();
+        let mut rows: Vec<BTreeMap<String, String>> = table.deserialize().map(Result::unwrap).collect();
+        rows.iter_mut().for_each(|row| row.retain(|column, _| !is_timing(column)));
+        (rows, fs::read(self.path(&format!("{folder}/decisions.parquet"))).unwrap())
+    }
+
+    #[track_caller]
+    pub fn assert_same_findings(&self, one: &str, other: &str) {
+        let (one, other) = (self.findings(one), self.findings(other));
+        assert_eq!(one.0, other.0);
+        assert!(one.1 == other.1, "the decisions differ");
+    }
+
     pub fn open(&self, folder: &str) -> Run {
         let journal = self.read(&format!("{folder}/journal.jsonl"));
         Run {

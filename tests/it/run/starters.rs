@@ -13,7 +13,8 @@ fn what_init_writes_runs_from_another_folder_and_is_never_overwritten() {
     let (stdout, _) = sandbox.exits(0, &["run", "study/experiment.yaml", "--set", "model=./model"]);
     assert!(stdout.ends_with("report: reports/experiment/index.html\n"), "{stdout}");
     assert!(sandbox.path("reports/experiment/index.html").exists());
-    assert_eq!(sandbox.open("results/experiment").entries("measurement").len(), 6 * 8);
+    assert!((5 * 8..6 * 8).contains(&sandbox.open("results/experiment").entries("measurement").len()));
+    assert!(sandbox.read("reports/experiment/report.md").contains("stopped after 5 of 6 states"));
 
     sandbox.write("study/experiment.yaml", "mine");
     assert!(sandbox.exits(2, &["init", "study"]).1.contains("exists already"));
