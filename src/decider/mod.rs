@@ -31,7 +31,7 @@ pub(crate) use profile::{Acting, FittedOn, FittedSheet};
 #[cfg(feature = "harness")]
 pub use profiled::Profiled;
 #[cfg(feature = "harness")]
-pub(crate) use remote::{Client, DEFAULT_MODEL, Reply, Silence, control_for, fails_everything};
+pub(crate) use remote::{Client, DEFAULT_MODEL, Reply, Shape, Silence, fails_everything};
 #[cfg(feature = "harness")]
 pub use remote::{Policy, Remote};
 use serde_json::{Value, json};

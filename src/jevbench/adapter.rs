@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::attempt::{Attempt, probabilities};
 use crate::dataset::jevbench::{QUESTION, Task};
-use crate::decider::{Client, Reply, Silence, control_for, fails_everything};
+use crate::decider::{Client, Reply, Shape, Silence, fails_everything};
 use crate::hash::sha256;
 use crate::whole::write_whole;
 
@@ -59,7 +59,8 @@ impl Adapter {
 
     /// Whether the server answers a request that nothing can be wrong with.
     fn answers_control(&self, task: &Task) -> Result<bool> {
-        let control = control_for(&task.request)?;
+        // A type of question that a server lacks counts as wrong in JevBench, so the control is always a noul.
+        let control = Shape::of(&task.request).plainest().control()?;
         let question = json!({"type": "noul", "instructions": control.questions()[0].instructions()});
         let body = json!({"state": control.state(), "model": self.model, "questions": {QUESTION: question}});
         let is_answer = |reply: Reply| reply.status == 200 && reply.body["answers"][QUESTION].is_object();

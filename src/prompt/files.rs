@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use tokenizers::{AddedToken, Tokenizer};
+use tokenizers::{AddedToken, ModelWrapper, Tokenizer};
 
 use super::vocabulary::failed;
 use crate::engine::{Config, Source};
@@ -40,7 +40,10 @@ impl Files {
             (Some(file), _) => Some(file.text()?),
             (None, Value::Array(named)) => Some(default_template(named)?),
             (None, Value::String(template)) => Some(template.clone()),
-            (None, _) => json("chat_template.json")?.get("chat_template")?,
+            (None, _) => match json("chat_template.json")?.get("chat_template")? {
+                None => source.find("additional_chat_templates/default.jinja")?.map(|file| file.text()).transpose()?,
+                found => found,
+            },
         };
         // The one file that must be there comes last, so a download that was cut short cannot pass for a whole one.
         let tokenizer = source.find(file)?.ok_or_else(|| {
@@ -95,14 +98,56 @@ impl Files {
                 )));
             }
         }
+        changes.extend(self.add_markers(&mut tokenizer)?);
+        self.check_is_applied(&tokenizer)?;
         Ok((tokenizer, changes))
+    }
+
+    /// Makes a token of each special text that the template writes and only the settings list. Gives those that it made.
+    fn add_markers(&self, tokenizer: &mut Tokenizer) -> Result<Vec<String>> {
+        let lists = ["additional_special_tokens", "extra_special_tokens"].map(|key| &self.config.0[key]);
+        let listed = lists.into_iter().filter_map(Value::as_array).flatten();
+        let listed = listed.filter_map(|token| token.as_str().or(token["content"].as_str())).map(str::to_owned);
+        let (template, added) =
+            (self.template.as_deref().unwrap_or_default(), tokenizer.get_added_vocabulary().get_vocab());
+        let named =
+            self.named_tokens().into_iter().filter(|(name, text)| template.contains(name) || template.contains(text));
+        let written = listed.filter(|text| template.contains(text)).chain(named.map(|(_, text)| text));
+        let markers: Vec<String> = written.filter(|text| !text.is_empty() && !added.contains_key(text)).collect();
+        if let Some(text) = markers.iter().find(|text| tokenizer.token_to_id(text).is_none()) {
+            return Err(Error::Model(format!(
+                "the chat template writes the special token {text:?}, which tokenizer.json lacks; save the tokenizer \
+                 again with transformers"
+            )));
+        }
+        tokenizer.add_tokens(markers.iter().map(|text| AddedToken::from(text.as_str(), true))).map_err(failed)?;
+        Ok(markers)
+    }
+
+    /// Refuses the settings under which transformers would give other ids.
+    fn check_is_applied(&self, tokenizer: &Tokenizer) -> Result<()> {
+        let settings = &self.config.0;
+        let steps = json!(tokenizer.get_pre_tokenizer()).to_string();
+        let adds_no_space = steps.contains("ByteLevel") && !steps.contains(r#""add_prefix_space":true"#);
+        let has_dropout = matches!(tokenizer.get_model(), ModelWrapper::BPE(bpe) if bpe.dropout > Some(0.0));
+        let unapplied = [
+            ("split_special_tokens", settings["split_special_tokens"] == true),
+            ("add_prefix_space", settings["add_prefix_space"] == true && adds_no_space),
+            ("dropout", has_dropout),
+        ];
+        match unapplied.into_iter().find(|setting| setting.1) {
+            None => Ok(()),
+            Some((name, _)) => Err(Error::Model(format!(
+                "the tokenizer sets {name}, which is not applied; turn it off if the model was trained without it"
+            ))),
+        }
     }
 
     /// Where Llama 2's tokenizer adds a space. Transformers decides that from the settings, whatever the file says.
     fn llama_space_scheme(&self, tokenizer: &Tokenizer) -> Option<&'static str> {
         let settings = &self.config.0;
         let is_llama = settings["tokenizer_class"].as_str()?.starts_with("LlamaTokenizer");
-        let is_sentencepiece = matches!(tokenizer.get_model(), tokenizers::ModelWrapper::BPE(bpe) if bpe.byte_fallback);
+        let is_sentencepiece = matches!(tokenizer.get_model(), ModelWrapper::BPE(bpe) if bpe.byte_fallback);
         let scheme = match (settings["add_prefix_space"] != false, settings["legacy"] == true) {
             (false, _) => "never",
             (true, true) => "always",

@@ -1,6 +1,8 @@
 //! Jinja as template authors expect it, with a bound on what one rendering may cost.
 
 use std::io::{self, Write};
+use std::sync::mpsc;
+use std::time::Duration;
 
 use minijinja::value::ValueKind;
 use minijinja::{Environment, ErrorKind, Template, Value};
@@ -9,6 +11,8 @@ use minijinja::{Environment, ErrorKind, Template, Value};
 const MAX_STEPS: u64 = 2_000_000;
 /// Four times the largest request, whose state grows when it is indented.
 const MAX_OUTPUT_BYTES: usize = 64 << 20;
+/// Many thousand times what a real template takes on a short text.
+const TRIAL_TIME: Duration = Duration::from_secs(2);
 
 /// An environment with the settings of transformers, Python's methods and Jinja2's tests.
 pub fn environment<'a>() -> Environment<'a> {
@@ -23,7 +27,17 @@ pub fn environment<'a>() -> Environment<'a> {
     };
     environment.add_test("iterable", has_items);
     environment.add_test("sequence", has_items);
+    environment.add_filter("tojson", super::tojson::filter);
     environment
+}
+
+/// Tries a template out on a thread of its own, since a few steps on huge strings can take any time and memory.
+/// A trial that overruns cannot be stopped, so its error should end the process.
+pub fn trial<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || sender.send(work()).ok());
+    let slow = |_| format!("it is over the limit of {} s on a short text; look for a loop in it", TRIAL_TIME.as_secs());
+    receiver.recv_timeout(TRIAL_TIME).map_err(slow)
 }
 
 /// Jinja2 reads every kind of line end in a template as a line feed.

@@ -7,6 +7,7 @@ mod gguf_tokenizer;
 mod jinja;
 mod labels;
 mod prompter;
+mod tojson;
 mod vocabulary;
 mod wording;
 

@@ -70,9 +70,13 @@ impl Prompter {
         }
         check_nothing_is_unnamed(files, &tokens)?;
 
-        let mut chat = ChatTemplate::new(files.template.clone(), &tokens)?;
+        let (template, named) = (files.template.clone(), tokens.clone());
+        let tried = super::jinja::trial(move || {
+            ChatTemplate::new(template, &named).and_then(|chat| Ok((sample(&chat)?, chat)))
+        });
+        let (start, mut chat) = tried.map_err(|why| Error::Model(format!("the chat template fails: {why}")))??;
         let [bos, eos] = &ends;
-        if !sample(&chat)?.starts_with(bos) && adds_bos(gguf) {
+        if !start.starts_with(bos) && adds_bos(gguf) {
             chat.prefix = bos.clone();
         }
         let vocabulary = Vocabulary::new(tokenizer, &chat.source, &[bos, eos])?;

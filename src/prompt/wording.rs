@@ -45,6 +45,11 @@ impl Default for Wording {
 impl Wording {
     /// Refuses a template that does not parse, or that leaves out the user's text.
     pub fn check(&self) -> Result<()> {
+        let wording = self.clone();
+        jinja::trial(move || wording.try_out()).map_err(|why| Error::Request(format!("the wording fails: {why}")))?
+    }
+
+    fn try_out(&self) -> Result<()> {
         const PROBE: &str = "PROBE";
         let compiled = self.compile()?;
         let question = Question::from_wire(&serde_json::json!({"type": "noul", "instructions": PROBE}))?;

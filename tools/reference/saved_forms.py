@@ -48,6 +48,7 @@ def cases() -> dict[str, tuple[str, dict[str, str]]]:
     stripping = settings("llama")
     stripping["added_tokens_decoder"]["2"]["rstrip"] = True
     guard = "{%- if tools is iterable and tools | length > 0 %}TOOLS{%- endif %}"
+    dumps = """{% set x = {"b": "<é'>", "a": [1, none]} %}{{ x | tojson }}{{ x | tojson(indent=2) }}"""
     found = {
         "added words": ("qwen2", with_added_words()),
         "a word in the settings alone": ("qwen2", {"tokenizer_config.json": json.dumps(listed)}),
@@ -71,6 +72,7 @@ def cases() -> dict[str, tuple[str, dict[str, str]]]:
             },
         ),
         "CRLF": ("llama", {"chat_template.jinja": text("llama", "chat_template.jinja").replace("\n", "\r\n")}),
+        "tojson": ("qwen2", {"chat_template.jinja": dumps + text("qwen2", "chat_template.jinja")}),
         "none is not iterable": ("qwen3", {"chat_template.jinja": guard + text("qwen3", "chat_template.jinja")}),
     }
     spacings: list[Json] = [{}, {"legacy": True}, {"add_prefix_space": False}]

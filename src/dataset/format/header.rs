@@ -39,7 +39,7 @@ pub fn find<'a>(text: &'a str, name: &str, dialects: &[Dialect], wanted: &Wanted
     let (headers, others): (Vec<_>, Vec<_>) = tops.into_iter().partition(|(_, line)| line.number == number);
     // A title of one cell is a header under every separator, so a rival under any of them counts.
     if let Some((_, rival)) = others.iter().find(|(_, line)| !headers.iter().any(|(_, own)| line.repeats(own))) {
-        bail!(two_headers(name, number, rival.number));
+        bail!(two_headers(name, number, rival.number, wanted));
     }
     Ok(headers)
 }
@@ -48,17 +48,20 @@ pub fn find<'a>(text: &'a str, name: &str, dialects: &[Dialect], wanted: &Wanted
 pub fn check_is_data(line: &Line, header: &Line, name: &str, wanted: &Wanted) -> Result<()> {
     let folded = |line: &Line| BTreeSet::from_iter(line.names().into_iter().map(fold));
     let has_the_columns = wanted.lacking(&line.names()).next().is_none();
-    // Once the header is named, a row of data may hold a column's name, though not all of them.
+    // Once the header is named, a row of data may hold a column's name, though not two of them.
     let is_header =
-        has_the_columns && (wanted.header.is_none() || (line.names().len() > 1 && folded(line) == folded(header)));
-    ensure!(!is_header, two_headers(name, header.number, line.number));
+        has_the_columns && (wanted.header.is_none() || folded(line).intersection(&folded(header)).count() > 1);
+    ensure!(!is_header, two_headers(name, header.number, line.number, wanted));
     Ok(())
 }
 
-fn two_headers(name: &str, first: usize, second: usize) -> String {
+fn two_headers(name: &str, first: usize, second: usize, wanted: &Wanted) -> String {
+    let otherwise = match wanted.header {
+        None => format!("say which line it is, as in `columns: {{header: {first}}}`"),
+        Some(_) => "rename a column".to_owned(),
+    };
     format!(
         "{name}: lines {first} and {second} could both be a header, as both hold the spec's column names. If files were \
-         joined, give them the same header or list them under dataset; if not, say which line it is, as in \
-         `columns: {{header: {first}}}`"
+         joined, give them the same header or list them under dataset; if not, {otherwise}"
     )
 }

@@ -7,23 +7,24 @@ use serde_json::{Deserializer, Value};
 
 use super::dialects::as_strict_json;
 use super::{Record, parse_json, within_limit, within_size};
+use crate::dataset::column::Wanted;
 
 const NOT_JSON: &str = "JSON allows no Infinity, comments, code fences or trailing commas";
 
 /// One record from each line that is not blank.
-pub fn read_lines(text: &str, name: &str) -> Result<Vec<Record>> {
+pub fn read_lines(text: &str, name: &str, wanted: &Wanted) -> Result<Vec<Record>> {
     if text.trim_start().starts_with('[') {
-        return read(text, name);
+        return read(text, name, wanted);
     }
     let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim_start_matches('\u{feff}').trim().is_empty());
     within_limit(name, lines.clone().count())?;
     let records = lines.map(|(number, line)| record(line, format!("{name}:{number}"))).collect::<Result<Vec<_>>>()?;
-    check_are_rows(&records, name)?;
+    check_are_rows(&records, name, wanted)?;
     Ok(records)
 }
 
 /// The items of a list, or objects one after another, as in the many `.json` files that are JSON Lines.
-pub fn read(text: &str, name: &str) -> Result<Vec<Record>> {
+pub fn read(text: &str, name: &str, wanted: &Wanted) -> Result<Vec<Record>> {
     let invalid = |error: serde_json::Error| {
         let cure = if error.is_eof() { "it is cut off" } else { NOT_JSON };
         anyhow!("{name}:{}: the file is not valid JSON ({error}); {cure}", error.line())
@@ -43,13 +44,13 @@ pub fn read(text: &str, name: &str) -> Result<Vec<Record>> {
     });
     let records = records.collect::<Result<Vec<_>>>()?;
     if !is_list {
-        check_are_rows(&records, name)?;
+        check_are_rows(&records, name, wanted)?;
     }
     Ok(records)
 }
 
 /// A table by columns would otherwise be read as one row, whose state is every text at once.
-fn check_are_rows(records: &[Record], name: &str) -> Result<()> {
+fn check_are_rows(records: &[Record], name: &str, wanted: &Wanted) -> Result<()> {
     let all = |cells: &Value, test: fn(&Value) -> bool| cells.as_object().is_some_and(|cells| cells.values().all(test));
     let is_by_row_number = |cell: &Value| {
         cell.as_object().is_some_and(|rows| !rows.is_empty() && rows.keys().all(|key| key.parse::<u64>().is_ok()))
@@ -57,8 +58,12 @@ fn check_are_rows(records: &[Record], name: &str) -> Result<()> {
     let is_table = match records {
         [] => false,
         [Record { cells, .. }] => {
-            cells["data"].is_array()
-                || (cells["questions"].is_null() && all(cells, |cell| cell.is_object() || cell.is_array()))
+            let columns = cells.as_object().into_iter().flatten();
+            let read: Vec<&Value> = columns.filter(|(column, _)| wanted.reads(column)).map(|(_, cell)| cell).collect();
+            let reads_whole_columns = read.iter().all(|cell| cell.is_array() || is_by_row_number(cell));
+            let is_nested = all(cells, |cell| cell.is_object() || cell.is_array());
+            let is_by_columns = if read.is_empty() { cells["data"].is_array() } else { reads_whole_columns };
+            cells["questions"].is_null() && (is_nested || is_by_columns)
         }
         // Tables that were appended to one file.
         many => many.iter().all(|record| all(&record.cells, is_by_row_number)),

@@ -34,11 +34,11 @@ pub fn read(path: &Path, name: &str, wanted: &Wanted) -> Result<Vec<Record>> {
         "csv" => delimited::read(&text()?, name, delimited::CSV, wanted)?,
         "tsv" | "tab" => delimited::read(&text()?, name, delimited::TSV, wanted)?,
         "parquet" | "pq" => parquet::read(path, name, wanted)?,
-        "json" => json::read(&text()?, name)?,
-        "jsonl" | "ndjson" => json::read_lines(&text()?, name)?,
+        "json" => json::read(&text()?, name, wanted)?,
+        "jsonl" | "ndjson" => json::read_lines(&text()?, name, wanted)?,
         "xlsx" | "xls" | "ods" | "numbers" => bail!("{name} is a spreadsheet's own file; save the sheet as CSV UTF-8"),
         "gz" | "zst" | "bz2" | "xz" | "zip" => bail!("{name} is compressed; unpack it first"),
-        _ => json::read_lines(&text()?, name)
+        _ => json::read_lines(&text()?, name, wanted)
             .with_context(|| format!("{name} is read as JSON Lines, not being a .csv, .tsv, .json or .parquet file"))?,
     };
     ensure!(!records.is_empty(), "{name} has no rows");

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Once;
 
 use anyhow::{Context, Result, anyhow, bail};
+use parquet::basic::Type as Physical;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 use parquet::schema::types::Type;
@@ -57,6 +58,10 @@ fn records(path: &Path, name: &str, wanted: &Wanted) -> Result<Vec<Record>> {
              others; store it as JSON text",
             column.name()
         );
+    }
+    let old_times = metadata.schema_descr().columns().iter().filter(|leaf| leaf.physical_type() == Physical::INT96);
+    if let Some(column) = old_times.filter_map(|leaf| leaf.path().parts().first()).find(|column| wanted.reads(column)) {
+        bail!("{name}: the column {column:?} holds INT96 times, which would lose their last digits; store it as text");
     }
     let arrow = ParquetReader::new(open()?).schema().map_err(|_| damaged(name))?;
     for column in arrow.iter_values().filter(|column| wanted.reads(&column.name)) {

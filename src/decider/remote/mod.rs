@@ -3,19 +3,21 @@
 mod client;
 mod key;
 mod policy;
+mod shape;
 mod wire;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 pub(crate) use client::{Client, Reply, Silence};
 pub use policy::Policy;
-use serde_json::json;
 
 use super::{Cost, Decider, Outcome};
 use crate::decision::Request;
 use crate::{Error, Failure, Result};
+
+pub(crate) use shape::Shape;
 
 /// The model that a server is asked for when the user names none.
 pub(crate) const DEFAULT_MODEL: &str = "jev-latest";
@@ -31,7 +33,8 @@ pub struct Remote {
     model: String,
     policy: Policy,
     answered_by: Mutex<BTreeSet<String>>,
-    last_answered: Mutex<Option<Request>>,
+    /// Of each shape.
+    last_answered: Mutex<HashMap<Shape, Request>>,
 }
 
 impl Remote {
@@ -101,16 +104,18 @@ impl Decider for Remote {
     fn decide(&self, request: &Request) -> Result<Outcome> {
         let failure = match self.ask(request) {
             Ok(outcome) => {
-                *locked(&self.last_answered) = Some(request.clone());
+                locked(&self.last_answered).insert(Shape::of(request), request.clone());
                 return Ok(outcome);
             }
             Err(Error::Failed(failure)) => failure,
             Err(error) => return Err(error),
         };
         // No status tells an unknown model from a state that is too long. Another request does.
-        // A server may take only questions that it knows, so one that it has answered gets a say too.
-        let answered = locked(&self.last_answered).clone();
-        for control in [control_for(request)?].into_iter().chain(answered) {
+        let control = Shape::of(request).control()?;
+        // A server may take only questions that it knows. So those that it has answered get a say, or else these.
+        let answered = locked(&self.last_answered).get(&Shape::of(request)).cloned();
+        let known = answered.map_or_else(|| Request::new(control.state().clone(), request.questions().clone()), Ok)?;
+        for control in [control, known] {
             match self.ask(&control) {
                 Ok(_) => return Err(Error::Failed(failure)),
                 Err(Error::Failed(_)) => {}
@@ -119,16 +124,6 @@ impl Decider for Remote {
         }
         Err(Error::Endpoint(fails_everything(self.base_url(), &failure)))
     }
-}
-
-/// The least request, with none of the user's text. Some servers take only one kind of state, so it has `request`'s.
-pub(crate) fn control_for(request: &Request) -> Result<Request> {
-    // No cache in front of the server has seen this one.
-    let text = format!("Door {} is open.", rand::random::<u32>());
-    let state = if request.state().value().is_object() { json!({"note": text}) } else { json!(text) };
-    Request::from_wire(
-        &json!({"state": state, "questions": {"control": {"type": "noul", "instructions": "Is it open?"}}}),
-    )
 }
 
 pub(crate) fn fails_everything(base_url: &str, why: &dyn std::fmt::Display) -> String {

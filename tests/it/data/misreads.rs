@@ -31,6 +31,7 @@ fn where_two_lines_could_be_the_header_the_spec_must_say_which() {
 
     let sandbox = asking("{state: feedback, header: 2}", "");
     sandbox.refuses("t.csv", format!("Feedback,,\n{rows}source,feedback,id\n"), &["lines 2 and 5"]);
+    sandbox.refuses("t.csv", format!("Feedback,,\n{rows}id,note,feedback\n"), &["lines 2 and 5", "rename a column"]);
     let titled = format!("Feedback,,\n{rows}3,Fine,feedback\n");
     assert_eq!(texts(&sandbox, "titled.csv", titled), json!(["Slow", "Great", "Fine"]));
 }
@@ -38,6 +39,10 @@ fn where_two_lines_could_be_the_header_the_spec_must_say_which() {
 #[test]
 fn quotation_marks_that_may_enclose_rows_and_a_table_by_columns_are_refused() {
     let sandbox = asking("{state: text}", "");
+    for table in [r#"{"version": 1, "text": ["a", "b"]}"#, r#"{"name": "x", "text": {"0": "a", "1": "b"}}"#] {
+        sandbox.refuses("t.json", table, &["a table as one object"]);
+    }
+    assert_eq!(texts(&sandbox, "one.jsonl", r#"{"text": "a", "data": [1]}"#), json!(["a"]));
     sandbox.refuses(
         "t.tsv",
         "text\tn\n\"Refund, he wrote\t1\nLost\t2\nIt is 15\"\t3\n",

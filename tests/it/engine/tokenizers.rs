@@ -32,6 +32,37 @@ fn a_token_that_the_template_writes_and_no_file_names_is_refused() {
 }
 
 #[test]
+fn settings_under_which_transformers_gives_other_ids_are_refused() {
+    let settings = [
+        ("split_special_tokens", json!(true), "split_special_tokens"),
+        ("add_prefix_space", json!(true), "add_prefix_space"),
+        ("additional_special_tokens", json!(["<|turn|>"]), "<|turn|>"),
+    ];
+    let with = |file: &str, edit: &dyn Fn(&mut Value)| {
+        let folder = edited("qwen2", "config.json", |_| ());
+        let mut content = read_json(folder.path().join(file));
+        edit(&mut content);
+        fs::write(folder.path().join(file), content.to_string()).unwrap();
+        fs::write(folder.path().join("chat_template.jinja"), "<|turn|>{{ messages[0].content }}").unwrap();
+        refusal(folder.path())
+    };
+    for (key, value, cause) in settings {
+        assert!(with("tokenizer_config.json", &|config| config[key] = value.clone()).contains(cause), "{key}");
+    }
+    assert!(with("tokenizer.json", &|tokenizer| tokenizer["model"]["dropout"] = json!(0.5)).contains("dropout"));
+}
+
+#[test]
+fn a_template_among_the_additional_ones_is_found() {
+    let folder = edited("qwen2", "config.json", |_| ());
+    let moved = folder.path().join("additional_chat_templates");
+    fs::create_dir(&moved).unwrap();
+    fs::rename(folder.path().join("chat_template.jinja"), moved.join("default.jinja")).unwrap();
+    let request = request("It rains.");
+    assert_eq!(prompt_ids(folder.path(), &request), prompt_ids(fixture("tiny/qwen2").as_ref(), &request));
+}
+
+#[test]
 fn a_gguf_file_gets_its_bos_and_its_turn_markers_however_it_was_exported() {
     let bos_left_to_the_engine = patched("gguf/gemma3.gguf", |bytes| {
         let at = bytes.windows(10).position(|window| window == b" bos_token").unwrap();

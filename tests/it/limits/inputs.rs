@@ -195,6 +195,11 @@ fn a_template_or_a_wording_that_loops_is_refused() {
     assert_refused(&sandbox, &RUN, &["wordings.slow", "look for a loop"]);
     sandbox.write("model/chat_template.jinja", LOOP);
     assert_refused(&sandbox, &ASK, &["chat template", "look for a loop"]);
+    sandbox.write(
+        "model/chat_template.jinja",
+        "{% for a in range(99999) %}{% set b = ('a' * 9999999) | upper %}{% endfor %}",
+    );
+    assert_refused(&sandbox, &ASK, &["chat template", "over the limit of 2 s"]);
 }
 
 #[test]
