@@ -35,6 +35,9 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<ExitCode> {
     let baseline = args.against.as_deref().map(Run::read).transpose()?;
+    if let Some(why) = baseline.as_ref().and_then(Run::early_stop).filter(|_| !args.target.is_dir()) {
+        bail!("{why}");
+    }
     let run = measured(&args)?;
     let gate = gate(&args, &run.manifest.gate)?;
     let conclude = |check: Check| {
@@ -92,8 +95,11 @@ fn measured(args: &Args) -> Result<Run> {
     let gate = gate(args, &Spec::new(&source)?.gate)?;
     let mut study = Study::open(&source, None)?;
     run::warn_of_budgets(&study, &gate, args.against.is_none());
-    // What is settled against `independent` is not settled against a baseline.
-    study.stop_on(args.against.is_none().then_some(gate));
+    match args.against {
+        // What is settled against `independent` is not settled against a baseline.
+        Some(_) => study.never_stop(),
+        None => study.also_settle(gate),
+    }
     let (folders, _hold) = run::measure(&study, &args.target, &args.options)?;
     report::publish(&folders.run, &folders.report)?;
     eprintln!("report: {}", folders.report.join("index.html").display());

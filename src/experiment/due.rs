@@ -7,9 +7,9 @@ use super::ledger::Ledger;
 use super::schedule::{Job, Stage};
 use super::steps::Step;
 use crate::record::{CellId, Manifest};
-use crate::spec::Cell;
+use crate::spec::{Cell, Gate};
 
-/// The most states on which a finished request is timed again beside a new one. It is enough for a limit on speed.
+/// The most states on which a finished request is timed again beside a new one, unless its speed has a limit.
 const RETIMED_STATES: usize = 8;
 
 /// A stage, as far as the journal and the stops have brought it.
@@ -17,6 +17,7 @@ pub struct Due<'a> {
     pub stage: &'a Stage,
     pub manifest: &'a Manifest,
     pub ledger: &'a Ledger,
+    pub gates: &'a [Gate],
 }
 
 impl Due<'_> {
@@ -44,9 +45,13 @@ impl Due<'_> {
     pub fn of_round(&self, round: &[Step]) -> Vec<Step> {
         let mut retimed = HashSet::new();
         for step in round.iter().filter(|step| step.timed && self.manifest.endpoint.is_none()) {
+            let is_limited = self
+                .gates
+                .iter()
+                .any(|gate| gate.get(&step.job.cell.topology).is_some_and(|budget| budget.speedup.is_some()));
             for pair in self.unpaired(step, step.repeat) {
                 let elsewhere = self.ledger.paired_states(pair).filter(|&state| state != step.state);
-                if elsewhere.take(RETIMED_STATES).count() < RETIMED_STATES {
+                if is_limited || elsewhere.take(RETIMED_STATES).count() < RETIMED_STATES {
                     retimed.extend(pair);
                 }
             }

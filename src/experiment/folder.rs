@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use super::Study;
 use super::extension::{self, Extension};
 use super::identity::SPEC;
+use super::schedule::Stage;
 use crate::dataset::sha256;
 use crate::record::{Entry, JournalWriter, Manifest, earlier, foreign_file};
 
@@ -32,8 +33,12 @@ pub fn claim(
     }
     if other == OtherRun::SetAside {
         check_is_inside_no_run(folder)?;
-        set_aside(folder, &manifest, study)?;
-        bring_back(folder, &manifest)?;
+        let kept = kept_aside(folder, &manifest, study);
+        set_aside(folder, &manifest, study, kept.as_ref().map(|(worth, _)| *worth))?;
+        // Only an empty folder can be removed.
+        if let Some((_, kept)) = kept.filter(|_| !folder.exists() || std::fs::remove_dir(folder).is_ok()) {
+            rename(JournalWriter::lock(&kept)?, &kept, folder)?;
+        }
     }
     if let Some(file) = foreign_file(folder).filter(|_| !Manifest::exists(folder)) {
         bail!("{} holds {file:?} and no run; give --out a new or empty folder", folder.display());
@@ -73,9 +78,12 @@ fn difference(folder: &Path, old: &Manifest, new: &Manifest) -> String {
     format!("{} holds a run with a different {}", folder.display(), changes(old, new).join(" and "))
 }
 
+/// A damaged line was written whole once, and may have been the largest request.
 fn is_finished(manifest: &Manifest, journal: &JournalWriter) -> Result<bool> {
-    let done = journal.entries::<Entry>()?.map(|entry| Ok(entry?.requests())).sum::<Result<usize>>()?;
-    Ok(done >= manifest.requests())
+    let mut entries = journal.entries::<Entry>()?;
+    let done = entries.by_ref().map(|entry| Ok(entry?.requests())).sum::<Result<usize>>()?;
+    let largest = Stage::all(&manifest.cells).iter().flat_map(Stage::groups).map(<[_]>::len).max().unwrap_or(0);
+    Ok(done + entries.damaged.len() * largest >= manifest.requests())
 }
 
 /// The outer run would take the inner one along when it is set aside.
@@ -87,15 +95,14 @@ fn check_is_inside_no_run(folder: &Path) -> Result<()> {
     }
 }
 
-/// Moves the run in `folder` next door, unless it is `manifest`'s or the best start for it.
-fn set_aside(folder: &Path, manifest: &Manifest, study: Option<&Study>) -> Result<()> {
+/// Moves the run in `folder` next door, unless it is worth something to `manifest`, and as much as the `rival` there.
+fn set_aside(folder: &Path, manifest: &Manifest, study: Option<&Study>, rival: Option<usize>) -> Result<()> {
     if !Manifest::exists(folder) {
         return Ok(());
     }
     let journal = JournalWriter::lock(folder)?;
     let old = Manifest::read(folder)?;
-    let can_grow = study.is_some_and(|study| Extension::of(study, &old, manifest).is_some());
-    if old.key == manifest.key || can_grow && kept_aside(folder, manifest)?.is_none() {
+    if worth(&old, manifest, study).is_some_and(|own| Some(own) >= rival) {
         return Ok(());
     }
     let found = difference(folder, &old, manifest);
@@ -114,20 +121,20 @@ fn set_aside(folder: &Path, manifest: &Manifest, study: Option<&Study>) -> Resul
     Ok(())
 }
 
-/// Moves `manifest`'s run back from next door, if it is there and `folder` is free.
-fn bring_back(folder: &Path, manifest: &Manifest) -> Result<()> {
-    // Only an empty folder can be removed.
-    if let Some(own) = kept_aside(folder, manifest)?.filter(|_| !folder.exists() || std::fs::remove_dir(folder).is_ok())
-    {
-        rename(JournalWriter::lock(&own)?, &own, folder)?;
-    }
-    Ok(())
+/// How much of `manifest` the run `old` is: all, so many requests, or no part.
+fn worth(old: &Manifest, manifest: &Manifest, study: Option<&Study>) -> Option<usize> {
+    let as_a_start = || Extension::of(study?, old, manifest).map(|_| old.requests());
+    (old.key == manifest.key).then_some(usize::MAX).or_else(as_a_start)
 }
 
-/// Where `manifest`'s run lies, if it was set aside.
-fn kept_aside(folder: &Path, manifest: &Manifest) -> Result<Option<PathBuf>> {
-    let own = aside(folder, manifest)?;
-    Ok(Manifest::read(&own).is_ok_and(|found| found.key == manifest.key).then_some(own))
+/// Of the runs that were set aside from `folder`, the one that is worth most to `manifest`.
+fn kept_aside(folder: &Path, manifest: &Manifest, study: Option<&Study>) -> Option<(usize, PathBuf)> {
+    let neighbours = std::fs::read_dir(folder.parent()?).ok()?.flatten().map(|entry| entry.path());
+    let runs = neighbours.filter(|path| path.file_stem() == folder.file_name()).filter_map(|path| {
+        let old = Manifest::read(&path).ok().filter(|old| aside(folder, old).is_ok_and(|usual| usual == path))?;
+        Some((worth(&old, manifest, study)?, path))
+    });
+    runs.max()
 }
 
 /// A run of its own somewhere under `folder`.

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::slice::from_ref;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -50,7 +51,7 @@ pub fn merge(folders: &[PathBuf], out: &Path) -> Result<Hold> {
         _ => true,
     };
     journal.rewrite(entries.filter(is_new))?;
-    if let Some(watch) = Watch::of(&manifest, &manifest.gate, journal.entries()?)? {
+    if let Some(watch) = Watch::of(&manifest, from_ref(&manifest.gate), journal.entries()?)? {
         manifest.stopped = watch.stops()?;
         manifest.write(out)?;
     }

@@ -19,7 +19,7 @@ use crate::decider::SelfTest;
 use crate::engine::Device;
 use crate::record::{CellId, Entry, Hold, Load, Manifest, Measurement};
 use crate::results::{Repeating, Run};
-use crate::spec::Reference;
+use crate::spec::{Reference, Stop};
 
 impl Study {
     /// Runs the study in `folder`, or resumes or extends it. `command` is recorded as the way to repeat it.
@@ -31,16 +31,18 @@ impl Study {
         let watched = stages.iter().filter(|_| by_tree).flat_map(|steps| steps.stage.twins());
         let ledger = Ledger::open(self, folder, journal, watched.flatten())?;
         if ledger.requests() > 0 {
-            eprintln!("resuming {}: {} of {} requests are done", folder.display(), ledger.requests(), self.requests());
+            let (done, at_most) = (ledger.requests(), if self.spec.stop == Stop::Settled { "at most " } else { "" });
+            eprintln!("resuming {}: {done} of {at_most}{} requests are done", folder.display(), self.requests());
         }
 
-        let left =
-            |steps: &Steps| Due { stage: &steps.stage, manifest: &manifest, ledger: &ledger }.flops(steps.iter());
+        let left = |steps: &Steps| {
+            Due { stage: &steps.stage, manifest: &manifest, ledger: &ledger, gates: &self.gates }.flops(steps.iter())
+        };
         let left: Vec<f64> = stages.iter().map(left).collect();
         let later_flops: f64 = left.iter().sum();
         let all_flops: f64 = stages.iter().flat_map(Steps::iter).map(|step| step.flops).sum();
         let progress = Progress::new(all_flops - later_flops);
-        let watch = Watch::of(&manifest, &self.limits, ledger.entries()?)?;
+        let watch = Watch::of(&manifest, &self.gates, ledger.entries()?)?;
         let mut runner = Runner { study: self, folder, manifest, ledger, progress, watch, answerer: None, later_flops };
         for (steps, flops) in stages.into_iter().zip(left) {
             runner.later_flops -= flops;
@@ -101,7 +103,7 @@ impl<'a> Runner<'a> {
     }
 
     fn due<'s>(&'s self, stage: &'s Stage) -> Due<'s> {
-        Due { stage, manifest: &self.manifest, ledger: &self.ledger }
+        Due { stage, manifest: &self.manifest, ledger: &self.ledger, gates: &self.study.gates }
     }
 
     /// Runs what is due of `steps`, state by state. `after` is what the stage has to do then.
@@ -161,7 +163,9 @@ impl<'a> Runner<'a> {
                 }
                 for step in self.due(stage).of_repeat(of_state, repeat, &unsure) {
                     for row in self.run_step(&step)? {
-                        seconds_left -= row.timing.map_or(0.0, |timing| timing.cold.latency_ms() / 1000.0);
+                        // A server that fails would spend money and none of the seconds.
+                        let Some(timing) = row.timing else { return Ok(()) };
+                        seconds_left -= timing.cold.latency_ms() / 1000.0;
                         run.extend(Entry::Retiming(row))?;
                     }
                 }

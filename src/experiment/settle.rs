@@ -24,7 +24,8 @@ pub struct Watch {
     run: Run,
     /// The rows that no look has reached, by their first cell.
     waiting: HashMap<CellId, BTreeMap<StateId, Vec<Entry>>>,
-    gate: Gate,
+    /// The spec's comes first.
+    gates: Vec<Gate>,
     /// For each reference, the chance of a false pass that a recommendation allows its rivals.
     alphas: HashMap<Cell, f64>,
     looks: Vec<usize>,
@@ -43,7 +44,11 @@ pub struct Look {
 
 impl Watch {
     /// None unless cells may stop. A shard sees too little to tell, so its cells stop when it is merged.
-    pub fn of(manifest: &Manifest, gate: &Gate, entries: impl Iterator<Item = Result<Entry>>) -> Result<Option<Self>> {
+    pub fn of(
+        manifest: &Manifest,
+        gates: &[Gate],
+        entries: impl Iterator<Item = Result<Entry>>,
+    ) -> Result<Option<Self>> {
         if manifest.stop == Stop::Never || manifest.shard.is_some() {
             return Ok(None);
         }
@@ -53,13 +58,14 @@ impl Watch {
         }
         let mut workloads = HashMap::<Cell, Vec<(Budget, bool)>>::new();
         for cell in &manifest.cells {
-            let rival = rivals::budget(gate, cell.topology).map(|budget| (budget, manifest.promises_exactness(cell)));
+            let rival =
+                rivals::budget(&gates[0], cell.topology).map(|budget| (budget, manifest.promises_exactness(cell)));
             workloads.entry(cell.on(Arm::INDEPENDENT)).or_default().extend(rival);
         }
         Ok(Some(Self {
             run: Run::live(manifest.clone(), others)?,
             waiting,
-            gate: gate.clone(),
+            gates: gates.to_vec(),
             alphas: workloads.into_iter().map(|(cell, rivals)| (cell, rivals::alpha(rivals.into_iter()))).collect(),
             looks: looks(manifest.states, manifest.datasets.len().max(1)),
             labels: Labels::new(&manifest.cells),
@@ -126,21 +132,22 @@ impl Watch {
     }
 
     /// A topology with no budget goes on until it is known to be on one side of the default.
-    fn limits(&self, id: CellId) -> Budget {
+    fn limits(&self, id: CellId) -> Vec<Budget> {
         let arm = self.run.cell(id).topology;
-        let fallback = if arm == Arm::INDEPENDENT { Budget::default() } else { rivals::default_budget() };
-        self.gate.get(&arm).copied().unwrap_or(fallback)
+        let mut budgets: Vec<Budget> = self.gates.iter().filter_map(|gate| gate.get(&arm).copied()).collect();
+        budgets.dedup();
+        if budgets.is_empty() && arm != Arm::INDEPENDENT { vec![rivals::default_budget()] } else { budgets }
     }
 
     /// A pass is held to the stricter standard of a recommendation, so that the report can make one.
     fn findings(&self, id: CellId) -> Vec<Finding> {
         let (cell, limits) = (self.run.cell(id), self.limits(id));
-        if limits == Budget::default() {
+        if limits.is_empty() {
             return Vec::new();
         }
-        let is_rival = rivals::budget(&self.gate, cell.topology).is_some();
-        let alpha = if is_rival { self.alphas[&cell.on(Arm::INDEPENDENT)] } else { ALPHA };
-        Evidence::from(&self.run.summary(id)).judge(&limits, alpha)
+        let (summary, as_a_rival) = (self.run.summary(id), rivals::budget(&self.gates[0], cell.topology));
+        let alpha = |budget| if Some(budget) == as_a_rival { self.alphas[&cell.on(Arm::INDEPENDENT)] } else { ALPHA };
+        limits.into_iter().flat_map(|budget| Evidence::from(&summary).judge(&budget, alpha(budget))).collect()
     }
 
     /// Whether further states have nothing to add to `finding`.
@@ -151,7 +158,7 @@ impl Watch {
             Verdict::Fail => true,
             Verdict::Inconclusive => false,
         };
-        is_decided || finding.needs_timed_states && states >= self.run.manifest.timed_states
+        is_decided || finding.limit.metric == Metric::Speedup && states >= self.run.manifest.timed_states
     }
 
     fn name(&self, id: CellId) -> String {

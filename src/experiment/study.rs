@@ -27,8 +27,8 @@ pub struct Study {
     pub(super) profile: Option<(Profile, ProfileRecord)>,
     pub(super) shard: Option<Shard>,
     pub(super) backend: Backend,
-    /// What `stop: settled` goes by.
-    pub(super) limits: Gate,
+    /// The spec's gate, and any other that the run is to be judged on.
+    pub(super) gates: Vec<Gate>,
 }
 
 impl Study {
@@ -64,7 +64,7 @@ impl Study {
             eprintln!("warning: {name} {warning}");
         }
         Ok(Self {
-            limits: spec.gate.clone(),
+            gates: vec![spec.gate.clone()],
             spec,
             seed,
             rows,
@@ -92,12 +92,13 @@ impl Study {
         &self.spec.gate
     }
 
-    /// Has `stop: settled` go by other limits than the spec's. With none, no cell stops early.
-    pub fn stop_on(&mut self, limits: Option<Gate>) {
-        match limits {
-            Some(limits) => self.limits = limits,
-            None => self.spec.stop = Stop::Never,
-        }
+    /// Has the run gather evidence for `gate` too.
+    pub fn also_settle(&mut self, gate: Gate) {
+        self.gates.push(gate);
+    }
+
+    pub fn never_stop(&mut self) {
+        self.spec.stop = Stop::Never;
     }
 
     /// As [`Manifest::requests`](crate::record::Manifest::requests) counts them.

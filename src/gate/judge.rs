@@ -20,6 +20,8 @@ pub struct Evidence<'a> {
     pub identical: Option<usize>,
     /// Under `reference: tree`, only timed states are evidence on `tree` itself.
     pub is_stand_in: bool,
+    /// See [`Summary::stopped_early`].
+    pub stopped_early: bool,
     /// See [`Summary::excuse`].
     pub excuse: Option<Noise>,
 }
@@ -44,6 +46,7 @@ impl<'a> From<&'a Summary> for Evidence<'a> {
             gaps: summary.quality.as_ref().and_then(|quality| quality.gaps.as_ref()),
             speedups: summary.speedups.as_ref(),
             is_stand_in: summary.cell.topology == Arm::TREE && summary.stand_in_states > 0,
+            stopped_early: summary.stopped_early,
             excuse: summary.excuse(),
             ..summary.drift().map(Self::from).unwrap_or_default()
         }
@@ -67,6 +70,8 @@ pub struct Finding {
     pub states_needed: Option<usize>,
     /// Whether only timed states count towards it.
     pub needs_timed_states: bool,
+    /// Whether its cell has states that it was not asked about.
+    pub stopped_early: bool,
     /// The limit is broken, but this could be the cause.
     pub excuse: Option<Noise>,
     /// It is met because this many decisions are [identical](Drift::identical).
@@ -93,6 +98,7 @@ impl Evidence<'_> {
                 verdict: if excuse.is_some() { Verdict::Inconclusive } else { verdict },
                 states_needed: (verdict == Verdict::Inconclusive).then(|| self.states_needed(limit, alpha)).flatten(),
                 needs_timed_states: limit.metric == Metric::Speedup || self.is_stand_in && is_drift,
+                stopped_early: self.stopped_early,
                 excuse,
                 identical: self.identical.filter(|_| is_drift && observed.is_some()),
             }
@@ -102,7 +108,9 @@ impl Evidence<'_> {
 
     pub(super) fn verdict(&self, limit: Limit, alpha: f64) -> Verdict {
         if let Some(seen) = self.max_drift.filter(|_| limit.metric == Metric::MaxDrift) {
-            return if limit.admits(seen.value) { Verdict::Pass } else { Verdict::Fail };
+            // A state that the cell never reached could break it.
+            let at_best = if self.stopped_early && !self.is_certain { Verdict::Inconclusive } else { Verdict::Pass };
+            return if limit.admits(seen.value) { at_best } else { Verdict::Fail };
         }
         match self.bounded(limit.metric) {
             Some(_) if self.is_certain && limit.metric.is_drift() => Verdict::Pass,

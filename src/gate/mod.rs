@@ -84,6 +84,7 @@ impl<'a> Check<'a> {
             let cure = "name a baseline that was measured apart, or give this run another --out";
             check.gaps.push(format!("The baseline is this very run or a copy of it, so nothing can differ; {cure}."));
         }
+        check.gaps.extend([comparison.baseline, comparison.candidate].into_iter().filter_map(Run::early_stop));
         let budgeted = comparison.shortfalls().into_iter().filter(|short| gate.contains_key(&short.cell.topology));
         check.gaps.extend(budgeted.map(|Shortfall { side, label, reason, decisions, .. }| {
             format!(

@@ -78,11 +78,11 @@ pub struct Manifest {
 }
 
 /// Where a cell ended, under `stop: settled`.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Stopped {
     pub states: usize,
     /// What was decided. A reference may have none, and stops with the cells that are compared with it.
-    pub limits: Budget,
+    pub limits: Vec<Budget>,
 }
 
 /// Hashes of what a spec says besides its cells and counts. A larger study with the same can take the run's rows over.

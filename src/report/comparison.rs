@@ -90,7 +90,8 @@ pub fn warnings(comparison: &Comparison) -> Vec<String> {
     let unpaired = comparison.unpaired.len();
     let unpaired = (unpaired > 0)
         .then(|| format!("{} had no partner; compare lists them in unpaired.csv.", count(unpaired, "decision")));
-    unfinished.chain((!comparison.has_same_data()).then(|| data.to_owned())).chain(unpaired).collect()
+    let stopped = runs.iter().filter_map(|(_, run)| run.early_stop());
+    unfinished.chain(stopped).chain((!comparison.has_same_data()).then(|| data.to_owned())).chain(unpaired).collect()
 }
 
 fn differences(comparison: &Comparison, labels: &Labels) -> Table {

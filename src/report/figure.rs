@@ -2,10 +2,18 @@
 
 use crate::gate::{Finding, Limit, Metric};
 use crate::metrics::Estimate;
-use crate::results::{Drift, Noise};
+use crate::results::{Drift, Noise, Summary};
 
 /// Stands for a figure that was not measured.
 pub const MISSING: &str = "–";
+
+/// The cure for too few states where a cell stopped early.
+pub const GO_ON: &str = "run the spec with --set stop=never";
+
+/// How to get a cell more timed states.
+pub fn time_more(summary: &Summary) -> String {
+    if summary.stopped_early { format!("time more states, and {GO_ON}") } else { "time more states".to_owned() }
+}
 
 pub fn or_missing<T>(value: Option<T>, show: impl Fn(T) -> String) -> String {
     value.map_or_else(|| MISSING.to_owned(), show)
@@ -103,8 +111,10 @@ pub fn advice(finding: &Finding) -> String {
         _ if finding.excuse == Some(Noise::Server) => {
             "the server's own repeats differ too, and no leak is shown; raise the limit, or add states".to_owned()
         }
+        (Some(_), ..) if finding.stopped_early => format!("its cell stopped early; {GO_ON}"),
         (Some(_), Some(needed), _) => format!("it would {outcome} with about {} like these", count(needed, states)),
         (Some(_), None, _) if finding.limit.value == 0.0 => "no sample can show 0; budget max_drift instead".to_owned(),
+        (Some(_), None, Metric::Speedup) => "the states' own speedups lie on both sides of it; add repeats".to_owned(),
         (Some(_), None, _) => "it is too close to the limit for any number of states to settle".to_owned(),
         (None, _, Metric::Ece) => "it needs expected answers".to_owned(),
         (None, _, Metric::AccuracyLoss) => "it needs expected answers and a reference".to_owned(),

@@ -28,7 +28,11 @@ pub fn publish(run_dir: &Path, report_dir: &Path) -> Result<String> {
     let study = Study::new(&run, &summaries);
     let (headline, reasons) = section::answer(&study);
     let warnings = || section::warnings(&study).into_iter().map(Block::Warning);
-    let brief: Vec<Block> = section::brief(&study).into_iter().chain(warnings()).collect();
+    let brief: Vec<Block> = section::brief(&study)
+        .into_iter()
+        .chain(section::stopped_early(&study).map(Block::Text))
+        .chain(warnings())
+        .collect();
     let terminal = format::terminal::render(&brief, &headline);
 
     let lead = reasons.into_iter().map(Block::Text).chain(warnings()).chain(section::choices(&study)).collect();

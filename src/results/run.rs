@@ -24,6 +24,8 @@ pub struct Run {
     pub requests: usize,
     /// The numbers of the journal's damaged lines, whose requests are missing.
     pub damaged: Vec<usize>,
+    /// Whether the journal holds requests that come after their cells' stops, and so are not counted.
+    pub has_rows_past_stops: bool,
     folder: PathBuf,
     states: Vec<StateRecord>,
     pub(super) rows: Vec<Rows>,
@@ -130,6 +132,7 @@ impl Run {
             responders: BTreeSet::new(),
             requests: 0,
             damaged: Vec::new(),
+            has_rows_past_stops: false,
             states: Vec::new(),
             hidden_checksums: HashMap::new(),
         }
@@ -147,7 +150,9 @@ impl Run {
                 ensure!(state.questions.iter().all(is_option), "state {:?} expects a missing option", state.id);
                 self.states.push(state);
             }
-            Entry::Measurement(row) | Entry::Retiming(row) if self.is_past_its_stop(&row) => {}
+            Entry::Measurement(row) | Entry::Retiming(row) if self.is_past_its_stop(&row) => {
+                self.has_rows_past_stops = true
+            }
             Entry::Measurement(Measurement { state, .. }) | Entry::Retiming(Measurement { state, .. })
                 if follows_damage && self.states.get(state.0).is_none_or(|state| state.questions.is_empty()) => {}
             Entry::Load(load) => self.loads.push(load),
@@ -203,6 +208,16 @@ impl Run {
     /// Whether every request of every cell is in the journal.
     pub fn is_finished(&self) -> bool {
         self.requests == self.manifest.requests()
+    }
+
+    /// Says why it cannot be compared with another run, if some cells stopped early.
+    pub fn early_stop(&self) -> Option<String> {
+        let (states, name) = (self.manifest.stopped.values().map(|stopped| stopped.states).min()?, &self.manifest.name);
+        Some(format!(
+            "Some cells of {name:?} stopped after {states} of {} states, on limits against independent; run its spec \
+             with --set stop=never, which adds the rest.",
+            self.manifest.states
+        ))
     }
 
     /// Whether some cells were timed by other processes than the rest, and so perhaps under another load.

@@ -21,6 +21,8 @@ pub struct Summary {
     pub id: CellId,
     pub cell: Cell,
     pub states: usize,
+    /// Whether it ended before the last state, under `stop: settled`.
+    pub stopped_early: bool,
     /// The states on which `tree` gave this cell's answers, under `reference: tree`.
     pub stand_in_states: usize,
     pub decisions: usize,
@@ -85,6 +87,7 @@ impl Run {
             id,
             cell: cell.clone(),
             states: rows.responses.len(),
+            stopped_early: self.manifest.stopped.contains_key(&id),
             stand_in_states: rows.responses.values().filter(|response| response.stand_in).count(),
             decisions: decisions().count(),
             unparsed: decisions().filter(|decided| decided.distribution.is_none() && decided.failure.is_none()).count(),

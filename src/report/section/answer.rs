@@ -87,7 +87,7 @@ fn recommend(study: &Study, workload: &[&Summary]) -> (String, Vec<String>) {
             (format!("{} {claim}: {gain} the speed of independent{at}.", name(best)), Some(best))
         }
         Recommendation::NotShownFaster(best) => {
-            (format!("{} {NOT_SHOWN_FASTER}{at}; time more states.", name(best)), Some(best))
+            (format!("{} {NOT_SHOWN_FASTER}{at}; {}.", name(best), figure::time_more(best.summary)), Some(best))
         }
         Recommendation::TooThin(hope) => {
             let advice = hope.weakest().map(figure::advice).unwrap_or_default();

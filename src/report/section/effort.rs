@@ -6,7 +6,7 @@ use crate::report::document::{Block, Section, Table};
 use crate::report::figure::{self, count, factor, or_missing, percent};
 use crate::report::study::Study;
 use crate::results::{Repeating, Summary};
-use crate::spec::{Arm, Budget, Stop};
+use crate::spec::{Arm, Stop};
 
 /// A sentence for the report's opening, if any cell stopped early.
 pub fn stopped_early(study: &Study) -> Option<String> {
@@ -15,7 +15,12 @@ pub fn stopped_early(study: &Study) -> Option<String> {
     let (first, last) = (states().min()?, states().max()?);
     let range = if first == last { first.to_string() } else { format!("{first} to {last}") };
     let (stopped, cells) = (manifest.stopped.len(), count(manifest.cells.len(), "cell"));
-    Some(format!("Under stop: settled, {stopped} of {cells} stopped after {range} of {} states.", manifest.states))
+    let unused =
+        if study.run.has_rows_past_stops { " The journal holds more, which stop: never would count." } else { "" };
+    Some(format!(
+        "Under stop: settled, {stopped} of {cells} stopped after {range} of {} states.{unused}",
+        manifest.states
+    ))
 }
 
 pub fn stops(study: &Study) -> Option<Section> {
@@ -49,12 +54,18 @@ fn why(study: &Study, summary: &Summary) -> String {
         }
         .to_owned();
     };
-    if stopped.limits == Budget::default() {
+    if stopped.limits.is_empty() {
         return "Every cell that is compared with it had stopped.".to_owned();
     }
-    let findings = Evidence::from(summary).judge(&stopped.limits, ALPHA).into_iter().map(|finding| {
-        format!("{}: {}, with {}.", figure::limit(finding.limit), finding.verdict.name(), figure::observed(&finding))
-    });
+    let findings =
+        stopped.limits.iter().flat_map(|budget| Evidence::from(summary).judge(budget, ALPHA)).map(|finding| {
+            format!(
+                "{}: {}, with {}.",
+                figure::limit(finding.limit),
+                finding.verdict.name(),
+                figure::observed(&finding)
+            )
+        });
     Vec::from_iter(findings).join(" ")
 }
 
@@ -66,7 +77,7 @@ pub fn repeats(study: &Study) -> Option<Section> {
         let summary = &study.by_id[id.0];
         let outcome = match standing {
             Repeating::Known => format!("Known to {reach}."),
-            Repeating::NeedsStates => "More repeats would not help; time more states.".to_owned(),
+            Repeating::NeedsStates => format!("More repeats would not help; {}.", figure::time_more(summary)),
             Repeating::Exhausted => {
                 "The time or the rounds ran out; raise the seconds, or close other programs.".to_owned()
             }

@@ -22,6 +22,7 @@ use anyhow::Result;
 pub use answer::{answer, choices};
 pub use brief::brief;
 pub use changes::worst;
+pub use effort::stopped_early;
 pub use provenance::facts;
 pub use warnings::warnings;
 

@@ -132,7 +132,11 @@ pub fn warnings(study: &Study) -> Vec<String> {
             study,
             "Timings are noisy",
             |summary| Some(format!("spread {}", percent(summary.speed.as_ref().filter(|s| s.is_noisy())?.noise?))),
-            "Close other programs, or set repeats: auto.",
+            if run.manifest.repeat_seconds.is_some() {
+                "Close other programs."
+            } else {
+                "Close other programs, or set repeats: auto."
+            },
         ),
         warn(
             study,

@@ -81,6 +81,27 @@ fn a_finished_run_of_a_server_is_measured_anew_and_the_old_one_is_kept() {
 }
 
 #[test]
+fn a_damaged_line_does_not_make_a_servers_finished_run_an_interrupted_one() {
+    let mock = Mock::start(exact);
+    let (sandbox, check) = (sandbox(&mock.url, 2, GATE), ["check", "spec.yaml", "--out", "out"]);
+    sandbox.exits(0, &check);
+    sandbox
+        .write("out/journal.jsonl", sandbox.read("out/journal.jsonl").replacen(r#""cells":[0]"#, r#""cells":[7]"#, 1));
+    mock.rescript(|seen| Say::Json(reply(seen, || if is_together(seen) { 0.1 } else { 0.75 })));
+    sandbox.exits(1, &check);
+}
+
+#[test]
+fn a_server_that_refuses_a_type_of_question_or_any_company_stops_the_run() {
+    let refused: [fn(&Seen) -> bool; 2] = [|seen| seen.body.to_string().contains(r#""choice""#), is_together];
+    for is_refused in refused {
+        let mock =
+            Mock::start(move |seen| if is_refused(seen) { Say::status(400, "not supported") } else { exact(seen) });
+        assert!(sandbox(&mock.url, 2, GATE).exits(2, &RUN).1.contains("not supported"));
+    }
+}
+
+#[test]
 fn the_time_of_a_second_attempt_is_left_out_and_settles_no_speedup() {
     let mut faults = vec![Say::HangUp];
     let mock = Mock::start(move |seen| is_hit(seen).then(|| faults.pop()).flatten().unwrap_or_else(|| exact(seen)));

@@ -68,8 +68,14 @@ fn a_state_that_is_newly_timed_gets_true_independent_prompts() {
 #[test]
 fn hidden_rows_move_with_their_cells_and_are_computed_where_a_new_probe_lacks_them() {
     let sandbox = Sandbox::new(80, "timed_states: 0\nsweep: {topology: tree, layer: [1], probe: [none, ridge]}");
+    let varied = (0..80).map(row).zip(["oak", "elm", "ash"].iter().cycle()).map(|(mut row, tree)| {
+        row["expected"] = json!({"tree": tree});
+        row["questions"].as_object_mut().unwrap().retain(|id, _| id == "tree");
+        format!("{row}\n")
+    });
+    sandbox.write("data.jsonl", varied.collect::<String>());
     assert_eq!(extended(&sandbox, &["sweep.layer=[best,last,1]"]), [80, 0]);
-    assert!(rows(&sandbox.path("out/summary.csv")).iter().all(|row| row.text("decisions") == "320"));
+    assert!(rows(&sandbox.path("out/summary.csv")).iter().all(|row| row.text("decisions") == "80"));
     sandbox.write("spec.yaml", sandbox.read("spec.yaml").replace("[none, ridge]", "none"));
     assert_eq!(extended(&sandbox, &["sweep.probe=[none,ridge]"]), [80, 0]);
 }
@@ -100,6 +106,9 @@ fn the_default_folder_is_extended_in_place_and_a_smaller_study_takes_nothing_awa
     assert!(large.starts_with(&small) && fs::read_dir(sandbox.path("results")).unwrap().count() == 1);
     run("states=3");
     assert_eq!(run("states=15"), large);
+    run("states=3");
+    let grown = sandbox.exits(0, &["run", "spec.yaml", "--set", "states=15", "--set", "repeats=2"]);
+    assert!(marks(&sandbox.open("results/spec")).starts_with(&large), "{grown:?}");
     let (_, stderr) = sandbox.exits(2, &["run", "spec.yaml", "--out", "results/spec"]);
     assert!(stderr.contains("can gain states, cells and repeats, but lose none"), "{stderr}");
 }
@@ -110,6 +119,9 @@ fn a_speedup_is_over_requests_of_its_own_sitting() {
     sandbox.run("out", &[]);
     let mut run = sandbox.run("out", &["sweep.topology=[independent,tree,trie]"]);
     assert_eq!(run.entries("retiming").len(), 8);
+    sandbox.copy(&sandbox.path("out"), "gated");
+    let gated = sandbox.run("gated", &["sweep.topology=[independent,tree,trie]", "gate.trie.speedup=2"]);
+    assert_eq!(gated.entries("retiming").len(), 8 + 2 * 4, "a limit on speed gets every timed state");
     // Sharing takes a quarter of the time, on a machine that was ten times as slow in the second sitting.
     for entry in &mut run.entries {
         let entry = entry.as_object_mut().unwrap();

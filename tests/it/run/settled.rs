@@ -31,8 +31,12 @@ fn a_cell_that_is_not_exact_passes_max_drift_only_on_every_state() {
     let sandbox = Sandbox::new(12, SPEC);
     sandbox.run("out", &["gate.chain={max_drift: 1}"]);
     assert_eq!(states(&sandbox, "out"), [12, 5, 12]);
-    sandbox.exits(1, &["check", "spec.yaml", "--out", "out", "--budget", "chain.max_drift=0"]);
+    let check = ["check", "spec.yaml", "--out", "out", "--budget", "chain.max_drift=0", "--set"];
+    sandbox.exits(1, &[&check[..], &["gate.chain={max_drift: 1}"]].concat());
+    assert_eq!(states(&sandbox, "out"), [12, 5, 12], "the spec's own limit is still to be settled");
+    sandbox.exits(1, &[&check[..], &["gate.chain={max_drift: 0}"]].concat());
     assert_eq!(states(&sandbox, "out"), [5, 5, 5]);
+    assert!(sandbox.exits(3, &["check", "out", "--budget", "chain.max_drift=1"]).0.contains("--set stop=never"));
 }
 
 #[test]
@@ -67,7 +71,14 @@ fn a_fit_a_lone_cell_and_a_baseline_take_every_state() {
 
     sandbox.run("before", &[]);
     assert!(sandbox.exits(2, &["calibrate", "before", "--out", "profile.json"]).1.contains("stop=never"));
-    sandbox.exits(0, &["check", "spec.yaml", "--out", "after", "--against", "before", "--budget", "tree.max_drift=0"]);
+    let against = |code, target: &[&str]| {
+        sandbox.exits(code, &[&["check"], target, &["--against", "before", "--budget", "tree.max_drift=0"]].concat())
+    };
+    assert!(against(2, &["spec.yaml", "--out", "after"]).1.contains("stopped after 5 of 12 states"));
+    sandbox.run("after", &[]);
+    assert!(against(3, &["after"]).0.contains("stopped after 5 of 12 states"));
+    sandbox.run("before", &["stop=never"]);
+    against(0, &["spec.yaml", "--out", "after"]);
     assert_eq!(states(&sandbox, "after"), [12; 3]);
 }
 
