@@ -28,7 +28,9 @@ def purse(values: Floats, mean: float) -> float:
     def endless(values: Floats, _: float) -> Floats:
         return np.full(len(values), np.inf)
 
-    purses = [betting_mart(values, mean, lambdas_fn_positive=endless, theta=1, trunc_scale=stake)[-1] for stake in STAKES]
+    purses = [
+        betting_mart(values, mean, lambdas_fn_positive=endless, theta=1, trunc_scale=stake)[-1] for stake in STAKES
+    ]
     return float(np.dot(SHARES, purses))
 
 
@@ -56,7 +58,9 @@ def ece(random: np.random.Generator, states: int, power: float) -> Case:
     confidence = random.uniform(0.5, 1, (states, 4)).round(3)
     right = random.random(confidence.shape) < confidence**power
     edges = np.arange(5, BINS + 1) / BINS
-    gaps = np.array([np.histogram(own, edges, weights=own - hit)[0] / 4 for own, hit in zip(confidence, right, strict=True)])
+    gaps = np.array(
+        [np.histogram(own, edges, weights=own - hit)[0] / 4 for own, hit in zip(confidence, right, strict=True)]
+    )
     high = max(-signed_lower(-gaps @ signs) for signs in itertools.product([-1, 1], repeat=gaps.shape[1]))
     low = max(0, signed_lower(gaps @ np.sign(gaps.sum(axis=0)), ALPHA / 2**BINS))
     return {"states": np.dstack([confidence, right]).tolist(), "estimate": [np.abs(gaps.mean(axis=0)).sum(), low, high]}

@@ -35,7 +35,9 @@ def with_added_words() -> dict[str, str]:
     tokenizer.add_tokens(["ibuprofen", "tachycardia", "[URL]"])
     with tempfile.TemporaryDirectory() as folder:
         tokenizer.save_pretrained(folder)
-        saved = {name: json.loads((Path(folder) / name).read_bytes()) for name in ("tokenizer.json", "tokenizer_config.json")}
+        saved = {
+            name: json.loads((Path(folder) / name).read_bytes()) for name in ("tokenizer.json", "tokenizer_config.json")
+        }
     return {name: json.dumps(content) for name, content in saved.items()}
 
 
@@ -56,7 +58,10 @@ def cases() -> dict[str, tuple[str, dict[str, str]]]:
             "qwen2",
             {"tokenizer_config.json": json.dumps(plain), "added_tokens.json": json.dumps({"ibuprofen": next_id})},
         ),
-        "a token that swallows spaces in the settings alone": ("llama", {"tokenizer_config.json": json.dumps(stripping)}),
+        "a token that swallows spaces in the settings alone": (
+            "llama",
+            {"tokenizer_config.json": json.dumps(stripping)},
+        ),
         "BOS in special_tokens_map.json alone": (
             "gemma3",
             {
@@ -112,7 +117,10 @@ def scale() -> Json:
     shares = torch.cat([first, first[1:2] * second[0]])
     shares[1] *= 1 - second.sum()
     question = {"type": "score", "instructions": "How bad?", "criteria": LEVELS}
-    return {"request": {"state": STATE, "questions": {"q": question}}, "probabilities": (shares / shares.sum()).tolist()}
+    return {
+        "request": {"state": STATE, "questions": {"q": question}},
+        "probabilities": (shares / shares.sum()).tolist(),
+    }
 
 
 def main() -> None:
