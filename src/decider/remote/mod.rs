@@ -112,10 +112,10 @@ impl Decider for Remote {
         };
         // No status tells an unknown model from a state that is too long. Another request does.
         let control = Shape::of(request).control()?;
-        // A server may take only questions that it knows. So those that it has answered get a say, or else these.
+        // A server may take only questions or requests that it knows, so those get a say too.
+        let same_questions = Request::new(control.state().clone(), request.questions().clone())?;
         let answered = locked(&self.last_answered).get(&Shape::of(request)).cloned();
-        let known = answered.map_or_else(|| Request::new(control.state().clone(), request.questions().clone()), Ok)?;
-        for control in [control, known] {
+        for control in [control, same_questions].into_iter().chain(answered) {
             match self.ask(&control) {
                 Ok(_) => return Err(Error::Failed(failure)),
                 Err(Error::Failed(_)) => {}

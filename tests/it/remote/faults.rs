@@ -44,10 +44,10 @@ fn a_refusal_that_holds_for_every_request_stops_the_run_and_is_never_a_wrong_ans
         (|| Say::Raw(429, "retry-after: 3600", String::new()), 1, "a wait of 3600 s"),
         (|| Say::Raw(429, "retry-after-ms: 1", String::new()), 3, "status 429"),
         (|| Say::Raw(503, "retry-after-ms: 1", String::new()), 3, "status 503"),
-        // These could be about one request, so two control requests follow.
-        (|| Say::status(400, "Unknown model"), 3, "Unknown model"),
-        (|| Say::Raw(200, "", "<h1>Log in</h1>".into()), 3, "not a valid JSON object"),
-        (|| Say::Raw(500, "retry-after-ms: 1", String::new()), 9, "status 500"),
+        // These could be about one request, so three control requests follow.
+        (|| Say::status(400, "Unknown model"), 4, "Unknown model"),
+        (|| Say::Raw(200, "", "<h1>Log in</h1>".into()), 4, "not a valid JSON object"),
+        (|| Say::Raw(500, "retry-after-ms: 1", String::new()), 12, "status 500"),
     ];
     for (fault, refused, why) in faults {
         let mut sent = 0;
