@@ -73,9 +73,19 @@ impl<'a> Study<'a> {
             model.filter(|_| is_unsaid(Axis::Model)).map(String::from),
             cell.questions.filter(|_| is_unsaid(Axis::Questions)).map(|count| figure::count(count, "question")),
             Some(self.labels.workload_without(cell, spread)).filter(|workload| !workload.is_empty()),
-            Some(figure::count(summary.states, "state")),
+            Some(match self.uneven_stops() {
+                Some([fewest, most]) => format!("{fewest} to {most} states"),
+                None => figure::count(summary.states, "state"),
+            }),
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
+
+    /// The fewest and the most states of any cell, if cells stopped in different places.
+    pub fn uneven_stops(&self) -> Option<[usize; 2]> {
+        let manifest = Some(&self.run.manifest).filter(|manifest| !manifest.stopped.is_empty())?;
+        let states = || self.run.cell_ids().map(|id| manifest.states_of(id));
+        Some([states().min()?, states().max()?]).filter(|[fewest, most]| fewest < most)
     }
 
     /// A table with a row for each cell that `row` has figures for.

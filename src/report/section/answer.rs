@@ -113,7 +113,7 @@ fn recommend(study: &Study, workload: &[&Summary]) -> (String, Vec<String>) {
     if !tied.is_empty() {
         let others = tied.iter().map(|other| format!("{} ({})", name(other), factor(speedup(other.summary))));
         reasons.push(format!(
-            "These meet the budget too, and their times cannot be told from its: {}.",
+            "Also within the budget, and too close in speed to rank: {}.",
             Vec::from_iter(others).join(", ")
         ));
     }

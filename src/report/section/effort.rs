@@ -15,10 +15,15 @@ pub fn stopped_early(study: &Study) -> Option<String> {
     let (first, last) = (states().min()?, states().max()?);
     let range = if first == last { first.to_string() } else { format!("{first} to {last}") };
     let (stopped, cells) = (manifest.stopped.len(), count(manifest.cells.len(), "cell"));
+    let uneven = if study.uneven_stops().is_none() {
+        ""
+    } else {
+        " Their accuracies are over different states, so compare them by the loss of accuracy, which is paired."
+    };
     let unused =
         if study.run.has_rows_past_stops { " The journal holds more, which stop: never would count." } else { "" };
     Some(format!(
-        "Under stop: settled, {stopped} of {cells} stopped after {range} of {} states.{unused}",
+        "Under stop: settled, {stopped} of {cells} stopped after {range} of {} states.{uneven}{unused}",
         manifest.states
     ))
 }

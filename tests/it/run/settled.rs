@@ -20,6 +20,7 @@ fn each_cell_stops_at_the_first_look_that_decides_it_and_the_reference_with_the_
     assert!(stderr.contains(&format!("chain stops after {chain} states: accuracy_loss")), "{stderr}");
     let report = sandbox.read("out/report/report.md");
     assert!(report.contains("| tree | 5 | max_drift ≤ 0: pass, with identical, 20 of 20 to the bit. |"), "{report}");
+    assert!(report.contains(&format!("4 questions, 5 to {chain} states")) && report.contains("over different states"));
     for (code, states) in [(3, chain - 1), (0, chain)] {
         let states = format!("states={states}");
         sandbox.exits(code, &["check", "spec.yaml", "--set", "stop=never", "--set", &states]);
