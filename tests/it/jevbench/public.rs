@@ -38,14 +38,20 @@ fn the_scorer_reproduces_the_official_figures() {
     let oracle: Value = serde_json::from_str(&read("scorer-oracle.json")).unwrap();
     let (rows, all) = (oracle["rows"].as_array().unwrap().clone(), lines(&read("original.jsonl")));
     let task = |row: &Value| all.iter().find(|task| task["id"] == row["task_id"]).unwrap().clone();
-    let (sandbox, mut replies) = (sandbox(&Vec::from_iter(rows.iter().map(task))), rows.clone().into_iter());
-    let mock = Mock::start(move |seen| {
-        let probs = replies.next().unwrap()["probs"].clone();
-        answer(seen, probs.get("yes").unwrap_or(&probs).clone())
+    // The task of another family is dropped from the journal below, so that the replay resumes and is not made anew.
+    let spare = all.iter().find(|task| task["family"] == "routing").cloned();
+    let (sandbox, mut replies) =
+        (sandbox(&Vec::from_iter(rows.iter().map(task).chain(spare))), rows.clone().into_iter());
+    let mock = Mock::start(move |seen| match replies.next() {
+        Some(row) => answer(seen, row["probs"].get("yes").unwrap_or(&row["probs"]).clone()),
+        None => uniform(seen),
     });
     replay(&sandbox, 0, &["--endpoint", &mock.url]);
     let journal = lines(&sandbox.read("out/journal.jsonl")).into_iter().zip(&rows);
-    let retimed = journal.map(|(line, row)| format!("{}\n", with(line, "latency_s", row["latency_s"].clone())));
+    let retimed = journal.map(|(mut line, row)| {
+        line.as_object_mut().unwrap().remove("crc");
+        format!("{}\n", with(line, "latency_s", row["latency_s"].clone()))
+    });
     sandbox.write("out/journal.jsonl", retimed.collect::<String>());
     replay(&sandbox, 0, &["--endpoint", &mock.url]);
 
@@ -75,5 +81,5 @@ fn a_download_is_cached_and_a_damaged_copy_fetched_again() {
     };
     assert_eq!([downloads(), downloads()], [1, 1]);
     fs::write(&files_with(&sandbox.path("cache"), "easy-intent-00")[0], "cut").unwrap();
-    assert_eq!((downloads(), server.seen().len()), (2, 48));
+    assert_eq!((downloads(), server.seen().len()), (2, 3 * 48));
 }
