@@ -107,6 +107,9 @@ impl Opened {
     }
 
     pub fn load(self) -> Result<Loaded> {
+        if let Some(warning) = self.checkpoint.memory_warning(self.precision, self.device) {
+            eprintln!("warning: {warning}");
+        }
         Ok(Loaded { model: self.checkpoint.load(self.precision, self.device)?, opened: self })
     }
 }

@@ -60,6 +60,9 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
 
 fn examine(out: &mut impl Write, name: &str, loading: &Loading) -> anyhow::Result<()> {
     let (checkpoint, request) = (loading.open(name)?, Request::from_json(SAMPLE)?);
+    if let Some(warning) = checkpoint.memory_warning(loading.precision, loading.device) {
+        eprintln!("warning: {warning}");
+    }
     let model = checkpoint.load(loading.precision, loading.device)?;
     let (precision, size) = (checkpoint.resolve(loading.precision), indicatif::HumanBytes(model.weight_bytes() as u64));
     let name = line(name);

@@ -20,9 +20,10 @@ pub struct Checkpoint {
     hashes: OnceLock<(String, String)>,
 }
 
-/// A checkpoint with its weights on a device.
+/// A checkpoint with its weights on a device. A clone shares the weights.
+#[derive(Clone)]
 pub struct Model {
-    pub(super) engine: Engine,
+    pub(super) engine: Arc<Engine>,
     pub(super) prompter: Arc<Prompter>,
 }
 
@@ -64,19 +65,20 @@ impl Checkpoint {
         Ok(Self { network, prompter, hashes: OnceLock::new() })
     }
 
-    /// Reads the weights onto `device`. With the `harness` feature, it first warns on stderr if they will not fit.
+    /// Reads the weights onto `device`.
     pub fn load(&self, precision: Precision, device: Device) -> Result<Model> {
-        #[cfg(feature = "harness")]
-        self.warn_of_memory(precision, device);
-        let engine = self.network.load(precision, device)?;
+        let engine = Arc::new(self.network.load(precision, device)?);
         Ok(Model { engine, prompter: self.prompter.clone() })
     }
 
-    #[cfg(feature = "harness")]
-    pub(crate) fn warn_of_memory(&self, precision: Precision, device: Device) {
-        if let Some(warning) = self.network.memory_warning(precision, device) {
-            eprintln!("warning: {warning}");
-        }
+    /// What to tell a user before [`Checkpoint::load`], if the weights will not fit in memory. Without the `harness`
+    /// feature the free memory is not known, and there is never a warning.
+    #[cfg_attr(not(feature = "harness"), allow(unused_variables))]
+    pub fn memory_warning(&self, precision: Precision, device: Device) -> Option<String> {
+        #[cfg(feature = "harness")]
+        return self.network.memory_warning(precision, device);
+        #[cfg(not(feature = "harness"))]
+        None
     }
 
     /// The first call reads every weight file.

@@ -42,7 +42,10 @@ impl Study {
         let (stages, is_remote) = (self.steps()?, self.spec.endpoint.is_some());
         let calls = is_remote.then(|| stages.iter().flat_map(Steps::iter).map(|step| step.flops as usize).sum());
         for steps in stages.iter().filter(|_| !is_remote) {
-            self.checkpoints[&steps.stage.model].warn_of_memory(steps.stage.precision, self.backend.device);
+            let checkpoint = &self.checkpoints[&steps.stage.model];
+            if let Some(warning) = checkpoint.memory_warning(steps.stage.precision, self.backend.device) {
+                eprintln!("warning: {warning}");
+            }
             let speed = self.backend.flops_per_second(steps.stage.precision)?;
             for step in steps.iter() {
                 let runs = if self.warms_up(step) && step.repeat == 0 { 2 } else { 1 };
