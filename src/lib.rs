@@ -38,10 +38,12 @@ pub mod engine;
 mod error;
 mod hash;
 mod keyword;
+mod observer;
 pub mod prompt;
 pub mod topology;
 
 pub use error::{Error, Failure, Result};
+pub use observer::{Observer, Progress, Unit, observe};
 
 #[cfg(feature = "harness")]
 pub mod calibration;
@@ -64,8 +66,6 @@ mod hub;
 mod jevbench;
 #[cfg(feature = "harness")]
 mod metrics;
-#[cfg(feature = "harness")]
-mod progress;
 #[cfg(feature = "harness")]
 mod record;
 #[cfg(feature = "harness")]

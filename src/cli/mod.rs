@@ -15,8 +15,10 @@ mod report;
 mod run;
 mod schema;
 mod serve;
+mod terminal;
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{Parser, Subcommand};
 
@@ -59,7 +61,13 @@ enum Command {
 
 /// Runs the command that the process was started with. Any error exits 2.
 pub fn main() -> ExitCode {
-    let outcome: anyhow::Result<ExitCode> = match Cli::parse().command {
+    let command = Cli::parse().command;
+    let outcome = crate::observe(Arc::new(terminal::Terminal::default()), || dispatch(command));
+    outcome.unwrap_or_else(crate::console::fail)
+}
+
+fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
         Command::Run(args) => run::main(args),
         Command::Report(args) => report::main(args),
         Command::Check(args) => check::main(args),
@@ -73,6 +81,5 @@ pub fn main() -> ExitCode {
         Command::Init(args) => init::main(args),
         Command::Schema => schema::main(),
         Command::Completions(args) => completions::main(args),
-    };
-    outcome.unwrap_or_else(crate::console::fail)
+    }
 }

@@ -9,8 +9,9 @@ use indicatif::HumanCount;
 use serde_json::Value;
 
 use super::Study;
-use super::progress::clock;
 use super::steps::Steps;
+use crate::observer;
+use crate::console::clock;
 use crate::record::Shard;
 use crate::spec::{Cell, Stop};
 
@@ -44,7 +45,7 @@ impl Study {
         for steps in stages.iter().filter(|_| !is_remote) {
             let checkpoint = &self.checkpoints[&steps.stage.model];
             if let Some(warning) = checkpoint.memory_warning(steps.stage.precision, self.backend.device) {
-                eprintln!("warning: {warning}");
+                observer::notice(format!("warning: {warning}"));
             }
             let speed = self.backend.flops_per_second(steps.stage.precision)?;
             for step in steps.iter() {

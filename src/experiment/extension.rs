@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use super::identity::{MODEL, SPEC};
 use super::schedule::Stage;
 use super::{Study, folder};
+use crate::observer;
 use crate::dataset::Row;
 use crate::record::{CellId, Entry, Journal, JournalWriter, Load, Manifest, Measurement, earlier, hidden};
 use crate::results::fitted::PROBES_FILE;
@@ -94,7 +95,7 @@ impl<'a> Extension<'a> {
         }
         if leaves_rows_out || !entries.damaged.is_empty() {
             let copy = earlier::keep(folder, Manifest::FILE)?;
-            eprintln!("some requests must be run again; the old journal is kept in {}", copy.display());
+            observer::notice(format!("some requests must be run again; the old journal is kept in {}", copy.display()));
         }
         drop(staged);
         new.write(&staging)?;

@@ -8,6 +8,7 @@ use super::Study;
 use super::extension::{self, Extension};
 use super::identity::SPEC;
 use super::schedule::Stage;
+use crate::observer;
 use crate::dataset::sha256;
 use crate::record::{Entry, JournalWriter, Manifest, earlier, foreign_file};
 
@@ -53,7 +54,7 @@ pub fn claim(
                 let found = difference(folder, &old, &manifest);
                 bail!("{found}; choose another --out, or delete that folder to start again{rule}")
             };
-            eprintln!("extending {}: only what is new is computed", folder.display());
+            observer::notice(format!("extending {}: only what is new is computed", folder.display()));
             manifest.id = old.id;
             extension.apply(folder, &mut journal, &manifest)?;
         }
@@ -61,7 +62,7 @@ pub fn claim(
         Some(old) if old.endpoint.is_some() && is_finished(&old, &journal)? => {
             let copy = earlier::keep(folder, Manifest::FILE)?;
             journal.clear()?;
-            eprintln!("a server may have changed, so its finished run is not reused; it is kept as {}", copy.display());
+            observer::notice(format!("a server may have changed, so its finished run is not reused; it is kept as {}", copy.display()));
         }
         Some(old) => (manifest.id, manifest.cells, manifest.models) = (old.id, old.cells, old.models),
     }
@@ -117,7 +118,7 @@ fn set_aside(folder: &Path, manifest: &Manifest, study: Option<&Study>, rival: O
         away = usual.with_added_extension(number.to_string());
     }
     rename(journal, folder, &away)?;
-    eprintln!("{found}; it is kept as {}", away.display());
+    observer::notice(format!("{found}; it is kept as {}", away.display()));
     Ok(())
 }
 

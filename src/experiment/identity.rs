@@ -7,6 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 
 use super::Study;
+use crate::observer;
 use crate::dataset::sha256;
 use crate::decider::{NUMERICS_VERSION, SelfTest};
 use crate::decision::{Content, Kind};
@@ -36,7 +37,7 @@ impl Study {
                 profile.check(&fingerprint, cell.precision, &self.settings(cell)).context(record.name.clone())?;
             }
         }
-        warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        warnings.iter().for_each(|warning| observer::notice(format!("warning: {warning}")));
         Ok(())
     }
 

@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::Study;
 use super::schedule::Stage;
+use crate::observer;
 use crate::record::{
     CellId, Entry, Hold, Journal, JournalWriter, Manifest, Measurement, Responder, Scores, StateId, earlier,
 };
@@ -55,7 +56,7 @@ impl Ledger {
             let found = damaged
                 .first()
                 .map_or("a line is missing or repeated".into(), |line| format!("line {line} is damaged"));
-            eprintln!("{found} in the journal, which is mended; the old one is kept in {}", copy.display());
+            observer::notice(format!("{found} in the journal, which is mended; the old one is kept in {}", copy.display()));
         }
         let sitting = seen.sittings.values().flat_map(BTreeMap::values).flatten().max().map_or(0, |last| last + 1);
         let mut ledger = Self { journal, seen, sitting };

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::observer;
 use crate::dataset::{self, Dataset, Draw, Row, Seed, jevbench, sha256};
 use crate::decision::quote::keeping_text;
 use crate::hub::{Address, DATASET_PREFIX as HUB, Repository};
@@ -37,14 +38,14 @@ pub fn read_rows(spec: &Spec, source: &Source, seed: Seed) -> Result<(Vec<Row>, 
 fn say_what_is_missing(name: &str, dataset: &Dataset) {
     match dataset.empty_states {
         0 => {}
-        1 => eprintln!("{name}: 1 row has an empty state, and is left out"),
-        rows => eprintln!("{name}: {rows} rows have an empty state, and are left out"),
+        1 => observer::notice(format!("{name}: 1 row has an empty state, and is left out")),
+        rows => observer::notice(format!("{name}: {rows} rows have an empty state, and are left out")),
     }
     match dataset.missing_labels {
         0 => {}
-        1 => eprintln!("{name}: 1 label is missing (empty, NaN or unlabelled), and is left out of accuracy"),
+        1 => observer::notice(format!("{name}: 1 label is missing (empty, NaN or unlabelled), and is left out of accuracy")),
         labels => {
-            eprintln!("{name}: {labels} labels are missing (empty, NaN or unlabelled), and are left out of accuracy")
+            observer::notice(format!("{name}: {labels} labels are missing (empty, NaN or unlabelled), and are left out of accuracy"))
         }
     }
 }

@@ -10,11 +10,12 @@ use super::client::{self, Client};
 use super::due::Due;
 use super::ledger::Ledger;
 use super::meter::Meter;
-use super::progress::Progress;
+use super::progress::Tracker;
 use super::schedule::Stage;
 use super::settle::Watch;
 use super::steps::{Step, Steps};
 use super::{OtherRun, Study, folder};
+use crate::observer;
 use crate::decider::SelfTest;
 use crate::engine::Device;
 use crate::record::{CellId, Entry, Hold, Load, Manifest, Measurement};
@@ -32,7 +33,7 @@ impl Study {
         let ledger = Ledger::open(self, folder, journal, watched.flatten())?;
         if ledger.requests() > 0 {
             let (done, at_most) = (ledger.requests(), if self.spec.stop == Stop::Settled { "at most " } else { "" });
-            eprintln!("resuming {}: {done} of {at_most}{} requests are done", folder.display(), self.requests());
+            observer::notice(format!("resuming {}: {done} of {at_most}{} requests are done", folder.display(), self.requests()));
         }
 
         let left = |steps: &Steps| {
@@ -41,7 +42,7 @@ impl Study {
         let left: Vec<f64> = stages.iter().map(left).collect();
         let later_flops: f64 = left.iter().sum();
         let all_flops: f64 = stages.iter().flat_map(Steps::iter).map(|step| step.flops).sum();
-        let progress = Progress::new(all_flops - later_flops);
+        let progress = Tracker::new(&manifest.name, ledger.requests(), all_flops - later_flops);
         let watch = Watch::of(&manifest, &self.gates, ledger.entries()?)?;
         let mut runner = Runner { study: self, folder, manifest, ledger, progress, watch, answerer: None, later_flops };
         for (steps, flops) in stages.into_iter().zip(left) {
@@ -76,7 +77,7 @@ struct Runner<'a> {
     folder: &'a Path,
     manifest: Manifest,
     ledger: Ledger,
-    progress: Progress,
+    progress: Tracker,
     watch: Option<Watch>,
     /// Loaded only when a step needs it, so that a finished run loads no weights.
     answerer: Option<Answerer<'a>>,
@@ -127,8 +128,8 @@ impl<'a> Runner<'a> {
     fn stop_what_is_settled(&mut self, stage: &Stage, states: usize) -> Result<bool> {
         let look = self.watch.as_mut().map(|watch| watch.look(stage, states, &self.manifest.stopped));
         let Some(look) = look.transpose()?.flatten() else { return Ok(false) };
-        look.news.iter().for_each(|line| self.progress.say(line));
-        self.progress.watch(&look.open);
+        look.news.iter().for_each(observer::notice);
+        self.progress.watch(look.open);
         if look.stopped.is_empty() {
             return Ok(false);
         }
@@ -155,7 +156,7 @@ impl<'a> Runner<'a> {
                 break;
             } else if repeat == 1 {
                 let (percent, time) = (100.0 * Repeating::REACH, seconds_left.ceil());
-                self.progress.say(&format!("repeating until speedups are known to {percent}%, for at most {time} s"));
+                observer::notice(format!("repeating until speedups are known to {percent}%, for at most {time} s"));
             }
             for of_state in timed.chunk_by(|a, b| a.state == b.state) {
                 if seconds_left <= 0.0 {
@@ -175,7 +176,7 @@ impl<'a> Runner<'a> {
     }
 
     fn warn_of_reference(&self, why: &str) {
-        self.progress.say(&format!(
+        observer::notice(format!(
             "warning: tree {why}, so it cannot be the reference; \
              the other states run independent prompts, which takes longer"
         ));
@@ -195,12 +196,13 @@ impl<'a> Runner<'a> {
         self.answerer = Some(answerer);
         let place = || format!("{}: the state {:?} under {}", row.origin, row.id, step.job.cell.topology);
         let mut measurements = measurements.with_context(place)?;
+        let before = self.ledger.requests();
         let entry = if step.is_retiming { Entry::Retiming } else { Entry::Measurement };
         for measurement in &mut measurements {
             measurement.sitting = if step.timed { self.ledger.sitting } else { 0 };
             self.record(entry(measurement.clone()))?;
         }
-        self.progress.advance(step, started.elapsed(), self.ledger.requests());
+        self.progress.advance(step, started.elapsed(), self.ledger.requests() - before);
         Ok(measurements)
     }
 
@@ -214,7 +216,7 @@ impl<'a> Runner<'a> {
         if let Some(remote) = client::connect(&self.study.spec, &cell.model)? {
             return Ok(Answerer::Remote(Box::new(Client::new(self.study, remote))));
         }
-        self.progress.say(&format!("loading {} in {} on {}", cell.model, cell.precision, self.study.backend.device));
+        observer::notice(format!("loading {} in {} on {}", cell.model, cell.precision, self.study.backend.device));
         let (meter, load) =
             Meter::load(self.study, first, self.folder).with_context(|| format!("cannot run {}", cell.model))?;
         let model = self.manifest.cells[first.cell().0].model.clone();

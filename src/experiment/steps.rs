@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::schedule::{Job, Stage};
 use super::{Study, client};
+use crate::observer;
 use crate::dataset::{Padding, Row, Shaped};
 use crate::decision::quote::keeping_text;
 use crate::record::{Answer, CellId, Measurement, StateId, Timing};
@@ -66,7 +67,7 @@ impl Study {
     /// Every request of the study, on the assumption that `tree` proves exact where the kernels promise it.
     pub(super) fn steps(&self) -> Result<Vec<Steps>> {
         self.check_profile()?;
-        eprintln!("checking {} requests", self.requests());
+        observer::notice(format!("checking {} requests", self.requests()));
         let by_tree = self.spec.reference == Reference::Tree && self.backend.is_exact();
         let steps = Stage::all(&self.cells).into_iter().map(|stage| {
             let timed = self.list(stage.timed_jobs(), 0..self.timed_states, true)?;

@@ -7,6 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::client;
 use super::rows::read_rows;
+use crate::observer;
 use crate::dataset::{Row, Seed, sha256};
 use crate::decider::{Backend, Checkpoint, FittedOn, Profile, Settings};
 use crate::engine::{Device, Precision};
@@ -61,7 +62,7 @@ impl Study {
         }
         let cells = resolve(cells, &checkpoints).map_err(|error| source.error("sweep.layer", error))?;
         for (name, warning) in checkpoints.iter().filter_map(|(name, checkpoint)| Some((name, checkpoint.warning()?))) {
-            eprintln!("warning: {name} {warning}");
+            observer::notice(format!("warning: {name} {warning}"));
         }
         Ok(Self {
             gates: vec![spec.gate.clone()],

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{Attempt, Replay};
 use crate::dataset::jevbench::Task;
-use crate::progress::Bar;
+use crate::{Progress, Unit, observer};
 
 const FAILURES_IN_A_ROW: usize = 3;
 
@@ -19,7 +19,7 @@ pub fn play(
     // The hard tier is half of the tasks and nine tenths of the work.
     let size = |task: &Task| task.body("").len();
     let all: usize = tasks.iter().map(size).sum();
-    let (mut bar, mut done, mut failures) = (Bar::new(), 0, 0);
+    let (mut done, mut failures) = (0, 0);
     for (place, task) in tasks.iter().enumerate() {
         for replay in replays.iter_mut().filter(|replay| replay.attempt(task).is_none()) {
             let mut attempt = ask(place, replay)?;
@@ -40,8 +40,8 @@ pub fn play(
             }
         }
         done += size(task);
-        let line = format!("{} of {} tasks, {}% of their text", place + 1, tasks.len(), 100 * done / all);
-        bar.show(done as f64 / all as f64, line, place + 1 == tasks.len());
+        let counted = Progress::new("jevbench", Unit::Requests, place as u64 + 1, tasks.len() as u64);
+        observer::progress(Progress { share: done as f64 / all as f64, ..counted });
     }
     Ok(None)
 }

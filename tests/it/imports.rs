@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// A module may import only from those after it. `fuzz` is built for tests alone.
 const ORDER: &str = "fuzz cli serve jevbench report experiment gate results record spec dataset decider calibration \
-                     metrics topology prompt engine hub decision keyword error hash http whole progress console";
+                     metrics topology prompt engine hub decision keyword error hash http whole observer console";
 
 fn sources(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());

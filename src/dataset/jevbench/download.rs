@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::Tier;
+use crate::observer;
 use crate::hash::sha256;
 use crate::hub::{self, is_offline};
 use crate::whole::write_whole;
@@ -53,7 +54,7 @@ fn fetch(tier: Tier) -> Result<Vec<u8>> {
     ensure!(mirror.is_some() || !is_offline(), "HF_HUB_OFFLINE is set");
     let upstream = || format!("https://raw.githubusercontent.com/{REPOSITORY}/{COMMIT}/datasets/public");
     let url = format!("{}/{}", mirror.unwrap_or_else(upstream).trim_end_matches('/'), tier.file());
-    eprintln!("downloading JevBench's {}", tier.file());
+    observer::notice(format!("downloading JevBench's {}", tier.file()));
     let request = reqwest::blocking::Client::builder().build()?.get(url).timeout(Duration::from_secs(120));
     let mut content = Vec::new();
     // A mirror's address may hold a password.
