@@ -6,11 +6,11 @@ macro_rules! keyword {
         $($(#[$variant_meta:meta])* $variant:ident = $name:literal,)+
     }) => {
         $(#[$meta])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[cfg_attr(feature = "harness", derive(schemars::JsonSchema))]
         #[non_exhaustive]
         $vis enum $type {
-            $($(#[$variant_meta])* #[serde(rename = $name)] $variant,)+
+            $($(#[$variant_meta])* #[cfg_attr(feature = "harness", schemars(rename = $name))] $variant,)+
         }
 
         impl $type {
@@ -25,6 +25,14 @@ macro_rules! keyword {
             }
         }
 
+        $crate::keyword::spelt_by_name!($type as $what);
+    };
+}
+pub(crate) use keyword;
+
+/// Gives a type that has `ALL` and `name` its `Display`, `FromStr` and serde.
+macro_rules! spelt_by_name {
+    ($type:ident as $what:literal) => {
         impl std::fmt::Display for $type {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.pad(self.name())
@@ -41,6 +49,12 @@ macro_rules! keyword {
             }
         }
 
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(self.name())
+            }
+        }
+
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 deserializer.deserialize_str($crate::keyword::Word(std::marker::PhantomData))
@@ -48,7 +62,7 @@ macro_rules! keyword {
         }
     };
 }
-pub(crate) use keyword;
+pub(crate) use spelt_by_name;
 
 /// Parses inside the visitor, where a YAML or JSON reader still knows the line.
 pub(crate) struct Word<T>(pub std::marker::PhantomData<T>);

@@ -7,7 +7,6 @@ use super::{Cost, Decider, Local, Outcome};
 use crate::Result;
 use crate::decision::Request;
 use crate::engine::Plan;
-use crate::topology::Topology;
 
 impl Local<'_> {
     /// Each request is charged for the tokens that it adds to the forest, and for that share of the model's time.
@@ -15,7 +14,7 @@ impl Local<'_> {
     pub(super) fn decide_batch(&self, requests: &[&Request]) -> Vec<Result<Outcome>> {
         let one_by_one = || requests.iter().map(|request| self.decide(request)).collect();
         // The reference shares nothing, not even a pass.
-        if requests.len() < 2 || self.settings.topology == Topology::Independent {
+        if requests.len() < 2 || !self.settings.topology.shares_state() {
             return one_by_one();
         }
         let mut forest = Plan::default();

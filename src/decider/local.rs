@@ -38,7 +38,7 @@ impl Planned {
         let Settings { topology, sheet, wording, readout, .. } = settings;
         sheet.check()?;
         let prompts = prompter.prompts(request, wording, *readout, topology.conversation(sheet))?;
-        let shared = if *topology == Topology::Independent { 0 } else { prompts.state_length };
+        let shared = if topology.shares_state() { prompts.state_length } else { 0 };
         let (state, mut plan) = (&prompts.questions[0].ids[..shared], Plan::default());
         plan.stop_at(settings.layer);
         let resumed = (shared > 0).then(|| cached(state)).flatten().map(|retained| plan.resume(&retained));
@@ -52,9 +52,15 @@ impl Planned {
 
     /// The model's time on the state: its share of the first pass, or of every pass where each repeats it.
     fn state_time(&self, output: &Output, topology: Topology) -> Duration {
-        let passes = if topology == Topology::Independent { usize::MAX } else { usize::from(self.cached_tokens == 0) };
+        let passes_with_state = if !topology.shares_state() {
+            &output.pass_times[..]
+        } else if self.cached_tokens == 0 {
+            &output.pass_times[..1]
+        } else {
+            &[]
+        };
         let share = |pass| self.prompts.state_length as f64 / self.plan.tokens_in(pass) as f64;
-        output.pass_times.iter().take(passes).enumerate().map(|(pass, time)| time.mul_f64(share(pass))).sum()
+        passes_with_state.iter().enumerate().map(|(pass, time)| time.mul_f64(share(pass))).sum()
     }
 }
 

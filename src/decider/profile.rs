@@ -64,10 +64,8 @@ pub(crate) struct FittedSheet {
 impl FittedOn {
     /// Whether `settings` show the model the prompts that the fitted scores came from.
     pub fn has_prompts_of(&self, settings: &Settings) -> bool {
-        let alike = |kind: fn(Topology) -> bool| kind(self.topology) == kind(settings.topology);
         let sheet = FittedSheet { size: settings.sheet.size, pointer: settings.sheet.pointer().to_owned() };
-        alike(Topology::is_isolated)
-            && alike(Topology::is_sheet)
+        self.topology.answers_like() == settings.topology.answers_like()
             && (!self.topology.is_sheet() || self.sheet == Some(sheet))
     }
 

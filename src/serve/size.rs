@@ -7,7 +7,6 @@ use crate::Result;
 use crate::calibration::Debias;
 use crate::decider::{Checkpoint, Settings};
 use crate::decision::{Content, Question, Request};
-use crate::topology::Topology;
 
 /// Generous room for the wording around one option. Were it too little, the decider would refuse in our place.
 const OPTION_WORDING: usize = 16;
@@ -76,7 +75,7 @@ impl Sizer {
     }
 
     pub(super) fn over_budget(&self) -> Refusal {
-        let repeats = self.settings.topology == Topology::Independent || self.debias != Debias::None;
+        let repeats = !self.settings.topology.shares_state() || self.debias != Debias::None;
         Refusal::too_many_tokens(format!(
             "the state and the questions{} are over the limit of {} tokens (--max-tokens); shorten or split the request",
             if repeats { ", counted each time that the model reads them," } else { "" },
@@ -104,10 +103,10 @@ impl Sizer {
             prompts += rounds;
         }
         size.worded_prompt += state;
-        size.state = match (topology, self.debias) {
-            (Topology::Independent, Debias::ContentFree) => state * request.questions().len(),
-            (Topology::Independent, _) => state * prompts,
-            (_, Debias::Rotations(_)) if !isolated => state * most,
+        size.state = match self.debias {
+            Debias::ContentFree if !topology.shares_state() => state * request.questions().len(),
+            _ if !topology.shares_state() => state * prompts,
+            Debias::Rotations(_) if !isolated => state * most,
             _ => state,
         };
         Ok(size)

@@ -1,86 +1,74 @@
-//! Lays a request's prompts out as a plan. Each topology is a pure function of token ids.
+//! Lays a request's prompts out as a plan. Each topology is one file, and a pure function of token ids.
 
-mod isolated;
-mod sheet;
+mod branches;
+mod definition;
 
+pub(crate) use branches::Branch;
+use definition::{Definition, Fidelity, topologies};
 pub use sheet::Sheet;
 
-use crate::engine::{Plan, SegmentId, common_length};
-use crate::keyword::keyword;
+use crate::engine::{Plan, SegmentId};
 use crate::prompt::Conversation;
 
-keyword! {
-    /// How a request's prompts are laid out for the model.
-    #[derive(Default)]
-    pub enum Topology as "topology" {
-        /// One whole prompt per question: the reference.
-        Independent = "independent",
-        /// The common prefix in one pass, then one pass per question.
-        SharedPrefix = "shared-prefix",
-        /// The common prefix in one pass, then every suffix in one more.
-        SharedBatch = "shared-batch",
-        /// The prefix and all suffixes in a single pass.
-        #[default]
-        Tree = "tree",
-        /// A single pass over the radix tree of the prompts, so suffixes share too.
-        Trie = "trie",
-        /// Numbered questions in one prompt, then one pass per pointer.
-        Sheet = "sheet",
-        /// Numbered questions in one prompt, then all pointers in one pass.
-        SheetBatch = "sheet-batch",
-        /// One conversation in which each question sees the earlier ones.
-        Chain = "chain",
-    }
+topologies! {
+    Independent in independent,
+    SharedPrefix in shared_prefix,
+    SharedBatch in shared_batch,
+    #[default]
+    Tree in tree,
+    Trie in trie,
+    Sheet in sheet,
+    SheetBatch in sheet_batch,
+    Chain in chain,
 }
 
 impl Topology {
+    /// The word that users write.
+    pub fn name(self) -> &'static str {
+        self.definition().name
+    }
+
     /// Whether each question sees exactly its own independent prompt.
     pub fn is_isolated(self) -> bool {
-        !(self.is_sheet() || self == Self::Chain)
+        self.answers_like() == Self::Independent
     }
 
     /// Whether [`Sheet`] applies.
     pub fn is_sheet(self) -> bool {
-        matches!(self, Self::Sheet | Self::SheetBatch)
+        self.answers_like() == Self::Sheet
+    }
+
+    /// The first of the topologies that give this one's answers.
+    pub(crate) fn answers_like(self) -> Self {
+        match self.definition().fidelity {
+            Fidelity::Exact => Self::Independent,
+            Fidelity::Inexact => self,
+            Fidelity::SameAs(other) => other.answers_like(),
+        }
+    }
+
+    /// Whether the axis of this name is one of its parameters.
+    #[cfg(feature = "harness")]
+    pub(crate) fn takes(self, parameter: &str) -> bool {
+        self.definition().parameters.contains(&parameter)
+    }
+
+    /// Whether the state is computed once, ahead of the questions, so that a cache can keep it.
+    pub(crate) fn shares_state(self) -> bool {
+        self.definition().shares_state
     }
 
     /// What the model is shown.
     pub(crate) fn conversation(self, sheet: &Sheet) -> Conversation<'_> {
-        match self {
-            Self::Sheet | Self::SheetBatch => Conversation::Sheets { size: sheet.size(), pointer: sheet.pointer() },
-            Self::Chain => Conversation::Chain,
-            _ => Conversation::Alone,
-        }
+        (self.definition().conversation)(sheet)
     }
 
     /// Adds `branches` to `plan` below `root`, with a read at the end of each path, in order.
     pub(crate) fn lay_out(self, sheet: &Sheet, plan: &mut Plan, root: Option<SegmentId>, branches: &[Branch]) {
-        let ends = match self {
-            Self::Independent => isolated::one_pass_each(plan, root, branches),
-            Self::SharedPrefix => isolated::shared_prefix(plan, root, branches),
-            Self::SharedBatch => isolated::shared_batch(plan, root, branches),
-            Self::Tree => isolated::tree(plan, root, branches),
-            // A chain's prompts each hold the one before, so their radix tree is the conversation.
-            Self::Trie | Self::Chain => plan.grow(root, &branches.concat()),
-            Self::Sheet => sheet::serial(plan, root, branches, sheet.size()),
-            Self::SheetBatch => sheet::batched(plan, root, branches, sheet.size()),
-        };
-        ends.into_iter().for_each(|end| plan.read(end));
+        for end in (self.definition().lay_out)(plan, root, branches, sheet) {
+            plan.read(end);
+        }
     }
-}
-
-/// The paths to one question's reads: one for a letter, and one per fork among names.
-pub(crate) type Branch<'a> = Vec<&'a [u32]>;
-
-/// Adds the ids that all of `branches` begin with. Returns where they end, and what is left of each branch.
-fn share<'a>(
-    plan: &mut Plan,
-    root: Option<SegmentId>,
-    branches: &[Branch<'a>],
-) -> (Option<SegmentId>, Vec<Branch<'a>>) {
-    let common = common_length(branches.iter().flatten().copied());
-    let end = if common == 0 { root } else { Some(plan.extend(root, &branches[0][0][..common])) };
-    (end, branches.iter().map(|paths| paths.iter().map(|path| &path[common..]).collect()).collect())
 }
 
 #[cfg(test)]

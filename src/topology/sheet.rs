@@ -1,11 +1,24 @@
-//! Sheets: numbered questions in one prompt, each answered after a short pointer.
+//! Numbered questions in one prompt, then one pass for each short pointer that asks for an answer.
 
 use std::num::NonZeroUsize;
 
-use super::isolated::{one_pass_each, side_by_side};
-use super::{Branch, share};
+use super::branches::{one_pass_each, share};
+use super::{Branch, Definition, Fidelity};
 use crate::engine::{Plan, SegmentId};
+use crate::prompt::Conversation;
 use crate::{Error, Result};
+
+pub(super) const DEFINITION: Definition = Definition {
+    name: "sheet",
+    fidelity: Fidelity::Inexact,
+    parameters: &["size", "pointer"],
+    shares_state: true,
+    conversation: Sheet::conversation,
+    lay_out: |plan, root, branches, sheet| {
+        let sheets = sheet.fill_in(plan, root, branches);
+        sheets.iter().flat_map(|(end, pointers)| one_pass_each(plan, *end, pointers)).collect()
+    },
+};
 
 /// The parameters of the sheet topologies.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -32,34 +45,28 @@ impl Sheet {
         }
     }
 
-    pub(super) fn size(&self) -> usize {
+    fn size(&self) -> usize {
         self.size.map_or(usize::MAX, NonZeroUsize::get)
     }
 
     pub(crate) fn pointer(&self) -> &str {
         self.pointer.as_deref().unwrap_or(Self::DEFAULT_POINTER)
     }
-}
 
-pub fn serial(plan: &mut Plan, root: Option<SegmentId>, branches: &[Branch], size: usize) -> Vec<SegmentId> {
-    let sheets = fill_in(plan, root, branches, size);
-    sheets.iter().flat_map(|(sheet, pointers)| one_pass_each(plan, *sheet, pointers)).collect()
-}
+    pub(super) fn conversation(&self) -> Conversation<'_> {
+        Conversation::Sheets { size: self.size(), pointer: self.pointer() }
+    }
 
-pub fn batched(plan: &mut Plan, root: Option<SegmentId>, branches: &[Branch], size: usize) -> Vec<SegmentId> {
-    let sheets = fill_in(plan, root, branches, size);
-    sheets.iter().flat_map(|(sheet, pointers)| side_by_side(plan, *sheet, pointers)).collect()
-}
-
-/// Puts the state and every sheet in one pass, and returns each sheet's end with its pointers.
-fn fill_in<'a>(
-    plan: &mut Plan,
-    root: Option<SegmentId>,
-    branches: &[Branch<'a>],
-    size: usize,
-) -> Vec<(Option<SegmentId>, Vec<Branch<'a>>)> {
-    let (state, rest) = share(plan, root, branches);
-    let sheets = rest.chunks(size).map(|members| share(plan, state, members)).collect();
-    plan.end_pass();
-    sheets
+    /// Puts the state and every sheet in one pass, and returns each sheet's end with its pointers.
+    pub(super) fn fill_in<'a>(
+        &self,
+        plan: &mut Plan,
+        root: Option<SegmentId>,
+        branches: &[Branch<'a>],
+    ) -> Vec<(Option<SegmentId>, Vec<Branch<'a>>)> {
+        let (state, rest) = share(plan, root, branches);
+        let sheets = rest.chunks(self.size()).map(|members| share(plan, state, members)).collect();
+        plan.end_pass();
+        sheets
+    }
 }

@@ -24,18 +24,51 @@ pub fn dark_theme() -> String {
 
 /// Okabe and Ito's colours for colour-blind readers, with a grey, an olive and a violet in place of their black and
 /// yellow, which vanish on one of the themes.
+const COLOURS: [RGBColor; 8] = [
+    RGBColor(0x80, 0x86, 0x8C),
+    RGBColor(0x56, 0xB4, 0xE9),
+    RGBColor(0x00, 0x72, 0xB2),
+    RGBColor(0x00, 0x9E, 0x73),
+    RGBColor(0x99, 0x99, 0x33),
+    RGBColor(0xE6, 0x9F, 0x00),
+    RGBColor(0xD5, 0x5E, 0x00),
+    RGBColor(0xCC, 0x79, 0xA7),
+];
+const VIOLET: RGBColor = RGBColor(0x78, 0x5E, 0xF0);
+
+/// A marker's corners around its centre. Nine colours are too many to tell apart by hue alone.
+type Marker = &'static [(i32, i32)];
+
+const MARKERS: [Marker; 8] = [
+    &[(-5, -5), (5, -5), (5, 5), (-5, 5)],
+    &[(0, -7), (6, 4), (-6, 4)],
+    &[(0, 7), (6, -4), (-6, -4)],
+    &[(-2, -5), (2, -5), (5, -2), (5, 2), (2, 5), (-2, 5), (-5, 2), (-5, -2)],
+    &[(0, -7), (5, 0), (0, 7), (-5, 0)],
+    &[(-7, 0), (4, -6), (4, 6)],
+    &[(7, 0), (-4, -6), (-4, 6)],
+    &[(0, -8), (2, -2), (8, 0), (2, 2), (0, 8), (-2, 2), (-8, 0), (-2, -2)],
+];
+const CROSS: Marker = &[(-6, -6), (0, -3), (6, -6), (3, 0), (6, 6), (0, 3), (-6, 6), (-3, 0)];
+
+/// The topologies take the colours in the order that they are registered. When those come round again, each is paired
+/// with the next marker.
+fn look(arm: Arm) -> (RGBColor, Marker) {
+    let place = match arm {
+        Arm::Local(topology) => topology as usize,
+        Arm::Together => Topology::Chain as usize,
+        Arm::Generate => return (VIOLET, CROSS),
+    };
+    let round = place / COLOURS.len();
+    (COLOURS[place % COLOURS.len()], MARKERS[(place + round) % MARKERS.len()])
+}
+
 pub fn colour(arm: Arm) -> RGBColor {
-    match arm {
-        Arm::Local(Topology::Independent) => RGBColor(0x80, 0x86, 0x8C),
-        Arm::Local(Topology::SharedPrefix) => RGBColor(0x56, 0xB4, 0xE9),
-        Arm::Local(Topology::SharedBatch) => RGBColor(0x00, 0x72, 0xB2),
-        Arm::Local(Topology::Tree) => RGBColor(0x00, 0x9E, 0x73),
-        Arm::Local(Topology::Trie) => RGBColor(0x99, 0x99, 0x33),
-        Arm::Local(Topology::Sheet) => RGBColor(0xE6, 0x9F, 0x00),
-        Arm::Local(Topology::SheetBatch) => RGBColor(0xD5, 0x5E, 0x00),
-        Arm::Local(Topology::Chain) | Arm::Together => RGBColor(0xCC, 0x79, 0xA7),
-        Arm::Generate => RGBColor(0x78, 0x5E, 0xF0),
-    }
+    look(arm).0
+}
+
+pub fn shape(arm: Arm) -> Marker {
+    look(arm).1
 }
 
 /// The topology's colour for CSS.
@@ -45,21 +78,4 @@ pub fn colour_code(arm: Arm) -> String {
 
 fn code(RGBColor(red, green, blue): RGBColor) -> String {
     format!("#{red:02X}{green:02X}{blue:02X}")
-}
-
-/// A marker's corners around its centre. Nine colours are too many to tell apart by hue alone.
-pub fn shape(arm: Arm) -> &'static [(i32, i32)] {
-    match arm {
-        Arm::Local(Topology::Independent) => &[(-5, -5), (5, -5), (5, 5), (-5, 5)],
-        Arm::Local(Topology::SharedPrefix) => &[(0, -7), (6, 4), (-6, 4)],
-        Arm::Local(Topology::SharedBatch) => &[(0, 7), (6, -4), (-6, -4)],
-        Arm::Local(Topology::Tree) => &[(-2, -5), (2, -5), (5, -2), (5, 2), (2, 5), (-2, 5), (-5, 2), (-5, -2)],
-        Arm::Local(Topology::Trie) => &[(0, -7), (5, 0), (0, 7), (-5, 0)],
-        Arm::Local(Topology::Sheet) => &[(-7, 0), (4, -6), (4, 6)],
-        Arm::Local(Topology::SheetBatch) => &[(7, 0), (-4, -6), (-4, 6)],
-        Arm::Local(Topology::Chain) | Arm::Together => {
-            &[(0, -8), (2, -2), (8, 0), (2, 2), (0, 8), (-2, 2), (-8, 0), (-2, -2)]
-        }
-        Arm::Generate => &[(-6, -6), (0, -3), (6, -6), (3, 0), (6, 6), (0, 3), (-6, 6), (-3, 0)],
-    }
 }

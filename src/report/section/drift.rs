@@ -12,7 +12,6 @@ use crate::report::figure::{estimate, number, or_missing, percent, points};
 use crate::report::study::{Group, Study};
 use crate::results::{Against, Axis, Drift, Pair, Summary};
 use crate::spec::Arm;
-use crate::topology::Topology;
 
 pub fn section(study: &Study) -> Result<Option<Section>> {
     let charts = [Block::charts(heat_maps(study)?), Block::charts(places(study)?)].into_iter().flatten();
@@ -77,7 +76,7 @@ fn by_evidence<'a>(cells: &Group<'a>) -> Vec<Group<'a>> {
 fn places(study: &Study) -> Result<Vec<Chart>> {
     let curve = |summary: &&Summary| {
         let arm = summary.cell.topology;
-        moved(summary).filter(|_| arm.is_sheet() || arm == Arm::Local(Topology::Chain))?;
+        moved(summary).filter(|_| !arm.is_isolated())?;
         let mut by_place = BTreeMap::<usize, Vec<Pair>>::new();
         for pair in pairs(study, summary) {
             let place = summary.cell.size.map_or(pair.decided.place, |size| pair.decided.place % size);
