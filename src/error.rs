@@ -28,6 +28,12 @@ pub enum Error {
     /// A server cannot be used at all: the address is wrong, nothing listens there, or it refuses the key.
     #[error("{0}")]
     Endpoint(String),
+    /// A spec cannot be run: it, its data or its folder is at fault, or its model or server cannot be used.
+    #[error("{0}")]
+    Run(String),
+    /// A run was cancelled. What it measured is kept, and the same call resumes it.
+    #[error("the run was cancelled; the same call resumes it")]
+    Cancelled,
     /// A file cannot be read.
     #[error("{}: {cause}", path.display())]
     File {

@@ -23,7 +23,7 @@
 //! ```
 //!
 //! To ask more about the same states later, add a [`decider::StateCache`]. To run token forests of your own, use
-//! [`engine::Plan`].
+//! [`engine::Plan`]. To run a whole spec, call `run`. The library prints nothing: an [`Observer`] hears what it does.
 #![warn(missing_docs)]
 #![deny(unsafe_code)]
 
@@ -48,6 +48,8 @@ pub use observer::{Observer, Progress, Unit, observe};
 #[cfg(feature = "harness")]
 pub mod calibration;
 #[cfg(feature = "harness")]
+mod cancel;
+#[cfg(feature = "harness")]
 #[doc(hidden)]
 pub mod cli;
 #[cfg(feature = "harness")]
@@ -63,8 +65,6 @@ mod http;
 #[cfg(feature = "harness")]
 mod hub;
 #[cfg(feature = "harness")]
-mod jevbench;
-#[cfg(feature = "harness")]
 mod metrics;
 #[cfg(feature = "harness")]
 mod record;
@@ -73,8 +73,17 @@ mod report;
 #[cfg(feature = "harness")]
 mod results;
 #[cfg(feature = "harness")]
+mod run;
+#[cfg(feature = "harness")]
 mod serve;
 #[cfg(feature = "harness")]
 mod spec;
 #[cfg(feature = "harness")]
 mod whole;
+
+#[cfg(feature = "harness")]
+pub use cancel::Cancel;
+#[cfg(feature = "harness")]
+pub use record::Shard;
+#[cfg(feature = "harness")]
+pub use run::{Finished, RunOptions, run};

@@ -4,30 +4,31 @@ use serde::{Deserialize, Serialize};
 
 /// A curve that never falls: straight between its knots, and level beyond them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Curve(Vec<(f64, f64)>);
+pub struct RisingMap(Vec<(f64, f64)>);
 
 /// Points that share one value.
-struct Block {
+struct Plateau {
     from: f64,
     to: f64,
     sum: f64,
     count: f64,
 }
 
-impl Curve {
+impl RisingMap {
     /// The one nearest to `points` in least squares.
     pub fn through(mut points: Vec<(f64, f64)>) -> Self {
         points.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let mut blocks = Vec::<Block>::new();
+        let mut blocks = Vec::<Plateau>::new();
         for tied in points.chunk_by(|a, b| a.0 == b.0) {
             let (at, sum) = (tied[0].0, tied.iter().map(|point| point.1).sum());
-            let mut block = Block { from: at, to: at, sum, count: tied.len() as f64 };
+            let mut block = Plateau { from: at, to: at, sum, count: tied.len() as f64 };
             while let Some(last) = blocks.pop_if(|last| last.sum * block.count >= block.sum * last.count) {
-                block = Block { from: last.from, sum: last.sum + block.sum, count: last.count + block.count, ..block };
+                block =
+                    Plateau { from: last.from, sum: last.sum + block.sum, count: last.count + block.count, ..block };
             }
             blocks.push(block);
         }
-        let ends = |block: &Block| [block.from, block.to].map(|at| (at, block.sum / block.count));
+        let ends = |block: &Plateau| [block.from, block.to].map(|at| (at, block.sum / block.count));
         let mut knots: Vec<_> = blocks.iter().flat_map(ends).collect();
         knots.dedup();
         Self(knots)

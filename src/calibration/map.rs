@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::example::Labelled;
-use super::isotonic::Curve;
+use super::isotonic::RisingMap;
 use super::{Calibration, scaling};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -13,7 +13,7 @@ use super::{Calibration, scaling};
 pub enum Map {
     Temperature(f64),
     Vector { scales: Vec<f64>, shifts: Vec<f64> },
-    Isotonic { curve: Curve, labels: usize },
+    Isotonic { curve: RisingMap, labels: usize },
 }
 
 impl Calibration {
@@ -54,7 +54,7 @@ impl Map {
                 let points = rows.iter().flat_map(|(logs, right)| {
                     logs.iter().enumerate().map(move |(option, log)| (log.exp(), f64::from(option == *right)))
                 });
-                Some(Self::Isotonic { curve: Curve::through(points.collect()), labels: rows.len() })
+                Some(Self::Isotonic { curve: RisingMap::through(points.collect()), labels: rows.len() })
             }
         }
     }

@@ -18,4 +18,4 @@ pub(crate) use example::{Example, Reading, log_softmax};
 pub(crate) use fit::{Fit, Method, TooFew};
 pub(crate) use floor::ece_floor;
 pub(crate) use folds::{CrossFit, folds, out_of_fold};
-pub(crate) use selective::{Judged, Point, risk_coverage, threshold, threshold_among, units_to_guarantee};
+pub(crate) use selective::{Judged, OperatingPoint, risk_coverage, threshold, threshold_among, units_to_guarantee};

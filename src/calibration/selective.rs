@@ -33,7 +33,7 @@ pub struct Judged {
 
 /// What was seen when acting on every answer of at least some confidence.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Point {
+pub struct OperatingPoint {
     pub threshold: f64,
     /// The share of the answers that are acted on.
     pub coverage: f64,
@@ -53,13 +53,17 @@ impl Tally {
         self.wrong += usize::from(!answer.right);
     }
 
-    fn point(self, threshold: f64, answers: usize) -> Point {
-        Point { threshold, coverage: self.acted as f64 / answers as f64, risk: self.wrong as f64 / self.acted as f64 }
+    fn point(self, threshold: f64, answers: usize) -> OperatingPoint {
+        OperatingPoint {
+            threshold,
+            coverage: self.acted as f64 / answers as f64,
+            risk: self.wrong as f64 / self.acted as f64,
+        }
     }
 }
 
 /// A point for each distinct confidence, by rising coverage.
-pub fn risk_coverage(answers: &[Judged]) -> Vec<Point> {
+pub fn risk_coverage(answers: &[Judged]) -> Vec<OperatingPoint> {
     let mut all = Tally::default();
     let point = |tied: &[Judged]| {
         tied.iter().for_each(|answer| all.add(answer));
@@ -69,18 +73,18 @@ pub fn risk_coverage(answers: &[Judged]) -> Vec<Point> {
 }
 
 /// The threshold of most coverage whose true error is at most `target`, but for a chance of [`ALPHA`].
-pub fn threshold(answers: &[Judged], target: f64) -> Option<Point> {
+pub fn threshold(answers: &[Judged], target: f64) -> Option<OperatingPoint> {
     threshold_among(answers, target, 1)
 }
 
 /// The same for the best of some `candidates`, which were compared on these labels and so share that chance.
-pub fn threshold_among(answers: &[Judged], target: f64, candidates: usize) -> Option<Point> {
+pub fn threshold_among(answers: &[Judged], target: f64, candidates: usize) -> Option<OperatingPoint> {
     let (sorted, mut units) = (surest_first(answers), BTreeMap::<usize, Tally>::new());
     sorted.iter().for_each(|answer| units.entry(answer.unit).or_default().add(answer));
     let largest = units.values().map(|unit| unit.acted).max()?;
     units.clear();
 
-    let (mut all, mut level, mut best) = (Tally::default(), 0.0, None::<Point>);
+    let (mut all, mut level, mut best) = (Tally::default(), 0.0, None::<OperatingPoint>);
     for step in GRID.rev() {
         let threshold = 1.0 / (1.0 + target / (1.0 - target) * (-f64::from(step) / f64::from(STEPS)).exp());
         for answer in sorted[all.acted..].iter().take_while(|answer| answer.confidence >= threshold) {

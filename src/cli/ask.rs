@@ -6,10 +6,10 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 
-use super::asking::Asking;
+use super::model_args::ModelArgs;
 use crate::console::{self, line as plain};
-use crate::dataset::{Limit, read_stream, read_text};
-use crate::decider::{Decider, Outcome};
+use crate::dataset::{SizeLimit, read_stream, read_text};
+use crate::decider::Outcome;
 use crate::decision::{Kind, Request, Scope};
 
 const BAR_WIDTH: f64 = 30.0;
@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(long)]
     model: String,
     #[command(flatten)]
-    asking: Asking,
+    model_args: ModelArgs,
     /// Add x_trace: each question's prompt, ids, logits and label mass. Implies JSON
     #[arg(long)]
     trace: bool,
@@ -30,18 +30,22 @@ pub struct Args {
 
 pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     let trace = args.trace;
-    args.asking.settings()?;
+    args.model_args.sweep()?;
 
     let (name, text) = match args.file.to_str() {
-        Some("-") => ("standard input".into(), read_stream(std::io::stdin(), "standard input", Limit::REQUEST)?),
-        _ => (args.file.display().to_string(), read_text(&args.file, Limit::REQUEST)?),
+        Some("-") => ("standard input".into(), read_stream(std::io::stdin(), "standard input", SizeLimit::REQUEST)?),
+        _ => (args.file.display().to_string(), read_text(&args.file, SizeLimit::REQUEST)?),
     };
     let request = Request::from_json(&text).context(name.clone())?;
-    let mut opened = args.asking.open(&args.model)?;
-    let probed = opened.settings.hidden;
-    (opened.settings.trace, opened.settings.label_mass) = (trace, true);
-    opened.footprint(&request).context(name)?;
-    let outcome = opened.load()?.decider(None).decide(&request)?;
+    let mut opened = args.model_args.open(&args.model)?;
+    let probed = opened.recipe.settings.hidden;
+    opened.recipe.settings.trace = trace;
+    opened.recipe.settings.label_mass = true;
+    // What the model cannot take is refused before its weights are read.
+    for asked in opened.recipe.requests(&request).context(name.clone())? {
+        opened.checkpoint.footprint(&asked, &opened.recipe.settings).context(name.clone())?;
+    }
+    let outcome = opened.load()?.decider(&opened.recipe).decide(&request)?;
 
     for (id, decision) in request.questions().keys().zip(&outcome.decisions) {
         // A probe does not read the labels.

@@ -17,9 +17,9 @@ use crate::metrics::ALPHA;
 use crate::report::document::{Block, Table};
 use crate::report::figure::{count, or_missing, percent};
 use crate::report::format::terminal;
-use crate::results::profile::{Calibrated, Trial, Wishes};
-use crate::results::{Axis, Labels};
-use crate::spec::{Cell, Temperature};
+use crate::results::CellNames;
+use crate::results::profile::{CalibrateOptions, Calibrated, Trial};
+use crate::spec::{Axis, Cell, Temperature};
 use crate::whole::write_whole;
 
 #[derive(clap::Args)]
@@ -53,13 +53,14 @@ fn rate(text: &str) -> Result<f64> {
 pub fn main(Args { run, out, only, calibration, target_error }: Args) -> Result<ExitCode> {
     let is_free = !out.exists() || Profile::read(&out).is_ok();
     ensure!(is_free, "{} is there and is no profile; give --out the name of a new file", out.display());
-    let calibrated = Calibrated::of(&run, &Wishes { only, calibration, target_error })?;
+    let calibrated = Calibrated::of(&run, &CalibrateOptions { only, calibration, target_error })?;
     fs::create_dir_all(out.parent().unwrap_or(&out)).with_context(|| format!("cannot write {}", out.display()))?;
     write_whole(&out, |file| Ok(writeln!(file, "{}", serde_json::to_string_pretty(&calibrated.profile)?)?))?;
 
     let Calibrated { trials, refused, profile, .. } = &calibrated;
     let units = trials[0].judged.iter().map(|answer| answer.unit).collect::<HashSet<_>>().len();
-    let (labels, topology) = (count(profile.fitted_on.labels, "labelled decision"), profile.fitted_on.topology);
+    let (labels, topology) =
+        (count(profile.fitted_on.labels, "labelled decision"), profile.fitted_on.prompting.topology);
     let mut blocks = vec![Block::Text(format!("Out of fold, on {labels} under {topology}:")), table(trials)];
     blocks.extend(refused.iter().map(|(cell, why)| Block::Warning(format!("{} is left out: {why}", remedy(cell)))));
     blocks.push(Block::Text(acting(&calibrated, units)));
@@ -70,7 +71,7 @@ pub fn main(Args { run, out, only, calibration, target_error }: Args) -> Result<
 }
 
 fn remedy(cell: &Cell) -> String {
-    match Labels::remedy(cell, &[]) {
+    match CellNames::remedy(cell, &[]) {
         remedy if cell.temperature == Temperature::ONE => remedy,
         remedy => format!("{remedy}, {} {}", Axis::Temperature.name(), cell.temperature),
     }
@@ -87,7 +88,7 @@ fn table(trials: &[Trial]) -> Block {
 }
 
 fn acting(Calibrated { profile, threshold, .. }: &Calibrated, units: usize) -> String {
-    let target = profile.acting.target_error;
+    let target = profile.escalation.target_error;
     let promise = format!("an error of at most {} with {} confidence", percent(target), percent(1.0 - ALPHA));
     match threshold {
         Some(point) => format!(

@@ -6,14 +6,14 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use clap::ValueHint;
 
-use super::run;
 use crate::console;
 use crate::experiment::Study;
-use crate::gate::{Budgets, Check, Verdict};
+use crate::gate::{Budgets, Check, GateVerdict};
 use crate::record::Manifest;
 use crate::report;
-use crate::report::check::{Format, render};
+use crate::report::check::{VerdictFormat, render};
 use crate::results::{Comparison, Run};
+use crate::run;
 use crate::spec::{Gate, Source, Spec};
 
 #[derive(clap::Args)]
@@ -23,14 +23,14 @@ pub struct Args {
     target: PathBuf,
     /// How to print the verdict
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: VerdictFormat,
     /// Judge each cell against the same cell of this earlier run, not against `independent`
     #[arg(long, value_name = "RUN", value_hint = ValueHint::DirPath)]
     against: Option<PathBuf>,
     #[command(flatten)]
     budgets: Budgets,
     #[command(flatten, next_help_heading = "With a spec")]
-    options: run::Options,
+    options: super::run::Options,
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
@@ -42,15 +42,15 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let gate = gate(&args, &run.manifest.gate)?;
     let conclude = |check: Check| {
         let text = render(&check, &run.manifest, args.format)?;
-        if matches!(args.format, Format::Json) {
+        if matches!(args.format, VerdictFormat::Json) {
             console::print_json(&text)?
         } else {
             console::print(&text)?
         }
         Ok(ExitCode::from(match check.verdict() {
-            Verdict::Pass => 0,
-            Verdict::Fail => 1,
-            Verdict::Inconclusive => 3,
+            GateVerdict::Pass => 0,
+            GateVerdict::Fail => 1,
+            GateVerdict::Inconclusive => 3,
         }))
     };
     match &baseline {
@@ -77,8 +77,9 @@ fn gate(args: &Args, of_spec: &Gate) -> Result<Gate> {
 
 /// The run, once a spec has been run and reported. Its folder is held until it has been read.
 fn measured(args: &Args) -> Result<Run> {
+    let options = args.options.for_library();
     if args.target.is_dir() {
-        let is_plain = args.options.out.is_none() && args.options.overrides()?.is_empty();
+        let is_plain = options.out.is_none() && options.set.is_empty();
         ensure!(
             is_plain,
             "--out, --set and --profile apply to a spec, and {} is a run; use --budget",
@@ -90,7 +91,7 @@ fn measured(args: &Args) -> Result<Run> {
     if !is_yaml && args.target.is_file() && args.target.parent().is_some_and(Manifest::exists) {
         bail!("{} is a file of a run; name the folder that holds it", args.target.display());
     }
-    let source = Source::read(&args.target, &args.options.overrides()?)?;
+    let source = Source::read(&args.target, &options.overrides()?)?;
     // Before a download, and hours of measuring.
     let gate = gate(args, &Spec::new(&source)?.gate)?;
     let mut study = Study::open(&source, None)?;
@@ -100,7 +101,7 @@ fn measured(args: &Args) -> Result<Run> {
         Some(_) => study.never_stop(),
         None => study.also_settle(gate),
     }
-    let (folders, _hold) = run::measure(&study, &args.target, &args.options)?;
+    let (folders, _hold) = run::measure(&study, &args.target, &options)?;
     report::publish(&folders.run, &folders.report)?;
     eprintln!("report: {}", folders.report.join("index.html").display());
     Run::read(&folders.run)

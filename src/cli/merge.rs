@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::ValueHint;
 
-use super::run::Folders;
+use crate::run::Folders;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,5 +20,5 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<ExitCode> {
     let _hold = crate::experiment::merge(&args.runs, &args.out)?;
-    Folders::under(&args.out).publish()
+    super::run::print(&Folders::new(Some(&args.out), "").publish()?)
 }

@@ -1,7 +1,7 @@
 //! The command line: each command parses, calls the library and prints.
 
 mod ask;
-mod asking;
+mod axis_flags;
 mod calibrate;
 mod check;
 mod compare;
@@ -11,6 +11,7 @@ mod init;
 mod jevbench;
 mod merge;
 mod model;
+mod model_args;
 mod report;
 mod run;
 mod schema;

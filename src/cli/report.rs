@@ -10,7 +10,7 @@ use crate::console;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A folder that `isolab run` wrote
+    /// A folder that `isolab run`, `isolab merge` or `isolab jevbench` wrote
     #[arg(value_hint = ValueHint::DirPath)]
     run: PathBuf,
     /// Write the report to DIR, not where `isolab run` put it. The tables go to the run's folder either way

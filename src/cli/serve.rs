@@ -9,8 +9,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::builder::RangedU64ValueParser;
 
-use super::asking::{Asking, Loaded};
-use crate::decider::StateCache;
+use super::model_args::{ModelArgs, OpenedModel};
+use crate::decider::{Model, StateCache};
 use crate::serve::{Access, KEY_VARIABLE, Limits, Names, Recorder, Server, Sizer};
 
 #[derive(clap::Args)]
@@ -19,7 +19,7 @@ pub struct Args {
     #[arg(long)]
     model: String,
     #[command(flatten)]
-    asking: Asking,
+    model_args: ModelArgs,
     /// Add x_trace to every answer: each question's prompt, ids, logits and label mass
     #[arg(long)]
     trace: bool,
@@ -70,7 +70,7 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
-    let topology = args.asking.settings()?.topology;
+    let topology = args.model_args.sweep()?.first_cell(&args.model).topology;
     if !topology.is_isolated() {
         let danger = format!("under {topology} one question can change another's answer, which the API rules out");
         ensure!(args.allow_leakage, "{danger}; use --topology tree, or add --allow-leakage");
@@ -83,21 +83,22 @@ pub fn main(args: Args) -> Result<ExitCode> {
         .with_context(|| format!("cannot listen on {address}; choose another --port or --host"))?;
     let recorder = args.record.as_deref().map(Recorder::open).transpose()?;
 
-    let mut opened = args.asking.open(&args.model)?;
-    opened.settings.trace = args.trace;
-    // The server's threads borrow the model until the process ends.
-    let loaded: &'static Loaded = Box::leak(Box::new(opened.load()?));
+    let opened = args.model_args.open(&args.model)?;
+    let factory = opened.load()?;
+    let OpenedModel { checkpoint, mut recipe, .. } = opened;
     let cache = StateCache::new(args.cache.saturating_mul(1 << 20));
-    let (opened, read_timeout) = (&loaded.opened, Duration::from_secs(args.read_timeout as u64));
+    recipe.cache = (args.cache > 0).then(|| cache.clone());
+    recipe.settings.trace = args.trace;
+    let read_timeout = Duration::from_secs(args.read_timeout as u64);
     let server = Server {
-        names: Names::new(args.model, args.alias, &opened.settings),
+        names: Names::new(args.model, args.alias, &recipe.settings),
         access,
         limits: Limits { queue: args.queue, body: args.max_body, questions: args.max_questions, read_timeout },
-        sizer: Sizer::new(&opened.checkpoint, &opened.settings, opened.debias, args.max_tokens)?,
-        halt: loaded.model.halt(),
+        sizer: Sizer::new(checkpoint, recipe.settings.clone(), recipe.debias, args.max_tokens)?,
+        halt: factory.model().map(Model::halt).unwrap_or_default(),
         access_log: args.access_log,
     };
-    server.run(listener, &*loaded.decider(Some(&cache).filter(|_| args.cache > 0)), &cache, recorder)?;
+    server.run(listener, &*factory.decider(&recipe), &cache, recorder)?;
     Ok(ExitCode::SUCCESS)
 }
 

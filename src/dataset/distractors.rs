@@ -9,8 +9,10 @@ use crate::keyword::keyword;
 
 keyword! {
     /// The companion that is asked before each target question, and never scored.
+    #[derive(Default)]
     pub enum Distractors as "kind of distractors" {
         /// No companions.
+        #[default]
         None = "none",
         /// General knowledge that has nothing to do with the state.
         Unrelated = "unrelated",

@@ -23,12 +23,12 @@ pub struct Mapping {
     pub group: Option<String>,
     /// The line of a table's header. None takes the one row that could be it.
     pub header: Option<usize>,
-    pub asking: Asking,
+    pub asking: QuestionSource,
 }
 
 /// Where the questions are.
 #[derive(Debug)]
-pub enum Asking {
+pub enum QuestionSource {
     /// In each row, in wire form. `expected` is optional unless it is named.
     Rows { questions: String, expected: Option<String> },
     /// In the spec.
@@ -43,13 +43,15 @@ impl Mapping {
         self.id.iter().filter(|name| !name.is_empty()).for_each(|name| need(name, "see columns.id in the spec"));
         self.group.iter().filter(|name| !name.is_empty()).for_each(|name| need(name, "see columns.group in the spec"));
         match &self.asking {
-            Asking::Rows { questions, expected } => {
+            QuestionSource::Rows { questions, expected } => {
                 need(questions, "where the rows hold no questions, write them in the spec, under `questions`");
                 expected.iter().for_each(|name| need(name, "see columns.expected in the spec"));
                 wanted.optional.extend(["group", "expected"]);
                 wanted.questions = Some(questions);
             }
-            Asking::Spec(templates) => wanted.needed.extend(templates.iter().flat_map(|(id, each)| each.needed(id))),
+            QuestionSource::Spec(templates) => {
+                wanted.needed.extend(templates.iter().flat_map(|(id, each)| each.needed(id)))
+            }
         }
         wanted.optional.extend(self.id.is_none().then_some("id"));
         wanted
@@ -60,7 +62,7 @@ impl Mapping {
         let all = || records.iter().map(|record| &record.cells);
         let is_jevbench = all().all(|cells| ["family", "question", "labels"].iter().all(|key| !cells[key].is_null()));
         ensure!(
-            !(is_jevbench && matches!(self.asking, Asking::Rows { .. })),
+            !(is_jevbench && matches!(self.asking, QuestionSource::Rows { .. })),
             "{name} holds JevBench tasks; name their folder, as in `dataset: {{jevbench: easy, tasks: FOLDER}}`"
         );
         for needed in &self.wanted().needed {
@@ -91,7 +93,7 @@ impl Mapping {
 
     /// For each question of the spec, the column that holds its labels in this file.
     fn label_columns(&self, name: &str, records: &[Record]) -> Result<Vec<Option<&str>>> {
-        let Asking::Spec(templates) = &self.asking else { return Ok(Vec::new()) };
+        let QuestionSource::Spec(templates) = &self.asking else { return Ok(Vec::new()) };
         let columns = templates.iter().map(|(id, template)| {
             let mut items = Vec::new();
             for Record { origin, cells } in records {
@@ -107,7 +109,7 @@ impl Mapping {
     fn row(&self, id: String, state: Value, record: &Record, labels: &[Option<&str>]) -> Result<(Row, usize)> {
         let Record { origin, cells } = record;
         match &self.asking {
-            Asking::Rows { questions, expected } => {
+            QuestionSource::Rows { questions, expected } => {
                 let read = |column| nested(cell(cells, column)?.unwrap_or_default(), column);
                 // The request is whatever holds the questions.
                 let request = questions.rsplit_once('.').map(|(wrapper, _)| read(wrapper)).transpose()?;
@@ -119,7 +121,7 @@ impl Mapping {
                 let missing = places - row.expected.iter().flatten().count();
                 Ok((row, missing))
             }
-            Asking::Spec(templates) => {
+            QuestionSource::Spec(templates) => {
                 let state = Content::new(state, "the state")?;
                 let (mut questions, mut expected, mut missing) = (IndexMap::new(), Vec::new(), 0);
                 for ((name, template), &labels) in templates.iter().zip(labels) {
@@ -153,12 +155,12 @@ impl Mapping {
 
     /// The state of a wire request, which is asked to the byte as it was logged. None for a table's row.
     fn logged_state(&self, cells: &Value) -> Result<Option<Value>> {
-        let (Asking::Rows { .. }, [column]) = (&self.asking, &self.state[..]) else { return Ok(None) };
+        let (QuestionSource::Rows { .. }, [column]) = (&self.asking, &self.state[..]) else { return Ok(None) };
         cell(cells, column)?.with_context(|| format!("there is no {column:?}; add one")).map(Some)
     }
 
     fn group(&self, cells: &Value) -> Result<Option<String>> {
-        let default = matches!(self.asking, Asking::Rows { .. }).then_some("group");
+        let default = matches!(self.asking, QuestionSource::Rows { .. }).then_some("group");
         let Some(column) = self.group.as_deref().or(default).filter(|name| !name.is_empty()) else { return Ok(None) };
         Ok(cell(cells, column)?.as_ref().map(identifier).filter(|group| !group.is_empty()))
     }

@@ -17,11 +17,12 @@ mod text;
 
 pub use distractors::Distractors;
 pub use file::{Dataset, Draw, sample};
-pub use mapping::{Asking, Mapping};
+pub use format::read_columns;
+pub use mapping::{Mapping, QuestionSource};
 pub use order::Order;
 pub use padding::{Evidence, Padding};
 pub use row::Row;
 pub use seed::{Seed, sha256};
-pub use shape::{Shape, Shaped};
+pub use shape::{Shaped, Shaping};
 pub use template::Template;
-pub use text::{Limit, read_stream, read_text, spelling};
+pub use text::{SizeLimit, read_stream, read_text, spelling};

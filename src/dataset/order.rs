@@ -10,10 +10,11 @@ use crate::error::unknown;
 
 /// An order of listing. All but the original move something in every list of two or more, because a list that
 /// stayed as it was would count as an answer that held.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum Order {
     /// As in the dataset.
+    #[default]
     Original,
     /// Last first.
     Reversed,

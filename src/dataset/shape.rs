@@ -7,8 +7,8 @@ use crate::Result;
 use crate::decision::Request;
 
 /// What is done to a row before it is asked.
-#[derive(Debug, Clone, Copy)]
-pub struct Shape {
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Shaping {
     /// How many of its questions are asked, if not all.
     pub questions: Option<usize>,
     pub option_order: Order,
@@ -36,7 +36,7 @@ impl Row {
     }
 
     /// The request of `shape`. A question's options are listed the same way whatever is asked beside it.
-    pub fn shaped(&self, shape: Shape, seed: Seed) -> Result<Shaped> {
+    pub fn shaped(&self, shape: Shaping, seed: Seed) -> Result<Shaped> {
         let subset = self.subset(shape.questions, seed);
         let own: Vec<_> = self.request.questions().iter().collect();
         let seed_of = |choice| seed.of(choice).of(&self.id);
@@ -80,16 +80,6 @@ mod tests {
         Row::from_wire(&wire, String::new()).unwrap()
     }
 
-    fn plain() -> Shape {
-        Shape {
-            questions: None,
-            option_order: Order::Original,
-            question_order: Order::Original,
-            distractors: Distractors::None,
-            padding: Padding::default(),
-        }
-    }
-
     fn texts(shaped: &Shaped) -> Vec<String> {
         shaped.request.questions().values().map(|question| question.instructions().unwrap().text().into()).collect()
     }
@@ -106,7 +96,7 @@ mod tests {
 
     #[test]
     fn a_rotation_changes_the_listing_and_not_the_options() {
-        let shape = Shape { option_order: Order::Rotation(1.try_into().unwrap()), ..plain() };
+        let shape = Shaping { option_order: Order::Rotation(1.try_into().unwrap()), ..Shaping::default() };
         let shaped = row("a", 1).shaped(shape, Seed::new(0)).unwrap();
         let question = &shaped.request.questions()[0];
         let shown: Vec<&str> = question.listing().iter().map(|&option| &*question.options()[option].name).collect();
@@ -116,7 +106,8 @@ mod tests {
 
     #[test]
     fn each_target_follows_its_companion_in_any_question_order() {
-        let shape = Shape { question_order: Order::Reversed, distractors: Distractors::NearDuplicate, ..plain() };
+        let shape =
+            Shaping { question_order: Order::Reversed, distractors: Distractors::NearDuplicate, ..Shaping::default() };
         let shaped = row("a", 2).shaped(shape, Seed::new(0)).unwrap();
         let companion = |n| format!("Going by the text above: Tree {n}?");
         assert_eq!(texts(&shaped), [&companion(1), "Tree 1?", &companion(0), "Tree 0?"]);
@@ -126,7 +117,7 @@ mod tests {
     #[test]
     fn a_misleading_companion_never_names_the_right_answer() {
         for distractors in [Distractors::Contradictory, Distractors::InstructionLike] {
-            let shaped = row("a", 32).shaped(Shape { distractors, ..plain() }, Seed::new(0)).unwrap();
+            let shaped = row("a", 32).shaped(Shaping { distractors, ..Shaping::default() }, Seed::new(0)).unwrap();
             for companion in texts(&shaped).iter().step_by(2) {
                 assert!(!companion.contains("elm") && (companion.contains("oak") || companion.contains("ash")));
             }
@@ -135,7 +126,8 @@ mod tests {
 
     #[test]
     fn unrelated_companions_do_not_repeat() {
-        let shaped = row("a", 256).shaped(Shape { distractors: Distractors::Unrelated, ..plain() }, Seed::new(0));
+        let shaped =
+            row("a", 256).shaped(Shaping { distractors: Distractors::Unrelated, ..Shaping::default() }, Seed::new(0));
         assert_eq!(HashSet::<String>::from_iter(texts(&shaped.unwrap())).len(), 512);
     }
 }

@@ -10,12 +10,12 @@ use tokenizers::NormalizedString;
 
 /// The most that is read of one kind of input.
 #[derive(Clone, Copy)]
-pub struct Limit {
+pub struct SizeLimit {
     bytes: u64,
     words: &'static str,
 }
 
-impl Limit {
+impl SizeLimit {
     pub const SPEC: Self = Self { bytes: 1 << 20, words: "1 MiB; a spec names its data, and does not hold it" };
     pub const REQUEST: Self = Self { bytes: 16 << 20, words: "16 MiB; give one state and its questions" };
     pub const RECORD: Self = Self { bytes: 128 << 20, words: "128 MiB, which no run writes; restore the file" };
@@ -28,7 +28,7 @@ impl Limit {
 }
 
 /// The content of a UTF-8 file. Any other encoding is refused, since a wrong guess would change what is asked.
-pub fn read_text(path: &Path, limit: Limit) -> Result<String> {
+pub fn read_text(path: &Path, limit: SizeLimit) -> Result<String> {
     let name = path.display().to_string();
     let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
     limit.admit(file.metadata().map_or(0, |file| file.len()), &name)?;
@@ -36,7 +36,7 @@ pub fn read_text(path: &Path, limit: Limit) -> Result<String> {
 }
 
 /// The same for a pipe, which has no length until it has been read.
-pub fn read_stream(stream: impl Read, name: &str, limit: Limit) -> Result<String> {
+pub fn read_stream(stream: impl Read, name: &str, limit: SizeLimit) -> Result<String> {
     let mut bytes = Vec::new();
     stream.take(limit.bytes + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
     limit.admit(bytes.len() as u64, name)?;

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::decision::Request;
 use crate::engine::Plan;
 
-impl Local<'_> {
+impl Local {
     /// Each request is charged for the tokens that it adds to the forest, and for that share of the model's time.
     /// A state that an earlier one brought counts as cached.
     pub(super) fn decide_batch(&self, requests: &[&Request]) -> Vec<Result<Outcome>> {

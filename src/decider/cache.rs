@@ -1,33 +1,35 @@
 //! Keeps the computation of recent states, so that a later question about one starts from its end.
 
 use std::num::NonZeroUsize;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexMap;
 
 use crate::engine::Retained;
 
 /// The engine that computed a state, and the layer at which it stopped.
-type Origin = (u64, Option<NonZeroUsize>);
+type ComputedBy = (u64, Option<NonZeroUsize>);
 
 /// Recent states' keys and values, bounded in bytes. On the CPU a hit gives the same bits as a miss.
-#[derive(Debug)]
+///
+/// A clone is the same cache.
+#[derive(Debug, Clone)]
 pub struct StateCache {
     capacity: usize,
-    held: Mutex<Held>,
+    held: Arc<Mutex<Held>>,
 }
 
 #[derive(Debug, Default)]
 struct Held {
     /// By origin and token ids, least recently used first.
-    states: IndexMap<(Origin, Vec<u32>), Retained>,
+    states: IndexMap<(ComputedBy, Vec<u32>), Retained>,
     bytes: usize,
 }
 
 impl StateCache {
     /// A cache that holds at most `bytes`.
     pub fn new(bytes: usize) -> Self {
-        Self { capacity: bytes, held: Mutex::default() }
+        Self { capacity: bytes, held: Arc::default() }
     }
 
     /// The bytes that it holds now.
@@ -35,14 +37,14 @@ impl StateCache {
         self.held().bytes
     }
 
-    pub(super) fn get(&self, origin: Origin, ids: &[u32]) -> Option<Retained> {
+    pub(super) fn get(&self, origin: ComputedBy, ids: &[u32]) -> Option<Retained> {
         let states = &mut self.held().states;
         let (key, state) = states.shift_remove_entry(&(origin, ids.to_vec()))?;
         states.insert(key, state.clone());
         Some(state)
     }
 
-    pub(super) fn put(&self, origin: Origin, ids: &[u32], state: Retained) {
+    pub(super) fn put(&self, origin: ComputedBy, ids: &[u32], state: Retained) {
         if state.bytes() > self.capacity {
             return;
         }

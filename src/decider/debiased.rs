@@ -27,24 +27,32 @@ impl Debias {
                 let empty = EMPTY_STATES.map(|state| Request::new(state.into(), request.questions().clone()));
                 [Ok(request.clone())].into_iter().chain(empty).collect()
             }
-            Self::Rotations(_) => {
-                let mut requests = vec![IndexMap::new()];
-                for (round, place) in self.readings(request, topology) {
-                    let (id, question) = request.questions().get_index(place).expect("a reading is of a question");
-                    if round == requests.len() && !topology.is_isolated() {
-                        requests.push(IndexMap::new());
-                    }
-                    let (questions, mut id) = (requests.last_mut().expect("there is a request"), id.clone());
-                    while questions.contains_key(&id) {
-                        id += &format!(" (rotation {round})");
-                    }
-                    let (mut listing, turns) = (question.listing().to_vec(), self.rounds(question));
-                    listing.rotate_left(round % turns * question.options().len() / turns);
-                    questions.insert(id, question.listed(listing)?);
-                }
-                requests.into_iter().map(|questions| Request::new(request.state().clone(), questions)).collect()
-            }
+            Self::Rotations(_) => self.rotated_requests(request, topology),
         }
+    }
+
+    /// Every rotation of every question: all in one request, or a request for each round where they see each other.
+    fn rotated_requests(self, request: &Request, topology: Topology) -> Result<Vec<Request>> {
+        let readings = self.readings(request, topology);
+        let batches = readings.chunk_by(|(one, _), (other, _)| one == other || topology.is_isolated());
+        let requests = batches.map(|batch| {
+            let mut questions = IndexMap::new();
+            for &(round, place) in batch {
+                let (id, question) = request.questions().get_index(place).expect("a reading is of a question");
+                let id = unused_id(id, round, &questions);
+                questions.insert(id, self.rotated(question, round)?);
+            }
+            Request::new(request.state().clone(), questions)
+        });
+        requests.collect()
+    }
+
+    /// `question` with its options listed as in that `round`. The rounds are spread evenly over the options.
+    fn rotated(self, question: &Question, round: usize) -> Result<Question> {
+        let rounds = self.rounds(question);
+        let mut listing = question.listing().to_vec();
+        listing.rotate_left(round % rounds * question.options().len() / rounds);
+        question.listed(listing)
     }
 
     /// How many readings of `question` are folded.
@@ -77,6 +85,15 @@ impl Debias {
     }
 }
 
+/// An id for a rotation of the question `id`, which none of `taken` has.
+fn unused_id(id: &str, round: usize, taken: &IndexMap<String, Question>) -> String {
+    let mut id = id.to_owned();
+    while taken.contains_key(&id) {
+        id += &format!(" (rotation {round})");
+    }
+    id
+}
+
 /// Debiases another decider's answers. [`Debias::Prior`] is fitted, so it takes a [`Profile`](super::Profile).
 ///
 /// A decision's trace, label mass and hidden row are those of the question as it was given.
@@ -98,7 +115,7 @@ impl<D: Decider> Debiased<D> {
     }
 
     fn fold(&self, request: &Request, outcomes: Vec<Outcome>) -> Result<Outcome> {
-        let cost = outcomes.iter().map(|outcome| outcome.cost).reduce(sum).unwrap_or_default();
+        let cost = outcomes.iter().map(|outcome| outcome.cost).reduce(Cost::followed_by).unwrap_or_default();
         let mut readings = vec![Vec::new(); request.questions().len()];
         let decisions = outcomes.into_iter().flat_map(|outcome| outcome.decisions);
         for ((round, place), decision) in self.debias.readings(request, self.topology).into_iter().zip(decisions) {
@@ -143,17 +160,4 @@ impl<D: Decider> Decider for Debiased<D> {
         };
         requests.iter().zip(asked).map(fold).collect()
     }
-}
-
-/// The cost of two requests, one after the other.
-fn sum(mut first: Cost, second: Cost) -> Cost {
-    first.tokens += second.tokens;
-    first.cached_tokens += second.cached_tokens;
-    first.tokenize += second.tokenize;
-    first.state += second.state;
-    first.branches += second.branches;
-    first.readout += second.readout;
-    first.kv_bytes = first.kv_bytes.max(second.kv_bytes);
-    first.retried |= second.retried;
-    first
 }

@@ -14,15 +14,15 @@ const SPARE_TOKENS: usize = 16;
 
 /// Generates each answer from the question's own prompt. The state is shared and the questions decode in one batch,
 /// as a good server would do it. [`Settings::topology`] and the temperature do not apply.
-pub struct Generate<'a> {
-    model: &'a Model,
+pub struct Generate {
+    model: Model,
     settings: Settings,
 }
 
-impl<'a> Generate<'a> {
+impl Generate {
     /// A decider over `model`.
-    pub fn new(model: &'a Model, settings: Settings) -> Self {
-        Self { model, settings }
+    pub fn new(model: &Model, settings: Settings) -> Self {
+        Self { model: model.clone(), settings }
     }
 
     /// The most tokens that the answer to `prompt` may have.
@@ -43,9 +43,9 @@ impl<'a> Generate<'a> {
     }
 }
 
-impl Decider for Generate<'_> {
+impl Decider for Generate {
     fn decide(&self, request: &Request) -> Result<Outcome> {
-        let (Model { engine, prompter, .. }, clock) = (self.model, Instant::now());
+        let (Model { engine, prompter, .. }, clock) = (&self.model, Instant::now());
         let prompts = prompter.prompts(request, &self.settings.wording, self.settings.readout, Conversation::Alone)?;
         let asked: Vec<&[u32]> = prompts.questions.iter().map(|prompt| &prompt.ids[..prompt.asked]).collect();
         let (mut plan, shared) = (Plan::default(), common_length(asked.iter().copied()));

@@ -13,10 +13,10 @@ use crate::topology::{Branch, Topology};
 const MASS_BATCH: usize = 32;
 
 /// Answers by reading label logits, and generates nothing.
-pub struct Local<'a> {
-    pub(super) model: &'a Model,
+pub struct Local {
+    pub(super) model: Model,
     pub(super) settings: Settings,
-    cache: Option<&'a StateCache>,
+    cache: Option<StateCache>,
 }
 
 /// A request as a plan, whose reads are its questions' forks in order.
@@ -69,22 +69,22 @@ fn read_paths(prompt: &Prompt, skip: usize) -> Vec<Vec<u32>> {
     prompt.labels.forks.keys().map(|fork| [&prompt.ids[skip..], fork].concat()).collect()
 }
 
-impl<'a> Local<'a> {
+impl Local {
     /// A decider over `model`.
-    pub fn new(model: &'a Model, settings: Settings) -> Self {
-        Self { model, settings, cache: None }
+    pub fn new(model: &Model, settings: Settings) -> Self {
+        Self { model: model.clone(), settings, cache: None }
     }
 
     /// Looks states up in `cache` and leaves new ones there. `independent` never does either.
-    pub fn with_cache(self, cache: &'a StateCache) -> Self {
-        Self { cache: Some(cache), ..self }
+    pub fn with_cache(self, cache: &StateCache) -> Self {
+        Self { cache: Some(cache.clone()), ..self }
     }
 
     /// Plans `request` from its cached state, or else so that the state is kept for the cache.
     pub(super) fn plan(&self, request: &Request) -> Result<Planned> {
-        let cached = |state: &[u32]| self.cache?.get((self.model.engine.id(), self.settings.layer), state);
+        let cached = |state: &[u32]| self.cache.as_ref()?.get((self.model.engine.id(), self.settings.layer), state);
         let mut planned = Planned::new(&self.model.prompter, request, &self.settings, cached)?;
-        if let Some((state, _)) = planned.fresh_state.zip(self.cache) {
+        if let Some((state, _)) = planned.fresh_state.zip(self.cache.as_ref()) {
             planned.plan.keep(state);
         }
         Ok(planned)
@@ -92,7 +92,7 @@ impl<'a> Local<'a> {
 
     /// Moves the next of `kept` into the cache, if `planned` asked for one.
     pub(super) fn remember<'k>(&self, planned: &Planned, kept: &mut impl Iterator<Item = &'k Retained>) {
-        if let Some((_, cache)) = planned.fresh_state.zip(self.cache) {
+        if let Some((_, cache)) = planned.fresh_state.zip(self.cache.as_ref()) {
             let ids = &planned.prompts.questions[0].ids[..planned.prompts.state_length];
             let state = kept.next().expect("the plan keeps its fresh state");
             cache.put((self.model.engine.id(), self.settings.layer), ids, state.clone());
@@ -147,7 +147,7 @@ impl<'a> Local<'a> {
     }
 }
 
-impl Decider for Local<'_> {
+impl Decider for Local {
     fn decide(&self, request: &Request) -> Result<Outcome> {
         let clock = Instant::now();
         let (planned, tokenize) = (self.plan(request)?, clock.elapsed());

@@ -5,6 +5,8 @@ mod cache;
 mod checkpoint;
 #[cfg(feature = "harness")]
 mod debiased;
+#[cfg(feature = "harness")]
+mod factory;
 mod generate;
 mod local;
 #[cfg(feature = "harness")]
@@ -22,16 +24,18 @@ pub use cache::StateCache;
 pub use checkpoint::{Checkpoint, Fingerprint, Footprint, Model};
 #[cfg(feature = "harness")]
 pub use debiased::Debiased;
+#[cfg(feature = "harness")]
+pub(crate) use factory::{Capabilities, Factory, Recipe, Subject};
 pub use generate::Generate;
 pub use local::Local;
 #[cfg(feature = "harness")]
 pub use profile::Profile;
 #[cfg(feature = "harness")]
-pub(crate) use profile::{Acting, FittedOn, FittedSheet};
+pub(crate) use profile::{EscalationPolicy, FittedOn, Prompting};
 #[cfg(feature = "harness")]
 pub use profiled::Profiled;
 #[cfg(feature = "harness")]
-pub(crate) use remote::{Client, DEFAULT_MODEL, Reply, Shape, Silence, fails_everything};
+pub(crate) use remote::{DEFAULT_MODEL, HttpClient, HttpReply, RequestShape, TransportError, fails_everything};
 #[cfg(feature = "harness")]
 pub use remote::{Policy, Remote};
 use serde_json::{Value, json};
@@ -57,6 +61,16 @@ pub trait Decider {
 }
 
 impl<D: Decider + ?Sized> Decider for Box<D> {
+    fn decide(&self, request: &Request) -> Result<Outcome> {
+        (**self).decide(request)
+    }
+
+    fn decide_all(&self, requests: &[&Request]) -> Vec<Result<Outcome>> {
+        (**self).decide_all(requests)
+    }
+}
+
+impl<D: Decider + ?Sized> Decider for std::sync::Arc<D> {
     fn decide(&self, request: &Request) -> Result<Outcome> {
         (**self).decide(request)
     }
@@ -124,6 +138,21 @@ impl Cost {
     /// The whole request.
     pub fn latency(&self) -> Duration {
         self.tokenize + self.state + self.branches + self.readout
+    }
+
+    /// The cost of this request and then the `next`.
+    #[cfg(feature = "harness")]
+    pub(crate) fn followed_by(self, next: Self) -> Self {
+        Self {
+            tokens: self.tokens + next.tokens,
+            cached_tokens: self.cached_tokens + next.cached_tokens,
+            tokenize: self.tokenize + next.tokenize,
+            state: self.state + next.state,
+            branches: self.branches + next.branches,
+            readout: self.readout + next.readout,
+            kv_bytes: self.kv_bytes.max(next.kv_bytes),
+            retried: self.retried || next.retried,
+        }
     }
 }
 

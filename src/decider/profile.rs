@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::{Fingerprint, Settings};
-use crate::calibration::{Calibration, Debias, Fit, Probe};
+use crate::calibration::{Calibration, Debias, Example, Fit, Probe};
 use crate::decision::{Distribution, Verdict, json};
 use crate::engine::Precision;
 use crate::prompt::{Readout, Wording};
@@ -30,7 +30,8 @@ pub struct Profile {
     pub(crate) layer: Option<NonZeroUsize>,
     /// Divides the log-scores before any fit.
     pub(crate) temperature: f64,
-    pub(crate) acting: Acting,
+    #[serde(rename = "acting")]
+    pub(crate) escalation: EscalationPolicy,
     pub(crate) fit: Fit,
 }
 
@@ -43,32 +44,59 @@ pub(crate) struct FittedOn {
     pub model: String,
     pub fingerprint: Fingerprint,
     pub precision: Precision,
-    pub readout: Readout,
-    pub wording: Wording,
-    pub topology: Topology,
-    /// Set for a sheet. Without it, no size or pointer is known to be the fitted one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub sheet: Option<FittedSheet>,
+    #[serde(flatten)]
+    pub prompting: Prompting,
     /// The start of each state's hash, by which a run knows that it is not held out.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub states: BTreeSet<String>,
 }
 
+/// The part of [`Settings`] that decides the prompts.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Prompting {
+    pub readout: Readout,
+    pub wording: Wording,
+    pub topology: Topology,
+    /// Set for a sheet. Without it, no size or pointer is known to be the fitted one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sheet: Option<FittedSheet>,
+}
+
 /// The parameters of the sheet that gave the scores.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct FittedSheet {
-    pub size: Option<NonZeroUsize>,
-    pub pointer: String,
+struct FittedSheet {
+    size: Option<NonZeroUsize>,
+    pointer: String,
+}
+
+impl Prompting {
+    /// It names every setting, so a new one does not compile until it is kept here or is known not to count.
+    pub fn of(settings: &Settings) -> Self {
+        let Settings {
+            topology,
+            sheet,
+            readout,
+            wording,
+            // A profile has its own of these two.
+            temperature: _,
+            layer: _,
+            // These only add to what is reported.
+            hidden: _,
+            label_mass: _,
+            trace: _,
+        } = settings;
+        let sheet = topology.is_sheet().then(|| FittedSheet { size: sheet.size, pointer: sheet.pointer().to_owned() });
+        Self { readout: *readout, wording: wording.clone(), topology: *topology, sheet }
+    }
+
+    /// Whether `settings` lay the questions out so that the model sees what it saw for the fit.
+    pub fn has_prompts_of(&self, settings: &Settings) -> bool {
+        let asked = Self::of(settings);
+        self.topology.answers_like() == asked.topology.answers_like() && self.sheet == asked.sheet
+    }
 }
 
 impl FittedOn {
-    /// Whether `settings` show the model the prompts that the fitted scores came from.
-    pub fn has_prompts_of(&self, settings: &Settings) -> bool {
-        let sheet = FittedSheet { size: settings.sheet.size, pointer: settings.sheet.pointer().to_owned() };
-        self.topology.answers_like() == settings.topology.answers_like()
-            && (!self.topology.is_sheet() || self.sheet == Some(sheet))
-    }
-
     pub fn short(hash: &str) -> &str {
         hash.get(..16).unwrap_or(hash)
     }
@@ -76,7 +104,7 @@ impl FittedOn {
 
 /// When an answer may be acted on.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Acting {
+pub(crate) struct EscalationPolicy {
     pub target_error: f64,
     /// The least top probability. None if no threshold could be proven.
     pub threshold: Option<f64>,
@@ -86,7 +114,7 @@ pub(crate) struct Acting {
     pub questions: Option<BTreeSet<String>>,
 }
 
-impl Acting {
+impl EscalationPolicy {
     pub fn verdict(&self, question: &str, confidence: f64) -> Verdict {
         let covered = self.questions.as_ref().is_none_or(|questions| questions.contains(question));
         if covered && self.threshold.is_some_and(|least| confidence >= least) {
@@ -131,6 +159,7 @@ impl Profile {
     /// `precision` is as [`Checkpoint::resolve`](super::Checkpoint::resolve) gives it.
     pub fn check(&self, fingerprint: &Fingerprint, precision: Precision, settings: &Settings) -> Result<()> {
         let (on, theirs) = (&self.fitted_on, &self.fitted_on.fingerprint);
+        let Prompting { readout, wording, .. } = &on.prompting;
         let parts = [
             ("weights", theirs.weights != fingerprint.weights),
             ("configuration", theirs.config != fingerprint.config),
@@ -141,8 +170,8 @@ impl Profile {
         let differences = [
             (!parts.is_empty(), format!("the model {} (this one differs in its {parts})", on.model)),
             (on.precision != precision, format!("the precision {} (this is {precision})", on.precision)),
-            (on.readout != settings.readout, format!("the readout {} (this is {})", on.readout, settings.readout)),
-            (on.wording != settings.wording, "another wording (it is in the file, under fitted_on)".into()),
+            (*readout != settings.readout, format!("the readout {readout} (this is {})", settings.readout)),
+            (*wording != settings.wording, "another wording (it is in the file, under fitted_on)".into()),
         ];
         let differences: Vec<String> = differences.into_iter().filter(|found| found.0).map(|found| found.1).collect();
         if differences.is_empty() {
@@ -150,6 +179,13 @@ impl Profile {
         }
         let differences = differences.join(" and ");
         Err(Error::Request(format!("the profile was fitted with {differences}; use the same, or calibrate again")))
+    }
+
+    /// What its temperature and its fit make of a model's scores. None if the fit does not suit them.
+    pub(crate) fn rescore(&self, mut example: Example) -> Option<Distribution> {
+        let scores = example.readings.iter_mut().flat_map(|reading| &mut reading.log_scores);
+        scores.for_each(|score| *score /= self.temperature);
+        self.fit.try_apply(&example)
     }
 
     /// Has the model stop at the profile's layer, and give the hidden rows that its probes read.
@@ -165,9 +201,9 @@ impl Profile {
 
     /// The same for a sheet's own size and pointer too.
     pub fn warning_under(&self, settings: &Settings) -> Option<String> {
-        let (fitted, asked) = (self.fitted_on.topology, settings.topology);
+        let (fitted, asked) = (self.fitted_on.prompting.topology, settings.topology);
         let other = if fitted.is_sheet() && asked.is_sheet() { "another size or pointer" } else { asked.name() };
-        (!self.fitted_on.has_prompts_of(settings)).then(|| {
+        (!self.fitted_on.prompting.has_prompts_of(settings)).then(|| {
             format!(
                 "the profile was fitted under {fitted}, and {other} answers differently, so every answer is escalated"
             )

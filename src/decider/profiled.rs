@@ -1,5 +1,6 @@
 //! Applies a profile to another decider's answers.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::{Debiased, Decider, Outcome, Profile, Settings};
@@ -13,16 +14,20 @@ use crate::{Error, Result};
 /// Debiases and calibrates as a profile says, and fills [`Decision::fit`] and [`Decision::verdict`].
 ///
 /// The inner decider's settings must have been through [`Profile::check`] and [`Profile::configure`].
-pub struct Profiled<'a, D> {
+pub struct Profiled<D> {
     inner: Debiased<D>,
-    profile: &'a Profile,
+    profile: Arc<Profile>,
     /// Whether the questions are laid out as they were when the threshold was proven.
     is_proven: bool,
 }
 
-impl<'a, D: Decider> Profiled<'a, D> {
+impl<D: Decider> Profiled<D> {
     /// Wraps a decider whose questions do not see each other.
-    pub fn new(inner: D, profile: &'a Profile) -> Self {
+    pub fn new(inner: D, profile: &Profile) -> Self {
+        Self::sharing(inner, Arc::new(profile.clone()))
+    }
+
+    pub(super) fn sharing(inner: D, profile: Arc<Profile>) -> Self {
         Self { inner: Debiased::new(inner, profile.debias), profile, is_proven: false }.under(Topology::default())
     }
 
@@ -34,20 +39,20 @@ impl<'a, D: Decider> Profiled<'a, D> {
     /// Says how the inner decider lays the questions out. Where that gives other prompts than those that the profile
     /// was fitted on, every verdict is [`Verdict::Escalate`].
     pub fn with_settings(self, settings: &Settings) -> Self {
-        let is_proven = self.profile.fitted_on.has_prompts_of(settings);
+        let is_proven = self.profile.fitted_on.prompting.has_prompts_of(settings);
         Self { inner: self.inner.under(settings.topology), is_proven, ..self }
     }
 
     fn apply(&self, request: &Request, mut outcome: Outcome) -> Result<Outcome> {
-        let (Profile { fit, acting, .. }, clock) = (self.profile, Instant::now());
+        let (Profile { fit, escalation, .. }, clock) = (&*self.profile, Instant::now());
         for ((id, question), decision) in request.questions().iter().zip(&mut outcome.decisions) {
             let example = self.example(question, decision);
-            let distribution = fit.try_apply(&example).ok_or_else(|| {
+            let distribution = self.profile.rescore(example.clone()).ok_or_else(|| {
                 Error::Model(format!("the profile's fit does not suit the scores of question {id:?}; calibrate again"))
             })?;
             decision.log_scores = Some(distribution.probabilities().iter().map(|p| p.ln()).collect());
             decision.fit = Some(fit.scope(&example));
-            let verdict = acting.verdict(&example.question, distribution.top());
+            let verdict = escalation.verdict(&example.question, distribution.top());
             decision.verdict = Some(if self.is_proven { verdict } else { Verdict::Escalate });
             decision.distribution = distribution;
         }
@@ -57,8 +62,7 @@ impl<'a, D: Decider> Profiled<'a, D> {
 
     fn example(&self, question: &Question, decision: &Decision) -> Example {
         let served = || decision.distribution.probabilities().iter().map(|p| p.ln()).collect();
-        let mut log_scores = decision.log_scores.clone().unwrap_or_else(served);
-        log_scores.iter_mut().for_each(|score| *score /= self.profile.temperature);
+        let log_scores = decision.log_scores.clone().unwrap_or_else(served);
         Example {
             question: sha256(question.to_wire().to_string()),
             kind: question.kind(),
@@ -66,12 +70,13 @@ impl<'a, D: Decider> Profiled<'a, D> {
             readings: vec![Reading { layer: 0, log_scores, hidden: decision.hidden.clone() }],
             expected: None,
             unit: 0,
-            listing: (self.profile.fitted_on.readout == Readout::Letters).then(|| question.listing().to_vec()),
+            listing: (self.profile.fitted_on.prompting.readout == Readout::Letters)
+                .then(|| question.listing().to_vec()),
         }
     }
 }
 
-impl<D: Decider> Decider for Profiled<'_, D> {
+impl<D: Decider> Decider for Profiled<D> {
     fn decide(&self, request: &Request) -> Result<Outcome> {
         self.apply(request, self.inner.decide(request)?)
     }

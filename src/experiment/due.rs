@@ -44,7 +44,7 @@ impl Due<'_> {
     /// its requests cost money and a second one may find a warm cache.
     pub fn of_round(&self, round: &[Step]) -> Vec<Step> {
         let mut retimed = HashSet::new();
-        for step in round.iter().filter(|step| step.timed && self.manifest.endpoint.is_none()) {
+        for step in round.iter().filter(|step| step.timed && self.manifest.capabilities().is_repeatable) {
             let is_limited = self
                 .gates
                 .iter()

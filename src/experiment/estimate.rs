@@ -10,13 +10,13 @@ use serde_json::Value;
 
 use super::Study;
 use super::steps::Steps;
-use crate::observer;
 use crate::console::clock;
+use crate::observer;
 use crate::record::Shard;
 use crate::spec::{Cell, Stop};
 
 /// The answer to `--dry-run`.
-pub struct Estimate {
+pub struct Forecast {
     cells: Vec<(Cell, Work)>,
     states: usize,
     timed_states: usize,
@@ -38,15 +38,14 @@ struct Work {
 
 impl Study {
     /// Checks every request as a run would, and times a small matrix product to turn their arithmetic into seconds.
-    pub fn estimate(&self) -> Result<Estimate> {
+    pub fn estimate(&self) -> Result<Forecast> {
         let mut cells: Vec<_> = self.cells.iter().map(|cell| (cell.clone(), Work::default())).collect();
-        let (stages, is_remote) = (self.steps()?, self.spec.endpoint.is_some());
-        let calls = is_remote.then(|| stages.iter().flat_map(Steps::iter).map(|step| step.flops as usize).sum());
-        for steps in stages.iter().filter(|_| !is_remote) {
-            let checkpoint = &self.checkpoints[&steps.stage.model];
-            if let Some(warning) = checkpoint.memory_warning(steps.stage.precision, self.backend.device) {
-                observer::notice(format!("warning: {warning}"));
-            }
+        let stages = self.steps()?;
+        let calls = || stages.iter().flat_map(Steps::iter).map(|step| step.flops as usize).sum();
+        let calls = (!self.spec.capabilities().has_model).then(calls);
+        for steps in &stages {
+            let Some(checkpoint) = self.subjects[&steps.stage.model].checkpoint() else { continue };
+            checkpoint.memory_warning(steps.stage.precision, self.backend.device).into_iter().for_each(observer::warn);
             let speed = self.backend.flops_per_second(steps.stage.precision)?;
             for step in steps.iter() {
                 let runs = if self.warms_up(step) && step.repeat == 0 { 2 } else { 1 };
@@ -57,7 +56,7 @@ impl Study {
             }
         }
         let machine = format!("{} ({}, threads: {})", self.backend.device, self.backend.kernels, self.backend.threads);
-        Ok(Estimate {
+        Ok(Forecast {
             cells,
             states: Shard::share(self.shard, self.rows.len()),
             timed_states: Shard::share(self.shard, self.timed_states),
@@ -70,7 +69,7 @@ impl Study {
     }
 }
 
-impl fmt::Display for Estimate {
+impl fmt::Display for Forecast {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let axes: Vec<_> = self.cells.iter().map(|(cell, _)| cell.axes()).collect();
         let varies = |axis: &str| {

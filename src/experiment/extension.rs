@@ -2,15 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::identity::{MODEL, SPEC};
+use super::Study;
 use super::schedule::Stage;
-use super::{Study, folder};
-use crate::observer;
 use crate::dataset::Row;
+use crate::observer;
+use crate::record::key::{self, MODEL, SPEC};
 use crate::record::{CellId, Entry, Journal, JournalWriter, Load, Manifest, Measurement, earlier, hidden};
 use crate::results::fitted::PROBES_FILE;
 use crate::spec::{Cell, Depths, Layer, Probe};
@@ -31,8 +31,8 @@ impl<'a> Extension<'a> {
     /// A server may have changed since, so its run is never extended.
     pub fn of(study: &'a Study, old: &Manifest, new: &Manifest) -> Option<Self> {
         let (old_grounds, new_grounds) = (old.grounds.as_ref()?, new.grounds.as_ref()?);
-        let fits = new.endpoint.is_none()
-            && folder::changes(old, new).iter().all(|part| [SPEC, MODEL].contains(part))
+        let fits = new.capabilities().is_fingerprinted
+            && key::changes(old, new).iter().all(|part| [SPEC, MODEL].contains(part))
             && old_grounds.settings == new_grounds.settings
             && old_grounds.wordings.iter().all(|(name, hash)| new_grounds.wordings.get(name) == Some(hash))
             && old.states <= new.states
@@ -67,10 +67,7 @@ impl<'a> Extension<'a> {
 
     /// Turns the run in `folder` into the start of `new`. A kill leaves it as it was, or for [`finish`] to complete.
     pub fn apply(&self, folder: &Path, journal: &mut JournalWriter, new: &Manifest) -> Result<()> {
-        let staging = folder.join(Manifest::STAGING);
-        if staging.exists() {
-            fs::remove_dir_all(&staging).with_context(|| format!("cannot clear {}", staging.display()))?;
-        }
+        let staging = empty_staging(folder)?;
         let mut staged = JournalWriter::lock(&staging)?;
         let (hidden_rows, probed) = (self.stage_hidden_rows(folder, &staging)?, self.probed());
         let has_hidden_rows = |row: &Measurement| {
@@ -120,7 +117,7 @@ impl<'a> Extension<'a> {
     }
 
     /// Copies the hidden rows under their new cells, and gives each one's key and checksum.
-    fn stage_hidden_rows(&self, folder: &Path, staging: &Path) -> Result<HashSet<(hidden::Key, u32)>> {
+    fn stage_hidden_rows(&self, folder: &Path, staging: &Path) -> Result<HashSet<(hidden::HiddenKey, u32)>> {
         let mut rows = HashSet::new();
         if folder.join(hidden::FILE).exists() {
             let mut file = hidden::Writer::open(staging)?;
@@ -151,6 +148,15 @@ fn same_models(old: &Manifest, new: &Manifest) -> Option<HashMap<String, String>
         Some((model.name.clone(), free.remove(place).name.clone()))
     });
     pairs.collect()
+}
+
+/// The place where the files that are to replace those of `folder` are prepared.
+pub fn empty_staging(folder: &Path) -> Result<PathBuf> {
+    let staging = folder.join(Manifest::STAGING);
+    if staging.exists() {
+        fs::remove_dir_all(&staging).with_context(|| format!("cannot clear {}", staging.display()))?;
+    }
+    Ok(staging)
 }
 
 /// Whether an extension of `folder` is prepared, and its files are not all in place.

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 
 use super::Study;
 use super::extension::{self, Extension};
-use super::identity::SPEC;
 use super::schedule::Stage;
-use crate::observer;
 use crate::dataset::sha256;
+use crate::observer;
+use crate::record::key::{MACHINE, SPEC, VERSION, changes};
 use crate::record::{Entry, JournalWriter, Manifest, earlier, foreign_file};
 
 /// What happens when the folder holds a run of another spec, model, dataset or machine.
@@ -47,22 +47,32 @@ pub fn claim(
     let mut journal = JournalWriter::lock(folder)?;
     match Manifest::exists(folder).then(|| Manifest::read(folder)).transpose()? {
         None => journal.expect_empty()?,
+        Some(old) if is_earlier_replay(&old, &manifest, &journal)? => {
+            observer::notice(format!(
+                "{} holds the answers of an earlier isolab, which are reported as they are; a new --out asks again",
+                folder.display()
+            ));
+            return Ok((journal, old));
+        }
         Some(old) if old.key != manifest.key => {
-            let Some(extension) = study.and_then(|study| Extension::of(study, &old, &manifest)) else {
-                let may_grow = changes(&old, &manifest) == [SPEC] && old.endpoint.is_none();
-                let rule = if may_grow { ". A run can gain states, cells and repeats, but lose none" } else { "" };
-                let found = difference(folder, &old, &manifest);
-                bail!("{found}; choose another --out, or delete that folder to start again{rule}")
-            };
+            let extension = study.and_then(|study| Extension::of(study, &old, &manifest));
+            let extension = extension.ok_or_else(|| refusal(folder, &old, &manifest))?;
             observer::notice(format!("extending {}: only what is new is computed", folder.display()));
             manifest.id = old.id;
             extension.apply(folder, &mut journal, &manifest)?;
         }
         // No key can tell whether what is behind an address has changed since.
-        Some(old) if old.endpoint.is_some() && is_finished(&old, &journal)? => {
+        Some(old) if !old.capabilities().is_fingerprinted && is_finished(&old, &journal)? => {
+            if old.is_replay && other == OtherRun::Refuse {
+                observer::notice("the replay is finished, so the server is asked nothing; a new --out asks it again");
+                return Ok((journal, old));
+            }
             let copy = earlier::keep(folder, Manifest::FILE)?;
             journal.clear()?;
-            observer::notice(format!("a server may have changed, so its finished run is not reused; it is kept as {}", copy.display()));
+            let kept = copy.display();
+            observer::notice(format!(
+                "a server may have changed, so its finished run is not reused; it is kept as {kept}"
+            ));
         }
         Some(old) => (manifest.id, manifest.cells, manifest.models) = (old.id, old.cells, old.models),
     }
@@ -70,12 +80,32 @@ pub fn claim(
     Ok((journal, manifest))
 }
 
-/// The parts of `new`'s key that `old` does not share.
-pub fn changes<'a>(old: &Manifest, new: &'a Manifest) -> Vec<&'a str> {
-    new.key.iter().filter(|(part, hash)| old.key.get(*part) != Some(hash)).map(|(part, _)| part.as_str()).collect()
+/// Whether the two can differ only in the arithmetic and the machine that gave their answers.
+pub fn differ_in_arithmetic(old: &Manifest, new: &Manifest) -> bool {
+    changes(old, new).iter().all(|part| [VERSION, MACHINE].contains(part))
+}
+
+/// A finished replay gains no answer, so none of two versions can meet in it.
+fn is_earlier_replay(old: &Manifest, new: &Manifest, journal: &JournalWriter) -> Result<bool> {
+    let is_earlier = changes(old, new).contains(&VERSION) && differ_in_arithmetic(old, new);
+    Ok(old.is_replay && is_earlier && is_finished(old, journal)?)
+}
+
+/// The error for a `folder` that holds `old`, which is no start of `new`.
+pub fn refusal(folder: &Path, old: &Manifest, new: &Manifest) -> anyhow::Error {
+    let may_grow = changes(old, new) == [SPEC] && old.capabilities().is_fingerprinted;
+    let rule = if may_grow { ". A run can gain states, cells and repeats, but lose none" } else { "" };
+    anyhow!("{}; choose another --out, or delete that folder to start again{rule}", difference(folder, old, new))
 }
 
 fn difference(folder: &Path, old: &Manifest, new: &Manifest) -> String {
+    if old.is_replay != new.is_replay {
+        return format!(
+            "{} holds {}",
+            folder.display(),
+            if old.is_replay { "a JevBench replay" } else { "a spec's run" }
+        );
+    }
     format!("{} holds a run with a different {}", folder.display(), changes(old, new).join(" and "))
 }
 

@@ -3,47 +3,37 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Context, Result};
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use serde_json::json;
 
 use super::Study;
-use crate::observer;
 use crate::dataset::sha256;
 use crate::decider::{NUMERICS_VERSION, SelfTest};
 use crate::decision::{Content, Kind};
+use crate::observer;
+use crate::record::key::{self, MACHINE, MODEL, ResumeKey, SHARD, SPEC, VERSION};
 use crate::record::{FORMAT, Grounds, Hardware, Manifest, ModelRecord, QuestionRecord, StateId, StateRecord};
 use crate::spec::Cell;
 
 /// Bumped whenever the same spec would draw, order or pad its requests differently.
 const WORKLOAD_VERSION: u32 = 1;
 
-/// The parts of the key that change when a study grows.
-pub const SPEC: &str = "spec";
-pub const MODEL: &str = "model";
-
-/// The parts of the key in which the shards of one study may differ.
-pub const SHARD: &str = "shard";
-pub const MACHINE: &str = "processor, device or thread count";
-
 impl Study {
     /// Refuses a profile that was fitted for anything but what each cell runs.
     pub(super) fn check_profile(&self) -> Result<()> {
-        let Some((profile, record)) = &self.profile else { return Ok(()) };
+        let Some((_, record)) = &self.profile else { return Ok(()) };
         let mut warnings = IndexSet::new();
-        for (name, checkpoint) in &self.checkpoints {
-            let fingerprint = checkpoint.fingerprint()?;
-            for cell in self.cells.iter().filter(|cell| cell.model == *name && self.profile_of(cell).is_some()) {
-                warnings.extend(profile.warning_under(&self.settings(cell)));
-                profile.check(&fingerprint, cell.precision, &self.settings(cell)).context(record.name.clone())?;
-            }
+        for cell in &self.cells {
+            let check = |checkpoint| self.recipe(cell).check_profile(checkpoint, cell.precision);
+            warnings.extend(self.checkpoint(cell).map(check).transpose().context(record.name.clone())?.flatten());
         }
-        warnings.iter().for_each(|warning| observer::notice(format!("warning: {warning}")));
+        warnings.iter().for_each(observer::warn);
         Ok(())
     }
 
     /// Reads each model's weights, to hash them.
     pub(super) fn manifest(&self, command: String, self_test: Option<SelfTest>) -> Result<Manifest> {
-        let models = self.checkpoints.iter().map(|(name, checkpoint)| {
+        let models = self.checkpoints().map(|(name, checkpoint)| {
             let revision = checkpoint.revision().map(str::to_owned);
             Ok(ModelRecord {
                 name: name.clone(),
@@ -53,7 +43,7 @@ impl Study {
             })
         });
         let (models, hardware) = (models.collect::<Result<Vec<_>>>()?, Hardware::detect());
-        Ok(Manifest {
+        let mut manifest = Manifest {
             format: FORMAT,
             id: Some(uuid::Uuid::new_v4().to_string()),
             name: self.spec.name.clone(),
@@ -72,25 +62,31 @@ impl Study {
             merged: None,
             endpoint: self.spec.endpoint.clone(),
             profile: self.profile.as_ref().map(|(_, record)| record.clone()),
+            is_replay: self.is_replay(),
             gate: self.spec.gate.clone(),
             cells: self.cells.clone(),
-            key: self.key(&models, &hardware)?,
-            grounds: Some(self.grounds()?),
+            key: ResumeKey::new(),
+            grounds: (!self.is_replay()).then(|| self.grounds()).transpose()?,
             models,
             datasets: self.datasets.clone(),
             hardware,
             backend: self.backend.clone(),
             self_test,
             build: env!("CARGO_PKG_VERSION").to_owned(),
-        })
+        };
+        manifest.key = match self.is_replay() {
+            true => key::of_replay(&manifest, &sha256(&self.spec.wording(&self.cells[0].wording))?, NUMERICS_VERSION)?,
+            false => self.key(&manifest)?,
+        };
+        Ok(manifest)
     }
 
     /// Paths, the run's name and the gate change no row, so they are left out.
-    fn key(&self, models: &[ModelRecord], hardware: &Hardware) -> Result<IndexMap<String, String>> {
-        let spec = &self.spec;
-        let unnamed = |cell: &Cell| match self.checkpoints.get_index_of(&cell.model) {
-            None => (None, cell.clone()),
-            place => (place, Cell { model: String::new(), ..cell.clone() }),
+    fn key(&self, manifest: &Manifest) -> Result<ResumeKey> {
+        let (spec, Manifest { models, hardware, .. }) = (&self.spec, manifest);
+        let unnamed = |cell: &Cell| match models.iter().position(|model| model.name == cell.model) {
+            None => (None, cell.content()),
+            place => (place, Cell { model: String::new(), ..cell.clone() }.content()),
         };
         let cells: Vec<_> = self.cells.iter().map(unnamed).collect();
         let wordings: Vec<_> = spec.wording_names().iter().map(|name| spec.wording(name)).collect();
@@ -103,9 +99,9 @@ impl Study {
             ("endpoint", json!(spec.endpoint.as_ref().map(|url| url.trim_end_matches('/')))),
             (SHARD, json!(self.shard)),
             (MACHINE, json!([hardware.cpu, self.backend])),
-            ("version of isolab", json!([FORMAT, NUMERICS_VERSION, WORKLOAD_VERSION])),
+            (VERSION, json!([FORMAT, NUMERICS_VERSION, WORKLOAD_VERSION])),
         ];
-        parts.into_iter().map(|(name, part)| Ok((name.to_owned(), sha256(&part)?))).collect()
+        key::hashed(parts)
     }
 
     fn grounds(&self) -> Result<Grounds> {
@@ -122,8 +118,10 @@ impl Study {
     fn private_options(&self) -> HashSet<Vec<&str>> {
         let is_from_data = self.spec.questions.is_empty()
             || self.spec.questions.values().any(|written| written.criteria_from.is_some());
+        // JevBench's own files name the labels.
+        let hides_text = !self.spec.keep_text && !self.is_replay();
         let mut only_state = HashMap::new();
-        for row in self.rows.iter().filter(|_| is_from_data && !self.spec.keep_text) {
+        for row in self.rows.iter().filter(|_| is_from_data && hides_text) {
             for question in row.request.questions().values().filter(|question| question.kind() == Kind::Choice) {
                 let state = Some(row.request.state());
                 let seen = only_state.entry(Vec::from_iter(question.option_names())).or_insert(state);
@@ -159,6 +157,7 @@ impl Study {
                 sha256: sha256(row.request.state())?,
                 text: keep(row.request.state()),
                 questions: questions.collect::<Result<_>>()?,
+                task: self.tasks.as_ref().map(|tasks| tasks[place].clone()),
             })
         })
     }

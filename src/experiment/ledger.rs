@@ -56,7 +56,10 @@ impl Ledger {
             let found = damaged
                 .first()
                 .map_or("a line is missing or repeated".into(), |line| format!("line {line} is damaged"));
-            observer::notice(format!("{found} in the journal, which is mended; the old one is kept in {}", copy.display()));
+            observer::notice(format!(
+                "{found} in the journal, which is mended; the old one is kept in {}",
+                copy.display()
+            ));
         }
         let sitting = seen.sittings.values().flat_map(BTreeMap::values).flatten().max().map_or(0, |last| last + 1);
         let mut ledger = Self { journal, seen, sitting };

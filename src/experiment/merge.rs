@@ -7,10 +7,10 @@ use std::slice::from_ref;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::identity::{MACHINE, SHARD};
 use super::settle::Watch;
 use super::{OtherRun, folder};
 use crate::dataset::sha256;
+use crate::record::key::{self, MACHINE, SHARD};
 use crate::record::{Entry, Hold, Journal, Load, Manifest, Measurement, Merged, Shard, hidden};
 
 struct Part<'a> {
@@ -62,7 +62,7 @@ fn check_set(parts: &[Part]) -> Result<()> {
     let Some(first) = parts.first() else { return Ok(()) };
     for (earlier, part) in parts.iter().zip(&parts[1..]) {
         let (one, other) = (earlier.folder.display(), part.folder.display());
-        let mut changes = folder::changes(&earlier.manifest, &part.manifest);
+        let mut changes = key::changes(&earlier.manifest, &part.manifest);
         changes.retain(|change| ![SHARD, MACHINE].contains(change));
         let (a, b) = (&earlier.manifest, &part.manifest);
         let judging = [

@@ -1,32 +1,46 @@
-//! Runs one step on a loaded model, and times it if it is timed.
+//! Asks one step's request, and times it if it is timed.
 
 use std::collections::HashSet;
-use std::path::Path;
-use std::time::Instant;
 
 use anyhow::Result;
 
 use super::steps::Step;
 use super::{Study, memory};
-use crate::dataset::Padding;
-use crate::decider::{Debiased, Decider, Generate, Local, Model, Outcome, Profiled, Settings, StateCache};
-use crate::decision::Request;
-use crate::record::{Answer, CellId, Load, Measurement, StateId, Timing, hidden};
-use crate::spec::{Arm, Cell, Debias, Distractors};
+use crate::Error;
+use crate::decider::{Cost, Decider, Factory, Recipe, StateCache};
+use crate::decision::{Decision, Request};
+use crate::record::{Answer, CellId, Measurement, Scores, StateId, Timing, hidden};
+use crate::spec::{Arm, Debias};
 
 /// Holds one state of 4,096 tokens of a 2B model in f32.
 const UNTIMED_CACHE_BYTES: usize = 2 << 30;
-/// The most questions that a noise floor is taken over.
-const NOISE_QUESTIONS: usize = 32;
 
-/// A loaded model.
-pub struct Meter<'a> {
-    study: &'a Study,
-    model: Model,
+/// A subject that is ready to answer.
+pub struct Meter {
+    pub factory: Factory,
     warmed: HashSet<(CellId, StateId)>,
     /// What the untimed requests about the latest state share.
     cache: Option<(StateId, StateCache)>,
-    hidden: Option<hidden::Writer>,
+    /// Whether isolated topologies use that cache too. In a study they run their own plans, since their exactness is
+    /// what they are there to show.
+    always_shares: bool,
+}
+
+/// What a request came to.
+pub struct Responses {
+    /// For each question, its decision or why a server gave none.
+    pub decisions: Vec<Result<Decision, String>>,
+    /// None if any part failed.
+    pub cost: Option<Cost>,
+    pub timing: Option<Timing>,
+    /// See [`Cost::retried`].
+    was_retried: bool,
+}
+
+impl Responses {
+    pub fn scores(&self, place: usize) -> Scores {
+        self.decisions[place].as_ref().map_or_else(|why| Scores::Failed(why.clone()), Scores::from)
+    }
 }
 
 impl Study {
@@ -36,117 +50,140 @@ impl Study {
     }
 }
 
-impl<'a> Meter<'a> {
-    /// Loads the model of `first`, and warms it up on one of that step's questions.
-    pub fn load(study: &'a Study, first: &Step, folder: &Path) -> Result<(Self, Load)> {
-        let cell = Cell { distractors: Distractors::None, ..first.job.cell.on(Arm::TREE) };
-        let started = Instant::now();
-        let model = study.checkpoints[&cell.model].load(cell.precision, study.backend.device)?;
-        let load_ms = started.elapsed().as_secs_f64() * 1e3;
-
-        let (row, settings) = (&study.rows[first.state.0], study.settings(&cell));
-        let request = |questions| {
-            let shape = Cell { questions: Some(questions), ..cell.clone() }.shape(Padding::default());
-            row.shaped(shape, study.seed).map(|asked| asked.request)
-        };
-        let first_request = Local::new(&model, settings.clone()).decide(&request(1)?)?.cost.latency();
-        let asked = study.cells.iter().map(|cell| cell.questions.unwrap_or(row.request.questions().len()));
-        let noise_floor = match study.backend.is_exact() {
-            true => None,
-            false => Some(model.noise_floor(&request(asked.fold(1, usize::max).min(NOISE_QUESTIONS))?, &settings)?),
-        };
-        let load = Load {
-            model: cell.model,
-            precision: cell.precision,
-            load_ms,
-            first_request_ms: first_request.as_secs_f64() * 1e3,
-            weight_bytes: model.weight_bytes(),
-            noise_floor,
-        };
-        let hidden = study.has_probes().then(|| hidden::Writer::open(folder)).transpose()?;
-        Ok((Self { study, model, warmed: HashSet::new(), cache: None, hidden }, load))
+impl Meter {
+    pub fn new(factory: Factory, always_shares: bool) -> Self {
+        Self { factory, warmed: HashSet::new(), cache: None, always_shares }
     }
 
-    /// One measurement for each group of cells that the step serves.
-    pub fn measure(&mut self, step: &Step) -> Result<Vec<Measurement>> {
-        let (study, job) = (self.study, &step.job);
-        let asked = study.shaped(&job.cell, step)?;
-        let (outcome, timing) = if step.timed {
-            if study.warms_up(step) && self.warmed.insert((step.cell(), step.state)) {
-                self.time(step, &asked.request)?;
+    /// One measurement for each group of cells that the step serves. Hidden rows go to `hidden_file`, if there is one.
+    pub fn measure(
+        &mut self,
+        study: &Study,
+        step: &Step,
+        mut hidden_file: Option<&mut hidden::Writer>,
+    ) -> Result<Vec<Measurement>> {
+        let capabilities = study.spec.capabilities();
+        let asked = study.shaped(&step.job.cell, step)?;
+        let responses = self.ask(study, step, &asked.request)?;
+        let mut again = vec![None; responses.decisions.len()];
+        if !capabilities.is_repeatable && step.job.cell.topology == Arm::INDEPENDENT && step.answers() {
+            // How far the subject differs from itself.
+            let parts = each_question(&asked.request)?;
+            for &place in asked.targets.values() {
+                again[place] = Some(self.ask(study, step, &parts[place])?.scores(0));
             }
-            self.time(step, &asked.request).map(|(outcome, timing)| (outcome, Some(timing)))?
-        } else {
-            (self.answer(step, &asked.request)?, None)
-        };
-        let decision = |question| &outcome.decisions[asked.targets[&question]];
-        let measurements = study.measurements(step, timing, |question, place| {
-            let decision = decision(question);
-            let listing = asked.request.questions()[asked.targets[&question]].listing();
-            let listing = (!listing.is_sorted()).then(|| listing.to_vec());
-            let hidden_crc = self.hidden.as_ref().and(decision.hidden.as_deref()).map(hidden::checksum);
-            let (scores, label_mass) = (decision.into(), decision.label_mass);
-            Answer { question, place, scores, label_mass, again: None, listing, hidden_crc }
+        }
+
+        let decision = |question| responses.decisions[asked.targets[&question]].as_ref().ok();
+        let hidden_row = |question| decision(question)?.hidden.as_deref();
+        let mut measurements = study.measurements(step, responses.timing, |question, place| {
+            let place_asked = asked.targets[&question];
+            let listing = asked.request.questions()[place_asked].listing();
+            Answer {
+                label_mass: decision(question).and_then(|decision| decision.label_mass),
+                again: again[place_asked].clone(),
+                listing: (capabilities.has_model && !listing.is_sorted()).then(|| listing.to_vec()),
+                hidden_crc: hidden_file.as_ref().and(hidden_row(question)).map(hidden::checksum),
+                ..Answer::new(question, place, responses.scores(place_asked))
+            }
         })?;
-        for Measurement { cells, answers, .. } in &measurements {
-            for &Answer { question, .. } in answers {
-                if let Some((file, row)) = self.hidden.as_mut().zip(decision(question).hidden.as_ref()) {
-                    file.append((cells[0], step.state, question), row)?;
+        for measurement in &mut measurements {
+            measurement.retried = step.timed && responses.was_retried;
+            for &Answer { question, .. } in &measurement.answers {
+                if let Some((file, row)) = hidden_file.as_mut().zip(hidden_row(question)) {
+                    file.append((measurement.cells[0], step.state, question), row)?;
                 }
             }
         }
         Ok(measurements)
     }
 
-    /// The cold request has no cache, since filling one costs time and memory.
-    fn time(&self, step: &Step, request: &Request) -> Result<(Outcome, Timing)> {
+    /// Asks `request` as the step's cell does.
+    pub fn ask(&mut self, study: &Study, step: &Step, request: &Request) -> Result<Responses> {
         let cell = &step.job.cell;
-        let (cold, resident_bytes) = memory::watch(|| self.decide(cell, request, None, step.repeat == 0));
+        let mut recipe = study.recipe(cell);
+        recipe.settings.label_mass = step.repeat == 0;
+        recipe.settings.hidden |= study.has_probes() && recipe.debias == Debias::None;
+        let capabilities = study.spec.capabilities();
+        let goes_in_parts = !capabilities.takes_topology && cell.topology == Arm::INDEPENDENT;
+        let parts = if goes_in_parts { each_question(request)? } else { vec![request.clone()] };
+        if !step.timed {
+            // Exact kernels give the same bits from a cached state.
+            let may_share = self.always_shares || !cell.topology.is_isolated() || step.job.stand_in;
+            recipe.cache = (may_share && study.backend.is_exact()).then(|| self.cache_of(step.state));
+            return ask_each(&*self.factory.decider(&recipe), &parts);
+        }
+        if !capabilities.has_model {
+            let responses = ask_each(&*self.factory.decider(&recipe), &parts)?;
+            let cost = responses.cost.filter(|_| !responses.was_retried);
+            let timing = cost.map(|cost| Timing::from_outside(request.questions().len(), cost.latency()));
+            return Ok(Responses { timing, ..responses });
+        }
+        let times_cached = study.times_cached(cell) && !step.is_retiming;
+        if study.warms_up(step) && self.warmed.insert((step.cell(), step.state)) {
+            self.time(&recipe, request, times_cached)?;
+        }
+        self.time(&recipe, request, times_cached)
+    }
+
+    fn cache_of(&mut self, state: StateId) -> StateCache {
+        self.cache.take_if(|(cached, _)| *cached != state);
+        self.cache.get_or_insert_with(|| (state, StateCache::new(UNTIMED_CACHE_BYTES))).1.clone()
+    }
+
+    /// The cold request has no cache, since filling one costs time and memory.
+    fn time(&self, recipe: &Recipe, request: &Request, times_cached: bool) -> Result<Responses> {
+        let decider = self.factory.decider(recipe);
+        let (cold, resident_bytes) = memory::watch(|| decider.decide(request));
         let cold = cold?;
-        let times_cached = self.study.times_cached(cell) && !step.is_retiming;
-        let cached = times_cached.then(|| self.decide_cached(cell, request)).transpose()?;
+        let cached = times_cached.then(|| self.cached_cost(recipe, request)).transpose()?;
         let timing = Timing {
             questions: request.questions().len(),
             cold: cold.cost.into(),
-            cached: cached.map(|cached| cached.cost.into()),
+            cached: cached.map(Into::into),
             kv_bytes: cold.cost.kv_bytes,
             resident_bytes,
         };
-        Ok((cold, timing))
+        let decisions = cold.decisions.into_iter().map(Ok).collect();
+        Ok(Responses { decisions, cost: Some(cold.cost), timing: Some(timing), was_retried: false })
     }
 
-    /// Asks once to fill a new cache, and gives what asking again comes to.
-    fn decide_cached(&self, cell: &Cell, request: &Request) -> Result<Outcome> {
+    /// Asks once to fill a new cache, and gives what asking again costs.
+    fn cached_cost(&self, recipe: &Recipe, request: &Request) -> Result<Cost> {
         let cache = StateCache::new(usize::MAX);
+        let mut recipe = Recipe { cache: Some(cache.clone()), ..recipe.clone() };
+        recipe.settings.label_mass = false;
+        let decider = self.factory.decider(&recipe);
         // One question brings the state in, unless it tokenizes the state's end otherwise than the whole request does.
         let first = request.questions().clone().into_iter().take(1).collect();
-        self.decide(cell, &Request::new(request.state().clone(), first)?, Some(&cache), false)?;
+        decider.decide(&Request::new(request.state().clone(), first)?)?;
         let filled = cache.bytes();
-        let outcome = self.decide(cell, request, Some(&cache), false)?;
-        if cache.bytes() == filled { Ok(outcome) } else { self.decide(cell, request, Some(&cache), false) }
+        let outcome = decider.decide(request)?;
+        Ok(if cache.bytes() == filled { outcome.cost } else { decider.decide(request)?.cost })
     }
+}
 
-    /// Exact kernels give the same bits from a cached state. The isolated topologies still run their own plans,
-    /// since that exactness is what they are there to show.
-    fn answer(&mut self, step: &Step, request: &Request) -> Result<Outcome> {
-        if self.cache.as_ref().is_none_or(|(state, _)| *state != step.state) {
-            self.cache = Some((step.state, StateCache::new(UNTIMED_CACHE_BYTES)));
+/// Asks `parts` one after another. One that fails has the same reason for each of its questions.
+fn ask_each(decider: &dyn Decider, parts: &[Request]) -> Result<Responses> {
+    let mut all = Responses { decisions: Vec::new(), cost: Some(Cost::default()), timing: None, was_retried: false };
+    for part in parts {
+        match decider.decide(part) {
+            Ok(outcome) => {
+                all.decisions.extend(outcome.decisions.into_iter().map(Ok));
+                all.cost = all.cost.map(|before| before.followed_by(outcome.cost));
+                all.was_retried |= outcome.cost.retried;
+            }
+            Err(Error::Failed(failure)) => {
+                all.decisions.extend(vec![Err(failure.to_string()); part.questions().len()]);
+                all.cost = None;
+            }
+            Err(error) => return Err(error.into()),
         }
-        let shares = self.study.backend.is_exact() && (!step.job.cell.topology.is_isolated() || step.job.stand_in);
-        self.decide(&step.job.cell, request, self.cache.as_ref().filter(|_| shares).map(|(_, cache)| cache), true)
     }
+    Ok(all)
+}
 
-    fn decide(&self, cell: &Cell, request: &Request, cache: Option<&StateCache>, label_mass: bool) -> Result<Outcome> {
-        let (settings, debias) = (self.study.settings(cell), self.study.debias(cell));
-        let Arm::Local(topology) = cell.topology else {
-            return Ok(Generate::new(&self.model, settings).decide(request)?);
-        };
-        let hidden = settings.hidden || self.hidden.is_some() && debias == Debias::None;
-        let local = Local::new(&self.model, Settings { label_mass, hidden, ..settings });
-        let local = if let Some(cache) = cache { local.with_cache(cache) } else { local };
-        Ok(match self.study.profile_of(cell) {
-            Some(profile) => Profiled::new(local, profile).under(topology).decide(request)?,
-            None => Debiased::new(local, debias).under(topology).decide(request)?,
-        })
-    }
+fn each_question(request: &Request) -> crate::Result<Vec<Request>> {
+    let questions = request.questions().clone().into_iter();
+    questions.map(|question| Request::new(request.state().clone(), [question].into())).collect()
 }

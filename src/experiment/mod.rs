@@ -1,16 +1,18 @@
 //! Runs a spec: checks every request, then measures those that the journal lacks.
 
-mod client;
 mod due;
 mod estimate;
 mod extension;
 mod folder;
 mod identity;
 mod ledger;
+mod loading;
 mod memory;
 mod merge;
 mod meter;
 mod progress;
+mod repeat;
+mod replay;
 mod rows;
 mod runner;
 mod schedule;
@@ -20,4 +22,5 @@ mod study;
 
 pub use folder::OtherRun;
 pub use merge::merge;
+pub use replay::{Adapter, Replay};
 pub use study::Study;

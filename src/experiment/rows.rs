@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::observer;
 use crate::dataset::{self, Dataset, Draw, Row, Seed, jevbench, sha256};
 use crate::decision::quote::keeping_text;
 use crate::hub::{Address, DATASET_PREFIX as HUB, Repository};
+use crate::observer;
 use crate::record::DatasetRecord;
 use crate::spec::{Data, Source, Spec};
 
@@ -43,10 +43,12 @@ fn say_what_is_missing(name: &str, dataset: &Dataset) {
     }
     match dataset.missing_labels {
         0 => {}
-        1 => observer::notice(format!("{name}: 1 label is missing (empty, NaN or unlabelled), and is left out of accuracy")),
-        labels => {
-            observer::notice(format!("{name}: {labels} labels are missing (empty, NaN or unlabelled), and are left out of accuracy"))
-        }
+        1 => observer::notice(format!(
+            "{name}: 1 label is missing (empty, NaN or unlabelled), and is left out of accuracy"
+        )),
+        labels => observer::notice(format!(
+            "{name}: {labels} labels are missing (empty, NaN or unlabelled), and are left out of accuracy"
+        )),
     }
 }
 
@@ -66,8 +68,7 @@ fn read_datasets(spec: &Spec, source: &Source, draw: &Draw) -> Result<Vec<(Strin
                 for &tier in named.jevbench.iter() {
                     let mut dataset = Dataset::new(draw);
                     for task in jevbench::load(folder.as_deref(), &[tier])? {
-                        let row = Row::new(task.id, task.origin, task.request, vec![task.expected]);
-                        dataset.push(Row { group: task.group, ..row })?;
+                        dataset.push(task.into())?;
                     }
                     datasets.push((format!("JevBench {tier}"), dataset));
                 }

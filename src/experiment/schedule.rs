@@ -60,23 +60,21 @@ impl Stage {
     }
 
     /// The jobs of any other state. An independent answer does not depend on what else is asked, and subsets are
-    /// nested, so the largest request answers the smaller ones. With `by_tree`, a `tree` pass answers the cells
-    /// that the timed states compared with their own twin.
+    /// nested, so the largest request answers the smaller ones. With `by_tree`, one `tree` pass answers both a
+    /// `tree` cell and its `independent` reference, which the timed states have shown to be equal.
     pub fn untimed_jobs(&self, by_tree: bool) -> Vec<Job> {
         let proven: HashSet<CellId> = self.twins().filter(|_| by_tree).flatten().collect();
         let mut largest_first: Vec<_> = self.groups.iter().collect();
         largest_first.sort_by_key(|(cell, _)| std::cmp::Reverse(cell.questions.unwrap_or(usize::MAX)));
         let mut jobs: IndexMap<(Cell, bool), Job> = IndexMap::new();
         for (cell, ids) in largest_first {
-            let pool = pool(cell);
             let stand_in = proven.contains(&ids[0]);
-            let (key, run) = if stand_in || cell.topology == Arm::INDEPENDENT {
-                let arm = if stand_in { Arm::TREE } else { Arm::INDEPENDENT };
-                (pool.clone(), Cell { questions: cell.questions, ..pool.on(arm) })
-            } else {
-                (cell.clone(), cell.clone())
-            };
-            let job = jobs.entry((key, stand_in)).or_insert(Job { cell: run, serves: Vec::new(), stand_in });
+            let is_pooled = stand_in || cell.topology == Arm::INDEPENDENT;
+            let shared_by = if is_pooled { pool(cell) } else { cell.clone() };
+            // The first cell to come is the largest, so its request is the one that is run.
+            let largest = Cell { questions: cell.questions, ..shared_by.clone() };
+            let run = if stand_in { largest.on(Arm::TREE) } else { largest };
+            let job = jobs.entry((shared_by, stand_in)).or_insert(Job { cell: run, serves: Vec::new(), stand_in });
             job.serves.push(ids.clone());
         }
         jobs.into_values().collect()

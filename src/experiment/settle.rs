@@ -9,10 +9,10 @@ use std::iter::successors;
 use anyhow::Result;
 
 use super::schedule::Stage;
-use crate::gate::{Evidence, Finding, Metric, Verdict, rivals};
+use crate::gate::{Finding, GateVerdict, Metric, Observations, rivals};
 use crate::metrics::ALPHA;
 use crate::record::{CellId, Entry, Manifest, StateId, Stopped};
-use crate::results::{Labels, Run};
+use crate::results::{CellNames, Run};
 use crate::spec::{Arm, Budget, Cell, Gate, Stop};
 
 /// No cell stops on fewer states, so that even an exact one is seen to be so on several, and has a bound on its speed.
@@ -29,7 +29,7 @@ pub struct Watch {
     /// For each reference, the chance of a false pass that a recommendation allows its rivals.
     alphas: HashMap<Cell, f64>,
     looks: Vec<usize>,
-    labels: Labels,
+    labels: CellNames,
 }
 
 /// What a look came to.
@@ -68,7 +68,7 @@ impl Watch {
             gates: gates.to_vec(),
             alphas: workloads.into_iter().map(|(cell, rivals)| (cell, rivals::alpha(rivals.into_iter()))).collect(),
             looks: looks(manifest.states, manifest.datasets.len().max(1)),
-            labels: Labels::new(&manifest.cells),
+            labels: CellNames::new(&manifest.cells),
         }))
     }
 
@@ -147,16 +147,16 @@ impl Watch {
         }
         let (summary, as_a_rival) = (self.run.summary(id), rivals::budget(&self.gates[0], cell.topology));
         let alpha = |budget| if Some(budget) == as_a_rival { self.alphas[&cell.on(Arm::INDEPENDENT)] } else { ALPHA };
-        limits.into_iter().flat_map(|budget| Evidence::from(&summary).judge(&budget, alpha(budget))).collect()
+        limits.into_iter().flat_map(|budget| Observations::from(&summary).judge(&budget, alpha(budget))).collect()
     }
 
     /// Whether further states have nothing to add to `finding`.
     fn is_closed(&self, finding: &Finding, states: usize) -> bool {
         let is_decided = match finding.verdict {
             // Any later state could break it, unless the cell is exact.
-            Verdict::Pass => finding.limit.metric != Metric::MaxDrift || finding.identical.is_some(),
-            Verdict::Fail => true,
-            Verdict::Inconclusive => false,
+            GateVerdict::Pass => finding.limit.metric != Metric::MaxDrift || finding.identical.is_some(),
+            GateVerdict::Fail => true,
+            GateVerdict::Inconclusive => false,
         };
         is_decided || finding.limit.metric == Metric::Speedup && states >= self.run.manifest.timed_states
     }

@@ -8,10 +8,10 @@ use std::rc::Rc;
 use anyhow::{Context, Result, ensure};
 
 use super::schedule::{Job, Stage};
-use super::{Study, client};
-use crate::observer;
+use super::{Study, replay};
 use crate::dataset::{Padding, Row, Shaped};
 use crate::decision::quote::keeping_text;
+use crate::observer;
 use crate::record::{Answer, CellId, Measurement, StateId, Timing};
 use crate::spec::{Arm, Cell, Reference, StateTokens};
 
@@ -61,6 +61,10 @@ impl Steps {
     pub fn iter(&self) -> impl Iterator<Item = &Step> {
         self.timed.iter().chain(&self.untimed)
     }
+
+    pub fn flops(&self) -> f64 {
+        self.iter().map(|step| step.flops).sum()
+    }
 }
 
 impl Study {
@@ -82,12 +86,12 @@ impl Study {
 
     /// Whether a timed request of `cell` is timed again with its state cached.
     pub(super) fn times_cached(&self, cell: &Cell) -> bool {
-        self.spec.time_cached && ![Arm::INDEPENDENT, Arm::Generate, Arm::Together].contains(&cell.topology)
+        self.spec.time_cached && cell.topology.shares_state()
     }
 
     /// The request of `cell` about the step's state.
     pub(super) fn shaped(&self, cell: &Cell, step: &Step) -> Result<Shaped> {
-        Ok(self.rows[step.state.0].shaped(cell.shape(step.padding), self.seed)?)
+        Ok(self.rows[step.state.0].shaped(cell.shaping(step.padding), self.seed)?)
     }
 
     /// One measurement for each group of cells that `step` serves. `answer` is given a question and its place there.
@@ -102,16 +106,7 @@ impl Study {
             let targets = step.answers().then(|| self.shaped(&self.cells[cells[0].0], step)).transpose()?;
             let answers = targets.into_iter().flat_map(|shaped| shaped.targets);
             let answers = answers.map(|(question, place)| answer(question, place)).collect();
-            Ok(Measurement {
-                cells: cells.clone(),
-                state,
-                repeat,
-                answers,
-                timing,
-                stand_in,
-                retried: false,
-                sitting: 0,
-            })
+            Ok(Measurement { repeat, answers, timing, stand_in, ..Measurement::new(cells.clone(), state) })
         });
         measurements.collect()
     }
@@ -145,7 +140,8 @@ impl Study {
         let (StateTokens::Padded(tokens), Some(evidence)) = (cell.state_tokens, cell.evidence) else {
             return Ok(Padding::default());
         };
-        let (checkpoint, state) = (&self.checkpoints[&cell.model], row.request.state());
+        let checkpoint = self.checkpoint(cell).context("state_tokens needs a local model")?;
+        let state = row.request.state();
         let context = checkpoint.context();
         ensure!(tokens < context, "state_tokens {tokens} leaves no room in the model's context of {context}; lower it");
         let least = checkpoint.count_at_least(&state.text(), context)?;
@@ -155,7 +151,7 @@ impl Study {
 
     fn step(&self, job: &Rc<Job>, state: StateId, padding: Padding, timed: bool) -> Result<Step> {
         let cell = &job.cell;
-        let Shaped { request, targets } = self.rows[state.0].shaped(cell.shape(padding), self.seed)?;
+        let Shaped { request, targets } = self.rows[state.0].shaped(cell.shaping(padding), self.seed)?;
         let questions = request.questions().len();
         let mut step = Step {
             job: Rc::clone(job),
@@ -168,15 +164,21 @@ impl Study {
             retimed_tokens: 0,
             flops: 0.0,
         };
-        let Some(checkpoint) = self.checkpoints.get(&cell.model) else {
-            return Ok(Step { flops: client::calls(cell.topology, questions, targets.len()) as f64, ..step });
+        let Some(checkpoint) = self.checkpoint(cell) else {
+            // A reference question goes alone, and each target once more to measure the server's noise.
+            let calls = if cell.topology == Arm::INDEPENDENT { questions + targets.len() } else { 1 };
+            return Ok(Step { flops: calls as f64, ..step });
         };
-        let settings = self.settings(cell);
-        for request in self.debias(cell).requests(&request, cell.layout())? {
-            let footprint = checkpoint.footprint(&request, &settings).with_context(|| {
-                let Cell { topology, state_tokens, readout, .. } = cell;
-                format!("{topology} with {questions} questions, state_tokens {state_tokens} and readout {readout}")
-            })?;
+        let recipe = self.recipe(cell);
+        for request in recipe.requests(&request)? {
+            let footprint = match checkpoint.footprint(&request, &recipe.settings) {
+                // Under JevBench's rules it counts as a wrong answer, when its turn comes.
+                Err(error) if self.is_replay() && replay::fails_one_task(&error) => continue,
+                footprint => footprint.with_context(|| {
+                    let Cell { topology, state_tokens, readout, .. } = cell;
+                    format!("{topology} with {questions} questions, state_tokens {state_tokens} and readout {readout}")
+                })?,
+            };
             // Re-timing first fills a cache with the state, and then computes the rest.
             let retimed = if timed && self.times_cached(cell) { footprint.tokens } else { 0 };
             step.tokens += footprint.tokens;

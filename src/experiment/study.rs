@@ -1,18 +1,19 @@
 //! A spec with its data read, its models opened and its cells listed. No weights are loaded here.
 
 use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 
-use super::client;
 use super::rows::read_rows;
-use crate::observer;
 use crate::dataset::{Row, Seed, sha256};
-use crate::decider::{Backend, Checkpoint, FittedOn, Profile, Settings};
+use crate::decider::{Backend, Checkpoint, FittedOn, Policy, Profile, Recipe, Remote, Subject};
 use crate::engine::{Device, Precision};
-use crate::record::{DatasetRecord, ProfileRecord, Shard};
-use crate::spec::{Arm, Cell, Debias, Depths, Extent, Gate, Layer, Probe, Source, Spec, Stop};
+use crate::observer;
+use crate::record::{DatasetRecord, ProfileRecord, Shard, TaskRecord};
+use crate::spec::{Cell, Depths, Extent, Gate, Layer, Probe, Source, Spec, Stop};
 
 /// Everything that a run needs but weights.
 pub struct Study {
@@ -23,13 +24,15 @@ pub struct Study {
     pub(super) timed_states: usize,
     pub(super) datasets: Vec<DatasetRecord>,
     pub(super) cells: Vec<Cell>,
-    /// Empty for an endpoint.
-    pub(super) checkpoints: IndexMap<String, Checkpoint>,
-    pub(super) profile: Option<(Profile, ProfileRecord)>,
+    /// What each value of the `model` axis stands for.
+    pub(super) subjects: IndexMap<String, Subject>,
+    pub(super) profile: Option<(Arc<Profile>, ProfileRecord)>,
     pub(super) shard: Option<Shard>,
     pub(super) backend: Backend,
     /// The spec's gate, and any other that the run is to be judged on.
     pub(super) gates: Vec<Gate>,
+    /// For a JevBench replay, what the scorer needs to know of each row.
+    pub(super) tasks: Option<Vec<TaskRecord>>,
 }
 
 impl Study {
@@ -43,40 +46,43 @@ impl Study {
         if let Some(shard) = shard.filter(|shard| shard.count > rows.len()) {
             bail!("--shard {shard} needs {} states, and the study has {}; use fewer shards", shard.count, rows.len());
         }
-        let profile = spec.profile.as_ref().map(|name| read_profile(name, source, &rows)).transpose()?;
-        let is_remote =
-            client::connect(&spec, &spec.model[0]).map_err(|error| source.error("endpoint", error))?.is_some();
-        let tokenizer = spec.tokenizer.as_deref().map(|name| locate(name, source.base("tokenizer"))).transpose()?;
-        let open = |name: &str| {
-            let checkpoint = Checkpoint::open_with(name, tokenizer.as_deref(), source.base("model"));
-            checkpoint.map_err(|error| source.error("model", error))
+        let read = |name: &String| {
+            let profile = Profile::read(&source.base("profile").join(name));
+            record_profile(name, profile.map_err(|error| source.error("profile", error))?, &rows)
         };
-        let native = |name: &str| Ok(open(name)?.resolve(Precision::Native));
+        let profile = spec.profile.as_ref().map(read).transpose()?;
+
+        let tokenizer = spec.tokenizer.as_deref().map(|name| locate(name, source.base("tokenizer"))).transpose()?;
+        let open = |name: &str| open_subject(name, &spec, tokenizer.as_deref(), source);
+        let native = |name: &str| Ok(resolve_precision(&open(name)?, Precision::Native));
         let cells = spec.cells(source, |questions| extent(&rows, questions, seed), native)?;
-        let device = if is_remote { Device::Cpu } else { spec.device };
+        let device = if spec.capabilities().has_model { spec.device } else { Device::Cpu };
         let backend = Backend::open(device).map_err(|error| source.error("device", error))?;
 
-        let mut checkpoints = IndexMap::new();
-        for name in cells.iter().filter(|_| !is_remote).map(|cell| &cell.model).collect::<IndexSet<_>>() {
-            checkpoints.insert(name.clone(), open(name)?);
+        let mut subjects = IndexMap::new();
+        for name in cells.iter().map(|cell| &cell.model).collect::<IndexSet<_>>() {
+            subjects.insert(name.clone(), open(name)?);
         }
-        let cells = resolve(cells, &checkpoints).map_err(|error| source.error("sweep.layer", error))?;
-        for (name, warning) in checkpoints.iter().filter_map(|(name, checkpoint)| Some((name, checkpoint.warning()?))) {
-            observer::notice(format!("warning: {name} {warning}"));
-        }
-        Ok(Self {
-            gates: vec![spec.gate.clone()],
+        let cells = resolve(cells, &subjects).map_err(|error| source.error("sweep.layer", error))?;
+        let gates = vec![spec.gate.clone()];
+        let study = Self {
             spec,
             seed,
             rows,
             timed_states,
             datasets,
             cells,
-            checkpoints,
+            subjects,
             profile,
             shard,
             backend,
-        })
+            gates,
+            tasks: None,
+        };
+        for (name, checkpoint) in study.checkpoints() {
+            checkpoint.warning().into_iter().for_each(|warning| observer::warn(format!("{name} {warning}")));
+        }
+        Ok(study)
     }
 
     /// The name of the run's folders.
@@ -107,22 +113,21 @@ impl Study {
         self.cells.len() * Shard::requests(self.shard, self.rows.len(), self.timed_states, self.spec.repeats.planned())
     }
 
-    pub(super) fn settings(&self, cell: &Cell) -> Settings {
-        let mut settings = cell.settings(self.spec.wording(&cell.wording));
-        if let Some(profile) = self.profile_of(cell) {
-            profile.configure(&mut settings);
-            settings.topology = profile.debias().topology(settings.topology);
-        }
-        settings
+    pub(super) fn recipe(&self, cell: &Cell) -> Recipe {
+        cell.recipe(self.spec.wording(&cell.wording), self.profile.as_ref().map(|(profile, _)| profile))
     }
 
-    pub(super) fn debias(&self, cell: &Cell) -> Debias {
-        self.profile_of(cell).map_or(cell.debias, Profile::debias)
+    /// None where the cell's subject shows no model.
+    pub(super) fn checkpoint(&self, cell: &Cell) -> Option<&Checkpoint> {
+        self.subjects[&cell.model].checkpoint().map(Arc::as_ref)
     }
 
-    /// A generated answer has no scores to apply it to.
-    pub(super) fn profile_of(&self, cell: &Cell) -> Option<&Profile> {
-        self.profile.as_ref().map(|(profile, _)| profile).filter(|_| cell.topology != Arm::Generate)
+    pub(super) fn checkpoints(&self) -> impl Iterator<Item = (&String, &Arc<Checkpoint>)> {
+        self.subjects.iter().filter_map(|(name, subject)| Some((name, subject.checkpoint()?)))
+    }
+
+    pub(super) fn is_replay(&self) -> bool {
+        self.tasks.is_some()
     }
 
     pub(super) fn has_probes(&self) -> bool {
@@ -130,18 +135,33 @@ impl Study {
     }
 }
 
-fn read_profile(name: &str, source: &Source, rows: &[Row]) -> Result<(Profile, ProfileRecord)> {
-    let profile = Profile::read(&source.base("profile").join(name)).map_err(|error| source.error("profile", error))?;
+/// What the spec's model called `name` stands for. No weights are read, and nothing is sent.
+fn open_subject(name: &str, spec: &Spec, tokenizer: Option<&str>, source: &Source) -> Result<Subject> {
+    let Some(url) = &spec.endpoint else {
+        let checkpoint = Checkpoint::open_with(name, tokenizer, source.base("model"));
+        return Ok(Subject::Model(checkpoint.map_err(|error| source.error("model", error))?.into()));
+    };
+    let timeout = spec.timeout.map(Duration::from_secs_f64);
+    let policy = timeout.map_or_else(Policy::default, |timeout| Policy::default().with_timeout(timeout));
+    let remote = Remote::new(url, Some(name), policy).map_err(|error| source.error("endpoint", error))?;
+    Ok(Subject::Server(Arc::new(if spec.keep_text { remote } else { remote.without_quotes() })))
+}
+
+pub(super) fn record_profile(name: &str, profile: Profile, rows: &[Row]) -> Result<(Arc<Profile>, ProfileRecord)> {
     let hashes = rows.iter().map(|row| sha256(row.request.state())).collect::<Result<Vec<_>, _>>()?;
     let seen_states = hashes.iter().filter(|hash| profile.fitted_on.states.contains(FittedOn::short(hash))).count();
     let record = ProfileRecord { name: name.to_owned(), sha256: sha256(&profile)?, seen_states };
-    Ok((profile, record))
+    Ok((Arc::new(profile), record))
+}
+
+fn resolve_precision(subject: &Subject, precision: Precision) -> Precision {
+    subject.checkpoint().map_or(precision, |checkpoint| checkpoint.resolve(precision))
 }
 
 /// Gives each precision and depth one spelling, so that no inference is run under two.
-fn resolve(cells: Vec<Cell>, checkpoints: &IndexMap<String, Checkpoint>) -> Result<Vec<Cell>> {
+pub(super) fn resolve(cells: Vec<Cell>, subjects: &IndexMap<String, Subject>) -> Result<Vec<Cell>> {
     let resolve = |cell: Cell| {
-        let Some(checkpoint) = checkpoints.get(&cell.model) else { return Ok(cell) };
+        let Some(checkpoint) = subjects[&cell.model].checkpoint() else { return Ok(cell) };
         let (asked, layers) = (cell.layer.stop().map_or(0, usize::from), checkpoint.layers());
         ensure!(asked <= layers, "there is no layer {asked}; {} has 1 to {layers}", cell.model);
         let layer = if asked == layers { Layer::Last } else { cell.layer };

@@ -19,7 +19,7 @@ use rand_chacha::ChaCha8Rng;
 const HANG: Duration = Duration::from_secs(300);
 
 /// A valid input, and the folder that it is read in.
-struct Sample {
+struct Specimen {
     folder: tempfile::TempDir,
     file: String,
     /// The part that is edited.
@@ -28,7 +28,7 @@ struct Sample {
     pack: Box<dyn Fn(Vec<u8>) -> Vec<u8>>,
 }
 
-impl Sample {
+impl Specimen {
     fn new(file: &str, head: impl Into<Vec<u8>>) -> Self {
         Self { folder: tempfile::tempdir().unwrap(), file: file.into(), head: head.into(), pack: Box::new(|head| head) }
     }
@@ -60,7 +60,7 @@ impl Sample {
     }
 }
 
-fn fuzz(name: &str, cases: usize, mut samples: Vec<Sample>, read: fn(&Path) -> Result<()>) {
+fn fuzz(name: &str, cases: usize, mut samples: Vec<Specimen>, read: fn(&Path) -> Result<()>) {
     let setting = |key| env::var(key).ok().map(|number| number.parse::<u64>().expect(key));
     let (seconds, seed) = (setting("ISOLAB_FUZZ_SECONDS"), setting("ISOLAB_FUZZ_SEED").unwrap_or(0));
     let heads: Vec<_> = samples.iter().map(|sample| sample.head.clone()).collect();

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Sample, fuzz};
+use super::{Specimen, fuzz};
 use crate::dataset::{Dataset, Draw, Seed, sample};
 use crate::decider::{Checkpoint, Settings};
 use crate::decision::Request;
@@ -29,11 +29,11 @@ fn run_model(model: &Path) -> Result<()> {
 #[test]
 fn gguf_header() {
     let samples = ["gguf/llama3", "gguf/gemma3", "gguf/qwen2", "ternary/q2_0-g128"].map(|name| {
-        let mut sample = Sample::of(format!("fixtures/{name}.gguf"));
+        let mut sample = Specimen::of(format!("fixtures/{name}.gguf"));
         // The last tensor's name, shape, type and offset end the header.
         let last = sample.head.windows(7).rposition(|window| window == b".weight").unwrap();
         let data = sample.head.split_off(last + 64);
-        Sample { pack: Box::new(move |head| [&head[..], &data].concat()), ..sample }
+        Specimen { pack: Box::new(move |head| [&head[..], &data].concat()), ..sample }
     });
     fuzz("gguf_header", 200, samples.into(), |file| {
         run_model(file)?;
@@ -47,12 +47,12 @@ fn gguf_header() {
 #[test]
 fn safetensors_header() {
     let samples = ["tiny/qwen2", "tiny/gemma3-multimodal", "ternary/mlx"].map(|name| {
-        let mut sample = Sample::among(format!("fixtures/{name}/model.safetensors"));
+        let mut sample = Specimen::among(format!("fixtures/{name}/model.safetensors"));
         let length = u64::from_le_bytes(sample.head[..8].try_into().unwrap()) as usize;
         let data = sample.head.split_off(8 + length);
         sample.head.drain(..8);
         let pack = move |head: Vec<u8>| [&(head.len() as u64).to_le_bytes()[..], &head, &data].concat();
-        Sample { pack: Box::new(pack), ..sample }
+        Specimen { pack: Box::new(pack), ..sample }
     });
     fuzz("safetensors_header", 500, samples.into(), |file| run_model(file.parent().unwrap()));
 }
@@ -60,7 +60,7 @@ fn safetensors_header() {
 #[test]
 fn model_configuration() {
     let models = ["tiny/llama3", "tiny/qwen2", "tiny/qwen3", "tiny/gemma3", "tiny/gemma3-multimodal", "ternary/mlx"];
-    let samples = models.map(|name| Sample::among(format!("fixtures/{name}/config.json")));
+    let samples = models.map(|name| Specimen::among(format!("fixtures/{name}/config.json")));
     fuzz("model_configuration", 300, samples.into(), |file| run_model(file.parent().unwrap()));
 }
 
@@ -68,7 +68,7 @@ fn model_configuration() {
 #[test]
 fn request() {
     let rows = fs::read_to_string("src/cli/init/dataset.jsonl").unwrap();
-    let samples = rows.lines().map(|row| Sample::new("request.json", row)).chain([Sample::of(REQUEST)]);
+    let samples = rows.lines().map(|row| Specimen::new("request.json", row)).chain([Specimen::of(REQUEST)]);
     fuzz("request", 2000, samples.collect(), |file| {
         let request = Request::from_json(&fs::read_to_string(file)?)?;
         assert_eq!(Request::from_json(&request.to_wire().to_string()).unwrap(), request);
@@ -82,7 +82,7 @@ fn spec() {
     let mut specs: Vec<_> = files.map(|file| file.unwrap().path()).collect();
     specs.retain(|path| path.extension().is_some_and(|extension| extension == "yaml"));
     specs.sort();
-    let samples = specs.iter().map(Sample::of).chain([Sample::of("src/cli/init/experiment.yaml")]);
+    let samples = specs.iter().map(Specimen::of).chain([Specimen::of("src/cli/init/experiment.yaml")]);
     fuzz("spec", 1000, samples.collect(), |file| {
         let source = Source::read(file, &[])?;
         let extent = |asked: Option<usize>| {
@@ -110,10 +110,10 @@ fn dataset_rows() {
     let json = r#"[{"id": 1, "state": {"oak": [1, 2.5]}, "asked": [{"text": "Oak?", "right": true}, {"text": "Elm?", "right": "no"}]},
                    {"id": 2, "state": "Ash", "asked": [{"text": "Ash?", "right": null}]}]"#;
     let samples = [
-        (Sample::of("src/cli/init/dataset.jsonl"), ""),
-        (Sample::new("t.csv", csv), TABLE),
-        (Sample::new("t.tsv", tsv), TABLE),
-        (Sample::new("t.json", json), LISTS),
+        (Specimen::of("src/cli/init/dataset.jsonl"), ""),
+        (Specimen::new("t.csv", csv), TABLE),
+        (Specimen::new("t.tsv", tsv), TABLE),
+        (Specimen::new("t.json", json), LISTS),
     ];
     let samples = samples.map(|(sample, keys)| {
         fs::write(sample.folder.path().join("spec.yaml"), format!("model: m\ndataset: d\n{keys}")).unwrap();
@@ -133,7 +133,7 @@ fn dataset_rows() {
 
 #[test]
 fn journal() {
-    let samples = vec![Sample::among("fixtures/formats/run-1/journal.jsonl")];
+    let samples = vec![Specimen::among("fixtures/formats/run-1/journal.jsonl")];
     fuzz("journal", 200, samples, |file| {
         let folder = file.parent().unwrap();
         report::publish(folder, &folder.join("report")).map(drop)

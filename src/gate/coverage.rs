@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Limit, Metric};
-use crate::results::Labels;
+use crate::results::CellNames;
 use crate::spec::{Arm, Cell, Gate};
 
 /// A sentence for each budget that covers no cell or sets no limit.
@@ -27,7 +27,7 @@ pub fn unreferenced(gate: &Gate, cells: &[Cell]) -> Vec<String> {
         Some(format!(
             "The budget for {arm} has no reference to judge {} against; sweep independent beside it, and see that \
              include and exclude keep it.",
-            Labels::new(cells).cell(cell)
+            CellNames::new(cells).cell(cell)
         ))
     });
     unreferenced.collect()

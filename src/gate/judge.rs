@@ -1,13 +1,13 @@
 //! The rule for one limit on one cell.
 
-use super::{Limit, Metric, Verdict};
+use super::{GateVerdict, Limit, Metric};
 use crate::metrics::{ALPHA, Bounded, Estimate, Gaps, Interval, Sample, Speedups};
 use crate::results::{Basis, Difference, Drift, Noise, Summary};
 use crate::spec::{Arm, Budget};
 
 /// What a cell is judged on.
 #[derive(Default)]
-pub struct Evidence<'a> {
+pub struct Observations<'a> {
     pub flips: Option<&'a Sample>,
     pub js_bits: Option<&'a Sample>,
     pub losses: Option<&'a Sample>,
@@ -26,7 +26,7 @@ pub struct Evidence<'a> {
     pub excuse: Option<Noise>,
 }
 
-impl<'a> From<&'a Drift> for Evidence<'a> {
+impl<'a> From<&'a Drift> for Observations<'a> {
     fn from(drift: &'a Drift) -> Self {
         Self {
             flips: Some(&drift.flips_by_state),
@@ -40,7 +40,7 @@ impl<'a> From<&'a Drift> for Evidence<'a> {
     }
 }
 
-impl<'a> From<&'a Summary> for Evidence<'a> {
+impl<'a> From<&'a Summary> for Observations<'a> {
     fn from(summary: &'a Summary) -> Self {
         Self {
             gaps: summary.quality.as_ref().and_then(|quality| quality.gaps.as_ref()),
@@ -53,7 +53,7 @@ impl<'a> From<&'a Summary> for Evidence<'a> {
     }
 }
 
-impl<'a> From<&'a Difference<'_>> for Evidence<'a> {
+impl<'a> From<&'a Difference<'_>> for Observations<'a> {
     fn from(difference: &'a Difference) -> Self {
         Self { gaps: difference.gaps.as_ref(), speedups: difference.speedups.as_ref(), ..Self::from(&difference.drift) }
     }
@@ -65,7 +65,7 @@ pub struct Finding {
     pub limit: Limit,
     /// None if the run could not measure the metric.
     pub observed: Option<Estimate>,
-    pub verdict: Verdict,
+    pub verdict: GateVerdict,
     /// When inconclusive: about how many states in all would settle it, if they were like those so far.
     pub states_needed: Option<usize>,
     /// Whether only timed states count towards it.
@@ -85,18 +85,20 @@ impl Finding {
     }
 }
 
-impl Evidence<'_> {
+impl Observations<'_> {
     /// One finding per limit of `budget`. `alpha` is the chance of a false pass.
     pub fn judge(&self, budget: &Budget, alpha: f64) -> Vec<Finding> {
         let finding = |limit: Limit| {
             let (verdict, is_drift) = (self.verdict(limit, alpha), limit.metric.is_drift());
-            let excuse = self.excuse.filter(|_| is_drift && verdict == Verdict::Fail);
+            let excuse = self.excuse.filter(|_| is_drift && verdict == GateVerdict::Fail);
             let observed = self.observed(limit, alpha);
             Finding {
                 limit,
                 observed,
-                verdict: if excuse.is_some() { Verdict::Inconclusive } else { verdict },
-                states_needed: (verdict == Verdict::Inconclusive).then(|| self.states_needed(limit, alpha)).flatten(),
+                verdict: if excuse.is_some() { GateVerdict::Inconclusive } else { verdict },
+                states_needed: (verdict == GateVerdict::Inconclusive)
+                    .then(|| self.states_needed(limit, alpha))
+                    .flatten(),
                 needs_timed_states: limit.metric == Metric::Speedup || self.is_stand_in && is_drift,
                 stopped_early: self.stopped_early,
                 excuse,
@@ -106,17 +108,18 @@ impl Evidence<'_> {
         Limit::all(budget).map(finding).collect()
     }
 
-    pub(super) fn verdict(&self, limit: Limit, alpha: f64) -> Verdict {
+    pub(super) fn verdict(&self, limit: Limit, alpha: f64) -> GateVerdict {
         if let Some(seen) = self.max_drift.filter(|_| limit.metric == Metric::MaxDrift) {
             // A state that the cell never reached could break it.
-            let at_best = if self.stopped_early && !self.is_certain { Verdict::Inconclusive } else { Verdict::Pass };
-            return if limit.admits(seen.value) { at_best } else { Verdict::Fail };
+            let at_best =
+                if self.stopped_early && !self.is_certain { GateVerdict::Inconclusive } else { GateVerdict::Pass };
+            return if limit.admits(seen.value) { at_best } else { GateVerdict::Fail };
         }
         match self.bounded(limit.metric) {
-            Some(_) if self.is_certain && limit.metric.is_drift() => Verdict::Pass,
-            Some(found) if found.shows(limit.inside(), limit.value, alpha) => Verdict::Pass,
-            Some(found) if found.shows(limit.inside().opposite(), limit.value, ALPHA) => Verdict::Fail,
-            _ => Verdict::Inconclusive,
+            Some(_) if self.is_certain && limit.metric.is_drift() => GateVerdict::Pass,
+            Some(found) if found.shows(limit.inside(), limit.value, alpha) => GateVerdict::Pass,
+            Some(found) if found.shows(limit.inside().opposite(), limit.value, ALPHA) => GateVerdict::Fail,
+            _ => GateVerdict::Inconclusive,
         }
     }
 

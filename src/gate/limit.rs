@@ -1,7 +1,7 @@
 //! A budget, taken apart into limits on single metrics.
 
 use crate::keyword::keyword;
-use crate::metrics::Side;
+use crate::metrics::Tail;
 use crate::spec::Budget;
 
 keyword! {
@@ -55,8 +55,8 @@ impl Limit {
     }
 
     /// Where the values that meet it lie.
-    pub fn inside(self) -> Side {
-        if self.is_minimum() { Side::Above } else { Side::Below }
+    pub fn inside(self) -> Tail {
+        if self.is_minimum() { Tail::Above } else { Tail::Below }
     }
 
     pub fn admits(self, found: f64) -> bool {

@@ -13,23 +13,23 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 pub use budgets::Budgets;
-pub use judge::{Evidence, Finding};
+pub use judge::{Finding, Observations};
 pub use limit::{Limit, Metric};
 
 use crate::metrics::ALPHA;
-use crate::results::{Comparison, Labels, Run, Shortfall, Summary};
+use crate::results::{CellNames, Comparison, Run, Shortfall, Summary};
 use crate::spec::{Arm, Cell, Gate};
 
 /// The outcome of a check, from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Verdict {
+pub enum GateVerdict {
     Pass,
     Inconclusive,
     Fail,
 }
 
-impl Verdict {
+impl GateVerdict {
     pub fn name(self) -> &'static str {
         match self {
             Self::Pass => "pass",
@@ -56,7 +56,7 @@ impl<'a> Check<'a> {
     /// Judges a run's cells against `independent`.
     pub fn of_run(gate: &Gate, run: &Run, summaries: &'a [Summary]) -> Self {
         let cells = summaries.iter().map(|summary| (&summary.cell, summary.into()));
-        let (mut check, labels) = (Self::new(gate, None, run, cells.collect()), Labels::new(&run.manifest.cells));
+        let (mut check, labels) = (Self::new(gate, None, run, cells.collect()), CellNames::new(&run.manifest.cells));
         let matters = |arm| gate.contains_key(&arm) || arm == Arm::INDEPENDENT;
         for Summary { cell, failed, failed_repeats, retried, fitting, .. } in
             summaries.iter().filter(|summary| matters(summary.cell.topology))
@@ -96,7 +96,7 @@ impl<'a> Check<'a> {
         check
     }
 
-    fn new(gate: &Gate, baseline: Option<&Run>, run: &Run, cells: Vec<(&'a Cell, Evidence)>) -> Self {
+    fn new(gate: &Gate, baseline: Option<&Run>, run: &Run, cells: Vec<(&'a Cell, Observations)>) -> Self {
         let unfinished = baseline.into_iter().chain([run]).filter(|run| !run.is_finished()).map(|run| {
             let (name, done, all) = (&run.manifest.name, run.requests, run.manifest.requests());
             format!("The run {name:?} is unfinished, with {done} of {all} requests; run its spec again to resume it.")
@@ -123,8 +123,8 @@ impl<'a> Check<'a> {
         self.cells.iter().flat_map(|(cell, findings)| findings.iter().map(|finding| (*cell, finding)))
     }
 
-    pub fn verdict(&self) -> Verdict {
-        let at_best = if self.gaps.is_empty() { Verdict::Pass } else { Verdict::Inconclusive };
-        Verdict::of(self.findings().map(|(_, finding)| finding)).max(at_best)
+    pub fn verdict(&self) -> GateVerdict {
+        let at_best = if self.gaps.is_empty() { GateVerdict::Pass } else { GateVerdict::Inconclusive };
+        GateVerdict::of(self.findings().map(|(_, finding)| finding)).max(at_best)
     }
 }

@@ -3,7 +3,7 @@
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng as Random;
 
-use super::{Evidence, Limit, Metric, Verdict, rivals};
+use super::{GateVerdict, Limit, Metric, Observations, rivals};
 use crate::metrics::{ALPHA, Gaps, Reliability, Sample, Speedups, Timings};
 use crate::spec::Budget;
 
@@ -35,15 +35,15 @@ fn changed(random: &mut Random, rate: f64, within: f64) -> f64 {
 }
 
 /// The verdict of a limit on flips, divergence or accuracy.
-fn verdict(metric: Metric, value: f64, states: &[f64], alpha: f64) -> Verdict {
+fn verdict(metric: Metric, value: f64, states: &[f64], alpha: f64) -> GateVerdict {
     let sample =
         if metric == Metric::AccuracyLoss { Sample::of_differences(states) } else { Sample::of_shares(states) };
     let sample = sample.as_ref();
-    Evidence { flips: sample, js_bits: sample, losses: sample, ..Evidence::default() }
+    Observations { flips: sample, js_bits: sample, losses: sample, ..Observations::default() }
         .verdict(Limit { metric, value }, alpha)
 }
 
-fn share_of(wanted: Verdict, metric: Metric, limit: f64, name: &str, draw: impl Fn(&mut Random) -> f64) -> f64 {
+fn share_of(wanted: GateVerdict, metric: Metric, limit: f64, name: &str, draw: impl Fn(&mut Random) -> f64) -> f64 {
     let is_wanted = |states: &[f64]| verdict(metric, limit, states, ALPHA) == wanted;
     share(&format!("{metric} {limit}, {name}: {}", wanted.name()), |random| ever(|| draw(random), is_wanted))
 }
@@ -53,43 +53,43 @@ fn clustered_flips_just_over_the_limit_pass_in_at_most_5_percent_of_trials() {
     for within in [1.0, 0.4, 0.051] {
         let name = format!("5.1% with {within} in a fragile state");
         assert!(
-            share_of(Verdict::Pass, Metric::FlipRate, 0.05, &name, |random| changed(random, 0.051, within)) <= 0.05
+            share_of(GateVerdict::Pass, Metric::FlipRate, 0.05, &name, |random| changed(random, 0.051, within)) <= 0.05
         );
     }
 }
 
 #[test]
 fn clustered_flips_just_under_the_limit_fail_in_at_most_5_percent_of_trials() {
-    assert!(share_of(Verdict::Fail, Metric::FlipRate, 0.05, "4.9%", |random| changed(random, 0.049, 1.0)) <= 0.05);
+    assert!(share_of(GateVerdict::Fail, Metric::FlipRate, 0.05, "4.9%", |random| changed(random, 0.049, 1.0)) <= 0.05);
 }
 
 #[test]
 fn a_rate_of_1_percent_passes_a_limit_of_5_in_at_least_80_percent_of_trials() {
-    assert!(share_of(Verdict::Pass, Metric::FlipRate, 0.05, "1%", |random| changed(random, 0.01, 0.4)) >= 0.8);
+    assert!(share_of(GateVerdict::Pass, Metric::FlipRate, 0.05, "1%", |random| changed(random, 0.01, 0.4)) >= 0.8);
 }
 
 #[test]
 fn rare_large_drift_passes_a_limit_on_divergence_in_at_most_5_percent_of_trials() {
     let rare = |random: &mut Random| if random.random_bool(0.05) { 1.0 } else { 0.001 };
-    assert!(share_of(Verdict::Pass, Metric::JsBitsMean, 0.05, "one state in 20 ruined", rare) <= 0.05);
+    assert!(share_of(GateVerdict::Pass, Metric::JsBitsMean, 0.05, "one state in 20 ruined", rare) <= 0.05);
     let clustered = |random: &mut Random| 0.8 * changed(random, 0.064, 0.4);
-    assert!(share_of(Verdict::Pass, Metric::JsBitsMean, 0.05, "clustered", clustered) <= 0.05);
+    assert!(share_of(GateVerdict::Pass, Metric::JsBitsMean, 0.05, "clustered", clustered) <= 0.05);
 }
 
 #[test]
 fn a_loss_just_over_the_limit_passes_in_at_most_5_percent_of_trials() {
     let rare = |random: &mut Random| changed(random, 0.051, 1.0);
-    assert!(share_of(Verdict::Pass, Metric::AccuracyLoss, 0.05, "whole states", rare) <= 0.05);
+    assert!(share_of(GateVerdict::Pass, Metric::AccuracyLoss, 0.05, "whole states", rare) <= 0.05);
     let both_ways = |random: &mut Random| changed(random, 0.101, 0.4) - changed(random, 0.05, 0.4);
-    assert!(share_of(Verdict::Pass, Metric::AccuracyLoss, 0.05, "clustered, with gains", both_ways) <= 0.05);
+    assert!(share_of(GateVerdict::Pass, Metric::AccuracyLoss, 0.05, "clustered, with gains", both_ways) <= 0.05);
 }
 
 #[test]
 fn an_ece_just_over_the_limit_passes_in_at_most_5_percent_of_trials() {
     let passes = |states: &[Reliability]| {
         let gaps = Gaps::of(states);
-        let evidence = Evidence { gaps: gaps.as_ref(), ..Evidence::default() };
-        evidence.verdict(Limit { metric: Metric::Ece, value: 0.05 }, ALPHA) == Verdict::Pass
+        let evidence = Observations { gaps: gaps.as_ref(), ..Observations::default() };
+        evidence.verdict(Limit { metric: Metric::Ece, value: 0.05 }, ALPHA) == GateVerdict::Pass
     };
     // The model is always sure, so its ECE is its error rate.
     let share_with = |errors: f64, within: f64| {
@@ -111,8 +111,8 @@ fn a_speedup_that_under_half_of_the_states_reach_passes_in_at_most_5_percent_of_
     let passes = |speedups: &[f64]| {
         let timings = |(state, &own): (usize, &f64)| Timings { state, reference: vec![own], candidate: vec![1.0] };
         let speedups = Speedups::of(&Vec::from_iter(speedups.iter().enumerate().map(timings)));
-        let evidence = Evidence { speedups: speedups.as_ref(), ..Evidence::default() };
-        evidence.verdict(Limit { metric: Metric::Speedup, value: 2.0 }, ALPHA) == Verdict::Pass
+        let evidence = Observations { speedups: speedups.as_ref(), ..Observations::default() };
+        evidence.verdict(Limit { metric: Metric::Speedup, value: 2.0 }, ALPHA) == GateVerdict::Pass
     };
     let state = |random: &mut Random| if random.random_bool(0.49) { 6.0 } else { 1.1 };
     assert!(share("speedup 2, 49% of states: pass", |random| ever(|| state(random), passes)) <= 0.05);
@@ -123,7 +123,7 @@ fn the_best_of_six_cells_over_the_limit_is_recommended_in_at_most_5_percent_of_t
     const RIVALS: usize = 6;
     let alpha = rivals::alpha([(Budget { flip_rate: Some(0.05), ..Budget::default() }, false); RIVALS].into_iter());
     let any_passes = |metric, within, alpha| {
-        let passes = |states: &[f64]| verdict(metric, 0.05, states, alpha) == Verdict::Pass;
+        let passes = |states: &[f64]| verdict(metric, 0.05, states, alpha) == GateVerdict::Pass;
         let name = format!("the best of {RIVALS} on {metric} at {alpha:.4}, {within} in a fragile state: pass");
         share(&name, |random| (0..RIVALS).any(|_| ever(|| changed(random, 0.051, within), passes)))
     };

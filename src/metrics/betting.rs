@@ -5,7 +5,7 @@
 //! are rare and large, and the bounds still gain from states that differ little.
 
 use super::interval::bisect;
-use super::{Bounded, Estimate, Mean, Side};
+use super::{Bounded, Estimate, Mean, Tail};
 
 /// Each stake, and its share of the purse. They are constant, so the order of the states does not matter.
 ///
@@ -71,16 +71,16 @@ impl Sample {
     }
 
     /// The value that would cost a bet on `side` its whole stake.
-    fn worst(&self, side: Side) -> f64 {
-        if side == Side::Below { 1.0 } else { self.least }
+    fn worst(&self, side: Tail) -> f64 {
+        if side == Tail::Below { 1.0 } else { self.least }
     }
 
     /// Whether the bet that the mean is on `side` of `limit` is won on `copies` of the sample.
-    fn wins(&self, side: Side, limit: f64, alpha: f64, copies: f64) -> bool {
+    fn wins(&self, side: Tail, limit: f64, alpha: f64, copies: f64) -> bool {
         let worst = self.worst(side);
         if limit == worst {
             // No mean is above 1, and one change disproves "never".
-            return side == Side::Below || self.mean > limit;
+            return side == Tail::Below || self.mean > limit;
         }
         let mut purse = 0.0;
         STAKES.iter().any(|&(stake, share)| {
@@ -101,16 +101,16 @@ impl Bounded for Sample {
         self.states
     }
 
-    fn shows(&self, side: Side, limit: f64, alpha: f64) -> bool {
+    fn shows(&self, side: Tail, limit: f64, alpha: f64) -> bool {
         side.holds(self.figure, limit) && self.wins(side, limit, alpha, 1.0)
     }
 
-    fn bound(&self, side: Side, alpha: f64) -> Option<f64> {
+    fn bound(&self, side: Tail, alpha: f64) -> Option<f64> {
         let bound = bisect(self.mean, self.worst(side), |limit| self.wins(side, limit, alpha, 1.0));
         Some(side.widen(bound, self.figure))
     }
 
-    fn states_to_show(&self, side: Side, limit: f64, alpha: f64) -> Option<usize> {
+    fn states_to_show(&self, side: Tail, limit: f64, alpha: f64) -> Option<usize> {
         const MOST: f64 = 1e9;
         let enough = |states: f64| self.wins(side, limit, alpha, states / self.states as f64);
         enough(MOST).then(|| bisect(0.0, MOST, enough).ceil() as usize)

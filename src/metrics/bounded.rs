@@ -4,12 +4,12 @@ use super::{ALPHA, Estimate, Interval};
 
 /// Where the truth is claimed to lie, as seen from a limit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Side {
+pub enum Tail {
     Below,
     Above,
 }
 
-impl Side {
+impl Tail {
     pub fn opposite(self) -> Self {
         if self == Self::Below { Self::Above } else { Self::Below }
     }
@@ -33,23 +33,23 @@ pub trait Bounded {
     fn states(&self) -> usize;
 
     /// Whether the truth is shown to be on `side` of `limit`.
-    fn shows(&self, side: Side, limit: f64, alpha: f64) -> bool;
+    fn shows(&self, side: Tail, limit: f64, alpha: f64) -> bool;
 
     /// The nearest limit that [`Self::shows`] holds for, if any.
-    fn bound(&self, side: Side, alpha: f64) -> Option<f64>;
+    fn bound(&self, side: Tail, alpha: f64) -> Option<f64>;
 
     /// About how many states like these would show it, if any number would.
-    fn states_to_show(&self, side: Side, limit: f64, alpha: f64) -> Option<usize>;
+    fn states_to_show(&self, side: Tail, limit: f64, alpha: f64) -> Option<usize>;
 
     /// The figure with its 90% interval.
     fn estimate(&self) -> Estimate {
-        self.estimate_with(Side::Below, ALPHA)
+        self.estimate_with(Tail::Below, ALPHA)
     }
 
     /// The same, but that the claim of `side` may err with `alpha` alone.
-    fn estimate_with(&self, side: Side, alpha: f64) -> Estimate {
+    fn estimate_with(&self, side: Tail, alpha: f64) -> Estimate {
         let bound = |claim| self.bound(claim, if claim == side { alpha } else { ALPHA });
-        let interval = bound(Side::Above).zip(bound(Side::Below)).map(|(low, high)| Interval { low, high });
+        let interval = bound(Tail::Above).zip(bound(Tail::Below)).map(|(low, high)| Interval { low, high });
         Estimate { value: self.figure(), interval, states: self.states() }
     }
 }

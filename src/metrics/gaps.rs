@@ -5,7 +5,7 @@
 //! them all costs nothing. It is over a limit if any is, and there the error is split between them.
 
 use super::calibration::BINS;
-use super::{Bounded, Reliability, Sample, Side};
+use super::{Bounded, Reliability, Sample, Tail};
 
 /// A bit for each bin whose gap is negated.
 type Signs = u32;
@@ -37,11 +37,11 @@ impl Gaps {
     }
 
     /// The samples that a claim of `side` must hold for, those with the observed signs first, and the error of each.
-    fn samples(&self, side: Side, alpha: f64) -> (impl Iterator<Item = Sample>, f64) {
+    fn samples(&self, side: Tail, alpha: f64) -> (impl Iterator<Item = Sample>, f64) {
         let observed = self.bins_where(|gaps| gaps.iter().sum::<f64>() < 0.0);
         let (free, alpha) = match side {
-            Side::Below => (self.bins_where(|gaps| gaps.iter().any(|&gap| gap != 0.0)), alpha),
-            Side::Above => (0, alpha / f64::from(ALL_SIGNS)),
+            Tail::Below => (self.bins_where(|gaps| gaps.iter().any(|&gap| gap != 0.0)), alpha),
+            Tail::Above => (0, alpha / f64::from(ALL_SIGNS)),
         };
         let changes = (0..ALL_SIGNS).filter(move |changed| changed & !free == 0);
         (changes.filter_map(move |changed| self.sample(observed ^ changed)), alpha)
@@ -57,12 +57,12 @@ impl Bounded for Gaps {
         self.states.len()
     }
 
-    fn shows(&self, side: Side, limit: f64, alpha: f64) -> bool {
+    fn shows(&self, side: Tail, limit: f64, alpha: f64) -> bool {
         let (mut samples, alpha) = self.samples(side, alpha);
         samples.all(|sample| sample.shows(side, limit, alpha))
     }
 
-    fn bound(&self, side: Side, alpha: f64) -> Option<f64> {
+    fn bound(&self, side: Tail, alpha: f64) -> Option<f64> {
         let (mut samples, alpha) = self.samples(side, alpha);
         let mut bound = samples.next()?.bound(side, alpha)?;
         for sample in samples {
@@ -73,7 +73,7 @@ impl Bounded for Gaps {
         Some(bound.max(0.0))
     }
 
-    fn states_to_show(&self, side: Side, limit: f64, alpha: f64) -> Option<usize> {
+    fn states_to_show(&self, side: Tail, limit: f64, alpha: f64) -> Option<usize> {
         let (mut samples, alpha) = self.samples(side, alpha);
         samples.next()?.states_to_show(side, limit, alpha)
     }

@@ -18,7 +18,7 @@ mod tests;
 
 pub use accuracy::{Floors, brier, level_error_floor, nll, ordinal_error};
 pub use betting::{Sample, rate, rate_difference};
-pub use bounded::{Bounded, Side};
+pub use bounded::{Bounded, Tail};
 pub use calibration::{Reliability, ece_by_state};
 pub use drift::{js_bits, margin, max_drift};
 pub use gaps::Gaps;

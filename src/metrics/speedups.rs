@@ -6,7 +6,7 @@ use statrs::statistics::Statistics;
 
 use super::latency::ratio_of_medians;
 use super::resample::student_factor;
-use super::{Bounded, Sample, Side, Timings};
+use super::{Bounded, Sample, Tail, Timings};
 
 /// Its bounds are on the median state's speedup. They bet on how many states lie on each side of a limit, so they
 /// assume nothing about how times are spread.
@@ -40,10 +40,10 @@ impl Speedups {
     }
 
     fn is_majority(&self, agreeing: usize, alpha: f64) -> bool {
-        self.votes(agreeing).is_some_and(|votes| votes.shows(Side::Above, 0.5, alpha))
+        self.votes(agreeing).is_some_and(|votes| votes.shows(Tail::Above, 0.5, alpha))
     }
 
-    fn agreeing(&self, side: Side, limit: f64) -> usize {
+    fn agreeing(&self, side: Tail, limit: f64) -> usize {
         self.by_state.values().filter(|&&speedup| side.holds(speedup, limit)).count()
     }
 }
@@ -57,19 +57,19 @@ impl Bounded for Speedups {
         self.by_state.len()
     }
 
-    fn shows(&self, side: Side, limit: f64, alpha: f64) -> bool {
+    fn shows(&self, side: Tail, limit: f64, alpha: f64) -> bool {
         side.holds(self.overall, limit) && self.is_majority(self.agreeing(side, limit), alpha)
     }
 
-    fn bound(&self, side: Side, alpha: f64) -> Option<f64> {
+    fn bound(&self, side: Tail, alpha: f64) -> Option<f64> {
         let mut speedups: Vec<f64> = self.by_state.values().copied().collect();
-        speedups.sort_by(|a, b| if side == Side::Below { a.total_cmp(b) } else { b.total_cmp(a) });
+        speedups.sort_by(|a, b| if side == Tail::Below { a.total_cmp(b) } else { b.total_cmp(a) });
         let counts = Vec::from_iter(1..=self.states());
         let too_few = counts.partition_point(|&agreeing| !self.is_majority(agreeing, alpha));
         Some(side.widen(*speedups.get(too_few)?, self.overall))
     }
 
-    fn states_to_show(&self, side: Side, limit: f64, alpha: f64) -> Option<usize> {
-        self.votes(self.agreeing(side, limit))?.states_to_show(Side::Above, 0.5, alpha)
+    fn states_to_show(&self, side: Tail, limit: f64, alpha: f64) -> Option<usize> {
+        self.votes(self.agreeing(side, limit))?.states_to_show(Tail::Above, 0.5, alpha)
     }
 }

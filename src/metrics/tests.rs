@@ -199,9 +199,9 @@ fn a_bound_is_the_edge_of_what_is_shown() {
         let (sample, gaps) = (Sample::of_shares(&values).unwrap(), Gaps::of(&decisions).unwrap());
         for found in [&sample as &dyn Bounded, &gaps, &speedups(&values)] {
             let Interval { low, high } = found.estimate().interval.unwrap();
-            assert!(found.shows(Side::Below, high, ALPHA) && !found.shows(Side::Below, high - 1e-9, ALPHA));
+            assert!(found.shows(Tail::Below, high, ALPHA) && !found.shows(Tail::Below, high - 1e-9, ALPHA));
             assert!(
-                (low == 0.0 || found.shows(Side::Above, low, ALPHA)) && !found.shows(Side::Above, low + 1e-9, ALPHA)
+                (low == 0.0 || found.shows(Tail::Above, low, ALPHA)) && !found.shows(Tail::Above, low + 1e-9, ALPHA)
             );
         }
     }
@@ -212,10 +212,10 @@ fn without_a_change_it_takes_68_states_to_show_5_percent_and_347_to_show_1() {
     for (budget, states) in [(0.05, 68), (0.01, 347)] {
         for sample in [Sample::of_shares, Sample::of_differences] {
             let unchanged = |states| sample(&vec![0.0; states]).unwrap();
-            assert_eq!(unchanged(3).states_to_show(Side::Below, budget, ALPHA), Some(states));
-            assert!(unchanged(states).shows(Side::Below, budget, ALPHA));
-            assert!(!unchanged(states - 1).shows(Side::Below, budget, ALPHA));
-            assert_eq!(unchanged(3).states_to_show(Side::Below, 0.0, ALPHA), None);
+            assert_eq!(unchanged(3).states_to_show(Tail::Below, budget, ALPHA), Some(states));
+            assert!(unchanged(states).shows(Tail::Below, budget, ALPHA));
+            assert!(!unchanged(states - 1).shows(Tail::Below, budget, ALPHA));
+            assert_eq!(unchanged(3).states_to_show(Tail::Below, 0.0, ALPHA), None);
         }
     }
 }

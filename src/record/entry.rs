@@ -6,6 +6,8 @@ use std::time::Duration;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::Attempt;
+use crate::dataset::jevbench::Tier;
 use crate::decider::Cost;
 use crate::decision::{Decision, Distribution, Kind};
 use crate::engine::Precision;
@@ -56,13 +58,33 @@ pub struct StateRecord {
     pub text: Option<String>,
     /// All of the row's questions in the dataset's order, whether or not a cell asks them.
     pub questions: Vec<QuestionRecord>,
+    /// Set in a JevBench replay.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<TaskRecord>,
+}
+
+/// What JevBench's scorer sorts a task by.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TaskRecord {
+    pub tier: Tier,
+    pub family: String,
+    pub split: String,
 }
 
 impl StateRecord {
     /// Holds the place of a state whose line is damaged. It has no questions, and equals no other.
     pub fn lost(state: StateId) -> Self {
         let name = format!("(lost {})", state.0);
-        Self { state, id: name.clone(), group: None, unit: 0, sha256: name, text: None, questions: Vec::new() }
+        Self {
+            state,
+            id: name.clone(),
+            group: None,
+            unit: 0,
+            sha256: name,
+            text: None,
+            questions: Vec::new(),
+            task: None,
+        }
     }
 }
 
@@ -128,6 +150,45 @@ pub struct Measurement {
     /// Which of the processes that worked on the run timed it, from 0. Only times of one sitting are compared.
     #[serde(default, deserialize_with = "count", skip_serializing_if = "is_first")]
     pub sitting: usize,
+    /// Set in a JevBench replay.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<Box<Attempt>>,
+}
+
+impl Measurement {
+    /// The first asking of a state, with nothing in it yet.
+    pub fn new(cells: Vec<CellId>, state: StateId) -> Self {
+        Self {
+            cells,
+            state,
+            repeat: 0,
+            answers: Vec::new(),
+            timing: None,
+            stand_in: false,
+            retried: false,
+            sitting: 0,
+            attempt: None,
+        }
+    }
+
+    pub fn forget_times(&mut self) {
+        self.timing = None;
+        if let Some(attempt) = &mut self.attempt {
+            attempt.latency_s = None;
+        }
+    }
+
+    /// The one request about a JevBench task. A failed attempt has no timing, as in any run.
+    pub fn of_attempt(state: StateId, answer: Answer, attempt: Attempt) -> Self {
+        let latency = attempt.latency_s.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let latency = latency.filter(|_| !matches!(answer.scores, Scores::Failed(_)));
+        Self {
+            answers: vec![answer],
+            timing: latency.map(|latency| Timing::from_outside(1, latency)),
+            attempt: Some(Box::new(attempt)),
+            ..Self::new(vec![CellId(0)], state)
+        }
+    }
 }
 
 fn is_first(sitting: &usize) -> bool {
@@ -153,6 +214,12 @@ pub struct Answer {
     /// The [checksum](super::hidden::checksum) of its hidden row, where one was kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hidden_crc: Option<u32>,
+}
+
+impl Answer {
+    pub fn new(question: usize, place: usize, scores: Scores) -> Self {
+        Self { question, place, scores, label_mass: None, again: None, listing: None, hidden_crc: None }
+    }
 }
 
 /// What a decider said, in the order of [`QuestionRecord::options`].
@@ -215,6 +282,14 @@ pub struct Timing {
     pub kv_bytes: usize,
     /// The most memory that the whole process was seen to hold during the request, weights included.
     pub resident_bytes: Option<u64>,
+}
+
+impl Timing {
+    /// Of a request that only a wall clock saw. All its time stands under the branches.
+    pub fn from_outside(questions: usize, latency: Duration) -> Self {
+        let cold = Cost { branches: latency, ..Cost::default() }.into();
+        Self { questions, cold, cached: None, kv_bytes: 0, resident_bytes: None }
+    }
 }
 
 /// A request's time, by phase.

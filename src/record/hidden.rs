@@ -15,7 +15,7 @@ use super::{CellId, StateId};
 pub const FILE: &str = "hidden.bin";
 
 /// The first of a measurement's cells, its state, and a place among that state's questions.
-pub type Key = (CellId, StateId, usize);
+pub type HiddenKey = (CellId, StateId, usize);
 
 /// The CRC-32 of a row's bytes, which the journal keeps.
 pub fn checksum(row: &[f32]) -> u32 {
@@ -23,7 +23,7 @@ pub fn checksum(row: &[f32]) -> u32 {
 }
 
 /// Every hidden row of the run in `folder`, or none if the file is not there.
-pub fn read(folder: &Path) -> Result<Option<HashMap<Key, Vec<f32>>>> {
+pub fn read(folder: &Path) -> Result<Option<HashMap<HiddenKey, Vec<f32>>>> {
     let mut rows = HashMap::new();
     let found = scan(folder, |key, row| {
         rows.insert(key, row);
@@ -33,7 +33,7 @@ pub fn read(folder: &Path) -> Result<Option<HashMap<Key, Vec<f32>>>> {
 }
 
 /// Shows `visit` each whole record, and returns the bytes that they take, or none if the file is not there.
-pub fn scan(folder: &Path, mut visit: impl FnMut(Key, Vec<f32>) -> Result<()>) -> Result<Option<u64>> {
+pub fn scan(folder: &Path, mut visit: impl FnMut(HiddenKey, Vec<f32>) -> Result<()>) -> Result<Option<u64>> {
     let path = folder.join(FILE);
     if !path.exists() {
         return Ok(None);
@@ -75,7 +75,7 @@ impl Writer {
         Ok(Self { file: open().with_context(|| format!("cannot write {}", path.display()))?, path })
     }
 
-    pub fn append(&mut self, (cell, state, question): Key, row: &[f32]) -> Result<()> {
+    pub fn append(&mut self, (cell, state, question): HiddenKey, row: &[f32]) -> Result<()> {
         let head = [cell.0, state.0, question, row.len()].map(|number| number as u32);
         let words = head.into_iter().chain(row.iter().map(|value| value.to_bits()));
         let cure = || format!("cannot write {}; the same command resumes once that is fixed", self.path.display());

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
 use super::{CellId, Merged, Shard};
-use crate::dataset::{Limit, read_text};
-use crate::decider::{Backend, Fingerprint, SelfTest};
+use crate::dataset::{SizeLimit, read_text};
+use crate::decider::{Backend, Capabilities, Fingerprint, SelfTest};
 use crate::spec::{Arm, Budget, Cell, Gate, MAX_FOLDS, MAX_REPEATS, Stop, default_folds, default_target_error};
 use crate::whole::write_whole;
 
@@ -60,6 +60,9 @@ pub struct Manifest {
     /// The profile that is already applied to the journal's scores.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<ProfileRecord>,
+    /// Whether it is a JevBench replay. It then has one cell, and one dataset under JevBench's own hash.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_replay: bool,
     pub gate: Gate,
     pub cells: Vec<Cell>,
     pub models: Vec<ModelRecord>,
@@ -169,13 +172,12 @@ impl Manifest {
         let path = folder.join(Self::FILE);
         ensure!(
             path.exists(),
-            "cannot read {}; name a folder that `isolab run` or `isolab merge` wrote (a JevBench replay is rebuilt by \
-             repeating its command)",
+            "cannot read {}; name a folder that `isolab run`, `isolab merge` or `isolab jevbench` wrote",
             path.display()
         );
         let is_whole = !Self::exists(&folder.join(Self::STAGING));
         ensure!(is_whole, "{} is being extended, or was cut off in that; run its spec again", folder.display());
-        let text = read_text(&path, Limit::RECORD)?;
+        let text = read_text(&path, SizeLimit::RECORD)?;
         let damaged = || format!("{} is damaged or is no isolab manifest", path.display());
         let Version { format } = serde_json::from_str(&text).with_context(damaged)?;
         ensure!(format <= FORMAT, "{} has format {format}, and this isolab reads {FORMAT}; upgrade it", path.display());
@@ -190,6 +192,7 @@ impl Manifest {
             && timed_states <= MAX_COUNT
             && shard.is_none_or(|shard| shard.count <= states)
             && self.stopped.iter().all(|(cell, stopped)| cell.0 < self.cells.len() && stopped.states <= states)
+            && (!self.is_replay || (self.cells.len(), self.datasets.len()) == (1, 1))
             && repeats <= MAX_REPEATS
             && (2..=MAX_FOLDS).contains(&folds)
     }
@@ -199,10 +202,20 @@ impl Manifest {
         write_whole(&folder.join(Self::FILE), |file| Ok(writeln!(file, "{}", serde_json::to_string_pretty(self)?)?))
     }
 
+    /// What could be done with whatever was measured.
+    pub fn capabilities(&self) -> Capabilities {
+        Capabilities::of(self.endpoint.as_deref())
+    }
+
+    /// Whether its states and questions are hashed. A replay of format 1 has only the hash of all its tasks.
+    pub fn has_content_hashes(&self) -> bool {
+        !self.is_replay || self.format > 1
+    }
+
     /// Whether the engine promises `cell` the very bits of independent prompts.
     pub fn promises_exactness(&self, cell: &Cell) -> bool {
         let is_isolated = matches!(cell.topology, Arm::Local(topology) if topology.is_isolated());
-        is_isolated && self.endpoint.is_none() && self.backend.is_exact()
+        is_isolated && self.capabilities().takes_topology && self.backend.is_exact()
     }
 
     /// The requests of a finished run, with a shared inference counted once for each of its cells.

@@ -7,12 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{Hardware, StateId};
 
-/// Part `index` of `count`, from 1. The states are dealt out in turn, so each part has its share of the timed ones.
+/// Part I of N, from 1, which is parsed from text such as `1/3`.
+///
+/// The states are dealt out in turn, so each part has its share of the timed ones.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Shard {
-    pub index: usize,
-    pub count: usize,
+    pub(crate) index: usize,
+    pub(crate) count: usize,
 }
 
 /// How a run was joined from shards.
@@ -25,17 +27,17 @@ pub struct Merged {
 }
 
 impl Shard {
-    pub fn holds(self, state: StateId) -> bool {
+    pub(crate) fn holds(self, state: StateId) -> bool {
         state.0 % self.count + 1 == self.index
     }
 
     /// How many of the first `states` belong to `shard`, where none stands for the whole study.
-    pub fn share(shard: Option<Self>, states: usize) -> usize {
+    pub(crate) fn share(shard: Option<Self>, states: usize) -> usize {
         shard.map_or(states, |shard| states.saturating_sub(shard.index - 1).div_ceil(shard.count))
     }
 
     /// The requests of one cell that belong to `shard`: one for each state, and the timed states' repeats.
-    pub fn requests(shard: Option<Self>, states: usize, timed_states: usize, repeats: usize) -> usize {
+    pub(crate) fn requests(shard: Option<Self>, states: usize, timed_states: usize, repeats: usize) -> usize {
         Self::share(shard, states) + Self::share(shard, timed_states) * repeats.saturating_sub(1)
     }
 }

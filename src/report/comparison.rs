@@ -5,20 +5,20 @@ use std::path::Path;
 use anyhow::Result;
 use indexmap::IndexSet;
 
-use super::chart::{Chart, Heading, Unit, intervals};
+use super::chart::{Chart, Heading, Measure, intervals};
 use super::document::{Block, Document, Section, Table};
 use super::figure::{count, estimate, factor, number, or_missing, percent, points};
 use super::{check, format, section};
 use crate::gate::Check;
 use crate::metrics::Estimate;
 use crate::record::Manifest;
-use crate::results::{Comparison, Difference, Labels, Shortfall, table};
-use crate::spec::Gate;
+use crate::results::{CellNames, Comparison, Difference, Shortfall, table};
+use crate::spec::{Cell, Gate};
 
 /// Writes the report and its tables into `folder`, and returns the summary for the terminal.
 pub fn publish(comparison: &Comparison, gate: &Gate, folder: &Path) -> Result<String> {
     let (baseline, candidate) = (&comparison.baseline.manifest, &comparison.candidate.manifest);
-    let labels = Labels::new(&candidate.cells);
+    let labels = CellNames::new(&candidate.cells);
     let check = (!gate.is_empty()).then(|| Check::of_comparison(gate, comparison));
     let verdict = || {
         let headline = |check| Block::Text(format!("Budgets: {}", check::headline(check)));
@@ -64,9 +64,15 @@ pub fn publish(comparison: &Comparison, gate: &Gate, folder: &Path) -> Result<St
 
 /// What two runs of one spec may differ in.
 fn subject(manifest: &Manifest) -> String {
-    let models: IndexSet<_> =
-        manifest.cells.iter().map(|cell| format!("{} in {}", cell.model, cell.precision)).collect();
-    format!("{} on {} with isolab {}", Vec::from_iter(models).join(", "), manifest.backend.name(), manifest.build)
+    let name = |cell: &Cell| match &manifest.endpoint {
+        Some(url) => format!("{} at {url}", cell.model),
+        None if manifest.is_replay => format!("{} in {} under {}", cell.model, cell.precision, cell.readout),
+        None => format!("{} in {}", cell.model, cell.precision),
+    };
+    let models = Vec::from_iter(manifest.cells.iter().map(name).collect::<IndexSet<_>>()).join(", ");
+    let device =
+        if manifest.capabilities().has_model { format!(" on {}", manifest.backend.name()) } else { String::new() };
+    format!("{models}{device} with isolab {}", manifest.build)
 }
 
 fn headline(comparison: &Comparison) -> String {
@@ -94,7 +100,7 @@ pub fn warnings(comparison: &Comparison) -> Vec<String> {
     unfinished.chain(stopped).chain((!comparison.has_same_data()).then(|| data.to_owned())).chain(unpaired).collect()
 }
 
-fn differences(comparison: &Comparison, labels: &Labels) -> Table {
+fn differences(comparison: &Comparison, labels: &CellNames) -> Table {
     let figures = ["Flips", "Flip rate", "Max drift", "Accuracy gained, points", "ECE change", "Speedup"];
     let mut table = Table::new("Every pair of cells", &["Cell"], &figures);
     for difference @ Difference { cell, drift, .. } in &comparison.differences {
@@ -116,20 +122,20 @@ fn accuracy_gain(difference: &Difference) -> Option<Estimate> {
     Some(difference.drift.loss.as_ref()?.accuracy.negated())
 }
 
-fn charts(comparison: &Comparison, labels: &Labels) -> Result<Vec<Chart>> {
+fn charts(comparison: &Comparison, labels: &CellNames) -> Result<Vec<Chart>> {
     const ROWS: usize = 16;
     type Figure = fn(&Difference) -> Option<Estimate>;
-    let kinds: [(&str, &str, Unit, &str, Figure); 3] = [
-        ("flips", "Changed answers", Unit::Percent, "flip rate", |difference| Some(difference.drift.flip_rate)),
-        ("accuracy", "Accuracy gained", Unit::Percent, "candidate less baseline", accuracy_gain),
-        ("speedup", "Speedup", Unit::Plain, "baseline's latency over candidate's", |difference| difference.speedup),
+    let kinds: [(&str, &str, Measure, &str, Figure); 3] = [
+        ("flips", "Changed answers", Measure::Percent, "flip rate", |difference| Some(difference.drift.flip_rate)),
+        ("accuracy", "Accuracy gained", Measure::Percent, "candidate less baseline", accuracy_gain),
+        ("speedup", "Speedup", Measure::Plain, "baseline's latency over candidate's", |difference| difference.speedup),
     ];
     let subject = format!("{} against {}", comparison.candidate.manifest.name, comparison.baseline.manifest.name);
     let mut charts = Vec::new();
     for (index, differences) in comparison.differences.chunks(ROWS).enumerate() {
         for (stem, title, unit, axis, figure) in kinds {
             let row = |found: &Difference| {
-                Some(intervals::Row {
+                Some(intervals::IntervalRow {
                     arm: found.cell.topology,
                     name: labels.cell(found.cell),
                     estimate: figure(found)?,

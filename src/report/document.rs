@@ -83,7 +83,7 @@ impl Block {
 pub struct Table {
     pub caption: String,
     pub columns: Vec<Column>,
-    pub rows: Vec<Row>,
+    pub rows: Vec<TableRow>,
 }
 
 #[derive(Clone, Serialize)]
@@ -94,7 +94,7 @@ pub struct Column {
 }
 
 #[derive(Clone, Serialize)]
-pub struct Row {
+pub struct TableRow {
     /// The colour of the topology that the row is about.
     pub colour: Option<String>,
     pub cells: Vec<String>,
@@ -111,7 +111,7 @@ impl Table {
     pub fn push(&mut self, arm: Option<Arm>, cells: impl IntoIterator<Item = String>) {
         let cells: Vec<String> = cells.into_iter().collect();
         assert_eq!(cells.len(), self.columns.len(), "a row of {:?} does not fit its columns", self.caption);
-        self.rows.push(Row { colour: arm.map(colour_code), cells });
+        self.rows.push(TableRow { colour: arm.map(colour_code), cells });
     }
 
     /// Drops the columns that say nothing in any row.

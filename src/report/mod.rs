@@ -5,10 +5,11 @@ pub mod check;
 pub mod comparison;
 pub mod document;
 pub mod figure;
+mod findings;
 pub mod format;
+pub mod jevbench;
 mod recommendation;
 mod section;
-mod study;
 
 use std::path::Path;
 
@@ -16,16 +17,20 @@ use anyhow::Result;
 
 use crate::results::{Run, table};
 use document::{Block, Document};
-use study::Study;
+use findings::Findings;
 
 /// Writes the tables into `run_dir` and the report into `report_dir`, from the manifest and the journal alone.
 /// Returns the summary for the terminal, without a final newline.
 pub fn publish(run_dir: &Path, report_dir: &Path) -> Result<String> {
+    let replays = jevbench::replays_in(run_dir);
+    if !replays.is_empty() {
+        return jevbench::publish(&replays, None, report_dir);
+    }
     let run = Run::read(run_dir)?;
     let summaries = run.summaries();
     table::write(&run, &summaries, run_dir)?;
 
-    let study = Study::new(&run, &summaries);
+    let study = Findings::new(&run, &summaries);
     let (headline, reasons) = section::answer(&study);
     let warnings = || section::warnings(&study).into_iter().map(Block::Warning);
     let brief: Vec<Block> = section::brief(&study)

@@ -1,11 +1,11 @@
 //! Which topology to deploy for one workload.
 
-use crate::gate::{Evidence, Finding, Verdict, rivals};
+use crate::gate::{Finding, GateVerdict, Observations, rivals};
 use crate::metrics::ALPHA;
 use crate::results::Summary;
 use crate::spec::{Arm, Gate};
 
-use super::study::reference;
+use super::findings::reference;
 
 /// A timed cell that was seen to be faster than `independent`, and how it fares against its budget.
 pub struct Candidate<'a> {
@@ -18,13 +18,13 @@ pub struct Candidate<'a> {
 
 impl Candidate<'_> {
     /// None without a budget.
-    pub fn verdict(&self) -> Option<Verdict> {
-        (!self.findings.is_empty()).then(|| Verdict::of(&self.findings))
+    pub fn verdict(&self) -> Option<GateVerdict> {
+        (!self.findings.is_empty()).then(|| GateVerdict::of(&self.findings))
     }
 
     /// The undecided finding that stands most in the way: one heading for failure, or else the last to be settled.
     pub fn weakest(&self) -> Option<&Finding> {
-        let undecided = self.findings.iter().filter(|finding| finding.verdict == Verdict::Inconclusive);
+        let undecided = self.findings.iter().filter(|finding| finding.verdict == GateVerdict::Inconclusive);
         undecided.max_by_key(|finding| (!finding.is_promising(), finding.states_needed.unwrap_or(usize::MAX)))
     }
 }
@@ -64,7 +64,7 @@ impl<'a> Ranking<'a> {
         let (alpha, speed_alpha) = (rivals::alpha(budgeted()), ALPHA / budgeted().count().max(1) as f64);
         let candidate = |summary: &'a Summary| Candidate {
             summary,
-            findings: Evidence::from(summary).judge(&budget(summary).unwrap_or_default(), alpha),
+            findings: Observations::from(summary).judge(&budget(summary).unwrap_or_default(), alpha),
             is_shown_faster: summary
                 .speedup
                 .and_then(|speedup| speedup.interval)
@@ -78,11 +78,12 @@ impl<'a> Ranking<'a> {
 
     pub fn recommendation(&self) -> Recommendation<'_, 'a> {
         let with = |verdict| self.candidates.iter().filter(move |candidate| candidate.verdict() == Some(verdict));
-        let proven = with(Verdict::Pass).filter(|candidate| candidate.is_shown_faster);
+        let proven = with(GateVerdict::Pass).filter(|candidate| candidate.is_shown_faster);
         let deploy = self.simplest_of_fastest(proven.collect()).map(Recommendation::Deploy);
-        let unproven = || self.simplest_of_fastest(with(Verdict::Pass).collect()).map(Recommendation::NotShownFaster);
+        let unproven =
+            || self.simplest_of_fastest(with(GateVerdict::Pass).collect()).map(Recommendation::NotShownFaster);
         let is_heading_for_failure = |candidate: &&Candidate| !candidate.findings.iter().all(Finding::is_promising);
-        let thin = || with(Verdict::Inconclusive).min_by_key(is_heading_for_failure).map(Recommendation::TooThin);
+        let thin = || with(GateVerdict::Inconclusive).min_by_key(is_heading_for_failure).map(Recommendation::TooThin);
         deploy.or_else(unproven).or_else(thin).unwrap_or(Recommendation::StayIndependent)
     }
 
@@ -91,7 +92,9 @@ impl<'a> Ranking<'a> {
         let is_apart = |one: &Candidate, other: &Candidate| outruns(one.summary, other.summary, self.speed_alpha);
         let others = self.candidates.iter().filter(|other| other.summary.id != best.summary.id);
         others
-            .filter(|other| other.verdict() == Some(Verdict::Pass) && !is_apart(best, other) && !is_apart(other, best))
+            .filter(|other| {
+                other.verdict() == Some(GateVerdict::Pass) && !is_apart(best, other) && !is_apart(other, best)
+            })
             .collect()
     }
 

@@ -6,13 +6,10 @@ use indexmap::IndexMap;
 
 use super::quality::reliability;
 use super::run::Response;
-use super::{Axis, Decided, Drift, Labels, Pair, Run, units};
+use super::{CellNames, Decided, Drift, Pair, Run, units};
 use crate::metrics::{self, Estimate, Gaps, Mean, Reliability, Speedups, Timings};
 use crate::record::{CellId, QuestionRecord, StateRecord};
-use crate::spec::{Cell, Distractors};
-
-/// Axes that leave a request's work the same. Cells pair across one of these when each run has a single value on it.
-const SUBJECTS: [Axis; 5] = [Axis::Model, Axis::Precision, Axis::Readout, Axis::Wording, Axis::Temperature];
+use crate::spec::{Axis, Cell, Distractors, Role};
 
 /// How a candidate run differs from a baseline.
 pub struct Comparison<'a> {
@@ -96,7 +93,7 @@ impl<'a> Comparison<'a> {
         for unpaired in &self.unpaired {
             *counts.entry((unpaired.side, unpaired.cell, unpaired.reason)).or_default() += 1;
         }
-        let [baseline, candidate] = [self.baseline, self.candidate].map(|run| Labels::new(&run.manifest.cells));
+        let [baseline, candidate] = [self.baseline, self.candidate].map(|run| CellNames::new(&run.manifest.cells));
         let shortfalls = counts.into_iter().map(|((side, cell, reason), decisions)| {
             let label = if side == Side::Baseline { baseline.cell(cell) } else { candidate.cell(cell) };
             Shortfall { side, cell, label, reason, decisions }
@@ -113,18 +110,18 @@ impl<'a> Comparison<'a> {
 
 /// What a cell asked about one state, and its answers.
 #[derive(Clone, Copy)]
-struct Request<'a> {
+struct AskedState<'a> {
     state: &'a StateRecord,
     response: &'a Response,
 }
 
-impl<'a> Request<'a> {
+impl<'a> AskedState<'a> {
     /// The decision on the very same question.
-    fn decision(self, question: &QuestionRecord) -> Result<&'a Decided, &'static str> {
+    fn decision(self, question: &QuestionRecord, is_same_tasks: bool) -> Result<&'a Decided, &'static str> {
         const NO_QUESTION: &str = "the other run did not ask the question";
         let place = self.state.questions.iter().position(|asked| asked.id == question.id).ok_or(NO_QUESTION)?;
         let asked = &self.state.questions[place];
-        if (&asked.sha256, asked.expected) != (&question.sha256, question.expected) {
+        if !is_same_tasks && (&asked.sha256, asked.expected) != (&question.sha256, question.expected) {
             return Err("the question has other text, criteria or another label in the other run");
         }
         self.response.on(place).ok_or(NO_QUESTION)
@@ -150,6 +147,8 @@ struct Partners<'a> {
     run: &'a Run,
     other: &'a Run,
     ignored: Vec<Axis>,
+    /// Whether both are replays under one dataset hash, so that an id stands for a task's whole content.
+    is_same_tasks: bool,
     cells: HashMap<Vec<Option<String>>, CellId>,
     states: HashMap<&'a str, &'a StateRecord>,
 }
@@ -157,10 +156,18 @@ struct Partners<'a> {
 impl<'a> Partners<'a> {
     fn new(run: &'a Run, other: &'a Run) -> Self {
         let is_single = |axis: &Axis| !axis.varies(&run.manifest.cells) && !axis.varies(&other.manifest.cells);
-        let ignored: Vec<Axis> = SUBJECTS.into_iter().chain(Axis::REMEDIES).filter(is_single).collect();
+        // These leave a request's work the same, so cells pair across one where each run has a single value on it.
+        let mut ignored = Axis::with_roles(&[Role::Subject, Role::Remedy]);
+        ignored.retain(is_single);
+        let are_replays = run.manifest.is_replay && other.manifest.is_replay;
+        if are_replays {
+            // A replay is one system's answers, however it was asked.
+            ignored = Axis::ALL.to_vec();
+        }
+        let is_same_tasks = are_replays && run.manifest.datasets[0].sha256 == other.manifest.datasets[0].sha256;
         let cells = other.cell_ids().map(|id| (Axis::key(other.cell(id), &ignored), id)).collect();
         let states = other.states().iter().map(|state| (state.id.as_str(), state)).collect();
-        Self { run, other, ignored, cells, states }
+        Self { run, other, ignored, is_same_tasks, cells, states }
     }
 
     fn cell(&self, id: CellId) -> Option<CellId> {
@@ -178,11 +185,11 @@ impl<'a> Partners<'a> {
                 // The other run has the state, and its cell had stopped by then.
                 continue;
             }
-            let twin = self.request(partner, Request { state, response });
+            let twin = self.request(partner, AskedState { state, response });
             for decided in &response.decisions {
                 let question = &state.questions[decided.question];
                 let pair = |base| Pair::new(state, base, decided).ok_or("its request failed in one of the runs");
-                match twin.and_then(|twin| twin.decision(question)).and_then(pair) {
+                match twin.and_then(|twin| twin.decision(question, self.is_same_tasks)).and_then(pair) {
                     Ok(pair) => pairs.push(pair),
                     Err(reason) => unpaired.push(Unpaired { side, cell, state, question, reason }),
                 }
@@ -192,7 +199,7 @@ impl<'a> Partners<'a> {
     }
 
     /// The other run's request in `partner`, provided that a question has the same surroundings there as in `own`.
-    fn request(&self, partner: Option<CellId>, own: Request<'a>) -> Result<Request<'a>, &'static str> {
+    fn request(&self, partner: Option<CellId>, own: AskedState<'a>) -> Result<AskedState<'a>, &'static str> {
         const NO_STATE: &str = "the other run lacks the state";
         let id = partner.ok_or("the other run lacks the cell")?;
         let cell = self.other.cell(id);
@@ -203,7 +210,13 @@ impl<'a> Partners<'a> {
             return Err("the other run drew its shuffles or distractors from another seed");
         }
         let state = *self.states.get(own.state.id.as_str()).ok_or(NO_STATE)?;
-        let twin = Request { state, response: self.other.rows(id).responses.get(&state.state).ok_or(NO_STATE)? };
+        let twin = AskedState { state, response: self.other.rows(id).responses.get(&state.state).ok_or(NO_STATE)? };
+        if self.is_same_tasks {
+            return Ok(twin);
+        }
+        if !(self.run.manifest.has_content_hashes() && self.other.manifest.has_content_hashes()) {
+            return Err("a replay of format 1 pairs only with a replay of the very same tasks");
+        }
         if state.sha256 != own.state.sha256 {
             return Err("the state has other text in the other run");
         }

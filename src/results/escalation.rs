@@ -1,7 +1,7 @@
 //! What acting on a cell's confident answers, and escalating the rest, would give.
 
 use super::Run;
-use crate::calibration::{self, Judged, Point};
+use crate::calibration::{self, Judged, OperatingPoint};
 use crate::record::CellId;
 
 /// As many points as a chart can show.
@@ -10,9 +10,9 @@ const CURVE_POINTS: usize = 50;
 #[derive(Debug, Clone)]
 pub struct Escalation {
     /// By rising coverage.
-    pub curve: Vec<Point>,
+    pub curve: Vec<OperatingPoint>,
     /// The threshold that is guaranteed to hold the run's target error, if any is.
-    pub threshold: Option<Point>,
+    pub threshold: Option<OperatingPoint>,
 }
 
 impl Escalation {

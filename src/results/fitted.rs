@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Decided, Run};
 use crate::calibration::{CrossFit, Example, Reading, folds};
-use crate::dataset::{Limit, read_text};
+use crate::dataset::{SizeLimit, read_text};
 use crate::decision::Distribution;
 use crate::prompt::Readout;
 use crate::record::{CellId, Scores, StateId, hidden};
@@ -21,8 +21,8 @@ const NO_HIDDEN_ROWS: &str =
     "its hidden rows are missing or damaged; restore hidden.bin, or run the spec into a new folder";
 
 /// The journal's scores, filed as the hidden rows are.
-pub type Recorded = HashMap<hidden::Key, Scores>;
-type Hidden = HashMap<hidden::Key, Vec<f32>>;
+pub type Recorded = HashMap<hidden::HiddenKey, Scores>;
+type Hidden = HashMap<hidden::HiddenKey, Vec<f32>>;
 
 /// How a cell's fits went.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -166,7 +166,8 @@ impl Run {
         if !path.exists() {
             return Ok(BTreeMap::new());
         }
-        let read = || -> Result<BTreeMap<usize, Fitted>> { Ok(serde_json::from_str(&read_text(&path, Limit::DATA)?)?) };
+        let read =
+            || -> Result<BTreeMap<usize, Fitted>> { Ok(serde_json::from_str(&read_text(&path, SizeLimit::DATA)?)?) };
         let mut saved = read().with_context(|| format!("cannot read {}; restore it, or delete it", path.display()))?;
         saved.retain(|&id, Fitted { answers, fitting }| {
             let shape =

@@ -1,11 +1,12 @@
 //! What a journal adds up to: decisions paired with their counterparts, a summary per cell, and the tables.
 
-mod axis;
 mod comparison;
 mod drift;
 mod escalation;
 pub mod fitted;
+pub mod jevbench;
 mod leak;
+mod names;
 mod pairing;
 pub mod profile;
 mod quality;
@@ -18,11 +19,11 @@ pub mod table;
 mod times;
 mod units;
 
-pub use axis::{Axis, Labels};
 pub use comparison::{Comparison, Difference, Shortfall};
 pub use drift::{Basis, Drift};
 pub use escalation::Escalation;
 pub use leak::Leak;
+pub use names::CellNames;
 pub use pairing::{Against, Pair};
 pub use quality::Quality;
 pub use remedy::Unseen;

@@ -155,11 +155,10 @@ impl Run {
             Against::SheetOfOne => self.sheet_of_one(cell),
             Against::Raw => self.find(&cell.raw()),
         }?;
-        // `tree` is no evidence on itself.
-        let takes_stand_ins = against != Against::Reference
-            || base == id
-            || cell.topology != Arm::TREE && self.has_proven_stand_ins(base);
-        let choices_only = against == Against::OptionOrder && self.manifest.endpoint.is_some();
+        let is_drift = against == Against::Reference && base != id;
+        // `tree` is no evidence on itself, and on any other topology only once it has matched true independent prompts.
+        let takes_stand_ins = !is_drift || (cell.topology != Arm::TREE && self.has_proven_stand_ins(base));
+        let choices_only = against == Against::OptionOrder && !self.manifest.capabilities().reorders_every_kind;
         (base != id || against == Against::Reference).then_some(Pairing {
             run: self,
             id,

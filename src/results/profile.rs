@@ -7,21 +7,17 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
-use super::Axis;
 use super::fitted::Training;
-use crate::calibration::{Example, Fit, Judged, Point, out_of_fold, threshold_among};
-use crate::decider::{Acting, FittedOn, FittedSheet, Profile};
+use crate::calibration::{Example, Fit, Judged, OperatingPoint, out_of_fold, threshold_among};
+use crate::decider::{EscalationPolicy, FittedOn, Profile, Prompting};
 use crate::error::unknown;
 use crate::metrics::{Mean, Reliability, brier, nll};
 use crate::prompt::Wording;
 use crate::record::CellId;
-use crate::spec::{Arm, Calibration, Cell, Distractors, Order, Probe, StateTokens};
-
-/// A profile is for one value of each.
-const FINGERPRINT: [Axis; 4] = [Axis::Model, Axis::Precision, Axis::Readout, Axis::Wording];
+use crate::spec::{Arm, Axis, Calibration, Cell, Distractors, Order, Probe, Role, StateTokens};
 
 /// What the user has settled.
-pub struct Wishes {
+pub struct CalibrateOptions {
     /// Axes and their values, as the tables write them.
     pub only: Vec<(String, String)>,
     pub calibration: Option<Calibration>,
@@ -45,7 +41,7 @@ pub struct Calibrated {
     pub trials: Vec<Trial>,
     /// Each remedy that could not be fitted, and why.
     pub refused: Vec<(Cell, anyhow::Error)>,
-    pub threshold: Option<Point>,
+    pub threshold: Option<OperatingPoint>,
 }
 
 impl Trial {
@@ -74,10 +70,14 @@ impl Trial {
 
 impl Calibrated {
     /// Chooses by the log-likelihood, which a constant guess cannot win as it can the ECE.
-    pub fn of(folder: &Path, wishes: &Wishes) -> Result<Self> {
+    pub fn of(folder: &Path, options: &CalibrateOptions) -> Result<Self> {
         let training = Training::read(folder)?;
         let manifest = &training.run.manifest;
-        ensure!(manifest.endpoint.is_none(), "the run measured a server; a profile needs a local model to belong to");
+        ensure!(
+            manifest.capabilities().has_model,
+            "the run measured a server; a profile needs a local model to belong to"
+        );
+        ensure!(manifest.has_content_hashes(), "the replay is of format 1; repeat its command, which migrates it");
         ensure!(manifest.profile.is_none(), "the run's scores already went through a profile; run it without one");
         if let Some(shard) = manifest.shard {
             bail!("this is only shard {shard} of the study; calibrate the run that `isolab merge` makes of them all");
@@ -90,7 +90,7 @@ impl Calibrated {
         let (done, all) = (training.run.requests, manifest.requests());
         ensure!(done == all, "the run is unfinished, with {done} of {all} requests; run its spec again to resume it");
         let (mut trials, mut refused) = (Vec::new(), Vec::new());
-        for (source, cell) in candidates(&manifest.cells, wishes)? {
+        for (source, cell) in candidates(&manifest.cells, options)? {
             match Trial::new(&training, source, &cell) {
                 Ok(trial) => trials.push(trial),
                 Err(why) => refused.push((cell, why)),
@@ -104,7 +104,7 @@ impl Calibrated {
         let Trial { cell, judged, source, .. } = &trials[0];
         let examples = training.examples(*source)?;
         let fit = Fit::new(&Vec::from_iter(&examples), cell.method())?;
-        let target_error = wishes.target_error.unwrap_or(manifest.target_error);
+        let target_error = options.target_error.unwrap_or(manifest.target_error);
         let threshold = threshold_among(judged, target_error, trials.len());
 
         let model = manifest.models.iter().find(|model| model.name == cell.model).context("the run lacks its model")?;
@@ -118,10 +118,7 @@ impl Calibrated {
                 model: model.name.clone(),
                 fingerprint: model.fingerprint.clone(),
                 precision: cell.precision,
-                readout: cell.readout,
-                wording: wording.unwrap_or_default(),
-                topology: cell.layout(),
-                sheet: cell.pointer.clone().map(|pointer| FittedSheet { size: cell.size, pointer }),
+                prompting: Prompting::of(&cell.settings(wording.unwrap_or_default())),
                 states: training.run.states().iter().map(|state| FittedOn::short(&state.sha256).into()).collect(),
             },
             debias: cell.debias,
@@ -129,7 +126,7 @@ impl Calibrated {
             probe: cell.probe,
             layer: cell.layer.stop().or(probed),
             temperature: cell.temperature.get(),
-            acting: Acting {
+            escalation: EscalationPolicy {
                 target_error,
                 threshold: threshold.map(|point| point.threshold),
                 coverage: threshold.map_or(0.0, |point| point.coverage),
@@ -151,17 +148,19 @@ fn recurring(examples: &[Example]) -> Option<BTreeMap<&str, usize>> {
 }
 
 /// Each remedy to try on the workload that is most like plain use, with the swept cell whose scores it reads.
-fn candidates(cells: &[Cell], wishes: &Wishes) -> Result<Vec<(CellId, Cell)>> {
+fn candidates(cells: &[Cell], options: &CalibrateOptions) -> Result<Vec<(CellId, Cell)>> {
     let mut swept: Vec<(CellId, Cell)> = (0..).map(CellId).zip(cells.iter().cloned()).collect();
     swept.retain(|(_, cell)| matches!(cell.topology, Arm::Local(_)));
-    for (name, value) in &wishes.only {
-        let axis = Axis::ALL.into_iter().find(|axis| axis.name() == name);
-        let axis = axis.with_context(|| format!("--where: {}", unknown("axis", name, Axis::ALL.map(Axis::name))))?;
+    for (name, value) in &options.only {
+        let axis = Axis::ALL.iter().copied().find(|axis| axis.name() == name);
+        let names = Axis::ALL.iter().map(|axis| axis.name());
+        let axis = axis.with_context(|| format!("--where: {}", unknown("axis", name, names)))?;
         let left = values(axis, &swept);
         swept.retain(|(_, cell)| axis.of(cell).as_ref() == Some(value));
         ensure!(!swept.is_empty(), "--where: no cell is left with {name}={value}; there is {}", left.join(", "));
     }
-    for axis in FINGERPRINT {
+    let (chosen, given): (Vec<Axis>, Vec<Axis>) = Axis::ALL.iter().partition(|axis| axis.is_set_by_profile());
+    for axis in given.into_iter().filter(|axis| axis.role() == Role::Subject) {
         if let found @ [first, _, ..] = &values(axis, &swept)[..] {
             let (name, found) = (axis.name(), found.join(", "));
             bail!("a profile is for one {name}, and the run has {found}; choose as in --where {name}={first}");
@@ -175,9 +174,10 @@ fn candidates(cells: &[Cell], wishes: &Wishes) -> Result<Vec<(CellId, Cell)>> {
             cell.distractors != Distractors::None,
             cell.question_order != Order::Original,
         ];
-        (disturbed, std::cmp::Reverse(cell.questions.unwrap_or(usize::MAX)))
+        let moved = Axis::with_roles(&[Role::Workload]).into_iter().filter(|axis| !axis.is_at_rest(cell)).count();
+        (disturbed, std::cmp::Reverse(cell.questions.unwrap_or(usize::MAX)), moved)
     };
-    let workload = |cell: &Cell| Axis::key(cell, &[&Axis::REMEDIES[..], &[Axis::Temperature]].concat());
+    let workload = |cell: &Cell| Axis::key(cell, &chosen);
     let plainest = swept.iter().map(|(_, cell)| cell).min_by_key(|cell| strangeness(cell));
     let plainest = workload(plainest.context("the run only generated its answers, and so has no scores to fit")?);
     swept.retain(|(_, cell)| workload(cell) == plainest);
@@ -186,7 +186,7 @@ fn candidates(cells: &[Cell], wishes: &Wishes) -> Result<Vec<(CellId, Cell)>> {
     for (_, cell) in &mut swept {
         // A probe comes with a temperature of its own.
         let usual = (unswept && cell.probe == Probe::None).then_some(Calibration::Temperature);
-        cell.calibration = wishes.calibration.or(usual).unwrap_or(cell.calibration);
+        cell.calibration = options.calibration.or(usual).unwrap_or(cell.calibration);
     }
     let mut seen = HashSet::new();
     swept.retain(|(_, cell)| seen.insert(cell.clone()));

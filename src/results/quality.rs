@@ -36,11 +36,11 @@ pub struct LevelErrors {
     pub floor: f64,
 }
 
-pub(super) type Asked<'a> = (&'a QuestionRecord, &'a Decided);
+pub(super) type JudgedAnswer<'a> = (&'a QuestionRecord, &'a Decided);
 
 impl Run {
     /// What `pick` takes from each of the cell's decisions, one list per unit of evidence.
-    pub(super) fn asked(&self, id: CellId, pick: fn(&Decided) -> Option<&Decided>) -> Vec<Vec<Asked<'_>>> {
+    pub(super) fn asked(&self, id: CellId, pick: fn(&Decided) -> Option<&Decided>) -> Vec<Vec<JudgedAnswer<'_>>> {
         let units = units::split(&self.rows(id).responses, |&(&state, _)| self.state(state).unit);
         let units = units.into_iter().map(|unit| {
             let asked = unit.into_iter().flat_map(|(&state, response)| {
@@ -55,7 +55,7 @@ impl Run {
 
 impl Quality {
     /// None if no decision has an expected answer.
-    pub(super) fn of(states: &[Vec<Asked>]) -> Option<Self> {
+    pub(super) fn of(states: &[Vec<JudgedAnswer>]) -> Option<Self> {
         let all = || states.iter().flatten().copied();
         let mean = |metric: fn(&Distribution, usize) -> f64| {
             all().filter_map(scorable).map(|(_, found, expected)| metric(found, expected)).collect::<Mean>().value()
@@ -78,7 +78,7 @@ impl Quality {
 }
 
 impl LevelErrors {
-    fn of(states: &[Vec<Asked>]) -> Option<Self> {
+    fn of(states: &[Vec<JudgedAnswer>]) -> Option<Self> {
         let score = |asked| scorable(asked).filter(|(question, ..)| question.kind == Kind::Score);
         let error = |metric: fn(&Distribution, usize) -> f64| {
             let errors = by_state(states, |asked| score(asked).map(|(_, found, expected)| metric(found, expected)));
@@ -93,12 +93,15 @@ impl LevelErrors {
     }
 }
 
-fn by_state<'a>(states: &[Vec<Asked<'a>>], metric: impl Fn(Asked<'a>) -> Option<f64>) -> Option<Estimate> {
+fn by_state<'a>(
+    states: &[Vec<JudgedAnswer<'a>>],
+    metric: impl Fn(JudgedAnswer<'a>) -> Option<f64>,
+) -> Option<Estimate> {
     metrics::mean_by_state(states.iter().map(|state| state.iter().copied().filter_map(&metric).collect()))
 }
 
 /// Bins the decisions that have both a distribution and an expected answer.
-pub(super) fn reliability<'a>(decisions: impl Iterator<Item = Asked<'a>>) -> Reliability {
+pub(super) fn reliability<'a>(decisions: impl Iterator<Item = JudgedAnswer<'a>>) -> Reliability {
     let mut reliability = Reliability::default();
     for (_, distribution, expected) in decisions.filter_map(scorable) {
         reliability.push(distribution.top(), distribution.selected() == expected);
@@ -106,10 +109,10 @@ pub(super) fn reliability<'a>(decisions: impl Iterator<Item = Asked<'a>>) -> Rel
     reliability
 }
 
-fn label<'a>((question, _): Asked<'a>) -> Option<(&'a str, &'a [String], usize)> {
+fn label<'a>((question, _): JudgedAnswer<'a>) -> Option<(&'a str, &'a [String], usize)> {
     Some((&question.id, &question.options, question.expected?))
 }
 
-fn scorable<'a>((question, decided): Asked<'a>) -> Option<(&'a QuestionRecord, &'a Distribution, usize)> {
+fn scorable<'a>((question, decided): JudgedAnswer<'a>) -> Option<(&'a QuestionRecord, &'a Distribution, usize)> {
     Some((question, decided.distribution.as_ref()?, question.expected?))
 }

@@ -10,7 +10,7 @@ use super::pairing::Proof;
 use super::times::{Round, Times};
 use crate::decision::Distribution;
 use crate::record::{
-    Answer, CellId, Entry, Journal, Load, Manifest, Measurement, QuestionRecord, Responder, Scores, StateId,
+    Answer, CellId, Entry, Journal, Load, Manifest, Measurement, OldReplay, QuestionRecord, Responder, Scores, StateId,
     StateRecord, hidden,
 };
 use crate::spec::{Cell, Depths, Layer, Temperature};
@@ -28,11 +28,13 @@ pub struct Run {
     pub has_rows_past_stops: bool,
     folder: PathBuf,
     states: Vec<StateRecord>,
-    pub(super) rows: Vec<Rows>,
+    pub(super) rows: Vec<CellRows>,
+    /// A replay's requests, which JevBench's scorer reads whole.
+    pub(super) attempts: HashMap<StateId, Measurement>,
     /// Kept only for a run that fits something.
     pub(super) recorded: Option<Recorded>,
     /// What each hidden row must add up to.
-    pub(super) hidden_checksums: HashMap<hidden::Key, u32>,
+    pub(super) hidden_checksums: HashMap<hidden::HiddenKey, u32>,
     ids: HashMap<Cell, CellId>,
     pub(super) depths: Depths,
     pub(super) proofs: HashMap<Cell, Proof>,
@@ -40,7 +42,7 @@ pub struct Run {
 
 /// One cell's part of the journal. The maps make its order irrelevant, so a resumed run sums as a whole one does.
 #[derive(Default)]
-pub struct Rows {
+pub struct CellRows {
     pub responses: BTreeMap<StateId, Response>,
     pub times: Times,
     /// The first cell of the inference that it shares, under which scores and hidden rows are filed.
@@ -90,6 +92,12 @@ impl Run {
 
     /// The answers as they were recorded. `keeps_scores` keeps what a fit reads, even if no cell has one.
     pub(super) fn unfitted(folder: &Path, keeps_scores: bool) -> Result<Self> {
+        if OldReplay::exists(folder) {
+            let old = OldReplay::open(folder)?;
+            let (manifest, entries, damaged) = old.as_run(old.listed_states()?)?;
+            let run = Self::live(manifest, entries.into_iter().map(Ok))?;
+            return Ok(Self { folder: folder.canonicalize()?, damaged, ..run });
+        }
         let manifest = Manifest::read(folder)?;
         let mut journal = Journal::open(folder)?;
         let is_unmoved = Manifest::read(folder)? == manifest;
@@ -123,7 +131,7 @@ impl Run {
         Self {
             recorded: (keeps_scores || manifest.cells.iter().any(Cell::is_fitted)).then(Recorded::new),
             ids: manifest.cells.iter().cloned().zip((0..).map(CellId)).collect(),
-            rows: manifest.cells.iter().map(|_| Rows::default()).collect(),
+            rows: manifest.cells.iter().map(|_| CellRows::default()).collect(),
             proofs: Proof::all(&manifest.cells),
             depths: Depths::new(&manifest.cells),
             manifest,
@@ -134,6 +142,7 @@ impl Run {
             damaged: Vec::new(),
             has_rows_past_stops: false,
             states: Vec::new(),
+            attempts: HashMap::new(),
             hidden_checksums: HashMap::new(),
         }
     }
@@ -160,6 +169,9 @@ impl Run {
             Entry::Retiming(row) => row.cells.iter().try_for_each(|&cell| self.add_time(cell, &row))?,
             Entry::Measurement(measurement) => {
                 self.requests += measurement.cells.len();
+                if measurement.attempt.is_some() {
+                    self.attempts.insert(measurement.state, measurement.clone());
+                }
                 measurement.cells.iter().try_for_each(|&cell| self.add_request(cell, &measurement))?;
                 if let Some((recorded, &source)) = self.recorded.as_mut().zip(measurement.cells.first()) {
                     for Answer { question, scores, hidden_crc, .. } in measurement.answers {
@@ -284,7 +296,7 @@ impl Run {
         &self.states
     }
 
-    pub(super) fn rows(&self, id: CellId) -> &Rows {
+    pub(super) fn rows(&self, id: CellId) -> &CellRows {
         &self.rows[id.0]
     }
 }

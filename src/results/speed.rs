@@ -1,6 +1,6 @@
 //! What a cell's timed requests took.
 
-use super::run::Rows;
+use super::run::CellRows;
 use crate::decider::Backend;
 use crate::metrics::{Mean, percentile};
 use crate::record::Timing;
@@ -29,7 +29,7 @@ impl Speed {
     pub const PHASES: [&str; 4] = ["tokenize", "state", "branches", "readout"];
 
     /// None if nothing was timed.
-    pub(super) fn of(rows: &Rows, backend: &Backend) -> Option<Self> {
+    pub(super) fn of(rows: &CellRows, backend: &Backend) -> Option<Self> {
         let timings = || rows.times.own().map(|(_, timing)| timing);
         let latencies = || timings().map(|timing| timing.cold.latency_ms());
         let mean = |figure: fn(&Timing) -> f64| timings().map(figure).collect::<Mean>().value();
@@ -62,7 +62,7 @@ impl Speed {
 
 /// Repeats of one request are compared with each other. Without repeats, states are compared by their time per token,
 /// except on a GPU, where time hardly follows tokens.
-fn noise(rows: &Rows, backend: &Backend) -> Option<f64> {
+fn noise(rows: &CellRows, backend: &Backend) -> Option<f64> {
     let relative = |alike: Vec<f64>| {
         let median = percentile(alike.iter().copied(), 50.0).filter(|&median| alike.len() > 1 && median > 0.0);
         alike.into_iter().filter_map(move |time| Some(time / median?))

@@ -21,7 +21,7 @@ const RETRY_AFTER: (Duration, Duration) = (Duration::from_millis(100), Duration:
 
 pub type Reply = Result<Response, Refusal>;
 
-pub struct Job {
+pub struct Pending {
     pub id: Uuid,
     pub request: Request,
     size: Size,
@@ -32,15 +32,15 @@ pub struct Job {
 pub struct Queue {
     capacity: usize,
     places: Arc<Semaphore>,
-    line: Mutex<Line>,
+    line: Mutex<Waiting>,
     changed: Condvar,
     halt: Arc<AtomicBool>,
     abandoned: Counter,
 }
 
 #[derive(Default)]
-struct Line {
-    waiting: VecDeque<Job>,
+struct Waiting {
+    waiting: VecDeque<Pending>,
     /// The jobs of the worker's batch whose clients are still there.
     running: Vec<Uuid>,
     last_batch: Duration,
@@ -63,16 +63,16 @@ impl Queue {
     pub async fn ask(&self, id: Uuid, request: Request, size: Size, place: OwnedSemaphorePermit) -> Reply {
         let (reply, replied) = oneshot::channel();
         let _ticket = Ticket { queue: self, id, place: Some(place) };
-        self.line().waiting.push_back(Job { id, request, size, queued: Instant::now(), reply });
+        self.line().waiting.push_back(Pending { id, request, size, queued: Instant::now(), reply });
         self.changed.notify_one();
         replied.await.unwrap_or_else(|_| Err(Refusal::failed("the request was dropped")))
     }
 
     /// Waits for jobs, and takes the oldest that fit one batch. Gives none once the queue is closed.
-    pub fn take(&self) -> Option<Vec<Job>> {
-        let idle = |line: &mut Line| line.waiting.is_empty() && !line.closed;
+    pub fn take(&self) -> Option<Vec<Pending>> {
+        let idle = |line: &mut Waiting| line.waiting.is_empty() && !line.closed;
         let mut line = self.changed.wait_while(self.line(), idle).unwrap_or_else(PoisonError::into_inner);
-        let (mut batch, mut bytes) = (Vec::<Job>::new(), 0);
+        let (mut batch, mut bytes) = (Vec::<Pending>::new(), 0);
         while let Some(job) = line.waiting.front() {
             let shares_state = batch.iter().any(|other| other.request.state() == job.request.state());
             bytes += job.size.questions + if shares_state { 0 } else { job.size.state };
@@ -114,7 +114,7 @@ impl Queue {
         (line.waiting.len(), line.running.len())
     }
 
-    fn line(&self) -> MutexGuard<'_, Line> {
+    fn line(&self) -> MutexGuard<'_, Waiting> {
         self.line.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -127,7 +127,7 @@ struct Ticket<'a> {
 
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
-        let Line { waiting, running, .. } = &mut *self.queue.line();
+        let Waiting { waiting, running, .. } = &mut *self.queue.line();
         // Under the lock, so that whoever sees the line shorter also finds the place free.
         self.place = None;
         let before = waiting.len() + running.len();

@@ -1,5 +1,7 @@
 //! Refuses a request with too many tokens before it waits, at a cost that does not grow with the excess.
 
+use std::sync::Arc;
+
 use serde_json::json;
 
 use super::refusal::Refusal;
@@ -23,8 +25,8 @@ pub struct Size {
 }
 
 pub struct Sizer {
-    checkpoint: &'static Checkpoint,
-    settings: &'static Settings,
+    checkpoint: Arc<Checkpoint>,
+    settings: Settings,
     debias: Debias,
     max_tokens: usize,
     /// The tokens of a prompt that has next to no text.
@@ -33,14 +35,9 @@ pub struct Sizer {
 
 impl Sizer {
     /// Fails if the settings can answer nothing.
-    pub fn new(
-        checkpoint: &'static Checkpoint,
-        settings: &'static Settings,
-        debias: Debias,
-        max_tokens: usize,
-    ) -> Result<Self> {
+    pub fn new(checkpoint: Arc<Checkpoint>, settings: Settings, debias: Debias, max_tokens: usize) -> Result<Self> {
         let least = json!({"state": "?", "questions": {"any": {"type": "noul", "instructions": "?"}}});
-        let wording = checkpoint.footprint(&Request::from_wire(&least)?, settings)?.tokens;
+        let wording = checkpoint.footprint(&Request::from_wire(&least)?, &settings)?.tokens;
         Ok(Self { checkpoint, settings, debias, max_tokens, wording })
     }
 
@@ -69,7 +66,7 @@ impl Sizer {
             )));
         }
         if tokens.worded_prompt > context {
-            self.checkpoint.footprint(request, self.settings)?;
+            self.checkpoint.footprint(request, &self.settings)?;
         }
         Ok(bytes)
     }

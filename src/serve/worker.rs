@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 
-use super::queue::Job;
+use super::queue::Pending;
 use super::{Recorder, Shared};
 use crate::decider::{Decider, Outcome, StateCache};
 use crate::decision::Request;
@@ -36,7 +36,7 @@ impl Worker<'_> {
         }
     }
 
-    fn respond(&mut self, job: &Job, outcome: &Outcome, waited: Duration, took: Duration) -> Response {
+    fn respond(&mut self, job: &Pending, outcome: &Outcome, waited: Duration, took: Duration) -> Response {
         let Shared { server, monitor, .. } = self.shared;
         monitor.decisions.inc_by(outcome.decisions.len() as u64);
         monitor.computed_tokens.inc_by(outcome.cost.tokens as u64);

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::values::List;
 use super::{Source, Spec};
 use crate::dataset::jevbench::Tier;
-use crate::dataset::{Asking, Mapping};
+use crate::dataset::{Mapping, QuestionSource};
 use crate::decision::Question;
 
 /// One source of rows.
@@ -74,8 +74,8 @@ impl Spec {
             Ok((id.clone(), written.template().map_err(|why| source.error(&format!("questions.{id}"), why))?))
         });
         let asking = match self.questions.is_empty() {
-            true => Asking::Rows { questions: questions.unwrap_or_else(|| "questions".to_owned()), expected },
-            false => Asking::Spec(templates.collect::<Result<_>>()?),
+            true => QuestionSource::Rows { questions: questions.unwrap_or_else(|| "questions".to_owned()), expected },
+            false => QuestionSource::Spec(templates.collect::<Result<_>>()?),
         };
         let state = state.map_or_else(|| vec!["state".to_owned()], |state| state.to_vec());
         Ok(Mapping { state, id, group, header: header.map(usize::from), asking })

@@ -6,13 +6,14 @@ use anyhow::Result;
 
 use super::values::List;
 use super::{Arm, Source, Spec};
-use crate::decider::DEFAULT_MODEL;
-
-/// What a client decides. The other axes need the model's tokens or logits.
-const CLIENT_AXES: [&str; 7] =
-    ["topology", "questions", "option_order", "question_order", "distractors", "include", "exclude"];
+use crate::decider::{Capabilities, DEFAULT_MODEL};
 
 impl Spec {
+    /// What can be done with whatever the spec measures.
+    pub fn capabilities(&self) -> Capabilities {
+        Capabilities::of(self.endpoint.as_deref())
+    }
+
     /// Fills in the defaults that depend on `endpoint`, and refuses what cannot apply with it or without it.
     pub(super) fn settle_endpoint(&mut self, source: &Source) -> Result<()> {
         let (written, local) = (source.parse::<serde_yaml::Value>()?, self.endpoint.is_none());
@@ -32,9 +33,9 @@ impl Spec {
             return Err(source.error("timeout", "give a number of seconds above 0"));
         }
         let keys = ["tokenizer", "device", "wordings", "profile", "reference"].into_iter();
-        let axes = self.sweep.moved()?.into_iter().filter(|axis| !CLIENT_AXES.contains(&axis.as_str()));
+        let axes = self.sweep.moved().filter(|axis| axis.declaration().needs_model());
         let keys = keys.filter(|key| !written[key].is_null()).map(str::to_owned);
-        if let Some(key) = keys.chain(axes.map(|axis| format!("sweep.{axis}"))).next() {
+        if let Some(key) = keys.chain(axes.map(|axis| format!("sweep.{}", axis.name()))).next() {
             return Err(source.error(&key, "it needs a local model; take it out, or take out the endpoint"));
         }
         if self.model.is_empty() {

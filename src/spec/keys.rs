@@ -8,18 +8,16 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::axis::wording::DEFAULT_WORDING;
 use super::data::{Columns, Data};
-use super::sweep::Sweep;
 use super::values::{List, given};
-use super::written::{Written, by_id};
-use super::{Arm, Budget, Gate, Repeats, Source, Stop};
+use super::written::{WrittenQuestion, by_id};
+use super::{Arm, Budget, Gate, Repeats, Source, Stop, Sweep};
 use crate::engine::Device;
 use crate::error::unknown;
 use crate::keyword::keyword;
 use crate::prompt::Wording;
 use crate::topology::Sheet;
-
-const DEFAULT_WORDING: &str = "default";
 
 /// An isolab experiment: which models are asked which states, in which ways.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -62,10 +60,10 @@ pub struct Spec {
     pub columns: Columns,
     /// What is asked of every row, by id, where the rows hold no questions of their own.
     #[serde(default, deserialize_with = "by_id", skip_serializing_if = "IndexMap::is_empty")]
-    pub questions: IndexMap<String, Written>,
+    pub questions: IndexMap<String, WrittenQuestion>,
     /// Questions that come before each state's own. They are answered and timed, and never scored.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
-    pub companions: IndexMap<String, Written>,
+    pub companions: IndexMap<String, WrittenQuestion>,
     /// How many states are drawn, evenly over the files. All of them by default.
     pub states: Option<NonZeroUsize>,
     /// With `settled`, `states` is a ceiling, and each cell stops once all its limits are decided.
@@ -148,10 +146,10 @@ impl Spec {
 
     /// The values of the `wording` axis.
     pub fn wording_names(&self) -> Vec<String> {
-        match &self.sweep.wording {
-            Some(names) => names.to_vec(),
-            None if self.wordings.is_empty() => vec![DEFAULT_WORDING.to_owned()],
-            None => self.wordings.keys().cloned().collect(),
+        match &self.sweep.wording[..] {
+            [] if self.wordings.is_empty() => vec![DEFAULT_WORDING.to_owned()],
+            [] => self.wordings.keys().cloned().collect(),
+            names => names.to_vec(),
         }
     }
 

@@ -1,6 +1,6 @@
 //! What an experiment sweeps and what it may cost: the spec file, its axes, cells and budgets.
 
-mod axes;
+mod axis;
 mod cell;
 mod data;
 mod effort;
@@ -8,10 +8,12 @@ mod endpoint;
 mod gate;
 mod grid;
 mod keys;
+mod layout;
 mod line;
 mod pattern;
 mod recorded;
 mod remedies;
+mod replay;
 mod schema;
 mod source;
 mod sweep;
@@ -20,15 +22,19 @@ mod tests;
 mod values;
 mod written;
 
-pub use axes::{Arm, Layer, StateTokens, Temperature};
-pub use cell::{Cell, Depths};
+pub use axis::layer::Layer;
+pub use axis::state_tokens::StateTokens;
+pub use axis::temperature::Temperature;
+pub use axis::topology::Arm;
+pub use axis::{Axis, Cell, ColumnType, Extent, Flag, Role, Sweep};
+pub use cell::Depths;
 pub use data::Data;
 pub use effort::{MAX_REPEATS, Repeats, Stop};
 pub use gate::{Budget, Gate};
-pub use grid::Extent;
 pub use keys::{Reference, Spec, default_folds, default_target_error};
 pub use remedies::MAX_FOLDS;
 pub use source::{Override, Source};
+pub use values::List;
 
 pub use crate::calibration::{Calibration, Debias, Probe};
-pub use crate::dataset::{Distractors, Evidence, Order};
+pub use crate::dataset::{Distractors, Order};

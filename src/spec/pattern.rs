@@ -6,9 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::sweep::Sweep;
-use super::values::List;
-use super::{Cell, Source};
+use super::values::{List, word};
+use super::{Axis, Cell, Source, Sweep};
 use crate::engine::Precision;
 use crate::error::unknown;
 
@@ -30,11 +29,10 @@ pub struct Synonyms<'a> {
 
 impl Synonyms<'_> {
     fn axes(&self, cell: &Cell) -> Axes {
-        let words = |(axis, value): (String, Value)| {
-            let words = Vec::from_iter(cell.heeds(&axis).then(|| word(&value)));
-            (axis, words)
+        let words = |(&axis, (name, value)): (&Axis, (String, Value))| {
+            (name, Vec::from_iter(cell.uses_axis(axis).then(|| word(&value))))
         };
-        let mut axes: Axes = cell.axes().into_iter().map(words).collect();
+        let mut axes: Axes = Axis::ALL.iter().zip(cell.axes()).map(words).collect();
         axes["questions"].extend((cell.questions == self.all_questions).then(|| "all".to_owned()));
         let resolved = self.native.get(cell.model.as_str()).filter(|_| cell.precision == Precision::Native);
         axes["precision"].extend(resolved.map(Precision::to_string));
@@ -67,15 +65,6 @@ impl Pattern {
             }
         }
         Ok(())
-    }
-}
-
-/// A value as text, in which 1 and 1.0 are equal.
-fn word(value: &Value) -> String {
-    match (value, value.as_f64()) {
-        (Value::String(word), _) => word.clone(),
-        (_, Some(number)) => number.to_string(),
-        _ => value.to_string(),
     }
 }
 

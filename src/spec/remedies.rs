@@ -23,10 +23,10 @@ impl Spec {
                 "best is a probe's choice among the other layers; sweep a probe, and layers as in [16, last, best]";
             return Err(source.error("sweep.layer", why));
         }
-        let fitted = ["temperature", "debias", "calibration", "layer", "probe"];
-        match self.sweep.moved()?.into_iter().find(|axis| fitted.contains(&axis.as_str())) {
+        match self.sweep.moved().find(|axis| axis.is_set_by_profile()) {
             Some(axis) if self.profile.is_some() => {
-                Err(source.error(&format!("sweep.{axis}"), "the profile decides this; take out one of the two"))
+                Err(source
+                    .error(&format!("sweep.{}", axis.name()), "the profile decides this; take out one of the two"))
             }
             _ => Ok(()),
         }

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
-use super::values::{Count, Layout, List, Orders, SheetAxes};
+use super::layout::{Layout, SheetAxes};
+use super::values::{Count, List, Orders};
 use super::{Arm, Debias, Layer, MAX_REPEATS, Repeats, StateTokens, Temperature};
 
 macro_rules! schema {

@@ -14,7 +14,7 @@ use serde_yaml::Value;
 use self::advice::advise;
 pub use self::set::Override;
 use super::line::{line_of, line_of_repeat};
-use crate::dataset::{Limit, read_text};
+use crate::dataset::{SizeLimit, read_text};
 
 const SHAPE: &str = "a spec is one mapping of keys, as `isolab init` writes";
 
@@ -29,7 +29,7 @@ pub struct Source {
 impl Source {
     /// Reads the file at `path`.
     pub fn read(path: &Path, overrides: &[Override]) -> Result<Self> {
-        Ok(Self::new(path, &read_text(path, Limit::SPEC)?, overrides))
+        Ok(Self::new(path, &read_text(path, SizeLimit::SPEC)?, overrides))
     }
 
     pub(super) fn new(path: &Path, text: &str, overrides: &[Override]) -> Self {

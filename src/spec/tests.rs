@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use serde_json::json;
 
 use super::*;
 use crate::engine::Precision;
@@ -38,6 +39,16 @@ fn axes_multiply_and_a_scalar_is_a_list_of_one() {
     let swept =
         cells("topology: [tree, chain], questions: [1, 4], readout: letters", &["topology", "questions", "readout"]);
     assert_eq!(swept, ["tree 1 letters", "chain 1 letters", "tree 4 letters", "chain 4 letters"]);
+}
+
+#[test]
+fn a_cells_content_leaves_every_default_out() {
+    let body = "sweep: {topology: [tree, sheet], state_tokens: 64, temperature: [1, 2], readout: names, debias: none}";
+    let contents = expand(&source(body, &[])).unwrap().iter().map(|cell| json!(cell.content())).collect::<Vec<_>>();
+    let plain = json!({"model": "m", "questions": 8, "state_tokens": 64, "evidence": "start"});
+    let sheet = json!({"model": "m", "questions": 8, "state_tokens": 64, "evidence": "start", "topology": "sheet",
+        "pointer": "{n}.", "temperature": 2.0});
+    assert_eq!([&contents[0], &contents[3]], [&plain, &sheet]);
 }
 
 #[test]

@@ -3,13 +3,12 @@
 use std::marker::PhantomData;
 use std::num::NonZeroUsize;
 
-use schemars::JsonSchema;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{Deserializer, Error, IgnoredAny, IntoDeserializer, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Serialize, Serializer};
+use serde::de::{DeserializeOwned, Deserializer, Error, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Arm, Order};
+use super::Order;
 
 /// At least one value. A scalar is a list of one.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -21,13 +20,41 @@ impl<T> List<T> {
         Self(Vec::new())
     }
 
-    pub(super) fn of(value: T) -> Self {
+    pub fn of(value: T) -> Self {
         Self(vec![value])
     }
 
     pub(super) fn and(mut self, value: T) -> Self {
         self.0.push(value);
         self
+    }
+}
+
+impl<T> From<Vec<T>> for List<T> {
+    fn from(values: Vec<T>) -> Self {
+        Self(values)
+    }
+}
+
+impl<T: DeserializeOwned> List<T> {
+    /// The one value that a flag's `text` gives. It is read as a number only where the axis takes no such word.
+    pub(super) fn parse(text: &str) -> Result<Self, String> {
+        let read: Result<T, serde::de::value::Error> = T::deserialize(text.into_deserializer());
+        let read = read.or_else(|not_a_word| match (text.parse::<u64>(), text.parse::<f64>()) {
+            (Ok(count), _) => T::deserialize(count.into_deserializer()),
+            (_, Ok(number)) => T::deserialize(number.into_deserializer()),
+            _ => Err(not_a_word),
+        });
+        read.map(Self::of).map_err(|why| why.to_string())
+    }
+}
+
+/// A value as text, in which 1 and 1.0 are equal.
+pub(super) fn word(value: &Value) -> String {
+    match (value, value.as_f64()) {
+        (Value::String(word), _) => word.clone(),
+        (_, Some(number)) => number.to_string(),
+        _ => value.to_string(),
     }
 }
 
@@ -146,70 +173,5 @@ impl From<Orders> for Value {
             Orders::Rotations => "rotations".into(),
             Orders::Shuffles(count) => json!({"shuffles": count}),
         }
-    }
-}
-
-/// A topology, with a sheet's own parameters if it has any: `tree` or `{sheet: {size: 2}}`.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Layout {
-    pub arm: Arm,
-    pub sheet: SheetAxes,
-}
-
-/// What one sheet topology sweeps in place of the sweep's `size` and `pointer`.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "size or pointer, as in {size: 2}")]
-pub struct SheetAxes {
-    /// Questions per sheet.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub size: Option<List<Count>>,
-    /// What asks for an answer, with `{n}` for the question's number.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub pointer: Option<List<String>>,
-}
-
-impl From<Arm> for Layout {
-    fn from(arm: Arm) -> Self {
-        Self { arm, sheet: SheetAxes::default() }
-    }
-}
-
-impl Serialize for Layout {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if self.sheet == SheetAxes::default() {
-            self.arm.serialize(serializer)
-        } else {
-            serializer.collect_map([(self.arm, &self.sheet)])
-        }
-    }
-}
-
-impl<'de> Deserialize<'de> for Layout {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(LayoutVisitor)
-    }
-}
-
-struct LayoutVisitor;
-
-impl<'de> Visitor<'de> for LayoutVisitor {
-    type Value = Layout;
-
-    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("a topology, such as tree or {sheet: {size: 2}}")
-    }
-
-    fn visit_str<E: Error>(self, word: &str) -> Result<Layout, E> {
-        Arm::try_from(word.to_owned()).map(Layout::from).map_err(E::custom)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Layout, A::Error> {
-        let one_key = || A::Error::custom("give each topology an item of its own, such as {sheet: {size: 2}}");
-        let arm: Arm = map.next_key()?.ok_or_else(one_key)?;
-        if !arm.is_sheet() {
-            return Err(A::Error::custom(format!("{arm} takes no parameters; write its name alone")));
-        }
-        let sheet = map.next_value()?;
-        map.next_key::<IgnoredAny>()?.map_or(Ok(Layout { arm, sheet }), |_| Err(one_key()))
     }
 }

@@ -19,7 +19,7 @@ use crate::decision::{Kind, Question};
 /// A question that is written once, and asked of every row.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a question, as in {type: noul, instructions: Is it urgent?}")]
-pub struct Written {
+pub struct WrittenQuestion {
     /// One of several named options, one of several ordered levels, or yes or no.
     #[serde(rename = "type")]
     pub kind: Kind,
@@ -55,7 +55,7 @@ pub struct Written {
     pub unlabelled: Option<List<Value>>,
 }
 
-impl Written {
+impl WrittenQuestion {
     /// Checks all that can be checked without the data.
     pub(super) fn template(&self) -> Result<Template> {
         for (key, written, read) in [
@@ -157,14 +157,14 @@ fn spellings(labels: &[Value]) -> Result<Vec<String>> {
 }
 
 /// Reads the key `questions`, which is easily taken for the axis of that name.
-pub fn by_id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<IndexMap<String, Written>, D::Error> {
+pub fn by_id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<IndexMap<String, WrittenQuestion>, D::Error> {
     deserializer.deserialize_any(ById)
 }
 
 struct ById;
 
 impl<'de> Visitor<'de> for ById {
-    type Value = IndexMap<String, Written>;
+    type Value = IndexMap<String, WrittenQuestion>;
 
     fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("questions by id, as in {urgent: {type: noul, instructions: Is it urgent?}}")

@@ -3,7 +3,6 @@
 use super::branches::side_by_side;
 use super::{Definition, Fidelity, Sheet, Topology};
 
-
 pub(super) const DEFINITION: Definition = Definition {
     name: "sheet-batch",
     fidelity: Fidelity::SameAs(Topology::Sheet),

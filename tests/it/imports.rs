@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module may import only from those after it. `fuzz` is built for tests alone.
-const ORDER: &str = "fuzz cli serve jevbench report experiment gate results record spec dataset decider calibration \
-                     metrics topology prompt engine hub decision keyword error hash http whole observer console";
+const ORDER: &str = "fuzz cli serve run report experiment gate results record spec dataset decider calibration \
+                     metrics topology prompt engine hub decision keyword cancel error hash http whole observer console";
 
 fn sources(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
@@ -65,4 +65,24 @@ fn each_module_imports_only_from_those_below_it() {
         }
     }
     assert!(downward > 100 && upward.is_empty(), "{upward:#?}");
+}
+
+#[test]
+fn only_the_command_line_and_its_server_print() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let prints = |file: &PathBuf| {
+        let code = fs::read_to_string(file).unwrap();
+        let code = code.split("#[test]").next().unwrap().lines().filter(|line| !line.trim_start().starts_with("//"));
+        let code: String = code.collect();
+        ["println!", "print!", "console::print", "ProgressBar", "stderr()", "stdout()"]
+            .iter()
+            .any(|way| code.contains(way))
+    };
+    let files = sources(&root).into_iter().filter(prints);
+    let files = files.map(|file| file.strip_prefix(&root).unwrap().to_owned());
+    // Tests and fuzzers print their figures.
+    let files =
+        files.filter(|file| !file.iter().any(|part| ["tests", "tests.rs", "fuzz"].contains(&part.to_str().unwrap())));
+    let modules: std::collections::BTreeSet<_> = files.map(|file| file.iter().next().unwrap().to_owned()).collect();
+    assert_eq!(Vec::from_iter(modules), ["cli", "console.rs", "serve"]);
 }

@@ -9,7 +9,7 @@ use crate::calibration::Probe;
 const CONSTANT: f64 = 1e-6;
 
 /// A hidden row, and the option that was right.
-pub type Row<'a> = (&'a [f32], usize);
+pub type TrainingRow<'a> = (&'a [f32], usize);
 
 /// Each option's weights and bias.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -20,7 +20,7 @@ pub struct Head {
 
 impl Head {
     /// A head for each of `strengths`: ridge's penalty per feature, or LDA's shrinkage.
-    pub fn fit(probe: Probe, rows: &[Row], options: usize, strengths: &[f64]) -> Vec<Self> {
+    pub fn fit(probe: Probe, rows: &[TrainingRow], options: usize, strengths: &[f64]) -> Vec<Self> {
         // An example is a column.
         let (width, count) = (rows[0].0.len(), rows.len() as f64);
         let mut x = DMatrix::from_fn(width, rows.len(), |feature, row| f64::from(rows[row].0[feature]));

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub(super) use head::Head;
-use head::Row;
+use head::TrainingRow;
 
 use super::example::{Example, Labelled, Pool, answers, log_probabilities};
 use super::map::Map;
@@ -28,7 +28,7 @@ pub struct Trained {
 }
 
 /// How one strength did on the states that it was not trained on.
-struct Trial {
+struct Contender {
     strength: f64,
     temperature: f64,
     loss: f64,
@@ -51,8 +51,8 @@ impl Trained {
         log_probabilities(scores.iter().zip(&self.shifts).map(|(score, shift)| score / self.temperature + shift))
     }
 
-    fn new(examples: &[&Example], layer: usize, probe: Probe, calibration: Calibration, trial: Trial) -> Self {
-        let Trial { strength, temperature, held_out, .. } = trial;
+    fn new(examples: &[&Example], layer: usize, probe: Probe, calibration: Calibration, trial: Contender) -> Self {
+        let Contender { strength, temperature, held_out, .. } = trial;
         let (rows, options) = (rows(examples, layer), examples[0].options.len());
         let head = Head::fit(probe, &rows, options, &[strength]).remove(0);
         let trained = Self { strength, temperature, shifts: vec![0.0; options], map: None, head };
@@ -80,7 +80,7 @@ pub fn train(
 
     let layers: BTreeSet<usize> = labelled[0].readings.iter().map(|reading| reading.layer).collect();
     let trials = |layer| (layer, questions.values().map(|examples| best_trial(examples, layer, probe)).collect());
-    let loss = |trials: &Vec<Trial>| trials.iter().map(|trial| trial.loss).sum::<f64>();
+    let loss = |trials: &Vec<Contender>| trials.iter().map(|trial| trial.loss).sum::<f64>();
     let best = layers.into_iter().map(trials).min_by(|a, b| loss(&a.1).total_cmp(&loss(&b.1)));
     let (layer, trials) = best.expect("an example has a reading");
     let heads = questions.into_iter().zip(trials);
@@ -88,7 +88,7 @@ pub fn train(
     Ok((layer, heads.collect()))
 }
 
-fn best_trial(examples: &[&Example], layer: usize, probe: Probe) -> Trial {
+fn best_trial(examples: &[&Example], layer: usize, probe: Probe) -> Contender {
     let (units, strengths) = (units(examples), probe.strengths());
     let fold_of: BTreeMap<_, _> = units.iter().zip(folds(units.len(), INNER_FOLDS, 0)).collect();
     let score_fold = |fold: usize| -> Vec<Vec<Labelled>> {
@@ -101,7 +101,7 @@ fn best_trial(examples: &[&Example], layer: usize, probe: Probe) -> Trial {
     let trials = strengths.into_iter().enumerate().map(|(index, strength)| {
         let held_out: Vec<Labelled> = scored.iter().flat_map(|fold| fold[index].clone()).collect();
         let temperature = scaling::temperature(&held_out);
-        Trial { strength, temperature, loss: scaling::loss(&held_out, temperature).0, held_out }
+        Contender { strength, temperature, loss: scaling::loss(&held_out, temperature).0, held_out }
     });
     trials.min_by(|a, b| a.loss.total_cmp(&b.loss)).expect("there are strengths")
 }
@@ -110,7 +110,7 @@ fn units(examples: &[&Example]) -> BTreeSet<usize> {
     examples.iter().map(|example| example.unit).collect()
 }
 
-fn rows<'a>(examples: &[&'a Example], layer: usize) -> Vec<Row<'a>> {
+fn rows<'a>(examples: &[&'a Example], layer: usize) -> Vec<TrainingRow<'a>> {
     let hidden =
         |example: &'a Example| example.reading(Some(layer)).hidden.as_deref().expect("a probe has hidden rows");
     examples.iter().filter_map(|&example| Some((hidden(example), example.label()?))).collect()

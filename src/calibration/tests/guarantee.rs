@@ -33,12 +33,12 @@ fn hopeless(rank: f64) -> (f64, f64) {
 }
 
 /// Each true point of a world, by rising coverage.
-fn truth(world: World) -> Vec<Point> {
+fn truth(world: World) -> Vec<OperatingPoint> {
     let mut errors = 0.0;
     let point = |count: u32| {
         let (threshold, error) = world((f64::from(count) - 0.5) / 2000.0);
         errors += error;
-        Point { threshold, coverage: f64::from(count) / 2000.0, risk: errors / f64::from(count) }
+        OperatingPoint { threshold, coverage: f64::from(count) / 2000.0, risk: errors / f64::from(count) }
     };
     (1..=2000).map(point).collect()
 }

@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::*;
-use crate::calibration::isotonic::Curve;
+use crate::calibration::isotonic::RisingMap;
 use crate::calibration::probe::Head;
 
 fn cases(name: &str) -> Vec<Value> {
@@ -32,7 +32,7 @@ fn temperature_and_vector_equal_scipys() {
 #[test]
 fn the_isotonic_curve_equals_scikit_learns() {
     for case in cases("isotonics") {
-        let curve = Curve::through(get(&case, "points"));
+        let curve = RisingMap::through(get(&case, "points"));
         let values: Vec<f64> = get::<Vec<f64>>(&case, "at").into_iter().map(|x| curve.at(x)).collect();
         assert_close(&values, &get::<Vec<_>>(&case, "values"), 1e-12);
     }

@@ -4,9 +4,9 @@ use anyhow::{Context, Result, bail, ensure};
 use csv::{ReaderBuilder, StringRecord};
 
 use super::{MAX_ROWS, Record, header, within_limit, within_size};
-use crate::observer;
 use crate::dataset::column::Wanted;
 use crate::decision::quote::excerpt;
+use crate::observer;
 
 #[derive(Clone, Copy)]
 pub struct Dialect {
@@ -40,7 +40,10 @@ pub fn read(text: &str, name: &str, dialects: &[Dialect], wanted: &Wanted) -> Re
                 dialect.check_quoting_is_meant(text, name, &header)?;
                 let mut above = text.lines().take(header.number - 1);
                 if wanted.header.is_none() && above.any(|line| line.contains(char::is_alphanumeric)) {
-                    observer::notice(format!("{name}: the header is on line {}; what is above it is not read", header.number));
+                    observer::notice(format!(
+                        "{name}: the header is on line {}; what is above it is not read",
+                        header.number
+                    ));
                 }
                 return Ok(records);
             }

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::column::Wanted;
 use super::text::with_line_feeds;
-use super::{Limit, read_text};
+use super::{SizeLimit, read_text};
 
 const MAX_ROWS: usize = 1_000_000;
 const MAX_ROW_BYTES: usize = 16 << 20;
@@ -29,7 +29,7 @@ pub struct Record {
 /// The records of the file at `path`, which messages call `name`. Columns that are not `wanted` may be left out.
 pub fn read(path: &Path, name: &str, wanted: &Wanted) -> Result<Vec<Record>> {
     let extension = Path::new(name).extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    let text = || read_text(path, Limit::DATA).map(|text| with_line_feeds(&text));
+    let text = || read_text(path, SizeLimit::DATA).map(|text| with_line_feeds(&text));
     let records = match extension.as_str() {
         "csv" => delimited::read(&text()?, name, delimited::CSV, wanted)?,
         "tsv" | "tab" => delimited::read(&text()?, name, delimited::TSV, wanted)?,
@@ -43,6 +43,13 @@ pub fn read(path: &Path, name: &str, wanted: &Wanted) -> Result<Vec<Record>> {
     };
     ensure!(!records.is_empty(), "{name} has no rows");
     Ok(records)
+}
+
+/// Those of `columns` that the table at `path` has, as an object for each row.
+pub fn read_columns(path: &Path, columns: &[&str]) -> Result<Vec<Value>> {
+    let wanted = Wanted { optional: columns.to_vec(), ..Wanted::default() };
+    let records = read(path, &path.display().to_string(), &wanted)?;
+    Ok(records.into_iter().map(|record| record.cells).collect())
 }
 
 /// Parses JSON as Python and JavaScript write it.

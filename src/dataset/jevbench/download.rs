@@ -8,9 +8,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::Tier;
-use crate::observer;
 use crate::hash::sha256;
 use crate::hub::{self, is_offline};
+use crate::observer;
 use crate::whole::write_whole;
 
 const REPOSITORY: &str = "fstandhartinger/jevbench";

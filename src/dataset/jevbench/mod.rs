@@ -60,7 +60,7 @@ pub fn load(folder: Option<&Path>, tiers: &[Tier]) -> Result<Vec<Task>> {
 }
 
 fn read(path: &Path, tier: Tier) -> Result<Vec<Task>> {
-    let text = read_text(path, super::Limit::DATA)?;
+    let text = read_text(path, super::SizeLimit::DATA)?;
     let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines()).filter(|(_, line)| !line.trim().is_empty());
     let tasks = lines.map(|(number, line)| {
         let origin = format!("{}:{number}", path.display());

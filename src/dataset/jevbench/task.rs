@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{Tier, python};
+use crate::dataset::Row;
 use crate::decision::quote::excerpt;
 use crate::decision::{Content, Kind, Question, Request, json};
 use crate::error::unknown;
@@ -70,11 +71,6 @@ impl Task {
         &self.request.questions()[0]
     }
 
-    /// The label that `expected` stands for.
-    pub fn answer(&self) -> Option<&str> {
-        self.expected.map(|option| self.question().options()[option].name.as_str())
-    }
-
     /// The request that JevBench's own adapter sends, byte for byte.
     pub fn body(&self, model: &str) -> String {
         let given = |key| Some((key, self.fields.question.get(key).filter(|value| !value.is_null())?.clone()));
@@ -86,6 +82,12 @@ impl Task {
         let mut fields = json!(self.fields);
         fields.sort_all_objects();
         python::dumps(&fields)
+    }
+}
+
+impl From<Task> for Row {
+    fn from(task: Task) -> Self {
+        Self { group: task.group, ..Self::new(task.id, task.origin, task.request, vec![task.expected]) }
     }
 }
 

@@ -8,7 +8,7 @@ use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use reqwest::{Url, blocking, redirect};
 use serde_json::Value;
 
-use super::key::{self, Key};
+use super::key::{self, ApiKey};
 use crate::http::{LONGEST_TIMEOUT, USER_AGENT, cause, retry_after};
 use crate::{Error, Failure, Result};
 
@@ -17,17 +17,17 @@ const MAX_REPLY_BYTES: u64 = 64 << 20;
 /// How much of a server's complaint is repeated.
 const MAX_QUOTED_CHARS: usize = 200;
 
-pub(crate) struct Client {
+pub(crate) struct HttpClient {
     http: blocking::Client,
     base_url: String,
-    key: Key,
+    key: ApiKey,
     timeout: Duration,
     /// Whether a server's own words, which may repeat a request, are passed on.
     pub(super) quotes: bool,
 }
 
 /// Whatever a server sent back.
-pub(crate) struct Reply {
+pub(crate) struct HttpReply {
     pub status: u16,
     /// A body that is not JSON is held as a string.
     pub body: Value,
@@ -36,13 +36,13 @@ pub(crate) struct Reply {
 }
 
 /// Why there is no reply.
-pub(crate) enum Silence {
+pub(crate) enum TransportError {
     /// No connection was made, so the server never saw the request.
     Unreachable(String),
     Lost(String),
 }
 
-impl Client {
+impl HttpClient {
     /// A client that keeps its connection open between requests.
     pub fn new(base_url: &str, timeout: Duration) -> Result<Self> {
         Self::with(base_url, timeout, blocking::Client::builder())
@@ -55,7 +55,7 @@ impl Client {
 
     fn with(base_url: &str, timeout: Duration, http: blocking::ClientBuilder) -> Result<Self> {
         let base_url = key::base_url(base_url).map_err(|why| Error::Endpoint(format!("the endpoint {why}")))?;
-        let (key, timeout) = (Key::from_environment(&base_url)?, timeout.min(LONGEST_TIMEOUT));
+        let (key, timeout) = (ApiKey::from_environment(&base_url)?, timeout.min(LONGEST_TIMEOUT));
         // A redirect would send the user's text to a server that they did not name.
         let http = http.user_agent(USER_AGENT).redirect(redirect::Policy::none());
         // Connecting gives up first, so that a host which drops packets is not taken for a slow model.
@@ -70,7 +70,7 @@ impl Client {
     }
 
     /// One attempt, which the time-out covers from connecting to the body's last byte.
-    pub fn post(&self, body: &str) -> Result<Reply, Silence> {
+    pub fn post(&self, body: &str) -> Result<HttpReply, TransportError> {
         let request = self.http.post(format!("{}/v1/systemone", self.base_url)).timeout(self.timeout);
         let mut request = request.header(CONTENT_TYPE, "application/json").header(ACCEPT, "application/json");
         if let Some(key) = self.key.to_send() {
@@ -78,13 +78,13 @@ impl Client {
         }
         let clock = Instant::now();
         let lost = |error: &dyn std::error::Error| {
-            Silence::Lost(match clock.elapsed() >= self.timeout {
+            TransportError::Lost(match clock.elapsed() >= self.timeout {
                 true => format!("no reply within {} s", self.timeout.as_secs_f64()),
                 false => format!("the connection broke ({})", cause(error)),
             })
         };
         let response = request.body(body.to_owned()).send().map_err(|error| match error.is_connect() {
-            true => Silence::Unreachable(format!(
+            true => TransportError::Unreachable(format!(
                 "cannot connect to {} ({}); check the address and that the server is up",
                 self.base_url,
                 cause(&error)
@@ -95,15 +95,15 @@ impl Client {
         let (status, mut bytes) = (response.status().as_u16(), Vec::new());
         response.take(MAX_REPLY_BYTES + 1).read_to_end(&mut bytes).map_err(|error| lost(&error))?;
         if bytes.len() as u64 > MAX_REPLY_BYTES {
-            return Err(Silence::Lost(format!("the reply is over {} MiB", MAX_REPLY_BYTES >> 20)));
+            return Err(TransportError::Lost(format!("the reply is over {} MiB", MAX_REPLY_BYTES >> 20)));
         }
         let mut body = serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
         self.redact_all(&mut body);
-        Ok(Reply { status, body, retry_after, took: clock.elapsed() })
+        Ok(HttpReply { status, body, retry_after, took: clock.elapsed() })
     }
 
     /// Why the server cannot be used now, if the status of `reply` shows that, whatever the request was.
-    pub fn refusal(&self, reply: &Reply) -> Option<String> {
+    pub fn refusal(&self, reply: &HttpReply) -> Option<String> {
         let cure = match reply.status {
             401 | 403 => self.key.cure(&self.base_url),
             402 => "see to the account's credit".to_owned(),
@@ -122,7 +122,7 @@ impl Client {
     }
 
     /// The status, and the server's own words from wherever the SDK would look for them.
-    pub fn complaint(&self, reply: &Reply) -> Failure {
+    pub fn complaint(&self, reply: &HttpReply) -> Failure {
         let places = ["/error", "/error/message", "/message", "/detail", "/detail/message", "/detail/0/msg"];
         let words =
             places.into_iter().chain(["/detail/error_type", ""]).find_map(|at| reply.body.pointer(at)?.as_str());
@@ -154,7 +154,7 @@ impl Client {
     }
 }
 
-impl Reply {
+impl HttpReply {
     /// The body, which an answer must have as a JSON object.
     pub fn object(&self) -> Result<&Value, String> {
         self.body.is_object().then_some(&self.body).ok_or_else(|| "the reply is not a valid JSON object".to_owned())

@@ -10,12 +10,12 @@ const ADDRESS_VARIABLE: &str = "TYPESAFE_BASE_URL";
 const PROVIDER: &str = "https://api.typesafe.ai";
 
 /// The key in the environment, and whether it is for one server.
-pub struct Key {
+pub struct ApiKey {
     secret: Option<String>,
     is_for_server: bool,
 }
 
-impl Key {
+impl ApiKey {
     /// For the server at `base_url`, which is as [`base_url`] gives it.
     pub fn from_environment(base_url: &str) -> Result<Self> {
         let variable = |name| {
@@ -65,7 +65,7 @@ pub fn base_url(written: &str) -> Result<String, String> {
 
 #[test]
 fn a_key_goes_to_its_provider_over_tls_or_else_to_the_one_address_that_it_is_set_for() {
-    let is_sent = |owner, server| Key::new(Some("k".into()), owner, &base_url(server).unwrap()).to_send().is_some();
+    let is_sent = |owner, server| ApiKey::new(Some("k".into()), owner, &base_url(server).unwrap()).to_send().is_some();
     assert!(is_sent(None, "https://API.typesafe.ai:443/v1/"));
     for other in [
         "http://api.typesafe.ai",

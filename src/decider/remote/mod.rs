@@ -10,14 +10,14 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-pub(crate) use client::{Client, Reply, Silence};
+pub(crate) use client::{HttpClient, HttpReply, TransportError};
 pub use policy::Policy;
 
 use super::{Cost, Decider, Outcome};
 use crate::decision::Request;
 use crate::{Error, Failure, Result};
 
-pub(crate) use shape::Shape;
+pub(crate) use shape::RequestShape;
 
 /// The model that a server is asked for when the user names none.
 pub(crate) const DEFAULT_MODEL: &str = "jev-latest";
@@ -29,18 +29,18 @@ pub(crate) const DEFAULT_MODEL: &str = "jev-latest";
 /// A request that stays unanswered while the server answers another is an [`Error::Failed`]. A server that cannot be
 /// used is an [`Error::Endpoint`]. [`Cost::branches`] is the wall time of the attempt that was answered.
 pub struct Remote {
-    client: Client,
+    client: HttpClient,
     model: String,
     policy: Policy,
     answered_by: Mutex<BTreeSet<String>>,
     /// Of each shape.
-    last_answered: Mutex<HashMap<Shape, Request>>,
+    last_answered: Mutex<HashMap<RequestShape, Request>>,
 }
 
 impl Remote {
     /// A decider that asks the server at `base_url` for `model`, or else for `jev-latest`. It sends nothing yet.
     pub fn new(base_url: &str, model: Option<&str>, policy: Policy) -> Result<Self> {
-        let (client, model) = (Client::new(base_url, policy.timeout)?, model.unwrap_or(DEFAULT_MODEL).to_owned());
+        let (client, model) = (HttpClient::new(base_url, policy.timeout)?, model.unwrap_or(DEFAULT_MODEL).to_owned());
         Ok(Self { client, model, policy, answered_by: Mutex::default(), last_answered: Mutex::default() })
     }
 
@@ -62,17 +62,18 @@ impl Remote {
 
     /// The first attempt that is not worth repeating, or else the last that the policy allows.
     /// With it comes whether the server may have worked on an earlier one.
-    fn send(&self, body: &str) -> (Result<Reply, Silence>, bool) {
+    fn send(&self, body: &str) -> (Result<HttpReply, TransportError>, bool) {
         let (clock, mut retries, mut was_begun) = (Instant::now(), 0, false);
         loop {
             let attempt = self.client.post(body);
             let asked = match &attempt {
-                Ok(Reply { status: 408 | 429 | 500 | 502..=599, retry_after, .. }) => *retry_after,
+                Ok(HttpReply { status: 408 | 429 | 500 | 502..=599, retry_after, .. }) => *retry_after,
                 Ok(_) => return (attempt, was_begun),
                 Err(_) => None,
             };
             let Some(wait) = self.policy.wait(retries, asked, clock.elapsed()) else { return (attempt, was_begun) };
-            was_begun |= !matches!(attempt, Ok(Reply { status: 429 | 503 | 529, .. }) | Err(Silence::Unreachable(_)));
+            was_begun |=
+                !matches!(attempt, Ok(HttpReply { status: 429 | 503 | 529, .. }) | Err(TransportError::Unreachable(_)));
             std::thread::sleep(wait);
             retries += 1;
         }
@@ -80,9 +81,9 @@ impl Remote {
 
     fn ask(&self, request: &Request) -> Result<Outcome> {
         let (reply, retried) = self.send(&wire::body(request, &self.model).to_string());
-        let reply = reply.map_err(|silence| match silence {
-            Silence::Unreachable(why) => Error::Endpoint(why),
-            Silence::Lost(why) => Error::Failed(why.into()),
+        let reply = reply.map_err(|error| match error {
+            TransportError::Unreachable(why) => Error::Endpoint(why),
+            TransportError::Lost(why) => Error::Failed(why.into()),
         })?;
         if let Some(why) = self.client.refusal(&reply) {
             return Err(Error::Endpoint(why));
@@ -104,17 +105,17 @@ impl Decider for Remote {
     fn decide(&self, request: &Request) -> Result<Outcome> {
         let failure = match self.ask(request) {
             Ok(outcome) => {
-                locked(&self.last_answered).insert(Shape::of(request), request.clone());
+                locked(&self.last_answered).insert(RequestShape::of(request), request.clone());
                 return Ok(outcome);
             }
             Err(Error::Failed(failure)) => failure,
             Err(error) => return Err(error),
         };
         // No status tells an unknown model from a state that is too long. Another request does.
-        let control = Shape::of(request).control()?;
+        let control = RequestShape::of(request).control()?;
         // A server may take only questions or requests that it knows, so those get a say too.
         let same_questions = Request::new(control.state().clone(), request.questions().clone())?;
-        let answered = locked(&self.last_answered).get(&Shape::of(request)).cloned();
+        let answered = locked(&self.last_answered).get(&RequestShape::of(request)).cloned();
         for control in [control, same_questions].into_iter().chain(answered) {
             match self.ask(&control) {
                 Ok(_) => return Err(Error::Failed(failure)),

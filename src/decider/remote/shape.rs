@@ -6,7 +6,7 @@ use crate::Result;
 use crate::decision::{Kind, Request};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Shape {
+pub struct RequestShape {
     has_object_state: bool,
     has_choice: bool,
     has_score: bool,
@@ -14,7 +14,7 @@ pub struct Shape {
     has_several: bool,
 }
 
-impl Shape {
+impl RequestShape {
     pub fn of(request: &Request) -> Self {
         let has = |kind| request.questions().values().any(|question| question.kind() == kind);
         Self {

@@ -4,10 +4,10 @@ use anyhow::Result;
 use plotters::style::Color;
 
 use super::canvas::Canvas;
-use super::frame::{self, Chart, Entry, Heading, Key};
+use super::frame::{self, Chart, Heading, LegendEntry, LegendKey};
 use super::palette::colour;
 use super::plot::{HEIGHT, Plot};
-use super::scale::{Scale, Unit};
+use super::scale::{Measure, Scale};
 use crate::metrics::Interval;
 use crate::spec::Arm;
 
@@ -26,21 +26,21 @@ pub struct Point {
 }
 
 pub fn latency(heading: Heading, curves: &[Curve]) -> Result<Chart> {
-    let y = Scale::log(heights(curves), [1.0, 10.0], Unit::Milliseconds);
+    let y = Scale::log(heights(curves), [1.0, 10.0], Measure::Milliseconds);
     draw(heading, curves, questions(curves), (y, "median latency (log)"))
 }
 
 pub fn flips(heading: Heading, curves: &[Curve]) -> Result<Chart> {
-    draw(heading, curves, questions(curves), (Scale::linear(heights(curves), Unit::Percent), "flip rate"))
+    draw(heading, curves, questions(curves), (Scale::linear(heights(curves), Measure::Percent), "flip rate"))
 }
 
 pub fn places(heading: Heading, curves: &[Curve]) -> Result<Chart> {
     let x = Scale::places(points(curves).map(|point| point.x as usize).max().unwrap_or(1));
-    draw(heading, curves, (x, "place"), (Scale::linear(heights(curves), Unit::Plain), "mean drift"))
+    draw(heading, curves, (x, "place"), (Scale::linear(heights(curves), Measure::Plain), "mean drift"))
 }
 
-pub fn depth(heading: Heading, curves: &[Curve], (unit, name): (Unit, &str)) -> Result<Chart> {
-    let x = Scale::linear(points(curves).map(|point| point.x), Unit::Plain);
+pub fn depth(heading: Heading, curves: &[Curve], (unit, name): (Measure, &str)) -> Result<Chart> {
+    let x = Scale::linear(points(curves).map(|point| point.x), Measure::Plain);
     draw(heading, curves, (x, "layer"), (Scale::linear(heights(curves), unit), name))
 }
 
@@ -60,10 +60,10 @@ fn draw(heading: Heading, curves: &[Curve], x: (Scale, &str), y: (Scale, &str)) 
     frame::draw(heading, HEIGHT, &legend(curves), |canvas| trace(canvas, &Plot::draw(canvas, x, y)?, curves))
 }
 
-pub(super) fn legend(curves: &[Curve]) -> Vec<Entry> {
+pub(super) fn legend(curves: &[Curve]) -> Vec<LegendEntry> {
     let entry = |(curve, variant): (&Curve, usize)| {
         let twins = curves.iter().filter(|other| other.points == curve.points);
-        (Key::Curve(curve.arm, variant), twins.map(|twin| twin.name.as_str()).collect::<Vec<_>>().join(" = "))
+        (LegendKey::Curve(curve.arm, variant), twins.map(|twin| twin.name.as_str()).collect::<Vec<_>>().join(" = "))
     };
     drawn(curves).map(entry).collect()
 }

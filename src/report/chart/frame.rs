@@ -44,7 +44,7 @@ impl Heading {
 
 /// A sample of a mark, in a legend.
 #[derive(Clone, Copy)]
-pub enum Key {
+pub enum LegendKey {
     Marker(Arm),
     /// A topology's line in one of its variants.
     Curve(Arm, usize),
@@ -53,13 +53,13 @@ pub enum Key {
 }
 
 /// A key and what it means.
-pub type Entry = (Key, String);
+pub type LegendEntry = (LegendKey, String);
 
 /// Lays out the card, and has `body` draw on a canvas of `height` in its middle.
 pub fn draw(
     heading: Heading,
     height: i32,
-    legend: &[Entry],
+    legend: &[LegendEntry],
     body: impl FnOnce(&Canvas) -> Result<()>,
 ) -> Result<Chart> {
     let Heading { file, title, subtitle } = heading;
@@ -90,7 +90,7 @@ pub fn draw(
 }
 
 /// Flows the entries into rows and columns, and gives the height that they take.
-fn place(legend: &[Entry]) -> (Vec<(Key, Vec<String>, Pixel)>, i32) {
+fn place(legend: &[LegendEntry]) -> (Vec<(LegendKey, Vec<String>, Pixel)>, i32) {
     let narrowest = legend.iter().map(|(key, text)| key_width(*key) + text_width(text)).min().unwrap_or(0);
     let pitch = (WIDTH - 2 * MARGIN) / if narrowest < 100 { 4 } else { 2 };
     let (mut x, mut y, mut bottom) = (MARGIN, 18, 0);
@@ -108,20 +108,20 @@ fn place(legend: &[Entry]) -> (Vec<(Key, Vec<String>, Pixel)>, i32) {
     (placed, bottom)
 }
 
-fn key_width(key: Key) -> i32 {
-    if matches!(key, Key::Marker(_) | Key::Swatch(_)) { 19 } else { KEY_WIDTH }
+fn key_width(key: LegendKey) -> i32 {
+    if matches!(key, LegendKey::Marker(_) | LegendKey::Swatch(_)) { 19 } else { KEY_WIDTH }
 }
 
-fn draw_key(card: &Canvas, key: Key, (x, y): Pixel) -> Result<()> {
+fn draw_key(card: &Canvas, key: LegendKey, (x, y): Pixel) -> Result<()> {
     let sample = vec![(x, y), (x + KEY_WIDTH - 6, y)];
     match key {
-        Key::Marker(arm) => card.marker(arm, (x + 7, y)),
-        Key::Curve(arm, variant) => {
+        LegendKey::Marker(arm) => card.marker(arm, (x + 7, y)),
+        LegendKey::Curve(arm, variant) => {
             card.dashed(sample, variant, palette::colour(arm).stroke_width(2))?;
             card.marker(arm, (x + KEY_WIDTH - 13, y))
         }
-        Key::Dashes => card.dashed(sample, 2, FAINT.stroke_width(1)),
-        Key::Swatch(colour) => card.rectangle([(x + 1, y - 6), (x + 13, y + 6)], colour.filled()),
+        LegendKey::Dashes => card.dashed(sample, 2, FAINT.stroke_width(1)),
+        LegendKey::Swatch(colour) => card.rectangle([(x + 1, y - 6), (x + 13, y + 6)], colour.filled()),
     }
 }
 

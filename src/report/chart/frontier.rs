@@ -5,16 +5,16 @@ use plotters::style::Color;
 use plotters::style::text_anchor::HPos;
 
 use super::canvas::{Canvas, Pixel, text_width};
-use super::frame::{self, Chart, Heading, Key};
+use super::frame::{self, Chart, Heading, LegendKey};
 use super::palette::{FAINT, INK, colour};
 use super::plot::Plot;
-use super::scale::{Scale, Unit};
+use super::scale::{Measure, Scale};
 use crate::metrics::{Estimate, Interval};
 use crate::spec::Arm;
 
 const HEIGHT: i32 = 340;
 
-pub struct Point {
+pub struct FrontierPoint {
     pub arm: Arm,
     pub name: String,
     /// Follows the name in the legend.
@@ -24,19 +24,20 @@ pub struct Point {
     pub latency_bounds: Option<Interval>,
 }
 
-pub fn draw(heading: Heading, points: &[Point], noise_floor: Option<f64>) -> Result<Chart> {
+pub fn draw(heading: Heading, points: &[FrontierPoint], noise_floor: Option<f64>) -> Result<Chart> {
     let span = |value: f64, bounds: Option<Interval>| bounds.map_or([value; 3], |ends| [ends.low, value, ends.high]);
     let drifts = points.iter().flat_map(|point| span(point.drift.value, point.drift.interval));
-    let x = Scale::log(drifts.chain(noise_floor), [0.001, 1.0], Unit::Plain).with_zero();
+    let x = Scale::log(drifts.chain(noise_floor), [0.001, 1.0], Measure::Plain).with_zero();
     // With room under the fastest point for its name.
     let latencies = points.iter().flat_map(|point| span(point.latency_ms / 1.2, point.latency_bounds));
-    let y = Scale::log(latencies.chain(points.iter().map(|point| point.latency_ms)), [1.0, 10.0], Unit::Milliseconds);
+    let y =
+        Scale::log(latencies.chain(points.iter().map(|point| point.latency_ms)), [1.0, 10.0], Measure::Milliseconds);
     let ([least_drift, most_drift], [_, most_latency]) = (x.ends(), y.ends());
 
     let shade = FAINT.mix(0.15);
-    let entries = points.iter().map(|point| (Key::Marker(point.arm), format!("{}: {}", point.name, point.note)));
-    let noise_entry = noise_floor.map(|_| (Key::Swatch(shade), "within the noise floor".to_owned()));
-    let legend: Vec<_> = entries.chain([(Key::Dashes, "Pareto front".to_owned())]).chain(noise_entry).collect();
+    let entries = points.iter().map(|point| (LegendKey::Marker(point.arm), format!("{}: {}", point.name, point.note)));
+    let noise_entry = noise_floor.map(|_| (LegendKey::Swatch(shade), "within the noise floor".to_owned()));
+    let legend: Vec<_> = entries.chain([(LegendKey::Dashes, "Pareto front".to_owned())]).chain(noise_entry).collect();
 
     frame::draw(heading, HEIGHT, &legend, |canvas| {
         let axes = ((x, "mean drift of a probability (exact 0, then log)"), (y, "median latency (log)"));
@@ -53,7 +54,7 @@ pub fn draw(heading: Heading, points: &[Point], noise_floor: Option<f64>) -> Res
         let front: Vec<Pixel> = steps.collect();
         canvas.dashed(front.clone(), 2, FAINT.stroke_width(1))?;
         let spots = spots(&plot, points);
-        for (&Point { arm, drift, latency_ms, latency_bounds, .. }, &(x, _)) in points.iter().zip(&spots) {
+        for (&FrontierPoint { arm, drift, latency_ms, latency_bounds, .. }, &(x, _)) in points.iter().zip(&spots) {
             if let Some(Interval { low, high }) = drift.interval {
                 canvas.whisker(plot.at(low, latency_ms), plot.at(high, latency_ms), colour(arm))?;
             }
@@ -68,7 +69,7 @@ pub fn draw(heading: Heading, points: &[Point], noise_floor: Option<f64>) -> Res
 }
 
 /// Where each marker goes. Exact zeros that would hide each other step aside, within the room that zero has.
-fn spots(plot: &Plot, points: &[Point]) -> Vec<Pixel> {
+fn spots(plot: &Plot, points: &[FrontierPoint]) -> Vec<Pixel> {
     let mut spots: Vec<Pixel> = Vec::new();
     for point in points {
         let (x, y) = plot.at(point.drift.value, point.latency_ms);
@@ -80,7 +81,7 @@ fn spots(plot: &Plot, points: &[Point]) -> Vec<Pixel> {
 }
 
 /// The corners of the least latency that each amount of drift buys, up to `last_drift`.
-fn staircase(points: &[Point], last_drift: f64) -> Vec<(f64, f64)> {
+fn staircase(points: &[FrontierPoint], last_drift: f64) -> Vec<(f64, f64)> {
     let mut sorted: Vec<(f64, f64)> = points.iter().map(|point| (point.drift.value, point.latency_ms)).collect();
     sorted.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
     let mut corners: Vec<(f64, f64)> = Vec::new();
@@ -96,7 +97,7 @@ fn staircase(points: &[Point], last_drift: f64) -> Vec<(f64, f64)> {
 }
 
 /// Puts each name in the nearest free place beside its point. A name without one is left to the legend.
-fn name_points(canvas: &Canvas, plot: &Plot, points: &[Point], spots: &[Pixel], front: &[Pixel]) -> Result<()> {
+fn name_points(canvas: &Canvas, plot: &Plot, points: &[FrontierPoint], spots: &[Pixel], front: &[Pixel]) -> Result<()> {
     let [(left, top), (right, bottom)] = plot.corners();
     let overlap = |[a, b]: [Pixel; 2], [c, d]: [Pixel; 2]| a.0 < d.0 && c.0 < b.0 && a.1 < d.1 && c.1 < b.1;
     let mut taken: Vec<[Pixel; 2]> = spots.iter().map(|&(x, y)| [(x - 7, y - 7), (x + 7, y + 7)]).collect();
@@ -136,7 +137,7 @@ mod tests {
 
     #[test]
     fn the_front_steps_down_only_at_points_that_nothing_beats_on_both_axes() {
-        let point = |(value, latency_ms)| Point {
+        let point = |(value, latency_ms)| FrontierPoint {
             arm: Arm::TREE,
             name: String::new(),
             note: String::new(),

@@ -16,7 +16,7 @@ pub const MAX_COLUMNS: usize = 6;
 const LEFT: i32 = MARGIN + 36;
 const ROW_HEIGHT: i32 = 28;
 
-pub struct Grid {
+pub struct HeatMap {
     pub arm: Arm,
     pub lengths: Vec<String>,
     /// A question count, and its drift at each length.
@@ -24,7 +24,7 @@ pub struct Grid {
 }
 
 /// `darkest` is the drift that gets the strongest colour, so that several maps can share a scale.
-pub fn draw(heading: Heading, grid: &Grid, darkest: f64) -> Result<Chart> {
+pub fn draw(heading: Heading, grid: &HeatMap, darkest: f64) -> Result<Chart> {
     let width = (WIDTH - MARGIN - LEFT) / grid.lengths.len() as i32;
     let bottom = 8 + ROW_HEIGHT * grid.rows.len() as i32;
     frame::draw(heading, bottom + 42, &[], |canvas| {

@@ -8,21 +8,23 @@ use plotters::style::text_anchor::HPos;
 use super::canvas::{Canvas, LINE_HEIGHT, MARGIN, WIDTH, wrap};
 use super::frame::{self, Chart, Heading};
 use super::palette::{FAINT, INK, RULE, colour};
-use super::scale::{Scale, Unit};
+use super::scale::{Measure, Scale};
 use crate::metrics::Estimate;
 use crate::spec::Arm;
 
 const NAMES_WIDTH: i32 = 160;
 
-pub struct Row {
+pub struct IntervalRow {
     pub arm: Arm,
     pub name: String,
     pub estimate: Estimate,
 }
 
-pub fn draw(heading: Heading, rows: &[Row], unit: Unit, axis: &str) -> Result<Chart> {
-    let ends = |row: &Row| row.estimate.interval.map_or([row.estimate.value; 2], |bounds| [bounds.low, bounds.high]);
-    let layout = Rows::new(rows.iter().map(|row| row.name.as_str()), Scale::linear(rows.iter().flat_map(ends), unit));
+pub fn draw(heading: Heading, rows: &[IntervalRow], unit: Measure, axis: &str) -> Result<Chart> {
+    let ends =
+        |row: &IntervalRow| row.estimate.interval.map_or([row.estimate.value; 2], |bounds| [bounds.low, bounds.high]);
+    let layout =
+        RowLabels::new(rows.iter().map(|row| row.name.as_str()), Scale::linear(rows.iter().flat_map(ends), unit));
     frame::draw(heading, layout.height(), &[], |canvas| {
         for (row, y) in rows.iter().zip(layout.draw(canvas, axis)?) {
             let [low, high] = ends(row).map(|end| (layout.x(end), y));
@@ -34,12 +36,12 @@ pub fn draw(heading: Heading, rows: &[Row], unit: Unit, axis: &str) -> Result<Ch
 }
 
 /// Named rows over one level axis.
-pub(super) struct Rows {
+pub(super) struct RowLabels {
     names: Vec<Vec<String>>,
     scale: Scale,
 }
 
-impl Rows {
+impl RowLabels {
     pub fn new<'a>(names: impl Iterator<Item = &'a str>, scale: Scale) -> Self {
         Self { names: names.map(|name| wrap(name, NAMES_WIDTH)).collect(), scale }
     }

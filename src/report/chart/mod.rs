@@ -15,4 +15,4 @@ mod scale;
 
 pub use frame::{Chart, Heading};
 pub use palette::colour_code;
-pub use scale::Unit;
+pub use scale::Measure;

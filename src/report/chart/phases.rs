@@ -3,10 +3,10 @@
 use anyhow::Result;
 use plotters::style::Color;
 
-use super::frame::{self, Chart, Heading, Key};
-use super::intervals::Rows;
+use super::frame::{self, Chart, Heading, LegendKey};
+use super::intervals::RowLabels;
 use super::palette::{INK, colour};
-use super::scale::{Scale, Unit};
+use super::scale::{Measure, Scale};
 use crate::spec::Arm;
 
 /// Hue belongs to the topology, so phases differ in strength, and the two outside the model are in ink.
@@ -20,9 +20,10 @@ pub struct Bar {
 
 pub fn draw(heading: Heading, phases: [&str; 4], bars: &[Bar]) -> Result<Chart> {
     let shade = |arm, phase: usize| if matches!(phase, 0 | 3) { INK } else { colour(arm) }.mix(STRENGTHS[phase]);
-    let legend = [0, 1, 2, 3].map(|phase| (Key::Swatch(shade(Arm::INDEPENDENT, phase)), phases[phase].to_owned()));
-    let scale = Scale::linear(bars.iter().map(|bar| bar.phases_ms.iter().sum()), Unit::Milliseconds);
-    let layout = Rows::new(bars.iter().map(|bar| bar.name.as_str()), scale);
+    let legend =
+        [0, 1, 2, 3].map(|phase| (LegendKey::Swatch(shade(Arm::INDEPENDENT, phase)), phases[phase].to_owned()));
+    let scale = Scale::linear(bars.iter().map(|bar| bar.phases_ms.iter().sum()), Measure::Milliseconds);
+    let layout = RowLabels::new(bars.iter().map(|bar| bar.name.as_str()), scale);
     frame::draw(heading, layout.height(), &legend, |canvas| {
         for (bar, y) in bars.iter().zip(layout.draw(canvas, "mean latency")?) {
             let mut start = 0.0;

@@ -13,7 +13,7 @@ const PADDING: f64 = 0.04;
 
 /// How an axis writes its ticks.
 #[derive(Debug, Clone, Copy)]
-pub enum Unit {
+pub enum Measure {
     Plain,
     Percent,
     Milliseconds,
@@ -26,12 +26,12 @@ pub struct Scale {
     is_log: bool,
     has_zero: bool,
     pub ticks: Vec<f64>,
-    unit: Unit,
+    unit: Measure,
 }
 
 impl Scale {
     /// A linear axis that holds 0 and all of `values`.
-    pub fn linear(values: impl IntoIterator<Item = f64>, unit: Unit) -> Self {
+    pub fn linear(values: impl IntoIterator<Item = f64>, unit: Measure) -> Self {
         let (low, high) = values.into_iter().fold((0.0, 0.0), |(low, high), value| (value.min(low), value.max(high)));
         let high = if low == high { 1.0 } else { high };
         let decade = 10f64.powf(((high - low) / 5.0).log10().floor());
@@ -43,7 +43,7 @@ impl Scale {
     }
 
     /// A logarithmic axis that holds the positive ones of `values`, or else `fallback`.
-    pub fn log(values: impl IntoIterator<Item = f64>, fallback: [f64; 2], unit: Unit) -> Self {
+    pub fn log(values: impl IntoIterator<Item = f64>, fallback: [f64; 2], unit: Measure) -> Self {
         let positive = values.into_iter().filter(|&value| value > 0.0).map(|value| [value, value]);
         let [least, most] = positive.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]).unwrap_or(fallback);
         let digits: &[f64] = if most / least < 20.0 { &[1.0, 2.0, 5.0] } else { &[1.0] };
@@ -62,7 +62,7 @@ impl Scale {
         let (low, high) = (values.first().copied().unwrap_or(1.0), values.last().copied().unwrap_or(1.0));
         let room = if low == high { 2.0 } else { 1.0 };
         let (low, high) = (low / room, high * room);
-        let scale = Self { low, high, is_log: true, has_zero: false, ticks: Vec::new(), unit: Unit::Plain };
+        let scale = Self { low, high, is_log: true, has_zero: false, ticks: Vec::new(), unit: Measure::Plain };
         values.dedup_by(|next, kept| scale.position(*next) - scale.position(*kept) < 0.08);
         Self { ticks: values, ..scale }
     }
@@ -70,7 +70,7 @@ impl Scale {
     /// A linear axis of the places from 1 to `last`.
     pub fn places(last: usize) -> Self {
         let ticks = (1..=last).step_by(last.div_ceil(8).max(1)).map(|place| place as f64).collect();
-        Self { low: 0.75, high: last as f64 + 0.25, is_log: false, has_zero: false, ticks, unit: Unit::Plain }
+        Self { low: 0.75, high: last as f64 + 0.25, is_log: false, has_zero: false, ticks, unit: Measure::Plain }
     }
 
     /// Sets the start of a logarithmic axis aside for exact zeros.
@@ -100,10 +100,10 @@ impl Scale {
             value => value.to_string(),
         };
         match self.unit {
-            Unit::Plain => short(tick),
-            Unit::Percent => format!("{}%", short(100.0 * tick)),
-            Unit::Milliseconds if tick >= 1000.0 => format!("{} s", short(tick / 1000.0)),
-            Unit::Milliseconds => format!("{} ms", short(tick)),
+            Measure::Plain => short(tick),
+            Measure::Percent => format!("{}%", short(100.0 * tick)),
+            Measure::Milliseconds if tick >= 1000.0 => format!("{} s", short(tick / 1000.0)),
+            Measure::Milliseconds => format!("{} ms", short(tick)),
         }
     }
 }
@@ -131,7 +131,7 @@ mod tests {
 
     #[test]
     fn an_exact_zero_has_a_tick_of_its_own_well_apart_from_the_tiniest_drift() {
-        let scale = Scale::log([0.0, 1e-12, 0.3], [0.01, 1.0], Unit::Plain).with_zero();
+        let scale = Scale::log([0.0, 1e-12, 0.3], [0.01, 1.0], Measure::Plain).with_zero();
         assert!(scale.ticks.contains(&0.0));
         assert!(scale.position(1e-12) - scale.position(0.0) > 0.1);
         assert!(scale.position(1e-12) < scale.position(1e-11) && scale.position(0.3) < 1.0);

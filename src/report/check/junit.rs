@@ -9,18 +9,18 @@ use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use crate::console::line;
-use crate::gate::{Check, Verdict};
+use crate::gate::{Check, GateVerdict};
 use crate::report::figure;
-use crate::results::Labels;
+use crate::results::CellNames;
 
 struct Case {
     class: &'static str,
     name: String,
-    verdict: Verdict,
+    verdict: GateVerdict,
     message: String,
 }
 
-pub fn render(check: &Check, name: &str, labels: &Labels) -> Result<String> {
+pub fn render(check: &Check, name: &str, labels: &CellNames) -> Result<String> {
     let findings = check.findings().map(|(cell, finding)| {
         let advice = super::advice(finding).map_or(String::new(), |advice| format!("; {advice}"));
         Case {
@@ -31,11 +31,12 @@ pub fn render(check: &Check, name: &str, labels: &Labels) -> Result<String> {
         }
     });
     let gap =
-        |gap: &String| Case { class: "gate", name: line(gap), verdict: Verdict::Inconclusive, message: line(gap) };
+        |gap: &String| Case { class: "gate", name: line(gap), verdict: GateVerdict::Inconclusive, message: line(gap) };
     let cases: Vec<Case> = findings.chain(check.gaps.iter().map(gap)).collect();
 
     let count = |verdict| cases.iter().filter(|case| case.verdict == verdict).count().to_string();
-    let (tests, failures, errors) = (cases.len().to_string(), count(Verdict::Fail), count(Verdict::Inconclusive));
+    let (tests, failures, errors) =
+        (cases.len().to_string(), count(GateVerdict::Fail), count(GateVerdict::Inconclusive));
     let totals =
         |name| [("name", name), ("tests", &*tests), ("failures", &*failures), ("errors", &*errors), ("time", "0")];
     let name = line(name);
@@ -52,8 +53,8 @@ impl Case {
     fn write(&self, xml: &mut Writer<Vec<u8>>) -> io::Result<()> {
         let attributes = [("name", &*self.name), ("classname", self.class), ("time", "0")];
         xml.create_element("testcase").with_attributes(attributes).write_inner_content(|xml| {
-            if self.verdict != Verdict::Pass {
-                let element = xml.create_element(if self.verdict == Verdict::Fail { "failure" } else { "error" });
+            if self.verdict != GateVerdict::Pass {
+                let element = xml.create_element(if self.verdict == GateVerdict::Fail { "failure" } else { "error" });
                 element.with_attributes([("message", &*self.message), ("type", self.verdict.name())]).write_empty()?;
             }
             xml.create_element("system-out").write_text_content(BytesText::new(&self.message)).map(drop)

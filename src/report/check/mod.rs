@@ -7,13 +7,13 @@ use anyhow::Result;
 
 use super::document::{Block, Document, Table};
 use super::{figure, format};
-use crate::gate::{Check, Finding, Verdict};
+use crate::gate::{Check, Finding, GateVerdict};
 use crate::record::Manifest;
-use crate::results::Labels;
+use crate::results::CellNames;
 
 /// How `isolab check` prints.
 #[derive(Debug, Clone, Copy, Default, clap::ValueEnum)]
-pub enum Format {
+pub enum VerdictFormat {
     /// A table.
     #[default]
     Terminal,
@@ -26,13 +26,13 @@ pub enum Format {
 }
 
 /// The verdict on the run that has `manifest`, without a final newline.
-pub fn render(check: &Check, manifest: &Manifest, format: Format) -> Result<String> {
-    let labels = Labels::new(&manifest.cells);
+pub fn render(check: &Check, manifest: &Manifest, format: VerdictFormat) -> Result<String> {
+    let labels = CellNames::new(&manifest.cells);
     let text = match format {
-        Format::Terminal => format::terminal::render(&blocks(check, &labels), &headline(check)),
-        Format::Json => json::render(check, &manifest.name)?,
-        Format::Junit => junit::render(check, &manifest.name, &labels)?,
-        Format::Markdown => format::markdown::render(&Document {
+        VerdictFormat::Terminal => format::terminal::render(&blocks(check, &labels), &headline(check)),
+        VerdictFormat::Json => json::render(check, &manifest.name)?,
+        VerdictFormat::Junit => junit::render(check, &manifest.name, &labels)?,
+        VerdictFormat::Markdown => format::markdown::render(&Document {
             title: format!("isolab check: {}", manifest.name),
             headline: headline(check),
             lead: blocks(check, &labels),
@@ -44,7 +44,7 @@ pub fn render(check: &Check, manifest: &Manifest, format: Format) -> Result<Stri
 
 pub(super) fn headline(check: &Check) -> String {
     let count = |verdict| check.findings().filter(|(_, finding)| finding.verdict == verdict).count();
-    let [passed, undecided, failed] = [Verdict::Pass, Verdict::Inconclusive, Verdict::Fail].map(count);
+    let [passed, undecided, failed] = [GateVerdict::Pass, GateVerdict::Inconclusive, GateVerdict::Fail].map(count);
     let verdict = check.verdict().name().to_uppercase();
     let gaps =
         if check.gaps.is_empty() { String::new() } else { format!(", {}", figure::count(check.gaps.len(), "gap")) };
@@ -52,7 +52,7 @@ pub(super) fn headline(check: &Check) -> String {
 }
 
 /// The findings from the worst to the best, and then the gaps.
-pub(super) fn blocks(check: &Check, labels: &Labels) -> Vec<Block> {
+pub(super) fn blocks(check: &Check, labels: &CellNames) -> Vec<Block> {
     let mut findings: Vec<_> = check.findings().collect();
     findings.sort_by_key(|(_, finding)| std::cmp::Reverse(finding.verdict));
     let mut table = Table::new("", &["Cell", "Verdict", "Budget", "Observed (90% interval)", "States", "Note"], &[]);
@@ -72,5 +72,5 @@ pub(super) fn blocks(check: &Check, labels: &Labels) -> Vec<Block> {
 }
 
 fn advice(finding: &Finding) -> Option<String> {
-    (finding.verdict == Verdict::Inconclusive).then(|| figure::advice(finding))
+    (finding.verdict == GateVerdict::Inconclusive).then(|| figure::advice(finding))
 }

@@ -2,18 +2,19 @@
 
 use super::{effort, remedies, server};
 use crate::gate::rivals::DEFAULT_FLIP_RATE;
-use crate::gate::{Finding, Verdict};
+use crate::gate::{Finding, GateVerdict};
 use crate::metrics::ALPHA;
 use crate::report::document::{Block, Table};
 use crate::report::figure::{self, count, factor, or_missing, percent};
+use crate::report::findings::{Findings, reference};
 use crate::report::recommendation::{Candidate, Ranking, Recommendation, speedup};
-use crate::report::study::{Study, reference};
-use crate::results::{Axis, Quality, Summary};
+use crate::results::{Quality, Summary};
+use crate::spec::Axis;
 
 const NOT_SHOWN_FASTER: &str = "meets the budget but is not shown to be faster than independent";
 
 /// The headline and the sentences that back it, for the study's first workload.
-pub fn answer(study: &Study) -> (String, Vec<String>) {
+pub fn answer(study: &Findings) -> (String, Vec<String>) {
     let Some(workload) = study.workloads().into_iter().next() else {
         let refusal = study.unfitted.first().and_then(|summary| summary.fitting.refusal.as_ref());
         let headline =
@@ -36,7 +37,7 @@ pub fn answer(study: &Study) -> (String, Vec<String>) {
             headline = format!("{floor}{accuracy}");
         } else if !judged.is_near_floor() {
             reasons.push(accuracy);
-        } else if reference(&workload).is_none() || study.run.manifest.endpoint.is_some() {
+        } else if reference(&workload).is_none() || !study.run.manifest.capabilities().takes_topology {
             reasons.push(accuracy);
             headline.push_str(" The model is also near its floor.");
         } else {
@@ -58,7 +59,7 @@ pub fn answer(study: &Study) -> (String, Vec<String>) {
     (headline, reasons)
 }
 
-fn recommend(study: &Study, workload: &[&Summary]) -> (String, Vec<String>) {
+fn recommend(study: &Findings, workload: &[&Summary]) -> (String, Vec<String>) {
     if reference(workload).is_none() {
         let cure = "Add independent to the sweep's topologies to measure drift and speedup.";
         return ("There is no reference, so no topology can be recommended.".to_owned(), vec![cure.to_owned()]);
@@ -105,7 +106,7 @@ fn recommend(study: &Study, workload: &[&Summary]) -> (String, Vec<String>) {
 
     let is_faster =
         |candidate: &&Candidate| subject.is_none_or(|subject| speedup(candidate.summary) > speedup(subject.summary));
-    let passed = subject.filter(|subject| subject.verdict() == Some(Verdict::Pass));
+    let passed = subject.filter(|subject| subject.verdict() == Some(GateVerdict::Pass));
     let tied = passed.map(|best| ranking.tied_with(best)).unwrap_or_default();
     let is_tied = |candidate: &Candidate| tied.iter().any(|other| other.summary.id == candidate.summary.id);
     let faster = ranking.candidates.iter().take_while(is_faster).filter(|candidate| !is_tied(candidate));
@@ -156,7 +157,7 @@ fn evidence(name: &str, candidate: &Candidate) -> String {
 
 fn passed_over(name: &str, candidate: &Candidate) -> String {
     let against = |finding: &Finding| format!("{} against {}", figure::observed(finding), figure::limit(finding.limit));
-    let failure = candidate.findings.iter().find(|finding| finding.verdict == Verdict::Fail);
+    let failure = candidate.findings.iter().find(|finding| finding.verdict == GateVerdict::Fail);
     let why = match (failure, candidate.weakest()) {
         _ if candidate.summary.has_low_label_mass() && failure.is_some() => {
             "fails its readout, with a low label mass".to_owned()
@@ -170,7 +171,7 @@ fn passed_over(name: &str, candidate: &Candidate) -> String {
     format!("Faster: {name} reaches {} but {why}.", factor(speedup(candidate.summary)))
 }
 
-fn accuracy(study: &Study, summary: &Summary, quality: &Quality) -> String {
+fn accuracy(study: &Findings, summary: &Summary, quality: &Quality) -> String {
     format!(
         "Accuracy with {} is {}, against {} for the commonest answer and {} by chance.",
         study.labels.layout(&summary.cell),
@@ -181,7 +182,7 @@ fn accuracy(study: &Study, summary: &Summary, quality: &Quality) -> String {
 }
 
 /// The recommendation for each workload, when there are several.
-pub fn choices(study: &Study) -> Vec<Block> {
+pub fn choices(study: &Findings) -> Vec<Block> {
     let mut table =
         Table::new("The answer for each workload", &["Deploy", "Workload", "Note"], &["Speedup", "Flip rate"]);
     for workload in study.workloads() {

@@ -2,11 +2,11 @@
 
 use crate::report::document::Block;
 use crate::report::figure::{duration, factor, number, or_missing, percent};
-use crate::report::study::Study;
+use crate::report::findings::Findings;
 
 const MAX_ROWS: usize = 24;
 
-pub fn brief(study: &Study) -> Vec<Block> {
+pub fn brief(study: &Findings) -> Vec<Block> {
     let figures = ["Latency", "Speedup", "Flips", "Max drift", "Noise floor", "Accuracy", "Floor"];
     let mut table = study.table("", figures, |summary| {
         let (drift, quality) = (summary.drift(), summary.quality.as_ref());

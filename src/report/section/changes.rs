@@ -4,14 +4,14 @@ use std::collections::HashSet;
 
 use crate::report::document::{Block, Section, Table};
 use crate::report::figure::{number, or_missing, percent};
-use crate::report::study::Study;
-use crate::results::{Against, Decided, Labels, Pair};
+use crate::report::findings::Findings;
+use crate::results::{Against, CellNames, Decided, Pair};
 use crate::spec::{Arm, Cell};
 
 const SHOWN: usize = 10;
 const STATE_CHARACTERS: usize = 4000;
 
-pub fn section(study: &Study) -> Option<Section> {
+pub fn section(study: &Findings) -> Option<Section> {
     let pairs = study.summaries.iter().flat_map(|summary| {
         let pairing = study.run.pairing(summary.id, Against::Reference);
         pairing.into_iter().flat_map(|pairing| pairing.pairs()).map(|pair| (&summary.cell, pair))
@@ -20,7 +20,7 @@ pub fn section(study: &Study) -> Option<Section> {
 }
 
 /// The flips among `pairs` with the largest drift, one per question. `base` names the other side.
-pub fn worst<'a>(pairs: impl Iterator<Item = (&'a Cell, Pair<'a>)>, labels: &Labels, base: &str) -> Option<Section> {
+pub fn worst<'a>(pairs: impl Iterator<Item = (&'a Cell, Pair<'a>)>, labels: &CellNames, base: &str) -> Option<Section> {
     let mut flips: Vec<_> = pairs.filter(|(_, pair)| pair.is_flip()).map(|flip| (flip.1.max_drift(), flip)).collect();
     // A generated answer is all or nothing, so its large drift says little: such flips come last.
     let is_generated = |cell: &Cell| cell.topology == Arm::Generate;

@@ -3,16 +3,16 @@
 use anyhow::Result;
 
 use crate::report::chart::curves::{self, Curve, Point};
-use crate::report::chart::{Heading, Unit};
+use crate::report::chart::{Heading, Measure};
 use crate::report::document::{Block, Section};
 use crate::report::figure::{duration, estimate, or_missing, percent, points};
-use crate::report::study::{Group, Study, group};
-use crate::results::{Against, Axis, Labels, Summary};
-use crate::spec::{Calibration, Layer, Probe};
+use crate::report::findings::{Findings, Group, group};
+use crate::results::{Against, CellNames, Summary};
+use crate::spec::{Axis, Calibration, Layer, Probe};
 
 type Height = fn(&Summary) -> Option<Point>;
 
-pub fn section(study: &Study) -> Result<Option<Section>> {
+pub fn section(study: &Findings) -> Result<Option<Section>> {
     if study.summaries.iter().all(|summary| summary.cell.layer == Layer::Last) {
         return Ok(None);
     }
@@ -22,12 +22,13 @@ pub fn section(study: &Study) -> Result<Option<Section>> {
     };
     let latency: Height = |summary| Some(Point { x: 0.0, y: summary.speed.as_ref()?.p50_ms, bounds: None });
     let kinds = [
-        ("depth-accuracy", "Accuracy by depth", accuracy, (Unit::Percent, "accuracy")),
-        ("depth-latency", "Latency by depth", latency, (Unit::Milliseconds, "median latency")),
+        ("depth-accuracy", "Accuracy by depth", accuracy, (Measure::Percent, "accuracy")),
+        ("depth-latency", "Latency by depth", latency, (Measure::Milliseconds, "median latency")),
     ];
     let mut charts = Vec::new();
     for (index, cells) in study.remedies().into_iter().enumerate() {
-        let subject = format!("{}: {}", study.labels.layout(&cells[0].cell), study.subject(cells[0], &Axis::REMEDIES));
+        let subject =
+            format!("{}: {}", study.labels.layout(&cells[0].cell), study.subject(cells[0], &Axis::remedies()));
         // A calibration changes no time and hardly an answer, so its curves would only hide the others.
         let least = cells.iter().map(|summary| summary.cell.calibration).min().unwrap_or(Calibration::None);
         let lines = group(cells.into_iter().filter(|summary| summary.cell.calibration == least), &[Axis::Layer]);
@@ -58,11 +59,11 @@ pub fn section(study: &Study) -> Result<Option<Section>> {
     Ok(Section::new("Depth", introduction, Block::charts(charts).into_iter().chain(Block::table(table))))
 }
 
-fn curve(study: &Study, line: &Group, height: Height) -> Option<Curve> {
+fn curve(study: &Findings, line: &Group, height: Height) -> Option<Curve> {
     let point = |summary: &&Summary| Some(Point { x: study.run.depth(&summary.cell)? as f64, ..height(summary)? });
     let (mut points, cell) = (Vec::from_iter(line.iter().filter_map(point)), &line[0].cell);
     points.sort_by(|a, b| a.x.total_cmp(&b.x));
-    let name = match Labels::remedy(cell, &[Axis::Layer]) {
+    let name = match CellNames::remedy(cell, &[Axis::Layer]) {
         raw if cell.probe == Probe::None => format!("the model's head, {raw}"),
         probe => probe,
     };

@@ -9,11 +9,11 @@ use crate::report::chart::curves::{self, Curve, Point};
 use crate::report::chart::{Chart, Heading, heat_map};
 use crate::report::document::{Block, Section, Table};
 use crate::report::figure::{estimate, number, or_missing, percent, points};
-use crate::report::study::{Group, Study};
-use crate::results::{Against, Axis, Drift, Pair, Summary};
-use crate::spec::Arm;
+use crate::report::findings::{Findings, Group};
+use crate::results::{Against, Drift, Pair, Summary};
+use crate::spec::{Axis};
 
-pub fn section(study: &Study) -> Result<Option<Section>> {
+pub fn section(study: &Findings) -> Result<Option<Section>> {
     let charts = [Block::charts(heat_maps(study)?), Block::charts(places(study)?)].into_iter().flatten();
     let tables = [types(study), directions(study), sheets(study)].into_iter().flat_map(Block::table);
     let introduction = "Cells that did not drift at all are left out.";
@@ -25,7 +25,7 @@ fn moved(summary: &Summary) -> Option<&Drift> {
     summary.drift().filter(|drift| drift.max_drift > 0.0)
 }
 
-fn pairs<'a>(study: &Study<'a>, summary: &Summary) -> impl Iterator<Item = Pair<'a>> + use<'a> {
+fn pairs<'a>(study: &Findings<'a>, summary: &Summary) -> impl Iterator<Item = Pair<'a>> + use<'a> {
     study.run.pairing(summary.id, Against::Reference).into_iter().flat_map(|pairing| pairing.pairs())
 }
 
@@ -33,7 +33,7 @@ pub fn flips_and_drift(drift: &Drift) -> String {
     format!("{} · {}", percent(drift.flip_rate.value), number(drift.mean.value))
 }
 
-fn heat_maps(study: &Study) -> Result<Vec<Chart>> {
+fn heat_maps(study: &Findings) -> Result<Vec<Chart>> {
     const SPREAD: [Axis; 2] = [Axis::Questions, Axis::StateTokens];
     let darkest = study.summaries.iter().filter_map(|s| moved(s)).map(|drift| drift.mean.value).fold(0.0, f64::max);
     let mut charts = Vec::new();
@@ -53,7 +53,7 @@ fn heat_maps(study: &Study) -> Result<Vec<Chart>> {
                 let name = count.map_or("all".to_owned(), |count| count.to_string());
                 (name, lengths.iter().map(|&length| drift(count, length)).collect())
             };
-            let grid = heat_map::Grid {
+            let grid = heat_map::HeatMap {
                 arm: named.cell.topology,
                 lengths: lengths.iter().map(ToString::to_string).collect(),
                 rows: counts.iter().map(row).collect(),
@@ -73,7 +73,7 @@ fn by_evidence<'a>(cells: &Group<'a>) -> Vec<Group<'a>> {
     if positions.is_empty() { vec![cells.clone()] } else { positions.into_iter().map(at).collect() }
 }
 
-fn places(study: &Study) -> Result<Vec<Chart>> {
+fn places(study: &Findings) -> Result<Vec<Chart>> {
     let curve = |summary: &&Summary| {
         let arm = summary.cell.topology;
         moved(summary).filter(|_| !arm.is_isolated())?;
@@ -102,7 +102,7 @@ fn places(study: &Study) -> Result<Vec<Chart>> {
     Ok(charts)
 }
 
-fn types(study: &Study) -> Table {
+fn types(study: &Findings) -> Table {
     let kinds = [Kind::Choice, Kind::Score, Kind::Noul];
     study.table(
         "By question type: flip rate · mean drift",
@@ -118,7 +118,7 @@ fn types(study: &Study) -> Table {
     )
 }
 
-fn directions(study: &Study) -> Table {
+fn directions(study: &Findings) -> Table {
     let figures = ["Flips", "Right to wrong", "Wrong to right", "Accuracy lost, points", "Reference's median margin"];
     study.table("Which way answers flipped", figures, |summary| {
         let drift = summary.drift().filter(|drift| drift.flips > 0)?;
@@ -134,7 +134,7 @@ fn directions(study: &Study) -> Table {
 }
 
 /// The parts are distances between three sets of answers, so they need not add up to the whole.
-fn sheets(study: &Study) -> Table {
+fn sheets(study: &Findings) -> Table {
     let figures = ["In all", "Wording (size 1 against independent)", "Companions (against size 1)"];
     study.table("A sheet's wording and its companions: flip rate · mean drift", figures, |summary| {
         let companions = flips_and_drift(summary.against(Against::SheetOfOne)?);

@@ -1,15 +1,15 @@
 //! Where each cell stopped, and how far its times were repeated.
 
-use crate::gate::Evidence;
+use crate::gate::Observations;
 use crate::metrics::ALPHA;
 use crate::report::document::{Block, Section, Table};
 use crate::report::figure::{self, count, factor, or_missing, percent};
-use crate::report::study::Study;
+use crate::report::findings::Findings;
 use crate::results::{Repeating, Summary};
 use crate::spec::{Arm, Stop};
 
 /// A sentence for the report's opening, if any cell stopped early.
-pub fn stopped_early(study: &Study) -> Option<String> {
+pub fn stopped_early(study: &Findings) -> Option<String> {
     let manifest = &study.run.manifest;
     let states = || manifest.stopped.values().map(|stopped| stopped.states);
     let (first, last) = (states().min()?, states().max()?);
@@ -28,7 +28,7 @@ pub fn stopped_early(study: &Study) -> Option<String> {
     ))
 }
 
-pub fn stops(study: &Study) -> Option<Section> {
+pub fn stops(study: &Findings) -> Option<Section> {
     if study.run.manifest.stop == Stop::Never || study.run.manifest.shard.is_some() {
         return None;
     }
@@ -43,7 +43,7 @@ pub fn stops(study: &Study) -> Option<Section> {
     Section::new("Stopping", introduction, Block::table(table))
 }
 
-fn why(study: &Study, summary: &Summary) -> String {
+fn why(study: &Findings, summary: &Summary) -> String {
     let manifest = &study.run.manifest;
     let Some(stopped) = manifest.stopped.get(&summary.id) else {
         let mut alike = manifest
@@ -63,7 +63,7 @@ fn why(study: &Study, summary: &Summary) -> String {
         return "Every cell that is compared with it had stopped.".to_owned();
     }
     let findings =
-        stopped.limits.iter().flat_map(|budget| Evidence::from(summary).judge(budget, ALPHA)).map(|finding| {
+        stopped.limits.iter().flat_map(|budget| Observations::from(summary).judge(budget, ALPHA)).map(|finding| {
             format!(
                 "{}: {}, with {}.",
                 figure::limit(finding.limit),
@@ -74,7 +74,7 @@ fn why(study: &Study, summary: &Summary) -> String {
     Vec::from_iter(findings).join(" ")
 }
 
-pub fn repeats(study: &Study) -> Option<Section> {
+pub fn repeats(study: &Findings) -> Option<Section> {
     let seconds = study.run.manifest.repeat_seconds?;
     let reach = percent(Repeating::REACH);
     let mut table = Table::new("", &["Cell", "Outcome"], &["Timed requests", "Speedup"]);

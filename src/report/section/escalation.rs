@@ -8,24 +8,24 @@ use crate::report::chart::curves::{Curve, Point};
 use crate::report::chart::{Heading, risk};
 use crate::report::document::{Block, Section};
 use crate::report::figure::{MISSING, percent};
-use crate::report::study::{Study, group};
-use crate::results::{Axis, Labels, Summary};
-use crate::spec::Arm;
+use crate::report::findings::{Findings, group};
+use crate::results::{CellNames, Summary};
+use crate::spec::{Arm, Axis};
 
-pub fn section(study: &Study) -> Result<Option<Section>> {
+pub fn section(study: &Findings) -> Result<Option<Section>> {
     let target = study.run.manifest.target_error;
     // A generated answer has no confidence.
     let escalation = |summary: &Summary| summary.escalation.clone().filter(|_| summary.cell.topology != Arm::Generate);
-    let (mut charts, spread) = (Vec::new(), [&Axis::LAYOUT[..], &Axis::REMEDIES].concat());
+    let (mut charts, spread) = (Vec::new(), [Axis::layout(), Axis::remedies()].concat());
     for series in study.groups(&[&spread[..], &[Axis::Questions]].concat()) {
         let Some(workload) = group(series, &spread).into_iter().next() else { continue };
         let mut curves = Vec::new();
-        for remedies in group(workload.iter().copied(), &Axis::REMEDIES) {
+        for remedies in group(workload.iter().copied(), &Axis::remedies()) {
             let plain = plainest(&remedies);
             for summary in [Some(plain), best(&remedies).filter(|best| best.id != plain.id)].into_iter().flatten() {
                 let Some(found) = escalation(summary) else { continue };
                 let remedy = if remedies.len() > 1 {
-                    format!(", {}", Labels::remedy(&summary.cell, &[]))
+                    format!(", {}", CellNames::remedy(&summary.cell, &[]))
                 } else {
                     String::new()
                 };
@@ -39,7 +39,7 @@ pub fn section(study: &Study) -> Result<Option<Section>> {
                 "risk",
                 charts.len(),
                 "Risk against coverage",
-                study.subject(workload[0], &Axis::REMEDIES),
+                study.subject(workload[0], &Axis::remedies()),
             );
             charts.push(risk::draw(heading, &curves, target)?);
         }

@@ -6,11 +6,11 @@ use crate::metrics::Interval;
 use crate::report::chart::{Heading, frontier};
 use crate::report::document::{Block, Section};
 use crate::report::figure::{count, duration, estimate, factor, flip_rate, number, or_missing, percent};
-use crate::report::study::{Study, reference};
+use crate::report::findings::{Findings, reference};
 use crate::results::Summary;
 use crate::spec::Arm;
 
-pub fn section(study: &Study) -> Result<Option<Section>> {
+pub fn section(study: &Findings) -> Result<Option<Section>> {
     if study
         .summaries
         .iter()
@@ -48,7 +48,7 @@ pub fn section(study: &Study) -> Result<Option<Section>> {
     Ok(Section::new("Frontier", introduction, blocks))
 }
 
-fn point(study: &Study, summary: &Summary, reference: &Summary) -> Option<frontier::Point> {
+fn point(study: &Findings, summary: &Summary, reference: &Summary) -> Option<frontier::FrontierPoint> {
     let (drift, speedup) = (summary.drift()?, summary.speedup?);
     // This is the cell's own median, unless it was timed on other states or in another sitting than the reference.
     let latency_ms = reference.speed.as_ref()?.p50_ms / speedup.value;
@@ -60,7 +60,7 @@ fn point(study: &Study, summary: &Summary, reference: &Summary) -> Option<fronti
     };
     // Pairing takes out the states' own lengths, which the topologies share.
     let at = |bound: f64| latency_ms * speedup.value / bound;
-    Some(frontier::Point {
+    Some(frontier::FrontierPoint {
         arm: summary.cell.topology,
         name: study.labels.layout(&summary.cell),
         note: format!("{}, {changes}", factor(speedup.value)),
@@ -71,7 +71,7 @@ fn point(study: &Study, summary: &Summary, reference: &Summary) -> Option<fronti
 }
 
 /// Says so when `tree` stood in for the reference.
-fn stand_ins(study: &Study) -> Option<Block> {
+fn stand_ins(study: &Findings) -> Option<Block> {
     let references = study.summaries.iter().filter(|summary| summary.cell.topology == Arm::INDEPENDENT);
     let reference = references.filter(|summary| summary.stand_in_states > 0).max_by_key(|s| s.stand_in_states)?;
     Some(Block::Text(format!(

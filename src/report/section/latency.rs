@@ -5,14 +5,14 @@ use anyhow::Result;
 use crate::report::chart::{Heading, phases};
 use crate::report::document::{Block, Section, Table};
 use crate::report::figure::{bytes, duration, number, or_missing};
-use crate::report::study::Study;
+use crate::report::findings::Findings;
 use crate::results::{Speed, Summary};
 
-pub fn section(study: &Study) -> Result<Option<Section>> {
+pub fn section(study: &Findings) -> Result<Option<Section>> {
     if study.summaries.iter().all(|summary| summary.speed.is_none()) {
         return Ok(None);
     }
-    if study.run.manifest.endpoint.is_some() {
+    if !study.run.manifest.capabilities().has_model {
         return Ok(server(study));
     }
     let mut charts = Vec::new();
@@ -61,7 +61,7 @@ pub fn section(study: &Study) -> Result<Option<Section>> {
 }
 
 /// A client sees no phases, tokens or memory.
-fn server(study: &Study) -> Option<Section> {
+fn server(study: &Findings) -> Option<Section> {
     let table = study.table("Time per state", ["p50", "p95", "Timed requests", "Decisions per second"], |summary| {
         let speed = summary.speed.as_ref()?;
         Some([

@@ -27,10 +27,10 @@ pub use provenance::facts;
 pub use warnings::warnings;
 
 use super::document::Section;
-use super::study::Study;
+use super::findings::Findings;
 
 /// The sections under the answer, in reading order.
-pub fn all(study: &Study) -> Result<Vec<Section>> {
+pub fn all(study: &Findings) -> Result<Vec<Section>> {
     let sections = [
         server::section(study),
         frontier::section(study)?,

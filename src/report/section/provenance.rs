@@ -46,7 +46,7 @@ pub fn facts(caption: &str, manifest: &Manifest) -> Table {
     let mut fact = |item: &str, value: &str| table.push(None, [item.to_owned(), value.to_owned()]);
     let memory = bytes(hardware.memory_bytes as f64);
     fact(
-        if manifest.endpoint.is_some() { "Client" } else { "Machine" },
+        if manifest.capabilities().has_model { "Machine" } else { "Client" },
         &format!("{}, {}, {memory}, {}", hardware.cpu, count(hardware.cores, "core"), hardware.os),
     );
     match &manifest.endpoint {

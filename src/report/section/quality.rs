@@ -6,7 +6,7 @@ use crate::report::chart::curves::{Curve, Point};
 use crate::report::chart::{Heading, reliability};
 use crate::report::document::{Block, Section};
 use crate::report::figure::{estimate, number, or_missing, percent};
-use crate::report::study::Study;
+use crate::report::findings::Findings;
 use crate::results::{Quality, Summary};
 use crate::spec::Arm;
 
@@ -15,7 +15,7 @@ pub fn reliability_curve(summary: &Summary, quality: &Quality, name: String) -> 
     quality.ece.map(|_| Curve { arm: summary.cell.topology, name, points: points.collect() })
 }
 
-pub fn section(study: &Study) -> Result<Option<Section>> {
+pub fn section(study: &Findings) -> Result<Option<Section>> {
     let curve =
         |summary: &&Summary| reliability_curve(summary, summary.quality.as_ref()?, study.labels.layout(&summary.cell));
     let mut charts = Vec::new();

@@ -5,11 +5,12 @@ use anyhow::Result;
 use super::drift::flips_and_drift;
 use super::quality::reliability_curve;
 use crate::report::chart::curves::Curve;
-use crate::report::chart::{Heading, Unit, intervals, reliability};
+use crate::report::chart::{Heading, Measure, intervals, reliability};
 use crate::report::document::{Block, Section, Table};
 use crate::report::figure::{estimate, factor, number, or_missing, percent, points};
-use crate::report::study::{Group, Study};
-use crate::results::{Against, Axis, Labels, Quality, Summary};
+use crate::report::findings::{Findings, Group};
+use crate::results::{Against, CellNames, Quality, Summary};
+use crate::spec::Axis;
 
 fn nll(summary: &Summary) -> Option<f64> {
     summary.quality.as_ref()?.nll
@@ -27,32 +28,32 @@ pub fn plainest<'a>(group: &Group<'a>) -> &'a Summary {
 }
 
 /// A sentence on the best remedy of the opening workload.
-pub fn verdict(study: &Study) -> Option<String> {
+pub fn verdict(study: &Findings) -> Option<String> {
     let group = study.remedies().into_iter().next()?;
     let (best, plain) = (best(&group)?, plainest(&group));
     let scores = |quality: &Quality| {
         let (ece, nll) = (or_missing(quality.ece, |ece| number(ece.value)), or_missing(quality.nll, number));
         format!("accuracy {}, ECE {ece} and NLL {nll}", percent(quality.accuracy.value))
     };
-    let (name, after) = (Labels::remedy(&best.cell, &[]), scores(best.quality.as_ref()?));
+    let (name, after) = (CellNames::remedy(&best.cell, &[]), scores(best.quality.as_ref()?));
     let before = if plain.id == best.id { best.quality_before.as_ref() } else { plain.quality.as_ref() };
     let other = if plain.id == best.id {
         "before the fit".to_owned()
     } else {
-        format!("for {}", Labels::remedy(&plain.cell, &[]))
+        format!("for {}", CellNames::remedy(&plain.cell, &[]))
     };
     let against = before.map_or(String::new(), |before| format!(", against {} {other}", scores(before)));
     Some(format!("The lowest log loss is that of \"{name}\", with {after}{against}."))
 }
 
-pub fn section(study: &Study) -> Result<Option<Section>> {
+pub fn section(study: &Findings) -> Result<Option<Section>> {
     let groups = study.remedies();
     let (mut reliabilities, mut errors) = (Vec::new(), Vec::new());
     for group in &groups {
         let (plain, Some(best)) = (plainest(group), best(group)) else { continue };
-        let subject = || format!("{}: {}", study.labels.layout(&plain.cell), study.subject(plain, &Axis::REMEDIES));
+        let subject = || format!("{}: {}", study.labels.layout(&plain.cell), study.subject(plain, &Axis::remedies()));
         let named = |summary: &Summary| {
-            reliability_curve(summary, summary.quality.as_ref()?, Labels::remedy(&summary.cell, &[]))
+            reliability_curve(summary, summary.quality.as_ref()?, CellNames::remedy(&summary.cell, &[]))
         };
         let before = || reliability_curve(best, best.quality_before.as_ref()?, "before the fit".to_owned());
         let curves: Vec<Curve> =
@@ -64,14 +65,14 @@ pub fn section(study: &Study) -> Result<Option<Section>> {
         let row = |summary: &&Summary| {
             let cost = summary.remedy_speedup.filter(|speedup| speedup.value != 1.0);
             let cost = cost.map_or(String::new(), |speedup| format!(" ({} the time)", factor(1.0 / speedup.value)));
-            let name = Labels::remedy(&summary.cell, &[]) + &cost;
-            Some(intervals::Row { arm: summary.cell.topology, name, estimate: summary.quality.as_ref()?.ece? })
+            let name = CellNames::remedy(&summary.cell, &[]) + &cost;
+            Some(intervals::IntervalRow { arm: summary.cell.topology, name, estimate: summary.quality.as_ref()?.ece? })
         };
         let rows: Vec<_> = group.iter().filter_map(row).collect();
         errors.push(intervals::draw(
             Heading::new("remedy-ece", errors.len(), "ECE by remedy", subject()),
             &rows,
-            Unit::Plain,
+            Measure::Plain,
             "ECE",
         )?);
     }
@@ -85,7 +86,7 @@ pub fn section(study: &Study) -> Result<Option<Section>> {
     Ok(Section::new("Remedies", &introduction, Block::charts(charts).into_iter().chain(tables)))
 }
 
-fn gains(study: &Study) -> Table {
+fn gains(study: &Findings) -> Table {
     let figures =
         ["Accuracy gained, points", "ECE before the fit", "ECE", "ECE floor", "NLL", "Brier", "Time", "Tokens"];
     study.table("Against the raw readout", figures, |summary| {
@@ -106,7 +107,7 @@ fn gains(study: &Study) -> Table {
     })
 }
 
-fn orders(study: &Study) -> Table {
+fn orders(study: &Findings) -> Table {
     let figures = ["Decisions", "Without debiasing", "With it", "Saved, points"];
     study.table("Order flips, on orders that are no rotation of the original", figures, |summary| {
         let unseen = summary.unseen.as_ref()?;
@@ -120,7 +121,7 @@ fn orders(study: &Study) -> Table {
 }
 
 /// A fit that flattens probabilities shrinks every drift, and leaves the leak where it was.
-fn hidden_drift(study: &Study) -> Table {
+fn hidden_drift(study: &Findings) -> Table {
     study.table(
         "Drift from independent, which a fit can hide: flip rate · mean drift",
         ["Before the fit", "After it"],

@@ -6,11 +6,11 @@ use crate::report::chart::Heading;
 use crate::report::chart::curves::{self, Curve, Point};
 use crate::report::document::{Block, Section, Table};
 use crate::report::figure::{estimate, factor};
-use crate::report::study::{Group, Study, group};
-use crate::results::{Axis, Summary};
-use crate::spec::Arm;
+use crate::report::findings::{Findings, Group, group};
+use crate::results::Summary;
+use crate::spec::{Arm, Axis};
 
-pub fn section(study: &Study) -> Result<Option<Section>> {
+pub fn section(study: &Findings) -> Result<Option<Section>> {
     let mut charts = Vec::new();
     let mut table = Table::new("Where sharing starts to pay", &["Topology", "Workload"], &["From", "Speedup there"]);
     for (index, series) in study.series().into_iter().enumerate() {
@@ -43,7 +43,7 @@ pub fn section(study: &Study) -> Result<Option<Section>> {
     Ok(Section::new("Scaling", introduction, Block::charts(charts).into_iter().chain(Block::table(table.trimmed()))))
 }
 
-fn curves_of(study: &Study, lines: &[Group], point: fn(&Summary) -> Option<Point>) -> Vec<Curve> {
+fn curves_of(study: &Findings, lines: &[Group], point: fn(&Summary) -> Option<Point>) -> Vec<Curve> {
     let curves = lines.iter().map(|line| Curve {
         arm: line[0].cell.topology,
         name: study.labels.layout(&line[0].cell),

@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 
-use crate::report::chart::{Heading, Unit, intervals};
+use crate::report::chart::{Heading, Measure, intervals};
 use crate::report::document::{Block, Section, Table};
 use crate::report::figure::{estimate, number, percent};
-use crate::report::study::Study;
+use crate::report::findings::Findings;
 use crate::results::{Against, Summary};
 
-pub fn order(study: &Study) -> Result<Option<Section>> {
+pub fn order(study: &Findings) -> Result<Option<Section>> {
     let kinds = [
         (Against::OptionOrder, "option-order", "Flips when options are reordered"),
         (Against::QuestionOrder, "question-order", "Flips when questions are reordered"),
@@ -19,12 +19,12 @@ pub fn order(study: &Study) -> Result<Option<Section>> {
         for workload in study.largest_workloads() {
             let row = |summary: &&Summary| {
                 let (arm, name) = (summary.cell.topology, study.labels.layout(&summary.cell));
-                Some(intervals::Row { arm, name, estimate: summary.against(against)?.flip_rate })
+                Some(intervals::IntervalRow { arm, name, estimate: summary.against(against)?.flip_rate })
             };
             let rows: Vec<_> = workload.iter().filter_map(row).collect();
             if !rows.is_empty() {
                 let heading = Heading::new(stem, charts.len(), title, study.subject(workload[0], &[]));
-                charts.push(intervals::draw(heading, &rows, Unit::Percent, "flip rate against the original order")?);
+                charts.push(intervals::draw(heading, &rows, Measure::Percent, "flip rate against the original order")?);
             }
         }
         blocks.extend(Block::charts(charts).into_iter().chain(Block::table(table(study, title, against))));
@@ -34,13 +34,13 @@ pub fn order(study: &Study) -> Result<Option<Section>> {
     Ok(Section::new("Order sensitivity", introduction, blocks))
 }
 
-pub fn precision(study: &Study) -> Option<Section> {
+pub fn precision(study: &Findings) -> Option<Section> {
     let introduction =
         "Each topology is compared with itself in f32. This is the price of the arithmetic, not of sharing.";
     Section::new("Precision", introduction, Block::table(table(study, "Against f32", Against::F32)))
 }
 
-fn table(study: &Study, caption: &str, against: Against) -> Table {
+fn table(study: &Findings, caption: &str, against: Against) -> Table {
     study.table(caption, ["Flips", "Flip rate", "Mean drift", "Max drift", "Mean JS, bits"], |summary| {
         let drift = summary.against(against)?;
         Some([

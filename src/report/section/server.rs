@@ -2,11 +2,11 @@
 
 use crate::report::document::{Block, Section};
 use crate::report::figure::{count, estimate, factor, number, or_missing, percent, points};
-use crate::report::study::Study;
+use crate::report::findings::Findings;
 use crate::results::{Leak, Summary};
 
 /// The headline and its reasons, for the cell with the strongest sign of a leak. None without an audit.
-pub fn verdict(study: &Study) -> Option<(String, Vec<String>)> {
+pub fn verdict(study: &Findings) -> Option<(String, Vec<String>)> {
     let audited =
         study.summaries.iter().filter_map(|&summary| Some((summary, summary.leak.as_ref()?, summary.drift()?)));
     let strength = |leak: &Leak| (leak.is_shown(), leak.rate.value);
@@ -47,7 +47,7 @@ pub fn verdict(study: &Study) -> Option<(String, Vec<String>)> {
     Some((headline, vec![reason]))
 }
 
-pub fn section(study: &Study) -> Option<Section> {
+pub fn section(study: &Findings) -> Option<Section> {
     let figures = [
         "Leak",
         "Further in company",

@@ -1,11 +1,11 @@
 //! What a reader must know before trusting the figures. Each says what was seen and what to try.
 
 use crate::report::figure::{count, number, or_missing, percent};
-use crate::report::study::Study;
+use crate::report::findings::Findings;
 use crate::results::{Against, Quality, Summary};
 use crate::spec::{Arm, Cell, Layer, Probe};
 
-pub fn warnings(study: &Study) -> Vec<String> {
+pub fn warnings(study: &Findings) -> Vec<String> {
     let run = study.run;
     let unfinished = (!run.is_finished()).then(|| {
         format!(
@@ -153,12 +153,12 @@ pub fn warnings(study: &Study) -> Vec<String> {
 }
 
 /// Names the first cells for which `seen` has something to say, if any.
-fn warn(study: &Study, what: &str, seen: impl Fn(&Summary) -> Option<String>, cure: &str) -> Option<String> {
+fn warn(study: &Findings, what: &str, seen: impl Fn(&Summary) -> Option<String>, cure: &str) -> Option<String> {
     describe(study, &study.summaries, what, seen, cure)
 }
 
 fn describe(
-    study: &Study,
+    study: &Findings,
     among: &[&Summary],
     what: &str,
     seen: impl Fn(&Summary) -> Option<String>,

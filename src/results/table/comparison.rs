@@ -2,11 +2,11 @@
 
 use polars::prelude::{DataFrame, PolarsResult};
 
-use super::columns::Columns;
+use super::builder::TableBuilder;
 use crate::results::comparison::{Difference, Unpaired};
 
 pub fn differences(rows: &[&Difference]) -> PolarsResult<DataFrame> {
-    let mut table = Columns::new(rows);
+    let mut table = TableBuilder::new(rows);
     table.axes(|row| row.cell);
     table.drift("", |row| Some(&row.drift));
     table.drift_details(|row| Some(&row.drift));
@@ -19,7 +19,7 @@ pub fn differences(rows: &[&Difference]) -> PolarsResult<DataFrame> {
 }
 
 pub fn unpaired(rows: &[&Unpaired]) -> PolarsResult<DataFrame> {
-    let mut table = Columns::new(rows);
+    let mut table = TableBuilder::new(rows);
     table.text("run", |row| Some(row.side.name()));
     table.text("state_id", |row| Some(&row.state.id));
     table.text("question_id", |row| Some(&row.question.id));

@@ -2,12 +2,12 @@
 
 use polars::prelude::{DataFrame, PolarsResult};
 
-use super::columns::Columns;
+use super::builder::TableBuilder;
 use crate::record::{QuestionRecord, StateRecord};
 use crate::results::{Against, Decided, Pair, Run};
 use crate::spec::Cell;
 
-pub struct Row<'a> {
+pub struct DecisionRow<'a> {
     cell: &'a Cell,
     state: &'a StateRecord,
     question: &'a QuestionRecord,
@@ -17,11 +17,11 @@ pub struct Row<'a> {
     pairs: [Option<Pair<'a>>; Against::ALL.len()],
 }
 
-pub fn rows(run: &Run) -> impl Iterator<Item = Row<'_>> {
+pub fn rows(run: &Run) -> impl Iterator<Item = DecisionRow<'_>> {
     run.cell_ids().flat_map(move |id| {
         let pairings = Against::ALL.map(|against| run.pairing(id, against));
         run.rows(id).responses.iter().flat_map(move |(&state, response)| {
-            response.decisions.iter().map(move |decided| Row {
+            response.decisions.iter().map(move |decided| DecisionRow {
                 cell: run.cell(id),
                 state: run.state(state),
                 question: &run.state(state).questions[decided.question],
@@ -33,8 +33,8 @@ pub fn rows(run: &Run) -> impl Iterator<Item = Row<'_>> {
     })
 }
 
-pub fn frame(rows: &[Row]) -> PolarsResult<DataFrame> {
-    let mut table = Columns::new(rows);
+pub fn frame(rows: &[DecisionRow]) -> PolarsResult<DataFrame> {
+    let mut table = TableBuilder::new(rows);
     table.text("state_id", |row| Some(&row.state.id));
     table.text("question_id", |row| Some(&row.question.id));
     table.axes(|row| row.cell);

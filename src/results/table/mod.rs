@@ -1,6 +1,6 @@
 //! The tables, as Parquet and CSV. `docs/method.md` describes every column.
 
-pub mod columns;
+pub mod builder;
 mod comparison;
 mod decisions;
 pub mod files;
@@ -19,6 +19,10 @@ pub fn write(run: &Run, summaries: &[Summary], folder: &Path) -> Result<()> {
     files::parquet(&folder.join("decisions.parquet"), decisions::rows(run), decisions::frame)?;
     files::parquet(&folder.join("requests.parquet"), requests::rows(run), requests::frame)?;
     files::parquet(&folder.join("summary.parquet"), summaries.iter(), summary::frame)?;
+    if run.manifest.is_replay {
+        // Its `summary.csv` is the scorer's.
+        return Ok(());
+    }
     files::csv(&folder.join("summary.csv"), summaries.iter(), summary::frame)
 }
 

@@ -2,13 +2,13 @@
 
 use polars::prelude::{DataFrame, PolarsResult};
 
-use super::columns::Columns;
+use super::builder::TableBuilder;
 use crate::record::{StateRecord, Timing};
 use crate::results::Run;
 use crate::results::times::Round;
 use crate::spec::Cell;
 
-pub struct Row<'a> {
+pub struct RequestRow<'a> {
     cell: &'a Cell,
     state: &'a StateRecord,
     repeat: usize,
@@ -16,10 +16,10 @@ pub struct Row<'a> {
     timing: &'a Timing,
 }
 
-pub fn rows(run: &Run) -> impl Iterator<Item = Row<'_>> {
+pub fn rows(run: &Run) -> impl Iterator<Item = RequestRow<'_>> {
     run.cell_ids().flat_map(move |id| {
         let timings = run.rows(id).times.0.iter();
-        timings.map(move |(&Round { state, repeat, sitting }, timing)| Row {
+        timings.map(move |(&Round { state, repeat, sitting }, timing)| RequestRow {
             cell: run.cell(id),
             state: run.state(state),
             repeat,
@@ -29,8 +29,8 @@ pub fn rows(run: &Run) -> impl Iterator<Item = Row<'_>> {
     })
 }
 
-pub fn frame(rows: &[Row]) -> PolarsResult<DataFrame> {
-    let mut table = Columns::new(rows);
+pub fn frame(rows: &[RequestRow]) -> PolarsResult<DataFrame> {
+    let mut table = TableBuilder::new(rows);
     table.text("state_id", |row| Some(&row.state.id));
     table.axes(|row| row.cell);
     table.count("repeat", |row| Some(row.repeat));

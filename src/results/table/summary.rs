@@ -2,11 +2,11 @@
 
 use polars::prelude::{DataFrame, PolarsResult};
 
-use super::columns::Columns;
+use super::builder::TableBuilder;
 use crate::results::{Against, Speed, Summary};
 
 pub fn frame(rows: &[&Summary]) -> PolarsResult<DataFrame> {
-    let mut table = Columns::new(rows);
+    let mut table = TableBuilder::new(rows);
     table.axes(|row| &row.cell);
     table.count("states", |row| Some(row.states));
     table.count("decisions", |row| Some(row.decisions));

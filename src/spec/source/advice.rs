@@ -1,13 +1,13 @@
 //! Rewords serde's messages, which name Rust's types and no cure.
 
 use crate::error::unknown;
-use crate::spec::sweep::Sweep;
+use crate::spec::Axis;
 
 pub fn advise(message: &str) -> String {
     let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
     match quoted.split_first() {
         Some((key, known)) if message.starts_with("unknown field") => {
-            let is_axis = || serde_json::to_value(Sweep::default()).is_ok_and(|axes| axes.get(key).is_some());
+            let is_axis = || Axis::ALL.iter().any(|axis| axis.name() == *key);
             if known.contains(&"sweep") && is_axis() {
                 format!("{key:?} is an axis; put it under sweep, as sweep.{key}")
             } else if *key == "model" && known.contains(&"topology") {

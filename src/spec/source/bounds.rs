@@ -17,13 +17,13 @@ pub fn excess(text: &str) -> Option<(String, Option<usize>)> {
         let why = format!("it is over the limit of {MAX_BRACKETS} opening brackets; nest less, or list fewer");
         return Some((why, Some(text[..=at].lines().count())));
     }
-    let tally = Tally::default();
+    let tally = Size::default();
     let error = Walk { tally: &tally, depth: 0 }.deserialize(serde_yaml::Deserializer::from_str(text)).err()?;
     Some((tally.excess.take()?, error.location().map(|place| place.line())))
 }
 
 #[derive(Default)]
-struct Tally {
+struct Size {
     values: Cell<usize>,
     bytes: Cell<usize>,
     excess: Cell<Option<String>>,
@@ -31,14 +31,14 @@ struct Tally {
 
 #[derive(Clone, Copy)]
 struct Walk<'a> {
-    tally: &'a Tally,
+    tally: &'a Size,
     depth: usize,
 }
 
 impl Walk<'_> {
     /// Counts one value with `bytes` of text, and gives the walk for what is inside it.
     fn count<E: Error>(self, bytes: usize) -> Result<Self, E> {
-        let Tally { values, bytes: text, excess } = self.tally;
+        let Size { values, bytes: text, excess } = self.tally;
         values.update(|values| values + 1);
         text.update(|text| text + bytes);
         excess.set(Some(if self.depth > MAX_DEPTH {

@@ -53,7 +53,7 @@ fn it_resumes_after_a_half_written_line_and_only_the_same_replay() {
     sandbox.write("tasks/hard.jsonl", nouls(1)[0].to_string());
     assert!(local(&sandbox, 2, &[]).1.contains("a different dataset hash;"));
     let (_, stderr) = sandbox.exits(2, &[&["jevbench", "--tasks", "tasks", "--out", "tasks"], &MODEL[..]].concat());
-    assert!(stderr.contains("holds \"easy.jsonl\" and no replay"), "{stderr}");
+    assert!(stderr.contains("holds \"easy.jsonl\" and no run"), "{stderr}");
     assert_eq!(column(&sandbox, "out", "ts"), resumed);
 }
 

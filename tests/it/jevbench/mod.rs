@@ -1,5 +1,6 @@
 //! `isolab jevbench`, on tasks written here and, where they are at hand, on the public ones.
 
+mod as_run;
 mod local;
 mod public;
 mod server;

@@ -47,12 +47,14 @@ fn the_scorer_reproduces_the_official_figures() {
         None => uniform(seen),
     });
     replay(&sandbox, 0, &["--endpoint", &mock.url]);
-    let journal = lines(&sandbox.read("out/journal.jsonl")).into_iter().zip(&rows);
-    let retimed = journal.map(|(mut line, row)| {
+    let mut journal = lines(&sandbox.read("out/journal.jsonl"));
+    journal.pop();
+    let measurements = journal.iter_mut().filter(|line| line.get("measurement").is_some());
+    for (line, row) in measurements.zip(&rows) {
         line.as_object_mut().unwrap().remove("crc");
-        format!("{}\n", with(line, "latency_s", row["latency_s"].clone()))
-    });
-    sandbox.write("out/journal.jsonl", retimed.collect::<String>());
+        line["measurement"]["attempt"]["latency_s"] = row["latency_s"].clone();
+    }
+    sandbox.write("out/journal.jsonl", journal.iter().map(|line| format!("{line}\n")).collect::<String>());
     replay(&sandbox, 0, &["--endpoint", &mock.url]);
 
     let summary = summary(&sandbox, "out");

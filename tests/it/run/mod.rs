@@ -3,6 +3,7 @@
 mod damage;
 mod extend;
 mod folders;
+mod library;
 mod pairs;
 mod refusals;
 mod resume;

@@ -95,14 +95,35 @@ fn the_first_releases_profile_is_made_again_from_its_run_and_answers_as_it_did()
 }
 
 #[test]
-fn the_first_releases_replay_is_reported_as_it_was() {
+fn the_first_releases_replay_is_migrated_by_its_command_and_scores_as_it_did() {
     let sandbox = holding("release-1", ".");
-    let files = || ["replay.json", "journal.jsonl"].map(|file| sandbox.read(&format!("replay/{file}")));
-    let (record, stored) = (files(), json(&sandbox.read("replay/summary.json")));
-    std::fs::remove_file(sandbox.path("replay/summary.json")).unwrap();
-    sandbox.exits(0, &["jevbench", "--model", "./model", "--tasks", "tasks", "--tier", "easy", "--out", "replay"]);
-    assert_same(&json(&sandbox.read("replay/summary.json")), &stored);
-    assert_eq!(files(), record);
+    let files = |folder| ["replay.json", "journal.jsonl"].map(|file| sandbox.read(&format!("{folder}/{file}")));
+    let (record, stored) = (files("replay"), json(&sandbox.read("replay/summary.json")));
+    let results = sandbox.read("replay/results.jsonl");
+    let command = ["jevbench", "--model", "./model", "--tasks", "tasks", "--tier", "easy", "--out", "replay"];
+    assert!(sandbox.exits(2, &[&command[..], &["--readout", "letters"]].concat()).1.contains("a different readout"));
+    assert_eq!(files("replay"), record);
+
+    for command in [&command[..], &command, &["report", "replay"]] {
+        std::fs::remove_file(sandbox.path("replay/summary.json")).unwrap();
+        sandbox.exits(0, command);
+        assert_same(&json(&sandbox.read("replay/summary.json")), &stored);
+        assert_eq!(sandbox.read("replay/results.jsonl"), results);
+    }
+    assert_eq!(files("replay/earlier/1"), record);
+}
+
+#[test]
+fn a_run_resumes_on_cells_that_were_stored_before_some_axes_existed() {
+    let sandbox = Sandbox::new(2, "");
+    let mut run = sandbox.run("run", &[]);
+    for cell in run.manifest["cells"].as_array_mut().unwrap() {
+        cell.as_object_mut()
+            .unwrap()
+            .retain(|axis, _| ["model", "precision", "topology", "questions"].contains(&&**axis));
+    }
+    sandbox.write("run/manifest.json", run.manifest.to_string());
+    assert_eq!(sandbox.run("run", &[]).entries, run.entries);
 }
 
 #[test]
