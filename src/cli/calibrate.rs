@@ -41,12 +41,12 @@ pub struct Args {
     target_error: Option<f64>,
 }
 
-fn axis_and_value(text: &str) -> Result<(String, String)> {
+pub fn axis_and_value(text: &str) -> Result<(String, String)> {
     let (axis, value) = text.split_once('=').context("give an axis and its value, as in debias=rotations")?;
     Ok((axis.trim().into(), value.trim().into()))
 }
 
-fn rate(text: &str) -> Result<f64> {
+pub fn rate(text: &str) -> Result<f64> {
     text.parse().ok().filter(|&rate| rate > 0.0 && rate < 1.0).context("give a rate between 0 and 1, such as 0.05")
 }
 

@@ -109,7 +109,7 @@ fn on_server(args: &Args, url: &str, tasks: &[Task], command: &str) -> Result<Re
 fn on_model(args: &Args, sweep: &Sweep, tasks: &[Task], command: &str) -> Result<(Replay, Option<Rescore>)> {
     let ModelArgs { loading, profile, .. } = &args.model_args;
     let model = args.model.as_deref().context("give --model or --endpoint")?;
-    let checkpoint = Arc::new(loading.open(model)?);
+    let checkpoint = args.model_args.checkpoint(&sweep.first_cell(model))?;
     let readouts = if args.both_readouts { Readout::ALL } else { &sweep.readout[..] };
     let specs = readouts.iter().map(|&readout| {
         let spec = spec(args, model, Sweep { readout: List::of(readout), ..sweep.clone() })?;

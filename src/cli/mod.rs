@@ -7,6 +7,7 @@ mod check;
 mod compare;
 mod completions;
 mod doctor;
+mod export;
 mod init;
 mod jevbench;
 mod merge;
@@ -46,6 +47,8 @@ enum Command {
     Ask(ask::Args),
     /// Save a run's debiasing, fits, probes and threshold as a profile
     Calibrate(calibrate::Args),
+    /// Write a spec's exact prompts and their targets, for training an adapter
+    Export(export::Args),
     /// Replay JevBench's public tasks on a model or a server
     Jevbench(jevbench::Args),
     /// Answer POST /v1/systemone with a local model
@@ -75,6 +78,7 @@ fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Compare(args) => compare::main(args),
         Command::Ask(args) => ask::main(args),
         Command::Calibrate(args) => calibrate::main(args),
+        Command::Export(args) => export::main(args),
         Command::Jevbench(args) => jevbench::main(args),
         Command::Serve(args) => serve::main(args),
         Command::Merge(args) => merge::main(args),

@@ -1,6 +1,6 @@
 //! The flags that say how a local model is asked, which `ask`, `serve` and `jevbench` share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,7 +12,7 @@ use crate::calibration::Debias;
 use crate::decider::{Checkpoint, Factory, Profile, Recipe, Subject};
 use crate::engine::{Device, Precision};
 use crate::prompt::Wording;
-use crate::spec::{Arm, Axis, Layer, List, Sweep};
+use crate::spec::{Arm, Axis, Cell, Layer, List, Sweep};
 
 #[derive(clap::Args)]
 pub struct ModelArgs {
@@ -56,10 +56,19 @@ impl ModelArgs {
         Ok(sweep)
     }
 
+    /// The cell's model, with its adapter.
+    pub fn checkpoint(&self, cell: &Cell) -> Result<Arc<Checkpoint>> {
+        let checkpoint = self.loading.open(&cell.model)?;
+        Ok(Arc::new(match &cell.weights().adapter {
+            Some(adapter) => checkpoint.with_adapter(adapter, Path::new(""))?,
+            None => checkpoint,
+        }))
+    }
+
     pub fn open(&self, model: &str) -> Result<OpenedModel> {
         let cell = self.sweep()?.first_cell(model);
         let profile = self.profile.as_deref().map(Profile::read).transpose()?.map(Arc::new);
-        let checkpoint = Arc::new(self.loading.open(model)?);
+        let checkpoint = self.checkpoint(&cell)?;
         let recipe = cell.recipe(Wording::default(), profile.as_ref());
         if let Some(path) = &self.profile {
             let warning =

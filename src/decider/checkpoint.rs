@@ -15,7 +15,7 @@ use crate::prompt::{PINNED_DATE, Prompter};
 /// A model's files, configuration, tokenizer and chat template, with no weights in memory.
 pub struct Checkpoint {
     network: Network,
-    prompter: Arc<Prompter>,
+    pub(super) prompter: Arc<Prompter>,
     /// Of the weights and the configuration.
     hashes: OnceLock<(String, String)>,
 }

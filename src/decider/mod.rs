@@ -8,6 +8,8 @@ mod debiased;
 #[cfg(feature = "harness")]
 mod factory;
 mod generate;
+#[cfg(feature = "harness")]
+mod lesson;
 mod local;
 #[cfg(feature = "harness")]
 mod profile;
@@ -27,6 +29,8 @@ pub use debiased::Debiased;
 #[cfg(feature = "harness")]
 pub(crate) use factory::{Capabilities, Factory, Recipe, Subject};
 pub use generate::Generate;
+#[cfg(feature = "harness")]
+pub(crate) use lesson::Lesson;
 pub use local::Local;
 #[cfg(feature = "harness")]
 pub use profile::Profile;

@@ -44,7 +44,7 @@ impl Study {
         let calls = || stages.iter().flat_map(Steps::iter).map(|step| step.flops as usize).sum();
         let calls = (!self.spec.capabilities().has_model).then(calls);
         for steps in &stages {
-            let Some(checkpoint) = self.subjects[&steps.stage.model].checkpoint() else { continue };
+            let Some(checkpoint) = self.subjects[&steps.stage.weights].checkpoint() else { continue };
             checkpoint.memory_warning(steps.stage.precision, self.backend.device).into_iter().for_each(observer::warn);
             let speed = self.backend.flops_per_second(steps.stage.precision)?;
             for step in steps.iter() {

@@ -11,9 +11,9 @@ use super::schedule::Stage;
 use crate::dataset::Row;
 use crate::observer;
 use crate::record::key::{self, MODEL, SPEC};
-use crate::record::{CellId, Entry, Journal, JournalWriter, Load, Manifest, Measurement, earlier, hidden};
+use crate::record::{CellId, Entry, Journal, JournalWriter, Manifest, Measurement, earlier, hidden};
 use crate::results::fitted::PROBES_FILE;
-use crate::spec::{Cell, Depths, Layer, Probe};
+use crate::spec::{Cell, Depths, Layer, Probe, WeightsName};
 
 /// How the rows of a run fit into a study that holds all of it.
 pub struct Extension<'a> {
@@ -21,7 +21,7 @@ pub struct Extension<'a> {
     /// The first cell of each of the run's inferences, to all the cells that share it in the study.
     groups: HashMap<CellId, Vec<CellId>>,
     /// The run's names for its models, to the study's.
-    models: HashMap<String, String>,
+    models: HashMap<WeightsName, WeightsName>,
     /// How many states the run timed.
     timed_states: usize,
 }
@@ -42,7 +42,7 @@ impl<'a> Extension<'a> {
 
         let ids: HashMap<&Cell, CellId> = new.cells.iter().zip((0..).map(CellId)).collect();
         let find = |cell: &Cell| {
-            let cell = Cell { model: models.get(&cell.model)?.clone(), ..cell.clone() };
+            let cell = cell.with_weights(models.get(&cell.weights())?.clone());
             // `questions: all` is recorded as a count for as long as every state has as many.
             let has_that_many = |row: &Row| Some(row.request.questions().len()) == cell.questions;
             let as_all = || {
@@ -110,7 +110,8 @@ impl<'a> Extension<'a> {
             Entry::Measurement(row) => Entry::Measurement(regroup(row)?),
             Entry::Retiming(row) => Entry::Retiming(regroup(row)?),
             Entry::Load(load) => {
-                Entry::Load(Load { model: self.models.get(&load.model).unwrap_or(&load.model).clone(), ..load })
+                let name = self.models.get(&load.weights()).cloned().unwrap_or_else(|| load.weights());
+                Entry::Load(load.renamed(name))
             }
             other => other,
         })
@@ -140,12 +141,12 @@ impl<'a> Extension<'a> {
 }
 
 /// Pairs each of `old`'s models with one of `new`'s that has the same content, by name where there are several.
-fn same_models(old: &Manifest, new: &Manifest) -> Option<HashMap<String, String>> {
+fn same_models(old: &Manifest, new: &Manifest) -> Option<HashMap<WeightsName, WeightsName>> {
     let mut free = Vec::from_iter(&new.models);
     let pairs = old.models.iter().map(|model| {
         let alike = (0..free.len()).filter(|&place| free[place].fingerprint == model.fingerprint);
-        let place = alike.min_by_key(|&place| free[place].name != model.name)?;
-        Some((model.name.clone(), free.remove(place).name.clone()))
+        let place = alike.min_by_key(|&place| free[place].weights() != model.weights())?;
+        Some((model.weights(), free.remove(place).weights()))
     });
     pairs.collect()
 }

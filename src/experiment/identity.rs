@@ -13,7 +13,7 @@ use crate::decision::{Content, Kind};
 use crate::observer;
 use crate::record::key::{self, MACHINE, MODEL, ResumeKey, SHARD, SPEC, VERSION};
 use crate::record::{FORMAT, Grounds, Hardware, Manifest, ModelRecord, QuestionRecord, StateId, StateRecord};
-use crate::spec::Cell;
+use crate::spec::{Cell, WeightsName};
 
 /// Bumped whenever the same spec would draw, order or pad its requests differently.
 const WORKLOAD_VERSION: u32 = 1;
@@ -36,7 +36,8 @@ impl Study {
         let models = self.checkpoints().map(|(name, checkpoint)| {
             let revision = checkpoint.revision().map(str::to_owned);
             Ok(ModelRecord {
-                name: name.clone(),
+                name: name.model.clone(),
+                adapter: name.adapter.clone(),
                 revision,
                 fingerprint: checkpoint.fingerprint()?,
                 layers: Some(checkpoint.layers()),
@@ -84,9 +85,9 @@ impl Study {
     /// Paths, the run's name and the gate change no row, so they are left out.
     fn key(&self, manifest: &Manifest) -> Result<ResumeKey> {
         let (spec, Manifest { models, hardware, .. }) = (&self.spec, manifest);
-        let unnamed = |cell: &Cell| match models.iter().position(|model| model.name == cell.model) {
+        let unnamed = |cell: &Cell| match models.iter().position(|model| model.weights() == cell.weights()) {
             None => (None, cell.content()),
-            place => (place, Cell { model: String::new(), ..cell.clone() }.content()),
+            place => (place, cell.with_weights(WeightsName::default()).content()),
         };
         let cells: Vec<_> = self.cells.iter().map(unnamed).collect();
         let wordings: Vec<_> = spec.wording_names().iter().map(|name| spec.wording(name)).collect();

@@ -21,10 +21,10 @@ impl Study {
     pub(super) fn load(&self, first: &Step) -> Result<(Factory, Option<Load>)> {
         let cell = Cell { distractors: Distractors::None, ..first.job.cell.on(Arm::TREE) };
         if self.spec.capabilities().has_model {
-            observer::notice(format!("loading {} in {} on {}", cell.model, cell.precision, self.backend.device));
+            observer::notice(format!("loading {} in {} on {}", cell.weights(), cell.precision, self.backend.device));
         }
         let started = Instant::now();
-        let factory = self.subjects[&cell.model].load(cell.precision, self.backend.device)?;
+        let factory = self.subjects[&cell.weights()].load(cell.precision, self.backend.device)?;
         let load_ms = started.elapsed().as_secs_f64() * 1e3;
         let Some(model) = factory.model().filter(|_| !self.is_replay()) else { return Ok((factory, None)) };
 
@@ -41,6 +41,7 @@ impl Study {
             false => Some(model.noise_floor(&request(asked.fold(1, usize::max).min(NOISE_QUESTIONS))?, &settings)?),
         };
         let load = Load {
+            adapter: cell.weights().adapter,
             model: cell.model,
             precision: cell.precision,
             load_ms,

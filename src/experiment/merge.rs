@@ -142,9 +142,12 @@ impl<'a> Part<'a> {
     /// Its journal, as it goes into the `whole` run's.
     fn entries(&self, whole: &Manifest, keeps_times: bool) -> impl Iterator<Item = Result<Entry>> {
         // Machines may hold one model under different paths.
-        let rename = move |name: String| {
+        let rename = move |load: Load| {
             let mut cells = self.manifest.cells.iter().zip(&whole.cells);
-            cells.find(|(own, _)| own.model == name).map_or(name, |(_, cell)| cell.model.clone())
+            match cells.find(|(own, _)| own.weights() == load.weights()) {
+Some((_, cell)) => load.renamed(cell.weights()),
+None => load,
+}
         };
         let (journal, failure) =
             Journal::open(self.folder).map_or_else(|why| (None, Some(Err(why))), |own| (Some(own), None));
@@ -156,7 +159,7 @@ impl<'a> Part<'a> {
                 Entry::Retiming(row) => {
                     Entry::Retiming(Measurement { timing: row.timing.filter(|_| keeps_times), ..row })
                 }
-                Entry::Load(load) => Entry::Load(Load { model: rename(load.model), ..load }),
+                Entry::Load(load) => Entry::Load(rename(load)),
                 other => other,
             })
         })

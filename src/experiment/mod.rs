@@ -2,6 +2,7 @@
 
 mod due;
 mod estimate;
+mod export;
 mod extension;
 mod folder;
 mod identity;
@@ -20,6 +21,7 @@ mod settle;
 mod steps;
 mod study;
 
+pub use export::{Exported, SplitSize};
 pub use folder::OtherRun;
 pub use merge::merge;
 pub use replay::{Adapter, Replay};

@@ -15,7 +15,7 @@ use super::steps::{Step, Steps};
 use super::{Adapter, OtherRun, Study, folder, replay};
 use crate::decider::SelfTest;
 use crate::engine::Device;
-use crate::record::{Entry, Hold, Load, Manifest, Measurement, Responder, hidden};
+use crate::record::{Entry, Hold, Manifest, Measurement, Responder, hidden};
 use crate::spec::{Reference, Stop};
 use crate::{Cancel, observer};
 
@@ -195,11 +195,11 @@ impl<'a> Runner<'a> {
     }
 
     fn load(&mut self, first: &Step) -> Result<Meter> {
-        let (factory, load) = self.study.load(first).with_context(|| format!("cannot run {}", first.job.cell.model))?;
+        let (factory, load) = self.study.load(first).with_context(|| format!("cannot run {}", first.job.cell.weights()))?;
         if let Some(load) = load {
             // The manifest keeps the name that the model had when the run began.
-            let model = self.manifest.cells[first.cell().0].model.clone();
-            self.record(Entry::Load(Load { model, ..load }))?;
+            let name = self.manifest.cells[first.cell().0].weights();
+            self.record(Entry::Load(load.renamed(name)))?;
         }
         Ok(Meter::new(factory, self.study.is_replay()))
     }

@@ -6,12 +6,12 @@ use indexmap::IndexMap;
 
 use crate::engine::Precision;
 use crate::record::CellId;
-use crate::spec::{Arm, Cell, Depths, Distractors, Layer};
+use crate::spec::{Arm, Cell, Depths, Distractors, Layer, WeightsName};
 
 /// The cells of one model in one precision, which are run on one load of its weights.
 #[derive(Debug)]
 pub struct Stage {
-    pub model: String,
+    pub weights: WeightsName,
     pub precision: Precision,
     /// Each [`Cell::inference`], to the cells that share it.
     groups: IndexMap<Cell, Vec<CellId>>,
@@ -33,11 +33,11 @@ impl Stage {
         let mut stages: IndexMap<_, IndexMap<Cell, Vec<CellId>>> = IndexMap::new();
         let depths = Depths::new(cells);
         for (id, cell) in cells.iter().enumerate() {
-            let groups = stages.entry((cell.model.clone(), cell.precision)).or_default();
+            let groups = stages.entry((cell.weights(), cell.precision)).or_default();
             let deepest = (cell.layer == Layer::Best).then(|| depths.of(cell).pop()).flatten();
             groups.entry(cells[deepest.unwrap_or(id)].inference()).or_default().push(CellId(id));
         }
-        stages.into_iter().map(|((model, precision), groups)| Self { model, precision, groups }).collect()
+        stages.into_iter().map(|((weights, precision), groups)| Self { weights, precision, groups }).collect()
     }
 
     /// The cells of each inference. The journal files their rows under the first.

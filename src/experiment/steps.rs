@@ -136,7 +136,7 @@ impl Study {
         Ok(steps)
     }
 
-    fn padding(&self, cell: &Cell, row: &Row) -> Result<Padding> {
+    pub(super) fn padding(&self, cell: &Cell, row: &Row) -> Result<Padding> {
         let (StateTokens::Padded(tokens), Some(evidence)) = (cell.state_tokens, cell.evidence) else {
             return Ok(Padding::default());
         };

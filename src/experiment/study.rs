@@ -1,6 +1,6 @@
 //! A spec with its data read, its models opened and its cells listed. No weights are loaded here.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use crate::decider::{Backend, Checkpoint, FittedOn, Policy, Profile, Recipe, Rem
 use crate::engine::{Device, Precision};
 use crate::observer;
 use crate::record::{DatasetRecord, ProfileRecord, Shard, TaskRecord};
-use crate::spec::{Cell, Depths, Extent, Gate, Layer, Probe, Source, Spec, Stop};
+use crate::spec::{Cell, Depths, Extent, Gate, Layer, Probe, Source, Spec, Stop, WeightsName};
 
 /// Everything that a run needs but weights.
 pub struct Study {
@@ -24,8 +24,8 @@ pub struct Study {
     pub(super) timed_states: usize,
     pub(super) datasets: Vec<DatasetRecord>,
     pub(super) cells: Vec<Cell>,
-    /// What each value of the `model` axis stands for.
-    pub(super) subjects: IndexMap<String, Subject>,
+    /// What each model, with each of its adapters, stands for.
+    pub(super) subjects: IndexMap<WeightsName, Subject>,
     pub(super) profile: Option<(Arc<Profile>, ProfileRecord)>,
     pub(super) shard: Option<Shard>,
     pub(super) backend: Backend,
@@ -33,6 +33,13 @@ pub struct Study {
     pub(super) gates: Vec<Gate>,
     /// For a JevBench replay, what the scorer needs to know of each row.
     pub(super) tasks: Option<Vec<TaskRecord>>,
+    pub(super) bases: Bases,
+}
+
+/// The folders that the spec's relative paths start from.
+#[derive(Default)]
+pub(super) struct Bases {
+    pub model: PathBuf,
 }
 
 impl Study {
@@ -53,15 +60,18 @@ impl Study {
         let profile = spec.profile.as_ref().map(read).transpose()?;
 
         let tokenizer = spec.tokenizer.as_deref().map(|name| locate(name, source.base("tokenizer"))).transpose()?;
-        let open = |name: &str| open_subject(name, &spec, tokenizer.as_deref(), source);
-        let native = |name: &str| Ok(resolve_precision(&open(name)?, Precision::Native));
+        let open = |name: &WeightsName| open_subject(name, &spec, tokenizer.as_deref(), source);
+        let native = |model: &str| {
+ let subject = open(&WeightsName { model: model.to_owned(), adapter: None })?;
+ Ok(resolve_precision(&subject, Precision::Native))
+ };
         let cells = spec.cells(source, |questions| extent(&rows, questions, seed), native)?;
         let device = if spec.capabilities().has_model { spec.device } else { Device::Cpu };
         let backend = Backend::open(device).map_err(|error| source.error("device", error))?;
 
         let mut subjects = IndexMap::new();
-        for name in cells.iter().map(|cell| &cell.model).collect::<IndexSet<_>>() {
-            subjects.insert(name.clone(), open(name)?);
+        for name in cells.iter().map(Cell::weights).collect::<IndexSet<_>>() {
+            subjects.insert(name.clone(), open(&name)?);
         }
         let cells = resolve(cells, &subjects).map_err(|error| source.error("sweep.layer", error))?;
         let gates = vec![spec.gate.clone()];
@@ -78,6 +88,7 @@ impl Study {
             backend,
             gates,
             tasks: None,
+ bases: Bases { model: source.base("model").to_owned() },
         };
         for (name, checkpoint) in study.checkpoints() {
             checkpoint.warning().into_iter().for_each(|warning| observer::warn(format!("{name} {warning}")));
@@ -119,10 +130,10 @@ impl Study {
 
     /// None where the cell's subject shows no model.
     pub(super) fn checkpoint(&self, cell: &Cell) -> Option<&Checkpoint> {
-        self.subjects[&cell.model].checkpoint().map(Arc::as_ref)
+        self.subjects[&cell.weights()].checkpoint().map(Arc::as_ref)
     }
 
-    pub(super) fn checkpoints(&self) -> impl Iterator<Item = (&String, &Arc<Checkpoint>)> {
+    pub(super) fn checkpoints(&self) -> impl Iterator<Item = (&WeightsName, &Arc<Checkpoint>)> {
         self.subjects.iter().filter_map(|(name, subject)| Some((name, subject.checkpoint()?)))
     }
 
@@ -136,14 +147,19 @@ impl Study {
 }
 
 /// What the spec's model called `name` stands for. No weights are read, and nothing is sent.
-fn open_subject(name: &str, spec: &Spec, tokenizer: Option<&str>, source: &Source) -> Result<Subject> {
+pub(super) fn open_subject(name: &WeightsName, spec: &Spec, tokenizer: Option<&str>, source: &Source) -> Result<Subject> {
     let Some(url) = &spec.endpoint else {
-        let checkpoint = Checkpoint::open_with(name, tokenizer, source.base("model"));
-        return Ok(Subject::Model(checkpoint.map_err(|error| source.error("model", error))?.into()));
+        let checkpoint = Checkpoint::open_with(&name.model, tokenizer, source.base("model"));
+        let mut checkpoint = checkpoint.map_err(|error| source.error("model", error))?;
+        if let Some(adapter) = &name.adapter {
+            let key = source.adapter_key();
+            checkpoint = checkpoint.with_adapter(adapter, source.base(key)).map_err(|error| source.error(key, error))?;
+        }
+        return Ok(Subject::Model(Arc::new(checkpoint)));
     };
     let timeout = spec.timeout.map(Duration::from_secs_f64);
     let policy = timeout.map_or_else(Policy::default, |timeout| Policy::default().with_timeout(timeout));
-    let remote = Remote::new(url, Some(name), policy).map_err(|error| source.error("endpoint", error))?;
+    let remote = Remote::new(url, Some(&name.model), policy).map_err(|error| source.error("endpoint", error))?;
     Ok(Subject::Server(Arc::new(if spec.keep_text { remote } else { remote.without_quotes() })))
 }
 
@@ -159,9 +175,9 @@ fn resolve_precision(subject: &Subject, precision: Precision) -> Precision {
 }
 
 /// Gives each precision and depth one spelling, so that no inference is run under two.
-pub(super) fn resolve(cells: Vec<Cell>, subjects: &IndexMap<String, Subject>) -> Result<Vec<Cell>> {
+pub(super) fn resolve(cells: Vec<Cell>, subjects: &IndexMap<WeightsName, Subject>) -> Result<Vec<Cell>> {
     let resolve = |cell: Cell| {
-        let Some(checkpoint) = subjects[&cell.model].checkpoint() else { return Ok(cell) };
+        let Some(checkpoint) = subjects[&cell.weights()].checkpoint() else { return Ok(cell) };
         let (asked, layers) = (cell.layer.stop().map_or(0, usize::from), checkpoint.layers());
         ensure!(asked <= layers, "there is no layer {asked}; {} has 1 to {layers}", cell.model);
         let layer = if asked == layers { Layer::Last } else { cell.layer };
@@ -197,8 +213,8 @@ fn extent(rows: &[Row], questions: Option<usize>, seed: Seed) -> Result<Extent> 
     })
 }
 
-/// A tokenizer on disk as a whole path, since the model's may start from another folder. A hub id stays as it is.
-fn locate(name: &str, base: &Path) -> Result<String> {
+/// What lies on disk as a whole path, which can be followed from any folder. A hub id stays as it is.
+pub(super) fn locate(name: &str, base: &Path) -> Result<String> {
     let path = base.join(name);
     Ok(if path.exists() { std::path::absolute(path)?.to_string_lossy().into_owned() } else { name.to_owned() })
 }

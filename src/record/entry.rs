@@ -11,7 +11,7 @@ use crate::dataset::jevbench::Tier;
 use crate::decider::Cost;
 use crate::decision::{Decision, Distribution, Kind};
 use crate::engine::Precision;
-use crate::spec::Temperature;
+use crate::spec::{Temperature, WeightsName};
 
 /// A place in [`Manifest::cells`](super::Manifest::cells).
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -107,6 +107,8 @@ pub struct QuestionRecord {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Load {
     pub model: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adapter: Option<String>,
     pub precision: Precision,
     #[serde(deserialize_with = "milliseconds")]
     pub load_ms: f64,
@@ -116,6 +118,16 @@ pub struct Load {
     pub weight_bytes: usize,
     /// The drift between identical questions in batches of several sizes. None where the kernels are exact.
     pub noise_floor: Option<f64>,
+}
+
+impl Load {
+    pub fn weights(&self) -> WeightsName {
+        WeightsName { model: self.model.clone(), adapter: self.adapter.clone() }
+    }
+
+    pub fn renamed(self, WeightsName { model, adapter }: WeightsName) -> Self {
+        Self { model, adapter, ..self }
+    }
 }
 
 /// A model that a server named in its replies.

@@ -43,6 +43,8 @@ pub fn of_replay(manifest: &Manifest, wording: &str, numerics_version: u32) -> R
     parts.extend(manifest.endpoint.as_ref().map(|url| ("endpoint", json!(url))));
     parts.extend(manifest.profile.as_ref().map(|profile| ("profile", json!(profile.sha256))));
     if let Some(model) = manifest.models.first() {
+        // The fingerprint covers the adapter, wherever that lies.
+        parts.remove("adapter");
         parts.insert(MODEL, json!(model.fingerprint));
         parts.insert("wording", json!(wording));
         parts.insert(MACHINE, json!([manifest.hardware.cpu, manifest.backend]));

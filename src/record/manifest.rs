@@ -12,7 +12,7 @@ use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 use super::{CellId, Merged, Shard};
 use crate::dataset::{SizeLimit, read_text};
 use crate::decider::{Backend, Capabilities, Fingerprint, SelfTest};
-use crate::spec::{Arm, Budget, Cell, Gate, MAX_FOLDS, MAX_REPEATS, Stop, default_folds, default_target_error};
+use crate::spec::{Arm, Budget, Cell, Gate, MAX_FOLDS, MAX_REPEATS, Stop, WeightsName, default_folds, default_target_error};
 use crate::whole::write_whole;
 
 /// The version of the manifest and the journal.
@@ -100,12 +100,20 @@ pub struct Grounds {
 pub struct ModelRecord {
     /// As in [`Cell::model`].
     pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adapter: Option<String>,
     /// The hub commit.
     pub revision: Option<String>,
     pub fingerprint: Fingerprint,
     /// The depth that `layer: last` stands for.
     #[serde(default)]
     pub layers: Option<usize>,
+}
+
+impl ModelRecord {
+    pub fn weights(&self) -> WeightsName {
+        WeightsName { model: self.name.clone(), adapter: self.adapter.clone() }
+    }
 }
 
 /// A profile and the content that it had.
@@ -200,6 +208,11 @@ impl Manifest {
     /// Writes the manifest whole or not at all.
     pub fn write(&self, folder: &Path) -> Result<()> {
         write_whole(&folder.join(Self::FILE), |file| Ok(writeln!(file, "{}", serde_json::to_string_pretty(self)?)?))
+    }
+
+    /// None where a server was measured.
+    pub fn model_of(&self, cell: &Cell) -> Option<&ModelRecord> {
+        self.models.iter().find(|model| model.weights() == cell.weights())
     }
 
     /// What could be done with whatever was measured.

@@ -132,7 +132,8 @@ impl OldReplay {
             parts.get("model").filter(|_| endpoint.is_none()).map(Deserialize::deserialize).transpose()?;
         let models = fingerprint.map(|fingerprint| ModelRecord {
             name: model.clone(),
-            revision: None,
+            adapter: None,
+ revision: None,
             fingerprint,
             layers: None,
         });

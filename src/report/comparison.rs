@@ -66,8 +66,8 @@ pub fn publish(comparison: &Comparison, gate: &Gate, folder: &Path) -> Result<St
 fn subject(manifest: &Manifest) -> String {
     let name = |cell: &Cell| match &manifest.endpoint {
         Some(url) => format!("{} at {url}", cell.model),
-        None if manifest.is_replay => format!("{} in {} under {}", cell.model, cell.precision, cell.readout),
-        None => format!("{} in {}", cell.model, cell.precision),
+        None if manifest.is_replay => format!("{} in {} under {}", cell.weights(), cell.precision, cell.readout),
+        None => format!("{} in {}", cell.weights(), cell.precision),
     };
     let models = Vec::from_iter(manifest.cells.iter().map(name).collect::<IndexSet<_>>()).join(", ");
     let device =

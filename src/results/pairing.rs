@@ -9,7 +9,7 @@ use crate::decision::{Distribution, Kind};
 use crate::engine::Precision;
 use crate::metrics;
 use crate::record::{CellId, QuestionRecord, StateId, StateRecord};
-use crate::spec::{Arm, Cell, Order};
+use crate::spec::{Arm, Cell, Order, WeightsName};
 
 /// The other side of a comparison: the same cell but for one thing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,11 +26,13 @@ pub enum Against {
     SheetOfOne,
     /// The model's own head at its last layer, with no debiasing or calibration.
     Raw,
+    /// The same model with no adapter.
+    NoAdapter,
 }
 
 impl Against {
-    pub const ALL: [Self; 6] =
-        [Self::Reference, Self::OptionOrder, Self::QuestionOrder, Self::F32, Self::SheetOfOne, Self::Raw];
+    pub const ALL: [Self; 7] =
+        [Self::Reference, Self::OptionOrder, Self::QuestionOrder, Self::F32, Self::SheetOfOne, Self::Raw, Self::NoAdapter];
 
     /// What the names of its columns start with.
     pub fn prefix(self) -> &'static str {
@@ -41,6 +43,7 @@ impl Against {
             Self::F32 => "f32_",
             Self::SheetOfOne => "companion_",
             Self::Raw => "remedy_",
+            Self::NoAdapter => "adapter_",
         }
     }
 }
@@ -154,6 +157,7 @@ impl Run {
             Against::F32 => self.find(&Cell { precision: Precision::F32, ..cell.clone() }),
             Against::SheetOfOne => self.sheet_of_one(cell),
             Against::Raw => self.find(&cell.raw()),
+            Against::NoAdapter => self.find(&cell.with_weights(WeightsName { adapter: None, ..cell.weights() })),
         }?;
         let is_drift = against == Against::Reference && base != id;
         // `tree` is no evidence on itself, and on any other topology only once it has matched true independent prompts.

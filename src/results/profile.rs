@@ -8,13 +8,13 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use super::fitted::Training;
+use super::selection::plainest;
 use crate::calibration::{Example, Fit, Judged, OperatingPoint, out_of_fold, threshold_among};
 use crate::decider::{EscalationPolicy, FittedOn, Profile, Prompting};
-use crate::error::unknown;
 use crate::metrics::{Mean, Reliability, brier, nll};
 use crate::prompt::Wording;
 use crate::record::CellId;
-use crate::spec::{Arm, Axis, Calibration, Cell, Distractors, Order, Probe, Role, StateTokens};
+use crate::spec::{Calibration, Cell, Probe};
 
 /// What the user has settled.
 pub struct CalibrateOptions {
@@ -107,7 +107,7 @@ impl Calibrated {
         let target_error = options.target_error.unwrap_or(manifest.target_error);
         let threshold = threshold_among(judged, target_error, trials.len());
 
-        let model = manifest.models.iter().find(|model| model.name == cell.model).context("the run lacks its model")?;
+        let model = manifest.model_of(cell).context("the run lacks its model")?;
         let wording = manifest.spec["wordings"].get(&cell.wording).map(Wording::deserialize).transpose()?;
         let probed = fit.layer().filter(|&layer| Some(layer) != model.layers).and_then(NonZeroUsize::new);
         let profile = Profile {
@@ -115,7 +115,7 @@ impl Calibrated {
             fitted_on: FittedOn {
                 run: manifest.name.clone(),
                 labels: judged.len(),
-                model: model.name.clone(),
+                model: model.weights().to_string(),
                 fingerprint: model.fingerprint.clone(),
                 precision: cell.precision,
                 prompting: Prompting::of(&cell.settings(wording.unwrap_or_default())),
@@ -149,39 +149,7 @@ fn recurring(examples: &[Example]) -> Option<BTreeMap<&str, usize>> {
 
 /// Each remedy to try on the workload that is most like plain use, with the swept cell whose scores it reads.
 fn candidates(cells: &[Cell], options: &CalibrateOptions) -> Result<Vec<(CellId, Cell)>> {
-    let mut swept: Vec<(CellId, Cell)> = (0..).map(CellId).zip(cells.iter().cloned()).collect();
-    swept.retain(|(_, cell)| matches!(cell.topology, Arm::Local(_)));
-    for (name, value) in &options.only {
-        let axis = Axis::ALL.iter().copied().find(|axis| axis.name() == name);
-        let names = Axis::ALL.iter().map(|axis| axis.name());
-        let axis = axis.with_context(|| format!("--where: {}", unknown("axis", name, names)))?;
-        let left = values(axis, &swept);
-        swept.retain(|(_, cell)| axis.of(cell).as_ref() == Some(value));
-        ensure!(!swept.is_empty(), "--where: no cell is left with {name}={value}; there is {}", left.join(", "));
-    }
-    let (chosen, given): (Vec<Axis>, Vec<Axis>) = Axis::ALL.iter().partition(|axis| axis.is_set_by_profile());
-    for axis in given.into_iter().filter(|axis| axis.role() == Role::Subject) {
-        if let found @ [first, _, ..] = &values(axis, &swept)[..] {
-            let (name, found) = (axis.name(), found.join(", "));
-            bail!("a profile is for one {name}, and the run has {found}; choose as in --where {name}={first}");
-        }
-    }
-    let strangeness = |cell: &Cell| {
-        let disturbed = [
-            cell.option_order != Order::Original,
-            !cell.layout().is_isolated(),
-            cell.state_tokens != StateTokens::Native,
-            cell.distractors != Distractors::None,
-            cell.question_order != Order::Original,
-        ];
-        let moved = Axis::with_roles(&[Role::Workload]).into_iter().filter(|axis| !axis.is_at_rest(cell)).count();
-        (disturbed, std::cmp::Reverse(cell.questions.unwrap_or(usize::MAX)), moved)
-    };
-    let workload = |cell: &Cell| Axis::key(cell, &chosen);
-    let plainest = swept.iter().map(|(_, cell)| cell).min_by_key(|cell| strangeness(cell));
-    let plainest = workload(plainest.context("the run only generated its answers, and so has no scores to fit")?);
-    swept.retain(|(_, cell)| workload(cell) == plainest);
-
+    let mut swept = plainest(cells, &options.only, "a profile")?;
     let unswept = cells.iter().all(|cell| cell.calibration == Calibration::None);
     for (_, cell) in &mut swept {
         // A probe comes with a temperature of its own.
@@ -191,9 +159,4 @@ fn candidates(cells: &[Cell], options: &CalibrateOptions) -> Result<Vec<(CellId,
     let mut seen = HashSet::new();
     swept.retain(|(_, cell)| seen.insert(cell.clone()));
     Ok(swept)
-}
-
-fn values(axis: Axis, cells: &[(CellId, Cell)]) -> Vec<String> {
-    let values = cells.iter().map(|(_, cell)| axis.of(cell).unwrap_or_else(|| "no value".into()));
-    values.collect::<indexmap::IndexSet<_>>().into_iter().collect()
 }

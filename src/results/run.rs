@@ -283,7 +283,7 @@ impl Run {
 
     /// The number of layers that `cell` goes through, where the manifest knows it.
     pub fn depth(&self, cell: &Cell) -> Option<usize> {
-        let model = self.manifest.models.iter().find(|model| model.name == cell.model);
+        let model = self.manifest.model_of(cell);
         cell.layer.stop().map(usize::from).or(model?.layers.filter(|_| cell.layer == Layer::Last))
     }
 

@@ -75,7 +75,7 @@ impl Run {
     pub fn summary(&self, id: CellId) -> Summary {
         let (cell, rows) = (self.cell(id), self.rows(id));
         let decisions = || rows.responses.values().flat_map(|response| &response.decisions);
-        let loads = self.loads.iter().filter(|load| load.model == cell.model && load.precision == cell.precision);
+        let loads = self.loads.iter().filter(|load| load.weights() == cell.weights() && load.precision == cell.precision);
         let control = self.pairing(id, Against::SheetOfOne);
         let reference = self.pairing(id, Against::Reference);
         let pairs = || reference.into_iter().flat_map(|pairing| pairing.pairs());

@@ -32,7 +32,7 @@ impl Spec {
         if self.timeout.is_some_and(|seconds| !Duration::try_from_secs_f64(seconds).is_ok_and(|time| !time.is_zero())) {
             return Err(source.error("timeout", "give a number of seconds above 0"));
         }
-        let keys = ["tokenizer", "device", "wordings", "profile", "reference"].into_iter();
+        let keys = ["adapter", "tokenizer", "device", "wordings", "profile", "reference"].into_iter();
         let axes = self.sweep.moved().filter(|axis| axis.declaration().needs_model());
         let keys = keys.filter(|key| !written[key].is_null()).map(str::to_owned);
         if let Some(key) = keys.chain(axes.map(|axis| format!("sweep.{}", axis.name()))).next() {

@@ -11,8 +11,9 @@ use crate::engine::Precision;
 const MAX_CELLS: f64 = 100_000.0;
 
 /// The axes that change more slowly than the topology down a list of cells, the slowest first. `model` is slower still.
-const OUTER: [Axis; 9] = [
+const OUTER: [Axis; 10] = [
     Axis::Questions,
+    Axis::Adapter,
     Axis::Precision,
     Axis::Wording,
     Axis::Readout,

@@ -12,7 +12,7 @@ use super::axis::wording::DEFAULT_WORDING;
 use super::data::{Columns, Data};
 use super::values::{List, given};
 use super::written::{WrittenQuestion, by_id};
-use super::{Arm, Budget, Gate, Repeats, Source, Stop, Sweep};
+use super::{Arm, Axis, Budget, Gate, Repeats, Source, Stop, Sweep};
 use crate::engine::Device;
 use crate::error::unknown;
 use crate::keyword::keyword;
@@ -34,6 +34,10 @@ pub struct Spec {
     /// With `endpoint`, the name that the server is sent: `jev-latest` by default.
     #[serde(default = "List::absent", skip_serializing_if = "<[String]>::is_empty")]
     pub model: List<String>,
+    /// A LoRA adapter's folder or hub id, or several with `none` among them. It is the same as `sweep.adapter`.
+    #[serde(default, deserialize_with = "given", skip_serializing)]
+    #[schemars(with = "List<String>")]
+    pub adapter: Option<List<String>>,
     /// The base URL of a `/v1/systemone` server, to measure in place of a local model.
     #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "String")]
@@ -131,6 +135,12 @@ impl Spec {
         let mut spec: Self = source.parse()?;
         if spec.name.is_empty() {
             spec.name = source.stem();
+        }
+        if let Some(adapters) = spec.adapter.take() {
+            if Axis::Adapter.is_swept(&spec.sweep) {
+                return Err(source.error("adapter", "sweep.adapter is given too; keep one of the two"));
+            }
+            spec.sweep.adapter = adapters;
         }
         spec.settle_endpoint(source)?;
         spec.check(source)?;

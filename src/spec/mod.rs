@@ -20,6 +20,7 @@ mod sweep;
 #[cfg(test)]
 mod tests;
 mod values;
+mod weights;
 mod written;
 
 pub use axis::layer::Layer;
@@ -35,6 +36,7 @@ pub use keys::{Reference, Spec, default_folds, default_target_error};
 pub use remedies::MAX_FOLDS;
 pub use source::{Override, Source};
 pub use values::List;
+pub use weights::WeightsName;
 
 pub use crate::calibration::{Calibration, Debias, Probe};
 pub use crate::dataset::{Distractors, Order};

@@ -42,6 +42,12 @@ impl Source {
         if self.override_of(key).is_some() { Path::new("") } else { self.path.parent().unwrap_or(Path::new("")) }
     }
 
+    /// The key under which the adapters are given: `adapter`, or else `sweep.adapter`.
+    pub fn adapter_key(&self) -> &'static str {
+        let is_at_top = self.override_of("adapter").is_some() || line_of(&self.text, "adapter").is_some();
+        if is_at_top { "adapter" } else { "sweep.adapter" }
+    }
+
     /// An error about `key`, such as `sweep.topology[1]`, that names its file and line or its `--set`.
     pub fn error(&self, key: &str, why: impl Display) -> anyhow::Error {
         let file = self.path.display();

@@ -15,7 +15,7 @@ use indexmap::IndexMap;
 use super::progress::Tracker;
 use super::runner::{Bench, Runner};
 use super::steps::Steps;
-use super::study::{record_profile, resolve};
+use super::study::{Bases, record_profile, resolve};
 use super::{OtherRun, Study};
 use crate::dataset::jevbench::{Task, dataset_hash};
 use crate::dataset::{Row, Seed, sha256};
@@ -122,8 +122,8 @@ fn study(spec: Spec, subject: &Subject, tasks: &[Task]) -> Result<Study> {
     let rows: Vec<Row> = tasks.iter().cloned().map(Row::from).collect();
     let record = |task: &Task| TaskRecord { tier: task.tier, family: task.family.clone(), split: task.split.clone() };
     let read_profile = |name: &String| record_profile(name, Profile::read(name.as_ref())?, &rows);
-    let subjects = IndexMap::from([(spec.model[0].clone(), subject.clone())]);
     let cell = Cell { questions: Some(1), ..spec.sweep.first_cell(&spec.model[0]) };
+    let subjects = IndexMap::from([(cell.weights(), subject.clone())]);
     let dataset =
         DatasetRecord { name: "JevBench".to_owned(), sha256: dataset_hash(tasks), rows: tasks.len(), empty_states: 0 };
     Ok(Study {
@@ -137,6 +137,7 @@ fn study(spec: Spec, subject: &Subject, tasks: &[Task]) -> Result<Study> {
         backend: Backend::open(spec.device)?,
         gates: Vec::new(),
         tasks: Some(tasks.iter().map(record).collect()),
+        bases: Bases::default(),
         rows,
         spec,
     })

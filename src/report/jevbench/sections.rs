@@ -87,7 +87,7 @@ pub fn by_tier<const N: usize>(
 pub fn provenance(replays: &[Scorecard]) -> Option<Section> {
     let manifest = &replays[0].run.manifest;
     let mut table = facts("What was replayed", manifest);
-    let is_shown = |axis: &&Axis| axis.role() != Role::Workload && **axis != Axis::Model;
+    let is_shown = |axis: &&Axis| axis.role() != Role::Workload && ![Axis::Model, Axis::Adapter].contains(axis);
     for axis in Axis::ALL.iter().filter(is_shown).filter(|_| manifest.capabilities().has_model) {
         let mut values = Vec::from_iter(replays.iter().filter_map(|replay| axis.of(&replay.run.manifest.cells[0])));
         values.dedup();

@@ -49,7 +49,7 @@ fn why(study: &Findings, summary: &Summary) -> String {
         let mut alike = manifest
             .cells
             .iter()
-            .filter(|cell| (&cell.model, cell.precision) == (&summary.cell.model, summary.cell.precision));
+            .filter(|cell| (cell.weights(), cell.precision) == (summary.cell.weights(), summary.cell.precision));
         return if summary.states < manifest.states {
             "The run is unfinished."
         } else if alike.any(|cell| cell.is_fitted()) {

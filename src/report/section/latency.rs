@@ -48,7 +48,7 @@ pub fn section(study: &Findings) -> Result<Option<Section>> {
     });
     let mut loads = Table::new("Loading, which is in no latency", &["Model"], &["Load", "First request", "Weights"]);
     for load in &study.run.loads {
-        let model = format!("{} in {}", load.model, load.precision);
+        let model = format!("{} in {}", load.weights(), load.precision);
         loads.push(
             None,
             [model, duration(load.load_ms), duration(load.first_request_ms), bytes(load.weight_bytes as f64)],

@@ -1,5 +1,6 @@
 //! The parts of a run's report, one file each. A section with nothing to show is left out.
 
+mod adapter;
 mod answer;
 mod brief;
 mod changes;
@@ -39,6 +40,7 @@ pub fn all(study: &Findings) -> Result<Vec<Section>> {
         drift::section(study)?,
         sensitivity::order(study)?,
         sensitivity::precision(study),
+        adapter::section(study),
         quality::section(study)?,
         remedies::section(study)?,
         depth::section(study)?,

@@ -70,6 +70,7 @@ pub fn facts(caption: &str, manifest: &Manifest) -> Table {
     for model in &manifest.models {
         let revision = model.revision.as_ref().map_or(String::new(), |revision| format!(" at {revision}"));
         fact("Model", &format!("{}{revision}", model.name));
+        model.adapter.iter().for_each(|adapter| fact("Adapter", adapter));
         fact("Weights SHA-256", &model.fingerprint.weights);
         fact("Config SHA-256", &model.fingerprint.config);
         fact("Tokenizer SHA-256", &model.fingerprint.tokenizer);

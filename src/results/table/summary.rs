@@ -57,6 +57,7 @@ pub fn frame(rows: &[&Summary]) -> PolarsResult<DataFrame> {
         table.drift(against.prefix(), |row| row.against(against));
     }
     table.estimate("remedy_accuracy_loss", |row| Some(row.against(Against::Raw)?.loss.as_ref()?.accuracy));
+    table.estimate("adapter_accuracy_loss", |row| Some(row.against(Against::NoAdapter)?.loss.as_ref()?.accuracy));
     table.estimate("remedy_speedup", |row| row.remedy_speedup);
     table.estimate("unseen_order_flip_rate", |row| Some(row.unseen.as_ref()?.with));
     table.estimate("unseen_order_flips_saved", |row| Some(row.unseen.as_ref()?.saved));

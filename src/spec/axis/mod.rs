@@ -13,6 +13,7 @@ use registry::axes;
 axes! {
     #[serde(skip)]
     Model = model::ModelAxis,
+    Adapter = adapter::AdapterAxis,
     Precision = precision::PrecisionAxis,
     Topology = topology::TopologyAxis,
     Size = size::SizeAxis,
