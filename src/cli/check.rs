@@ -27,6 +27,9 @@ pub struct Args {
     /// Judge each cell against the same cell of this earlier run, not against `independent`
     #[arg(long, value_name = "RUN", value_hint = ValueHint::DirPath)]
     against: Option<PathBuf>,
+    /// Pair a reworded question with the one that has its id and its options
+    #[arg(long, requires = "against")]
+    by_id: bool,
     #[command(flatten)]
     budgets: Budgets,
     #[command(flatten, next_help_heading = "With a spec")]
@@ -55,7 +58,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     };
     match &baseline {
         Some(baseline) => {
-            let comparison = Comparison::new(baseline, &run);
+            let comparison = Comparison::new(baseline, &run, args.by_id);
             report::comparison::warnings(&comparison).iter().for_each(|warning| eprintln!("warning: {warning}"));
             conclude(Check::of_comparison(&gate, &comparison))
         }

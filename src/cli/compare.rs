@@ -21,13 +21,16 @@ pub struct Args {
     /// Write the report and its tables to DIR, not to reports/BASELINE-vs-CANDIDATE
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     out: Option<PathBuf>,
+    /// Pair a reworded question with the one that has its id and its options
+    #[arg(long)]
+    by_id: bool,
     #[command(flatten)]
     budgets: Budgets,
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
     let (baseline, candidate) = (Run::read(&args.baseline)?, Run::read(&args.candidate)?);
-    let comparison = Comparison::new(&baseline, &candidate);
+    let comparison = Comparison::new(&baseline, &candidate, args.by_id);
     if comparison.differences.is_empty() {
         let why = comparison.unpaired.first().map_or("both are empty", |unpaired| unpaired.reason);
         bail!("the runs have no decision in common ({why}); run them on the same dataset, seed and sweep");

@@ -1,5 +1,6 @@
 //! Turns a file's records into rows, by what the spec says of its columns.
 
+use std::collections::BTreeMap;
 use std::slice::from_ref;
 
 use anyhow::{Context, Result, ensure};
@@ -23,6 +24,8 @@ pub struct Mapping {
     pub group: Option<String>,
     /// The line of a table's header. None takes the one row that could be it.
     pub header: Option<usize>,
+    /// The columns that figures are sliced by.
+    pub slices: Vec<String>,
     pub asking: QuestionSource,
 }
 
@@ -42,6 +45,7 @@ impl Mapping {
         self.state.iter().for_each(|name| need(name, "name the column to read in the spec, as columns.state"));
         self.id.iter().filter(|name| !name.is_empty()).for_each(|name| need(name, "see columns.id in the spec"));
         self.group.iter().filter(|name| !name.is_empty()).for_each(|name| need(name, "see columns.group in the spec"));
+        self.slices.iter().for_each(|name| need(name, "see columns.slice in the spec"));
         match &self.asking {
             QuestionSource::Rows { questions, expected } => {
                 need(questions, "where the rows hold no questions, write them in the spec, under `questions`");
@@ -83,7 +87,7 @@ impl Mapping {
                 let id = id.map_or(Ok(format!("{prefix}{number}")), |column| own_id(&record.cells, column))?;
                 let (row, missing_labels) = self.row(id, state, record, &labels)?;
                 dataset.missing_labels += missing_labels;
-                dataset.push(Row { group: self.group(&record.cells)?, ..row })
+                dataset.push(Row { group: self.group(&record.cells)?, slices: self.slices(&record.cells)?, ..row })
             };
             add().with_context(|| record.origin.clone())?;
         }
@@ -157,6 +161,11 @@ impl Mapping {
     fn logged_state(&self, cells: &Value) -> Result<Option<Value>> {
         let (QuestionSource::Rows { .. }, [column]) = (&self.asking, &self.state[..]) else { return Ok(None) };
         cell(cells, column)?.with_context(|| format!("there is no {column:?}; add one")).map(Some)
+    }
+
+    fn slices(&self, cells: &Value) -> Result<BTreeMap<String, String>> {
+        let value = |column: &String| Ok((column.clone(), identifier(&cell(cells, column)?.unwrap_or_default())));
+        self.slices.iter().map(value).collect()
     }
 
     fn group(&self, cells: &Value) -> Result<Option<String>> {

@@ -1,5 +1,6 @@
 //! One row of a dataset: a wire request with an id and, optionally, the right answers.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
@@ -24,11 +25,13 @@ pub struct Row {
     pub expected: Vec<Option<usize>>,
     /// Asked before the request's own questions, and never scored.
     pub companions: Arc<[Question]>,
+    /// Its value in each column that figures are sliced by. They change no answer.
+    pub slices: BTreeMap<String, String>,
 }
 
 impl Row {
     pub fn new(id: String, origin: String, request: Request, expected: Vec<Option<usize>>) -> Self {
-        Self { id, group: None, origin, request, expected, companions: Arc::default() }
+        Self { id, group: None, origin, request, expected, companions: Arc::default(), slices: BTreeMap::new() }
     }
 
     /// Checks `wire`, and ignores the keys that it does not know.

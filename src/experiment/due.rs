@@ -48,7 +48,9 @@ impl Due<'_> {
             let is_limited = self
                 .gates
                 .iter()
-                .any(|gate| gate.get(&step.job.cell.topology).is_some_and(|budget| budget.speedup.is_some()));
+                .any(|gate| {
+ let mut budgets = step.job.serves[0].iter().flat_map(|cell| gate.of(&self.manifest.cells[cell.0]));
+ budgets.any(|budget| budget.speedup.is_some()) });
             for pair in self.unpaired(step, step.repeat) {
                 let elsewhere = self.ledger.paired_states(pair).filter(|&state| state != step.state);
                 if is_limited || elsewhere.take(RETIMED_STATES).count() < RETIMED_STATES {

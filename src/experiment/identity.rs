@@ -64,6 +64,7 @@ impl Study {
             endpoint: self.spec.endpoint.clone(),
             profile: self.profile.as_ref().map(|(_, record)| record.clone()),
             is_replay: self.is_replay(),
+            too_long: self.too_long.clone(),
             gate: self.spec.gate.clone(),
             cells: self.cells.clone(),
             key: ResumeKey::new(),
@@ -92,10 +93,14 @@ impl Study {
         let cells: Vec<_> = self.cells.iter().map(unnamed).collect();
         let wordings: Vec<_> = spec.wording_names().iter().map(|name| spec.wording(name)).collect();
         let counts = (spec.seed, spec.states, spec.timed_states, spec.repeats);
+        let mut own = vec![json!([cells, wordings, counts, spec.time_cached, spec.reference, spec.keep_text])];
+        // Slices stand here and not in the dataset's hash, so that a run takes new ones as it does new cells.
+        own.extend(self.rows.iter().filter(|row| !row.slices.is_empty()).map(|row| json!(row.slices)));
+        let datasets = self.datasets.iter().map(|dataset| &dataset.sha256);
         let parts = [
-            (SPEC, json!([cells, wordings, counts, spec.time_cached, spec.reference, spec.keep_text])),
+            (SPEC, own.into()),
             (MODEL, models.iter().map(|model| json!(model.fingerprint)).collect()),
-            ("dataset", self.datasets.iter().map(|dataset| &*dataset.sha256).collect()),
+            ("dataset", datasets.chain(&self.too_long).map(String::as_str).collect()),
             ("profile", json!(self.profile.as_ref().map(|(_, record)| &record.sha256))),
             ("endpoint", json!(spec.endpoint.as_ref().map(|url| url.trim_end_matches('/')))),
             (SHARD, json!(self.shard)),
@@ -158,6 +163,7 @@ impl Study {
                 sha256: sha256(row.request.state())?,
                 text: keep(row.request.state()),
                 questions: questions.collect::<Result<_>>()?,
+                slices: row.slices.clone(),
                 task: self.tasks.as_ref().map(|tasks| tasks[place].clone()),
             })
         })

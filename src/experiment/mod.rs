@@ -1,5 +1,6 @@
 //! Runs a spec: checks every request, then measures those that the journal lacks.
 
+mod context;
 mod due;
 mod estimate;
 mod export;

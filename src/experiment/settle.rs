@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::iter::successors;
+use std::slice::from_ref;
 
 use anyhow::Result;
 
@@ -12,7 +13,7 @@ use super::schedule::Stage;
 use crate::gate::{Finding, GateVerdict, Metric, Observations, rivals};
 use crate::metrics::ALPHA;
 use crate::record::{CellId, Entry, Manifest, StateId, Stopped};
-use crate::results::{CellNames, Run};
+use crate::results::{Against, CellNames, Run};
 use crate::spec::{Arm, Budget, Cell, Gate, Stop};
 
 /// No cell stops on fewer states, so that even an exact one is seen to be so on several, and has a bound on its speed.
@@ -56,11 +57,10 @@ impl Watch {
         for entry in entries {
             others.extend(hold_back(&mut waiting, entry?, manifest.repeats).map(Ok));
         }
-        let mut workloads = HashMap::<Cell, Vec<(Budget, bool)>>::new();
+        let mut workloads = HashMap::<Cell, Vec<(Vec<Budget>, bool)>>::new();
         for cell in &manifest.cells {
-            let rival =
-                rivals::budget(&gates[0], cell.topology).map(|budget| (budget, manifest.promises_exactness(cell)));
-            workloads.entry(cell.on(Arm::INDEPENDENT)).or_default().extend(rival);
+            let rival = (rivals::budgets(&gates[0], cell, None), manifest.promises_exactness(cell));
+            workloads.entry(cell.on(Arm::INDEPENDENT)).or_default().push(rival);
         }
         Ok(Some(Self {
             run: Run::live(manifest.clone(), others)?,
@@ -133,10 +133,17 @@ impl Watch {
 
     /// A topology with no budget goes on until it is known to be on one side of the default.
     fn limits(&self, id: CellId) -> Vec<Budget> {
-        let arm = self.run.cell(id).topology;
-        let mut budgets: Vec<Budget> = self.gates.iter().filter_map(|gate| gate.get(&arm).copied()).collect();
-        budgets.dedup();
-        if budgets.is_empty() && arm != Arm::INDEPENDENT { vec![rivals::default_budget()] } else { budgets }
+        let cell = self.run.cell(id);
+        let mut budgets = Vec::new();
+        for budget in self.gates.iter().flat_map(|gate| gate.of(cell)) {
+            if !budgets.contains(&budget) {
+                budgets.push(budget);
+            }
+        }
+        if budgets.is_empty() && cell.topology != Arm::INDEPENDENT {
+            budgets.push(rivals::default_budget(self.run.drift(id, Against::Reference).as_ref()));
+        }
+        budgets
     }
 
     /// A pass is held to the stricter standard of a recommendation, so that the report can make one.
@@ -145,9 +152,10 @@ impl Watch {
         if limits.is_empty() {
             return Vec::new();
         }
-        let (summary, as_a_rival) = (self.run.summary(id), rivals::budget(&self.gates[0], cell.topology));
-        let alpha = |budget| if Some(budget) == as_a_rival { self.alphas[&cell.on(Arm::INDEPENDENT)] } else { ALPHA };
-        limits.into_iter().flat_map(|budget| Observations::from(&summary).judge(&budget, alpha(budget))).collect()
+        let summary = self.run.summary(id);
+        let as_a_rival = rivals::budgets(&self.gates[0], cell, summary.drift());
+        let alpha = |budget| if as_a_rival.contains(budget) { self.alphas[&cell.on(Arm::INDEPENDENT)] } else { ALPHA };
+        limits.iter().flat_map(|budget| Observations::from(&summary).judge(from_ref(budget), alpha(budget))).collect()
     }
 
     /// Whether further states have nothing to add to `finding`.
@@ -202,5 +210,5 @@ fn bounds(finding: &Finding) -> String {
             None => format!("{:.2e}", observed.value),
         },
     };
-    format!("{} {found} against {}", finding.limit.metric, finding.limit.value)
+    format!("{} {found} against {}", finding.limit.subject(), finding.limit.value)
 }

@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 
+use super::context::is_too_long;
 use super::schedule::{Job, Stage};
 use super::{Study, replay};
 use crate::dataset::{Padding, Row, Shaped};
@@ -116,17 +117,8 @@ impl Study {
         let repeats = if timed { self.spec.repeats.planned() } else { 1 };
         let mut steps = Vec::new();
         for state in states.filter(|&state| self.shard.is_none_or(|shard| shard.holds(StateId(state)))) {
-            let row = &self.rows[state];
-            let mut paddings = HashMap::new();
-            let round = jobs.iter().map(|job| {
-                let padding = match paddings.entry((job.cell.state_tokens, job.cell.evidence)) {
-                    Entry::Occupied(known) => *known.get(),
-                    Entry::Vacant(new) => *new.insert(self.padding(&job.cell, row)?),
-                };
-                self.step(job, StateId(state), padding, timed)
-            });
-            let round = keeping_text(self.spec.keep_text, || round.collect::<Result<Vec<_>>>());
-            let round = round.with_context(|| format!("{}: the state {:?}", row.origin, row.id))?;
+            let round = self.round(jobs.iter().cloned(), state, timed);
+            let round = round.map_err(|error| if is_too_long(&error) { self.with_all_too_long(error) } else { error })?;
             for repeat in 0..repeats {
                 // Each round starts one arm later, so that no arm always follows a change of state.
                 let turns = round.iter().cycle().skip((state + repeat) % round.len()).take(round.len());
@@ -134,6 +126,21 @@ impl Study {
             }
         }
         Ok(steps)
+    }
+
+    /// A step of each of `jobs` about one state.
+    pub(super) fn round(&self, jobs: impl IntoIterator<Item = impl Into<Rc<Job>>>, state: usize, timed: bool) -> Result<Vec<Step>> {
+        let row = &self.rows[state];
+        let mut paddings = HashMap::new();
+        let round = jobs.into_iter().map(Into::into).map(|job: Rc<Job>| {
+            let padding = match paddings.entry((job.cell.state_tokens, job.cell.evidence)) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(new) => *new.insert(self.padding(&job.cell, row)?),
+            };
+            self.step(&job, StateId(state), padding, timed)
+        });
+        let round = keeping_text(self.spec.keep_text, || round.collect::<Result<Vec<_>>>());
+        round.with_context(|| format!("{}: the state {:?}", row.origin, row.id))
     }
 
     pub(super) fn padding(&self, cell: &Cell, row: &Row) -> Result<Padding> {

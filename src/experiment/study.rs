@@ -13,7 +13,7 @@ use crate::decider::{Backend, Checkpoint, FittedOn, Policy, Profile, Recipe, Rem
 use crate::engine::{Device, Precision};
 use crate::observer;
 use crate::record::{DatasetRecord, ProfileRecord, Shard, TaskRecord};
-use crate::spec::{Cell, Depths, Extent, Gate, Layer, Probe, Source, Spec, Stop, WeightsName};
+use crate::spec::{Cell, Depths, Extent, Gate, Layer, Probe, Source, Spec, Stop, TooLong, WeightsName};
 
 /// Everything that a run needs but weights.
 pub struct Study {
@@ -34,6 +34,8 @@ pub struct Study {
     /// For a JevBench replay, what the scorer needs to know of each row.
     pub(super) tasks: Option<Vec<TaskRecord>>,
     pub(super) bases: Bases,
+    /// See [`Manifest::too_long`](crate::record::Manifest::too_long).
+    pub(super) too_long: Vec<String>,
 }
 
 /// The folders that the spec's relative paths start from.
@@ -50,9 +52,6 @@ impl Study {
         let (rows, datasets) = read_rows(&spec, source, seed)?;
         let timed_states = spec.timed_states.map_or(rows.len(), |timed| timed.min(rows.len()));
         (spec.states, spec.timed_states) = (rows.len().try_into().ok(), Some(timed_states));
-        if let Some(shard) = shard.filter(|shard| shard.count > rows.len()) {
-            bail!("--shard {shard} needs {} states, and the study has {}; use fewer shards", shard.count, rows.len());
-        }
         let read = |name: &String| {
             let profile = Profile::read(&source.base("profile").join(name));
             record_profile(name, profile.map_err(|error| source.error("profile", error))?, &rows)
@@ -75,7 +74,7 @@ impl Study {
         }
         let cells = resolve(cells, &subjects).map_err(|error| source.error("sweep.layer", error))?;
         let gates = vec![spec.gate.clone()];
-        let study = Self {
+        let mut study = Self {
             spec,
             seed,
             rows,
@@ -88,10 +87,18 @@ impl Study {
             backend,
             gates,
             tasks: None,
+ too_long: Vec::new(),
  bases: Bases { model: source.base("model").to_owned() },
         };
         for (name, checkpoint) in study.checkpoints() {
             checkpoint.warning().into_iter().for_each(|warning| observer::warn(format!("{name} {warning}")));
+        }
+        if study.spec.too_long == TooLong::Skip {
+            study.leave_out_too_long()?;
+        }
+        if let Some(shard) = shard.filter(|shard| shard.count > study.rows.len()) {
+            let states = study.rows.len();
+            bail!("--shard {shard} needs {} states, and the study has {states}; use fewer shards", shard.count);
         }
         Ok(study)
     }

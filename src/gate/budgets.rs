@@ -1,43 +1,47 @@
 //! Budgets given on the command line, in place of the spec's gate.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
+use indexmap::IndexMap;
 
-use super::{Limit, Metric};
-use crate::spec::{Arm, Budget, Gate};
+use crate::spec::{Budget, Gate, Gated};
 
 #[derive(clap::Args)]
 pub struct Budgets {
-    /// Use this limit in place of the spec's gate, such as `sheet.flip_rate=0.05`. It may be repeated
-    #[arg(long, value_name = "TOPOLOGY.KEY=LIMIT", value_parser = parse)]
-    budget: Vec<(Arm, Limit)>,
+    /// Use this limit in place of the spec's gate, such as `sheet.flip_rate=0.05`, `all.recall=0.5` or, for one question,
+    /// `tree.joy.recall=0.5`. It may be repeated
+    #[arg(long, value_name = "TOPOLOGY[.QUESTION].KEY=LIMIT", value_parser = parse)]
+    budget: Vec<(Gated, Budget)>,
 }
 
 impl Budgets {
     /// The limits that were given, or `gate` if none was.
     pub fn or(&self, gate: &Gate) -> Gate {
-        let mut given = Gate::new();
-        for &(arm, limit) in &self.budget {
-            *limit.metric.slot(given.entry(arm).or_default()) = Some(limit.value);
+        let mut given = IndexMap::<_, Budget>::new();
+        for (gated, budget) in &self.budget {
+            let joined = given.entry((*gated, &budget.question)).or_insert_with(|| budget.clone());
+            budget.metrics().for_each(|(metric, limit)| joined.set(metric, Some(limit)));
         }
-        if given.is_empty() { gate.clone() } else { given }
+        if given.is_empty() { gate.clone() } else { given.into_iter().map(|((gated, _), one)| (gated, one)).collect() }
     }
 
     /// The same for a comparison. A spec's speedup is over `independent`, and no demand to outrun an earlier run.
     pub fn between_runs(&self, gate: &Gate) -> Gate {
-        let inherited = gate.iter().map(|(&arm, &budget)| (arm, Budget { speedup: None, ..budget }));
-        self.or(&inherited.filter(|(_, budget)| *budget != Budget::default()).collect())
+        let inherited = gate.budgets().map(|(gated, budget)| (gated, Budget { speedup: None, ..budget.clone() }));
+        self.or(&inherited.filter(|(_, budget)| budget.metrics().next().is_some()).collect())
     }
 }
 
-fn parse(text: &str) -> Result<(Arm, Limit)> {
+fn parse(text: &str) -> Result<(Gated, Budget)> {
     const FORM: &str = "write it like tree.max_drift=0";
-    let (key, value) = text.split_once('=').context(FORM)?;
-    let (arm, metric) = key.split_once('.').context(FORM)?;
-    let arm = Arm::try_from(arm.to_owned()).map_err(anyhow::Error::msg)?;
-    let limit = Limit { metric: metric.parse()?, value: value.parse().context("the limit is no number")? };
-    match limit.metric {
-        Metric::Speedup => ensure!(limit.value > 0.0 && limit.value.is_finite(), "give a factor above 0"),
-        _ => ensure!((0.0..=1.0).contains(&limit.value), "give a number from 0 to 1, such as 0.05 for 5%"),
+    let (key, value) = text.rsplit_once('=').context(FORM)?;
+    let (gated, key) = key.split_once('.').context(FORM)?;
+    let gated = Gated::try_from(gated.to_owned()).map_err(anyhow::Error::msg)?;
+    // A question's id may hold dots of its own.
+    let (question, metric) = key.rsplit_once('.').map_or((None, key), |(id, metric)| (Some(id.to_owned()), metric));
+    let mut budget = Budget { question, ..Budget::default() };
+    budget.set(metric.parse()?, Some(value.parse().context("the limit is no number")?));
+    match budget.fault() {
+        Some((_, why)) => bail!(why),
+        None => Ok((gated, budget)),
     }
-    Ok((arm, limit))
 }

@@ -2,17 +2,20 @@
 
 use std::collections::HashSet;
 
-use super::{Limit, Metric};
 use crate::results::CellNames;
 use crate::spec::{Arm, Cell, Gate};
 
 /// A sentence for each budget that covers no cell or sets no limit.
 pub fn idle(gate: &Gate, cells: &[Cell]) -> Vec<String> {
-    let idle = gate.iter().filter_map(|(&arm, budget)| {
-        if !cells.iter().any(|cell| cell.topology == arm) {
-            Some(format!("The budget for {arm} matches no cell; add {arm} to the sweep, or drop its budget."))
+    let idle = gate.budgets().filter_map(|(gated, budget)| {
+        let cure = match &budget.pattern {
+            Some(_) => "give `where` values as the tables write them".to_owned(),
+            None => format!("add {gated} to the sweep"),
+        };
+        if !cells.iter().any(|cell| budget.covers(gated, cell)) {
+            Some(format!("The budget for {gated} matches no cell; {cure}, or drop its budget."))
         } else {
-            Limit::all(budget).next().is_none().then(|| format!("The budget for {arm} sets no limit; give it one."))
+            budget.metrics().next().is_none().then(|| format!("The budget for {gated} sets no limit; give it one."))
         }
     });
     idle.collect()
@@ -21,11 +24,11 @@ pub fn idle(gate: &Gate, cells: &[Cell]) -> Vec<String> {
 /// A sentence for each budget that needs `independent` beside a cell which has none.
 pub fn unreferenced(gate: &Gate, cells: &[Cell]) -> Vec<String> {
     let swept: HashSet<&Cell> = cells.iter().collect();
-    let relative = gate.iter().filter(|(_, budget)| Limit::all(budget).any(|limit| limit.metric != Metric::Ece));
-    let unreferenced = relative.filter_map(|(&arm, _)| {
-        let cell = cells.iter().find(|cell| cell.topology == arm && !swept.contains(&cell.on(Arm::INDEPENDENT)))?;
+    let relative = gate.budgets().filter(|(_, budget)| budget.metrics().any(|(metric, _)| metric.needs_reference()));
+    let unreferenced = relative.filter_map(|(gated, budget)| {
+        let cell = cells.iter().find(|cell| budget.covers(gated, cell) && !swept.contains(&cell.on(Arm::INDEPENDENT)))?;
         Some(format!(
-            "The budget for {arm} has no reference to judge {} against; sweep independent beside it, and see that \
+            "The budget for {gated} has no reference to judge {} against; sweep independent beside it, and see that \
              include and exclude keep it.",
             CellNames::new(cells).cell(cell)
         ))

@@ -2,13 +2,15 @@
 
 use super::{GateVerdict, Limit, Metric};
 use crate::metrics::{ALPHA, Bounded, Estimate, Gaps, Interval, Sample, Speedups};
-use crate::results::{Basis, Difference, Drift, Noise, Summary};
+use crate::results::{Basis, ByQuestion, Difference, Drift, Noise, Summary};
 use crate::spec::{Arm, Budget};
 
 /// What a cell is judged on.
 #[derive(Default)]
 pub struct Observations<'a> {
     pub flips: Option<&'a Sample>,
+    pub rare_flips: Option<&'a Sample>,
+    pub by_question: Option<&'a ByQuestion>,
     pub js_bits: Option<&'a Sample>,
     pub losses: Option<&'a Sample>,
     pub max_drift: Option<Estimate>,
@@ -30,6 +32,7 @@ impl<'a> From<&'a Drift> for Observations<'a> {
     fn from(drift: &'a Drift) -> Self {
         Self {
             flips: Some(&drift.flips_by_state),
+            rare_flips: drift.rare_flips.as_ref().map(|rare| &rare.by_state),
             js_bits: Some(&drift.js_bits_by_state),
             losses: drift.loss.as_ref().map(|loss| &loss.by_state),
             max_drift: Some(Estimate { value: drift.max_drift, interval: None, ..drift.mean }),
@@ -44,6 +47,7 @@ impl<'a> From<&'a Summary> for Observations<'a> {
     fn from(summary: &'a Summary) -> Self {
         Self {
             gaps: summary.quality.as_ref().and_then(|quality| quality.gaps.as_ref()),
+            by_question: Some(&summary.by_question),
             speedups: summary.speedups.as_ref(),
             is_stand_in: summary.cell.topology == Arm::TREE && summary.stand_in_states > 0,
             stopped_early: summary.stopped_early,
@@ -55,12 +59,12 @@ impl<'a> From<&'a Summary> for Observations<'a> {
 
 impl<'a> From<&'a Difference<'_>> for Observations<'a> {
     fn from(difference: &'a Difference) -> Self {
-        Self { gaps: difference.gaps.as_ref(), speedups: difference.speedups.as_ref(), ..Self::from(&difference.drift) }
+        Self { gaps: difference.gaps.as_ref(), by_question: Some(&difference.by_question[1]), speedups: difference.speedups.as_ref(), ..Self::from(&difference.drift) }
     }
 }
 
 /// One limit, judged.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct Finding {
     pub limit: Limit,
     /// None if the run could not measure the metric.
@@ -86,14 +90,15 @@ impl Finding {
 }
 
 impl Observations<'_> {
-    /// One finding per limit of `budget`. `alpha` is the chance of a false pass.
-    pub fn judge(&self, budget: &Budget, alpha: f64) -> Vec<Finding> {
+    /// One finding per limit of `budgets`. `alpha` is the chance of a false pass.
+    pub fn judge(&self, budgets: &[Budget], alpha: f64) -> Vec<Finding> {
         let finding = |limit: Limit| {
+            let limit = &limit;
             let (verdict, is_drift) = (self.verdict(limit, alpha), limit.metric.is_drift());
             let excuse = self.excuse.filter(|_| is_drift && verdict == GateVerdict::Fail);
             let observed = self.observed(limit, alpha);
             Finding {
-                limit,
+                limit: limit.clone(),
                 observed,
                 verdict: if excuse.is_some() { GateVerdict::Inconclusive } else { verdict },
                 states_needed: (verdict == GateVerdict::Inconclusive)
@@ -105,17 +110,19 @@ impl Observations<'_> {
                 identical: self.identical.filter(|_| is_drift && observed.is_some()),
             }
         };
-        Limit::all(budget).map(finding).collect()
+        budgets.iter().flat_map(Limit::all).map(finding).collect()
     }
 
-    pub(super) fn verdict(&self, limit: Limit, alpha: f64) -> GateVerdict {
+    pub(super) fn verdict(&self, limit: &Limit, alpha: f64) -> GateVerdict {
         if let Some(seen) = self.max_drift.filter(|_| limit.metric == Metric::MaxDrift) {
             // A state that the cell never reached could break it.
             let at_best =
                 if self.stopped_early && !self.is_certain { GateVerdict::Inconclusive } else { GateVerdict::Pass };
             return if limit.admits(seen.value) { at_best } else { GateVerdict::Fail };
         }
-        match self.bounded(limit.metric) {
+        match self.bounded(limit) {
+            // Answers that cannot change lose no rare one, whether or not there is any.
+            None if self.is_certain && limit.metric == Metric::RareFlipRate => GateVerdict::Pass,
             Some(_) if self.is_certain && limit.metric.is_drift() => GateVerdict::Pass,
             Some(found) if found.shows(limit.inside(), limit.value, alpha) => GateVerdict::Pass,
             Some(found) if found.shows(limit.inside().opposite(), limit.value, ALPHA) => GateVerdict::Fail,
@@ -123,30 +130,36 @@ impl Observations<'_> {
         }
     }
 
-    fn bounded(&self, metric: Metric) -> Option<&dyn Bounded> {
-        Some(match metric {
-            Metric::FlipRate => self.flips?,
-            Metric::JsBitsMean => self.js_bits?,
-            Metric::AccuracyLoss => self.losses?,
-            Metric::Ece => self.gaps?,
-            Metric::Speedup => self.speedups?,
+    fn bounded(&self, limit: &Limit) -> Option<Box<dyn Bounded>> {
+        let covered = || Some(self.by_question?.covered(limit.question.as_deref()));
+        Some(match limit.metric {
+            Metric::FlipRate => Box::new(self.flips?.clone()),
+            Metric::RareFlipRate => Box::new(self.rare_flips?.clone()),
+            Metric::JsBitsMean => Box::new(self.js_bits?.clone()),
+            Metric::AccuracyLoss => Box::new(self.losses?.clone()),
+            Metric::Ece => Box::new(self.gaps?.clone()),
+            Metric::Speedup => Box::new(self.speedups?.clone()),
+            Metric::Accuracy => Box::new(covered()?.accuracy()?),
+            Metric::MacroF1 => Box::new(covered()?.macro_f1()?),
+            Metric::Recall => Box::new(covered()?.recall()?),
+            Metric::Precision => Box::new(covered()?.precision()?),
             Metric::MaxDrift => return None,
         })
     }
 
-    fn observed(&self, limit: Limit, alpha: f64) -> Option<Estimate> {
+    fn observed(&self, limit: &Limit, alpha: f64) -> Option<Estimate> {
         if limit.metric == Metric::MaxDrift {
             return self.max_drift;
         }
-        let mut estimate = self.bounded(limit.metric)?.estimate_with(limit.inside(), alpha);
+        let mut estimate = self.bounded(limit)?.estimate_with(limit.inside(), alpha);
         if self.is_certain && limit.metric.is_drift() {
             estimate.interval = Some(Interval { low: 0.0, high: 0.0 });
         }
         Some(estimate)
     }
 
-    fn states_needed(&self, limit: Limit, alpha: f64) -> Option<usize> {
-        let found = self.bounded(limit.metric)?;
+    fn states_needed(&self, limit: &Limit, alpha: f64) -> Option<usize> {
+        let found = self.bounded(limit)?;
         let needed = match limit.admits(found.figure()) {
             true => found.states_to_show(limit.inside(), limit.value, alpha),
             false => found.states_to_show(limit.inside().opposite(), limit.value, ALPHA),

@@ -14,7 +14,9 @@ use serde::Serialize;
 
 pub use budgets::Budgets;
 pub use judge::{Finding, Observations};
-pub use limit::{Limit, Metric};
+pub use limit::Limit;
+
+pub use crate::spec::Metric;
 
 use crate::metrics::ALPHA;
 use crate::results::{CellNames, Comparison, Run, Shortfall, Summary};
@@ -57,16 +59,16 @@ impl<'a> Check<'a> {
     pub fn of_run(gate: &Gate, run: &Run, summaries: &'a [Summary]) -> Self {
         let cells = summaries.iter().map(|summary| (&summary.cell, summary.into()));
         let (mut check, labels) = (Self::new(gate, None, run, cells.collect()), CellNames::new(&run.manifest.cells));
-        let matters = |arm| gate.contains_key(&arm) || arm == Arm::INDEPENDENT;
+        let matters = |cell: &Cell| !gate.of(cell).is_empty() || cell.topology == Arm::INDEPENDENT;
         for Summary { cell, failed, failed_repeats, retried, fitting, .. } in
-            summaries.iter().filter(|summary| matters(summary.cell.topology))
+            summaries.iter().filter(|summary| matters(&summary.cell))
         {
             let (name, failed) = (labels.cell(cell), failed + failed_repeats);
             let lost =
                 format!("The requests for {failed} decisions of {name} failed; mend the server, and run it anew.");
             check.gaps.extend((failed > 0).then_some(lost));
             // The slowest requests are the ones that time out, so the rest would flatter it.
-            let limits_speed = gate.values().any(|budget| budget.speedup.is_some());
+            let limits_speed = gate.budgets().any(|(_, budget)| budget.speedup.is_some());
             let untimed = format!("{retried} of the timed requests of {name} had to be sent again; raise timeout.");
             check.gaps.extend((limits_speed && *retried > 0).then_some(untimed));
             check.gaps.extend(fitting.refusal.as_ref().map(|why| format!("Nothing was fitted for {name}: {why}.")));
@@ -85,7 +87,7 @@ impl<'a> Check<'a> {
             check.gaps.push(format!("The baseline is this very run or a copy of it, so nothing can differ; {cure}."));
         }
         check.gaps.extend([comparison.baseline, comparison.candidate].into_iter().filter_map(Run::early_stop));
-        let budgeted = comparison.shortfalls().into_iter().filter(|short| gate.contains_key(&short.cell.topology));
+        let budgeted = comparison.shortfalls().into_iter().filter(|short| !gate.of(short.cell).is_empty());
         check.gaps.extend(budgeted.map(|Shortfall { side, label, reason, decisions, .. }| {
             format!(
                 "The {}'s {label} has no partner for {decisions} of its decisions, as {reason}; run both on the same \
@@ -113,8 +115,8 @@ impl<'a> Check<'a> {
         let damaged = baseline.into_iter().chain([run]).filter_map(Run::damage);
         let idle = coverage::idle(gate, &run.manifest.cells);
         let gaps = damaged.chain(unfinished).chain(partial).chain(swapped).chain(idle).collect();
-        let judged =
-            cells.iter().filter_map(|(cell, evidence)| Some((*cell, evidence.judge(gate.get(&cell.topology)?, ALPHA))));
+        let judged = cells.iter().map(|(cell, observations)| (*cell, observations.judge(&gate.of(cell), ALPHA)));
+        let judged = judged.filter(|(_, findings)| !findings.is_empty());
         Self { cells: judged.collect(), gaps }
     }
 

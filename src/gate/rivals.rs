@@ -1,26 +1,34 @@
 //! The cells that a recommendation is picked from. The more there are, the likelier it is that one was lucky.
 
-use super::Limit;
 use crate::metrics::ALPHA;
-use crate::spec::{Arm, Budget, Gate};
+use crate::results::Drift;
+use crate::spec::{Arm, Budget, Cell, Gate};
 
 /// What a topology is held to when nothing else is said.
 pub const DEFAULT_FLIP_RATE: f64 = 0.05;
+/// Where 3% of the answers are Yes, a topology could lose them all and stay within the flip rate.
+pub const DEFAULT_RARE_FLIP_RATE: f64 = 0.25;
 
-pub fn default_budget() -> Budget {
-    Budget { flip_rate: Some(DEFAULT_FLIP_RATE), ..Budget::default() }
+/// For a cell with this `drift`. It limits rare answers only where the reference gave some.
+pub fn default_budget(drift: Option<&Drift>) -> Budget {
+    let rare_flip_rate = drift.and_then(|drift| drift.rare_flips.as_ref()).map(|_| DEFAULT_RARE_FLIP_RATE);
+    Budget { flip_rate: Some(DEFAULT_FLIP_RATE), rare_flip_rate, ..Budget::default() }
 }
 
-/// The budget on which `arm` may be recommended, if it may.
-pub fn budget(gate: &Gate, arm: Arm) -> Option<Budget> {
-    let budget = if gate.is_empty() { Some(default_budget()) } else { gate.get(&arm).copied() };
-    budget.filter(|_| arm != Arm::INDEPENDENT)
+/// The budgets on which `cell` may be recommended. It may not be if there are none.
+pub fn budgets(gate: &Gate, cell: &Cell, drift: Option<&Drift>) -> Vec<Budget> {
+    match cell.topology {
+        Arm::INDEPENDENT => Vec::new(),
+        _ if gate.is_empty() => vec![default_budget(drift)],
+        _ => gate.of(cell),
+    }
 }
 
 /// The chance of a false pass that each rival may have, so that any of them has one in at most 5% of runs.
-/// Each comes with whether it is exact, and so cannot pass a limit on drift by luck.
-pub fn alpha(rivals: impl Iterator<Item = (Budget, bool)>) -> f64 {
-    let can_be_lucky =
-        |(budget, is_exact): &(Budget, bool)| !is_exact || Limit::all(budget).any(|limit| !limit.metric.is_drift());
+/// Each comes as its budgets and whether it is exact, in which case it cannot pass a limit on drift by luck.
+pub fn alpha(rivals: impl Iterator<Item = (Vec<Budget>, bool)>) -> f64 {
+    let can_be_lucky = |(budgets, is_exact): &(Vec<Budget>, bool)| {
+        budgets.iter().flat_map(Budget::metrics).any(|(metric, _)| !is_exact || !metric.is_drift())
+    };
     ALPHA / rivals.filter(can_be_lucky).count().max(1) as f64
 }

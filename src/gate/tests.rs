@@ -4,7 +4,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng as Random;
 
 use super::{GateVerdict, Limit, Metric, Observations, rivals};
-use crate::metrics::{ALPHA, Gaps, Reliability, Sample, Speedups, Timings};
+use crate::metrics::{ALPHA, Average, Bounded, Tail, Gaps, Reliability, Sample, Speedups, Timings};
 use crate::spec::Budget;
 
 const TRIALS: usize = 1000;
@@ -40,7 +40,7 @@ fn verdict(metric: Metric, value: f64, states: &[f64], alpha: f64) -> GateVerdic
         if metric == Metric::AccuracyLoss { Sample::of_differences(states) } else { Sample::of_shares(states) };
     let sample = sample.as_ref();
     Observations { flips: sample, js_bits: sample, losses: sample, ..Observations::default() }
-        .verdict(Limit { metric, value }, alpha)
+        .verdict(&Limit { metric, value, question: None }, alpha)
 }
 
 fn share_of(wanted: GateVerdict, metric: Metric, limit: f64, name: &str, draw: impl Fn(&mut Random) -> f64) -> f64 {
@@ -89,7 +89,7 @@ fn an_ece_just_over_the_limit_passes_in_at_most_5_percent_of_trials() {
     let passes = |states: &[Reliability]| {
         let gaps = Gaps::of(states);
         let evidence = Observations { gaps: gaps.as_ref(), ..Observations::default() };
-        evidence.verdict(Limit { metric: Metric::Ece, value: 0.05 }, ALPHA) == GateVerdict::Pass
+        evidence.verdict(&Limit { metric: Metric::Ece, value: 0.05, question: None }, ALPHA) == GateVerdict::Pass
     };
     // The model is always sure, so its ECE is its error rate.
     let share_with = |errors: f64, within: f64| {
@@ -112,7 +112,7 @@ fn a_speedup_that_under_half_of_the_states_reach_passes_in_at_most_5_percent_of_
         let timings = |(state, &own): (usize, &f64)| Timings { state, reference: vec![own], candidate: vec![1.0] };
         let speedups = Speedups::of(&Vec::from_iter(speedups.iter().enumerate().map(timings)));
         let evidence = Observations { speedups: speedups.as_ref(), ..Observations::default() };
-        evidence.verdict(Limit { metric: Metric::Speedup, value: 2.0 }, ALPHA) == GateVerdict::Pass
+        evidence.verdict(&Limit { metric: Metric::Speedup, value: 2.0, question: None }, ALPHA) == GateVerdict::Pass
     };
     let state = |random: &mut Random| if random.random_bool(0.49) { 6.0 } else { 1.1 };
     assert!(share("speedup 2, 49% of states: pass", |random| ever(|| state(random), passes)) <= 0.05);
@@ -121,7 +121,7 @@ fn a_speedup_that_under_half_of_the_states_reach_passes_in_at_most_5_percent_of_
 #[test]
 fn the_best_of_six_cells_over_the_limit_is_recommended_in_at_most_5_percent_of_trials() {
     const RIVALS: usize = 6;
-    let alpha = rivals::alpha([(Budget { flip_rate: Some(0.05), ..Budget::default() }, false); RIVALS].into_iter());
+    let alpha = rivals::alpha((0..RIVALS).map(|_| (vec![Budget { flip_rate: Some(0.05), ..Budget::default() }], false)));
     let any_passes = |metric, within, alpha| {
         let passes = |states: &[f64]| verdict(metric, 0.05, states, alpha) == GateVerdict::Pass;
         let name = format!("the best of {RIVALS} on {metric} at {alpha:.4}, {within} in a fragile state: pass");
@@ -131,4 +131,23 @@ fn the_best_of_six_cells_over_the_limit_is_recommended_in_at_most_5_percent_of_t
     assert!(any_passes(Metric::JsBitsMean, 1.0, alpha) <= 0.05);
     // Without the correction, luck would do it.
     assert!(any_passes(Metric::JsBitsMean, 1.0, ALPHA) > 0.05);
+}
+
+#[test]
+fn a_mean_recall_just_under_the_limit_passes_in_at_most_5_percent_of_trials() {
+    // One option is expected of a tenth of the states. The two recalls have a mean of 0.695, or else of 0.925.
+    let passes_with = |recalls: [f64; 2]| {
+        let state = |random: &mut Random| {
+            let option = usize::from(random.random_bool(0.1));
+            (option, f64::from(random.random_bool(recalls[option])))
+        };
+        let passes = |states: &[(usize, f64)]| {
+            let hits = |option| Vec::from_iter(states.iter().filter(|state| state.0 == option).map(|state| state.1));
+            let parts = [0, 1].map(|option| (1.0, Sample::of_shares(&hits(option))));
+            let mean = || Average::new(parts.to_vec(), |rate| rate, states.len()).unwrap();
+            states.len().is_multiple_of(20) && mean().shows(Tail::Above, 0.7, ALPHA)
+        };
+        share(&format!("recall 0.7, {recalls:?}: pass"), |random| ever(|| state(random), passes))
+    };
+    assert!(passes_with([0.99, 0.4]) <= 0.05 && passes_with([0.95, 0.9]) >= 0.8);
 }

@@ -23,7 +23,7 @@ pub fn ordinal_error(distribution: &Distribution, expected: usize) -> f64 {
     (distribution.expected_level() - expected as f64).abs()
 }
 
-/// The accuracies that need no model.
+/// The scores that need no model.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct Floors {
@@ -31,6 +31,10 @@ pub struct Floors {
     pub chance: f64,
     /// Of always giving each question its commonest expected answer.
     pub majority: f64,
+    /// The NLL of always giving each question its base rates: the shares of its expected answers.
+    pub nll: f64,
+    /// The Brier score of the same.
+    pub brier: f64,
 }
 
 impl Floors {
@@ -42,7 +46,13 @@ impl Floors {
     pub fn of<'a>(labels: impl IntoIterator<Item = (&'a str, &'a [String], usize)>) -> Option<Self> {
         let groups = tally(labels);
         let total = groups.iter().map(|counts| size(counts)).sum::<usize>() as f64;
+        let mean_loss = |loss: fn(f64) -> f64| {
+            let seen = groups.iter().flat_map(|counts| counts.iter().map(|&count| (count as f64, size(counts) as f64)));
+            seen.filter(|&(count, _)| count > 0.0).map(|(count, all)| count * loss(count / all)).sum::<f64>() / total
+        };
         (total > 0.0).then(|| Self {
+            nll: mean_loss(|rate| rate.ln().abs()),
+            brier: mean_loss(|rate| 1.0 - rate),
             chance: groups.iter().map(|counts| size(counts) as f64 / counts.len() as f64).sum::<f64>() / total,
             majority: groups.iter().filter_map(|counts| counts.iter().max()).sum::<usize>() as f64 / total,
         })

@@ -70,6 +70,12 @@ impl Sample {
         Self { figure, ..self }
     }
 
+    /// The bound that so many `copies` of the sample would give.
+    pub(super) fn bound_on(&self, copies: f64, side: Tail, alpha: f64) -> f64 {
+        let bound = bisect(self.mean, self.worst(side), |limit| self.wins(side, limit, alpha, copies));
+        side.widen(bound, self.figure)
+    }
+
     /// The value that would cost a bet on `side` its whole stake.
     fn worst(&self, side: Tail) -> f64 {
         if side == Tail::Below { 1.0 } else { self.least }
@@ -106,8 +112,7 @@ impl Bounded for Sample {
     }
 
     fn bound(&self, side: Tail, alpha: f64) -> Option<f64> {
-        let bound = bisect(self.mean, self.worst(side), |limit| self.wins(side, limit, alpha, 1.0));
-        Some(side.widen(bound, self.figure))
+        Some(self.bound_on(1.0, side, alpha))
     }
 
     fn states_to_show(&self, side: Tail, limit: f64, alpha: f64) -> Option<usize> {

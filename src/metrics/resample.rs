@@ -1,5 +1,7 @@
 //! Intervals from resampling states. Student's t keeps them wide when states are few.
 
+use std::collections::BTreeSet;
+
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
 
@@ -43,6 +45,20 @@ pub fn mean_by_state(states: impl IntoIterator<Item = Mean>) -> Option<Estimate>
     let all = Mean { sum: states.iter().map(|s| s.sum).sum(), count: states.iter().map(|s| s.count).sum() };
     let without = |state: &Mean| Mean { sum: all.sum - state.sum, count: all.count - state.count }.value();
     Some(jackknife(all.value()?, states.len(), states.iter().filter_map(without)))
+}
+
+/// A share that is computed from the `units` which its argument keeps, with an interval from leaving each out in turn.
+/// Over 100 units are left out in 100 blocks.
+pub fn leave_out_states(units: &BTreeSet<usize>, share: impl Fn(&dyn Fn(usize) -> bool) -> Option<f64>) -> Option<Estimate> {
+    const MOST_BLOCKS: usize = 100;
+    let blocks = units.len().min(MOST_BLOCKS);
+    let mut block_of = vec![0; units.last()? + 1];
+    units.iter().enumerate().for_each(|(place, &unit)| block_of[unit] = place % blocks);
+    let value = share(&|_| true)?;
+    let without_each: Option<Vec<f64>> = (0..blocks).map(|block| share(&|unit| block_of[unit] != block)).collect();
+    // Where one block holds all the evidence, nothing says how far the figure could move.
+    let interval = without_each.and_then(|values| jackknife(value, blocks, values.into_iter()).interval);
+    Some(Estimate { value, interval, states: units.len() }.map(|share| share.clamp(0.0, 1.0)))
 }
 
 /// The interval of a smooth statistic, from its `value` on all states and its value without each of them.

@@ -1,5 +1,6 @@
 //! The lines of a journal.
 
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hasher};
 use std::time::Duration;
 
@@ -58,6 +59,9 @@ pub struct StateRecord {
     pub text: Option<String>,
     /// All of the row's questions in the dataset's order, whether or not a cell asks them.
     pub questions: Vec<QuestionRecord>,
+    /// Its value in each column that figures are sliced by.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub slices: BTreeMap<String, String>,
     /// Set in a JevBench replay.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub task: Option<TaskRecord>,
@@ -83,7 +87,7 @@ impl StateRecord {
             sha256: name,
             text: None,
             questions: Vec::new(),
-            task: None,
+            slices: BTreeMap::new(), task: None,
         }
     }
 }

@@ -63,6 +63,9 @@ pub struct Manifest {
     /// Whether it is a JevBench replay. It then has one cell, and one dataset under JevBench's own hash.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_replay: bool,
+    /// The ids of the drawn states that were left out, because a prompt about them is over the context.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub too_long: Vec<String>,
     pub gate: Gate,
     pub cells: Vec<Cell>,
     pub models: Vec<ModelRecord>,

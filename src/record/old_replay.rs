@@ -95,6 +95,7 @@ impl OldReplay {
                 sha256: task.task_id,
                 text: None,
                 questions: vec![question],
+                slices: BTreeMap::new(),
                 // The split stands only in the official files, which are left as they are.
                 task: Some(TaskRecord { tier: task.tier, family: task.family, split: String::new() }),
             })
@@ -159,6 +160,7 @@ impl OldReplay {
             shard: None,
             merged: None,
             is_replay: true,
+            too_long: Vec::new(),
             gate: Gate::default(),
             cells: vec![self.cell(endpoint.is_some(), profile.is_some())?],
             endpoint,

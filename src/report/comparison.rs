@@ -15,6 +15,9 @@ use crate::record::Manifest;
 use crate::results::{CellNames, Comparison, Difference, Shortfall, table};
 use crate::spec::{Cell, Gate};
 
+/// Fewer lost answers than this make no headline.
+const MIN_LOST: usize = 3;
+
 /// Writes the report and its tables into `folder`, and returns the summary for the terminal.
 pub fn publish(comparison: &Comparison, gate: &Gate, folder: &Path) -> Result<String> {
     let (baseline, candidate) = (&comparison.baseline.manifest, &comparison.candidate.manifest);
@@ -31,7 +34,7 @@ pub fn publish(comparison: &Comparison, gate: &Gate, folder: &Path) -> Result<St
     let warnings = || warnings(comparison).into_iter().map(Block::Warning);
     let headline = headline(comparison);
 
-    let brief = [Block::Table(differences.clone())].into_iter().chain(unpaired()).chain(verdict()).chain(warnings());
+    let brief = [Block::Table(differences.clone())].into_iter().chain(Block::table(rare_answers(comparison, &labels))).chain(unpaired()).chain(verdict()).chain(warnings());
     let terminal = format::terminal::render(&brief.collect::<Vec<_>>(), &headline);
 
     let pairs = comparison.differences.iter().flat_map(|found| found.pairs.iter().map(|&pair| (found.cell, pair)));
@@ -41,6 +44,11 @@ pub fn publish(comparison: &Comparison, gate: &Gate, folder: &Path) -> Result<St
             "Each decision of the candidate is compared with the baseline's on the same state and question. Ranges are \
              90% intervals over states. The runs were timed apart, so a speedup also holds any change in the machine.",
             Block::charts(charts(comparison, &labels)?).into_iter().chain(Block::table(differences)),
+        ),
+        Section::new(
+            "Rare answers",
+            "Each figure is the baseline's and then the candidate's, on the paired decisions.",
+            Block::table(rare_answers(comparison, &labels)),
         ),
         Section::new("Budgets", "The baseline takes the place of independent.", verdict()),
         Section::new("Without a partner", "These are in no figure above. unpaired.csv lists each one.", unpaired()),
@@ -78,13 +86,32 @@ fn subject(manifest: &Manifest) -> String {
 fn headline(comparison: &Comparison) -> String {
     let drifts = || comparison.differences.iter().map(|difference| &difference.drift);
     let decisions = count(drifts().map(|drift| drift.decisions).sum(), "paired decision");
-    match drifts().map(|drift| drift.max_drift).fold(0.0, f64::max) {
-        0.0 => format!("The runs agree exactly on {decisions}."),
-        largest => {
-            let flips: usize = drifts().map(|drift| drift.flips).sum();
-            format!("The answer changed in {flips} of {decisions}, and the largest drift is {}.", number(largest))
-        }
-    }
+    let flips: usize = drifts().map(|drift| drift.flips).sum();
+    let paired = match (drifts().map(|drift| drift.max_drift).fold(0.0, f64::max), comparison.unpaired.len()) {
+        (0.0, 0) => format!("The runs agree exactly on {decisions}."),
+        (0.0, _) => format!("Nothing differs in the {decisions}."),
+        (most, _) => format!("The answer changed in {flips} of {decisions}, and the largest drift is {}.", number(most)),
+    };
+    let unpaired = (!comparison.unpaired.is_empty())
+        .then(|| format!("{} could not be compared.", count(comparison.unpaired.len(), "decision")));
+    Vec::from_iter(lost_answers(comparison).into_iter().chain(unpaired).chain([paired])).join(" ")
+}
+
+/// A sentence on the cell that loses the most Yes answers, if that is a quarter or more of the baseline's. Where Yes is
+/// rare, such a loss passes for a gain in accuracy.
+fn lost_answers(comparison: &Comparison) -> Option<String> {
+    let names = CellNames::new(&comparison.candidate.manifest.cells);
+    let losses = comparison.differences.iter().filter_map(|Difference { cell, by_question, .. }| {
+        let said = |side: usize| by_question[side].yes_selected();
+        let (before, after, what) = match by_question[0].yes_found().zip(by_question[1].yes_found()) {
+            Some(((before, all), (after, _))) => (before, after, format!("finds {after} of the {all} Yes answers")),
+            None => (said(0), said(1), format!("says Yes {}", count(said(1), "time"))),
+        };
+        let place = if comparison.differences.len() > 1 { format!(" under {}", names.cell(cell)) } else { String::new() };
+        let sentence = format!("The candidate {what}{place}, down from the baseline's {before}.");
+        (before >= MIN_LOST + after && 4 * after <= 3 * before).then(|| (before - after, sentence))
+    });
+    losses.max_by_key(|(lost, _)| *lost).map(|(_, sentence)| sentence)
 }
 
 /// What weakens a comparison without deciding it.
@@ -148,6 +175,27 @@ fn charts(comparison: &Comparison, labels: &CellNames) -> Result<Vec<Chart>> {
         }
     }
     Ok(charts)
+}
+
+fn rare_answers(comparison: &Comparison, labels: &CellNames) -> Table {
+    let mut table = Table::new("", &["Cell"], &["Said Yes", "Yes answers found", "Macro F1", "AUROC"]);
+    for Difference { cell, by_question, macro_scores, .. } in &comparison.differences {
+        let both = |figure: &dyn Fn(usize) -> Option<String>| {
+            or_missing(figure(0).zip(figure(1)), |(before, after)| format!("{before} → {after}"))
+        };
+        let has_yes = by_question.iter().any(|side| side.yes_selected() > 0);
+        let cells = [
+            labels.cell(cell),
+            both(&|side| has_yes.then(|| by_question[side].yes_selected().to_string())),
+            both(&|side| by_question[side].yes_found().map(|(found, all)| format!("{found} of {all}"))),
+            both(&|side| Some(number(macro_scores[side]?.f1.value))),
+            both(&|side| Some(number(macro_scores[side]?.auroc?.value))),
+        ];
+        if has_yes || macro_scores[1].is_some() {
+            table.push(Some(cell.topology), cells);
+        }
+    }
+    table.trimmed()
 }
 
 fn unpaired(comparison: &Comparison) -> Table {

@@ -82,8 +82,8 @@ pub fn estimate(estimate: Estimate, show: fn(f64) -> String) -> String {
 }
 
 /// Such as `flip_rate ≤ 0.05`, with the number as the spec has it.
-pub fn limit(limit: Limit) -> String {
-    format!("{} {} {}", limit.metric, if limit.is_minimum() { "≥" } else { "≤" }, limit.value)
+pub fn limit(limit: &Limit) -> String {
+    format!("{} {} {}", limit.subject(), if limit.is_minimum() { "≥" } else { "≤" }, limit.value)
 }
 
 /// What a limit was judged on, in the limit's own unit.
@@ -116,7 +116,13 @@ pub fn advice(finding: &Finding) -> String {
         (Some(_), None, _) if finding.limit.value == 0.0 => "no sample can show 0; budget max_drift instead".to_owned(),
         (Some(_), None, Metric::Speedup) => "the states' own speedups lie on both sides of it; add repeats".to_owned(),
         (Some(_), None, _) => "it is too close to the limit for any number of states to settle".to_owned(),
-        (None, _, Metric::Ece) => "it needs expected answers".to_owned(),
+        (None, ..) if finding.limit.question.is_some() => {
+            "it needs a question with that id, and answers that bear on the limit".to_owned()
+        }
+        (None, _, Metric::Recall | Metric::MacroF1) => "it needs expected answers, and Yes among them".to_owned(),
+        (None, _, Metric::Precision) => "it needs expected answers, and a model that sometimes says Yes".to_owned(),
+        (None, _, Metric::RareFlipRate) => "it needs a reference that gives some rare answer".to_owned(),
+        (None, _, Metric::Ece | Metric::Accuracy) => "it needs expected answers".to_owned(),
         (None, _, Metric::AccuracyLoss) => "it needs expected answers and a reference".to_owned(),
         (None, _, Metric::Speedup) => "it needs states timed here and in a reference".to_owned(),
         (None, ..) => "it needs a reference to compare with".to_owned(),

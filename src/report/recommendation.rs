@@ -58,13 +58,14 @@ pub enum Recommendation<'r, 'a> {
 
 impl<'a> Ranking<'a> {
     pub fn new(workload: &[&'a Summary], gate: &Gate) -> Self {
-        let budget = |summary: &Summary| rivals::budget(gate, summary.cell.topology);
+        let budgets = |summary: &Summary| rivals::budgets(gate, &summary.cell, summary.drift());
         let is_exact = |summary: &Summary| summary.drift().is_some_and(|drift| drift.identical().is_some());
-        let budgeted = || workload.iter().filter_map(|summary| Some((budget(summary)?, is_exact(summary))));
+        let all = || workload.iter().map(|summary| (budgets(summary), is_exact(summary)));
+        let budgeted = || all().filter(|(budgets, _)| !budgets.is_empty());
         let (alpha, speed_alpha) = (rivals::alpha(budgeted()), ALPHA / budgeted().count().max(1) as f64);
         let candidate = |summary: &'a Summary| Candidate {
             summary,
-            findings: Observations::from(summary).judge(&budget(summary).unwrap_or_default(), alpha),
+            findings: Observations::from(summary).judge(&budgets(summary), alpha),
             is_shown_faster: summary
                 .speedup
                 .and_then(|speedup| speedup.interval)

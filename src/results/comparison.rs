@@ -5,8 +5,9 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexMap;
 
 use super::quality::reliability;
+use super::questions::Answered;
 use super::run::Response;
-use super::{CellNames, Decided, Drift, Pair, Run, units};
+use super::{ByQuestion, MacroScores, CellNames, Decided, Drift, Pair, Run, units};
 use crate::metrics::{self, Estimate, Gaps, Mean, Reliability, Speedups, Timings};
 use crate::record::{CellId, QuestionRecord, StateRecord};
 use crate::spec::{Axis, Cell, Distractors, Role};
@@ -44,6 +45,8 @@ pub struct Difference<'a> {
     pub drift: Drift,
     /// The baseline's and the candidate's.
     pub accuracy: Option<[f64; 2]>,
+    pub by_question: [ByQuestion; 2],
+    pub macro_scores: [Option<MacroScores>; 2],
     /// The candidate's own.
     pub ece: Option<Estimate>,
     pub gaps: Option<Gaps>,
@@ -74,9 +77,10 @@ pub struct Shortfall<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    pub fn new(baseline: &'a Run, candidate: &'a Run) -> Self {
+    /// With `by_id`, a question pairs with the one of its id and options, however that is worded.
+    pub fn new(baseline: &'a Run, candidate: &'a Run, by_id: bool) -> Self {
         let mut unpaired = Vec::new();
-        let (forward, backward) = (Partners::new(candidate, baseline), Partners::new(baseline, candidate));
+        let (forward, backward) = (Partners::new(candidate, baseline, by_id), Partners::new(baseline, candidate, by_id));
         for id in baseline.cell_ids() {
             backward.pairs(id, Side::Baseline, &mut unpaired);
         }
@@ -116,25 +120,28 @@ struct AskedState<'a> {
 }
 
 impl<'a> AskedState<'a> {
-    /// The decision on the very same question.
-    fn decision(self, question: &QuestionRecord, is_same_tasks: bool) -> Result<&'a Decided, &'static str> {
+    /// The decision on the very same question, or `by_id` on one that may be worded otherwise.
+    fn decision(self, question: &QuestionRecord, by_id: bool) -> Result<&'a Decided, &'static str> {
         const NO_QUESTION: &str = "the other run did not ask the question";
         let place = self.state.questions.iter().position(|asked| asked.id == question.id).ok_or(NO_QUESTION)?;
         let asked = &self.state.questions[place];
-        if !is_same_tasks && (&asked.sha256, asked.expected) != (&question.sha256, question.expected) {
-            return Err("the question has other text, criteria or another label in the other run");
+        if (asked.kind, &asked.options, asked.expected) != (question.kind, &question.options, question.expected) {
+            return Err("the question has other options or another label in the other run");
+        }
+        if !by_id && asked.sha256 != question.sha256 {
+            return Err("the question is worded otherwise in the other run, and --by-id is not given");
         }
         self.response.on(place).ok_or(NO_QUESTION)
     }
 
     /// Whether both hold the same questions in the same places.
-    fn asks_the_same_as(self, other: Self, distractors: Distractors) -> bool {
+    fn asks_the_same_as(self, other: Self, distractors: Distractors, by_id: bool) -> bool {
         let asked = |request: Self| {
             let questions = request.response.decisions.iter().map(|decided| {
                 let question = &request.state.questions[decided.question];
                 // A distractor is made from its target's place in the row and its label.
                 let distractor = (distractors != Distractors::None).then_some((decided.question, question.expected));
-                (decided.place, &question.id, &question.sha256, distractor)
+                (decided.place, &question.id, (!by_id).then_some(&question.sha256), distractor)
             });
             questions.collect::<HashSet<_>>()
         };
@@ -149,12 +156,13 @@ struct Partners<'a> {
     ignored: Vec<Axis>,
     /// Whether both are replays under one dataset hash, so that an id stands for a task's whole content.
     is_same_tasks: bool,
+    by_id: bool,
     cells: HashMap<Vec<Option<String>>, CellId>,
     states: HashMap<&'a str, &'a StateRecord>,
 }
 
 impl<'a> Partners<'a> {
-    fn new(run: &'a Run, other: &'a Run) -> Self {
+    fn new(run: &'a Run, other: &'a Run, by_id: bool) -> Self {
         let is_single = |axis: &Axis| !axis.varies(&run.manifest.cells) && !axis.varies(&other.manifest.cells);
         // These leave a request's work the same, so cells pair across one where each run has a single value on it.
         let mut ignored = Axis::with_roles(&[Role::Subject, Role::Remedy]);
@@ -167,7 +175,7 @@ impl<'a> Partners<'a> {
         let is_same_tasks = are_replays && run.manifest.datasets[0].sha256 == other.manifest.datasets[0].sha256;
         let cells = other.cell_ids().map(|id| (Axis::key(other.cell(id), &ignored), id)).collect();
         let states = other.states().iter().map(|state| (state.id.as_str(), state)).collect();
-        Self { run, other, ignored, is_same_tasks, cells, states }
+        Self { run, other, ignored, is_same_tasks, by_id, cells, states }
     }
 
     fn cell(&self, id: CellId) -> Option<CellId> {
@@ -189,7 +197,7 @@ impl<'a> Partners<'a> {
             for decided in &response.decisions {
                 let question = &state.questions[decided.question];
                 let pair = |base| Pair::new(state, base, decided).ok_or("its request failed in one of the runs");
-                match twin.and_then(|twin| twin.decision(question, self.is_same_tasks)).and_then(pair) {
+                match twin.and_then(|twin| twin.decision(question, self.by_id || self.is_same_tasks)).and_then(pair) {
                     Ok(pair) => pairs.push(pair),
                     Err(reason) => unpaired.push(Unpaired { side, cell, state, question, reason }),
                 }
@@ -220,7 +228,7 @@ impl<'a> Partners<'a> {
         if state.sha256 != own.state.sha256 {
             return Err("the state has other text in the other run");
         }
-        if !cell.topology.is_isolated() && !own.asks_the_same_as(twin, cell.distractors) {
+        if !cell.topology.is_isolated() && !own.asks_the_same_as(twin, cell.distractors, self.by_id) {
             return Err("the question has other companions or another place in the other run");
         }
         Ok(twin)
@@ -257,8 +265,17 @@ impl<'a> Difference<'a> {
         };
         let accuracy_before = accuracy(|pair| pair.base.is_right(pair.question));
         let accuracy_after = accuracy(|pair| pair.decided.is_right(pair.question));
+        // The baseline's decisions stand at the candidate's places, since they are scored on its states.
+        let bases = Vec::from_iter(pairs.iter().map(|pair| Decided { question: pair.decided.question, ..pair.base.clone() }));
+        let answered = |state, decided| Answered { state, decided, is_flip: None };
+        let by_question = [
+            ByQuestion::of(pairs.iter().zip(&bases).map(|(pair, base)| answered(pair.state, base))),
+            ByQuestion::of(pairs.iter().map(|pair| answered(pair.state, pair.decided))),
+        ];
         Some(Self {
             cell,
+            macro_scores: by_question.each_ref().map(ByQuestion::macro_scores),
+            by_question,
             drift: Drift::of(pairs.iter().copied())?,
             accuracy: accuracy_before.zip(accuracy_after).map(Into::into),
             ece: metrics::ece_by_state(&after),

@@ -1,6 +1,6 @@
 //! How much a set of decisions differs from its counterparts.
 
-use super::Pair;
+use super::{Pair, questions, rates};
 use crate::metrics::{self, Bounded, Estimate, Interval, Mean, Sample};
 
 /// The sum of many [`Pair`]s.
@@ -23,7 +23,33 @@ pub struct Drift {
     /// What the bounds on the flip rate and on the divergence rest on.
     pub flips_by_state: Sample,
     pub js_bits_by_state: Sample,
+    /// The flips among the decisions in which the base gave a rare answer. None if it gave none.
+    pub rare_flips: Option<RareFlips>,
     pub basis: Basis,
+}
+
+/// An answer is rare if the base gives it less than half as often as an even split of the question's options would.
+#[derive(Debug, Clone)]
+pub struct RareFlips {
+    pub decisions: usize,
+    pub flips: usize,
+    pub by_state: Sample,
+    pub rate: Estimate,
+}
+
+impl RareFlips {
+    fn of(pairs: &[Pair]) -> Option<Self> {
+        let mut rare = Vec::new();
+        for (_, pairs) in questions::group(pairs, |pair| pair.question) {
+            let mut uses = vec![0; pairs[0].question.options.len()];
+            pairs.iter().filter_map(|pair| pair.base.selected()).for_each(|option| uses[option] += 1);
+            let is_rare = |option: usize| 2 * uses.len() * uses[option] < pairs.len();
+            rare.extend(pairs.iter().copied().filter(|pair| pair.base.selected().is_some_and(is_rare)));
+        }
+        let by_state = rates::rate(rare.iter().map(|pair| (pair.state.unit, pair.is_flip())))?;
+        let flips = rare.iter().filter(|pair| pair.is_flip()).count();
+        Some(Self { decisions: rare.len(), flips, rate: by_state.estimate(), by_state })
+    }
 }
 
 /// What a drift's figures rest on.
@@ -80,6 +106,7 @@ impl Drift {
             }),
             flips_by_state,
             js_bits_by_state,
+            rare_flips: RareFlips::of(&pairs),
             basis: Basis::Sample,
         })
     }
@@ -96,7 +123,8 @@ impl Drift {
         }
         self.basis = basis;
         let accuracy = self.loss.as_mut().map(|loss| &mut loss.accuracy);
-        for estimate in [&mut self.flip_rate, &mut self.mean, &mut self.js_bits].into_iter().chain(accuracy) {
+        let rare = self.rare_flips.as_mut().map(|rare| &mut rare.rate);
+        for estimate in [&mut self.flip_rate, &mut self.mean, &mut self.js_bits].into_iter().chain(accuracy).chain(rare) {
             estimate.interval = Some(Interval { low: 0.0, high: 0.0 });
         }
         self

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use super::fitted::Fitting;
-use super::{Against, Basis, Drift, Escalation, Leak, Pair, Quality, Run, Speed, Unseen};
+use super::questions::Answered;
+use super::{Against, Basis, ByQuestion, MacroScores, Drift, Escalation, Leak, Pair, Quality, Run, Speed, Unseen};
 use crate::engine::Precision;
 use crate::metrics::{self, Estimate, Mean, Speedups, Timings};
 use crate::record::CellId;
@@ -36,6 +37,8 @@ pub struct Summary {
     pub retried: usize,
     pub label_mass: Option<f64>,
     pub quality: Option<Quality>,
+    pub by_question: ByQuestion,
+    pub macro_scores: Option<MacroScores>,
     pub speed: Option<Speed>,
     pub speedup: Option<Estimate>,
     pub speedups: Option<Speedups>,
@@ -83,6 +86,7 @@ impl Run {
         let noise = Drift::of(pairs().filter_map(Pair::repeat));
         let is_reference = reference.is_some_and(|pairing| pairing.base == id);
         let timings = self.timings(id, Against::Reference);
+        let by_question = ByQuestion::of(self.answered(id));
         Summary {
             id,
             cell: cell.clone(),
@@ -99,6 +103,8 @@ impl Run {
             retried: rows.retried,
             label_mass: decisions().filter_map(|decided| decided.label_mass).collect::<Mean>().value(),
             quality: Quality::of(&self.asked(id, |decided| Some(decided))),
+            macro_scores: by_question.macro_scores(),
+            by_question,
             speed: Speed::of(rows, &self.manifest.backend),
             speedup: metrics::speedup(&timings),
             speedups: Speedups::of(&timings),
@@ -119,7 +125,18 @@ impl Run {
         }
     }
 
-    fn drift(&self, id: CellId, against: Against) -> Option<Drift> {
+    /// Every decision of the cell.
+    pub(super) fn answered(&self, id: CellId) -> impl Iterator<Item = Answered<'_>> {
+        let reference = self.pairing(id, Against::Reference);
+        self.rows(id).responses.iter().flat_map(move |(&state, response)| {
+            response.decisions.iter().map(move |decided| {
+                let pair = reference.and_then(|reference| reference.pair(state, decided));
+                Answered { state: self.state(state), decided, is_flip: pair.map(Pair::is_flip) }
+            })
+        })
+    }
+
+    pub fn drift(&self, id: CellId, against: Against) -> Option<Drift> {
         let pairing = self.pairing(id, against)?;
         match against {
             Against::Reference => self.drift_from_reference(id, pairing.pairs().collect()),
@@ -127,7 +144,7 @@ impl Run {
         }
     }
 
-    fn drift_from_reference(&self, id: CellId, pairs: Vec<Pair>) -> Option<Drift> {
+    pub(super) fn drift_from_reference(&self, id: CellId, pairs: Vec<Pair>) -> Option<Drift> {
         let cell = self.cell(id);
         let basis = if cell.topology == Arm::INDEPENDENT {
             Basis::Definition
@@ -170,9 +187,19 @@ impl Summary {
         noise.filter(|_| is_near)
     }
 
-    /// Whether the model does little better than an answer that ignores the state, even if every request that failed
-    /// would have been right.
+    /// Whether the model seems to know nothing: its accuracy is near its floor, and its probabilities rank no better.
     pub fn is_near_floor(&self) -> bool {
+        self.has_accuracy_near_floor() && !self.is_biased()
+    }
+
+    /// Whether the model ranks the answers well, and draws the line between them where its accuracy gains little.
+    pub fn is_biased(&self) -> bool {
+        self.has_accuracy_near_floor() && self.macro_scores.is_some_and(|scores| scores.ranks_well())
+    }
+
+    /// Whether it does little better than an answer that ignores the state, even if every request that failed would
+    /// have been right.
+    fn has_accuracy_near_floor(&self) -> bool {
         let at_best = |quality: &Quality| quality.accuracy.value + self.failed as f64 / quality.labelled as f64;
         self.quality.as_ref().is_some_and(|quality| quality.floors.is_near(at_best(quality)))
     }

@@ -49,6 +49,9 @@ pub struct Columns {
     /// Rows with the same value here stay in one fold.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
+    /// The figures are also given for each value of this column, or of each of these.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slice: Option<List<String>>,
     /// Each row's questions in wire form, where the spec has none. `questions` by default.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub questions: Option<String>,
@@ -69,7 +72,7 @@ impl Columns {
 impl Spec {
     /// How a file's columns become rows.
     pub fn mapping(&self, source: &Source) -> Result<Mapping> {
-        let Columns { state, id, group, questions, expected, header } = self.columns.clone();
+        let Columns { state, id, group, slice, questions, expected, header } = self.columns.clone();
         let templates = self.questions.iter().map(|(id, written)| {
             Ok((id.clone(), written.template().map_err(|why| source.error(&format!("questions.{id}"), why))?))
         });
@@ -78,7 +81,8 @@ impl Spec {
             false => QuestionSource::Spec(templates.collect::<Result<_>>()?),
         };
         let state = state.map_or_else(|| vec!["state".to_owned()], |state| state.to_vec());
-        Ok(Mapping { state, id, group, header: header.map(usize::from), asking })
+        let slices = slice.as_deref().unwrap_or_default().to_vec();
+        Ok(Mapping { state, id, group, slices, header: header.map(usize::from), asking })
     }
 
     /// The questions that come before each state's own.
@@ -106,6 +110,9 @@ impl Spec {
         let is_state = |name: &str| mapping.state.iter().any(|state| state.to_lowercase() == name.to_lowercase());
         if !self.keep_text && id.as_deref().is_some_and(is_state) {
             return Err(source.error("columns.id", "ids are recorded, and keep_text is false; name another column"));
+        }
+        if mapping.slices.iter().any(|name| is_state(name)) && !self.keep_text {
+            return Err(source.error("columns.slice", "slices are recorded, and keep_text is false; name another column"));
         }
         let mut labels = self.questions.iter().filter(|(_, written)| written.each.is_none());
         if let Some((id, _)) =

@@ -1,4 +1,4 @@
-//! How long a run goes on: when its cells stop, and how often timed requests are repeated.
+//! How much a run asks: which states it leaves out, when its cells stop, and how often timed requests are repeated.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -16,6 +16,18 @@ keyword! {
         Never = "never",
         /// Once all its limits are decided.
         Settled = "settled",
+    }
+}
+
+keyword! {
+    /// What happens to a state when a prompt about it is over the model's context.
+    #[derive(Default)]
+    pub enum TooLong as "value of too_long" {
+        /// The study is refused, with a list of all such states.
+        #[default]
+        Refuse = "refuse",
+        /// The state is left out of every cell, and counted.
+        Skip = "skip",
     }
 }
 

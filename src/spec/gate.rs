@@ -1,60 +1,128 @@
-//! The budgets that `isolab check` holds a run to.
+//! Which budgets `isolab check` holds each cell of a run to.
+
+use std::fmt;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
-use super::Arm;
-use super::values::given;
+use super::pattern::Pattern;
+use super::values::List;
+use super::{Arm, Budget, Cell, Source};
+use crate::error::unknown;
 
-/// A budget per topology, which covers every cell of that topology.
-pub type Gate = IndexMap<Arm, Budget>;
+/// One budget or several for each topology, or for `all`.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Gate(IndexMap<Gated, List<Budget>>);
 
-/// What a topology may cost against `independent`. A limit that is left out is not judged.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "limits, as in {flip_rate: 0.05}")]
-pub struct Budget {
-    /// The highest share of answers that may change.
-    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "f64")]
-    pub flip_rate: Option<f64>,
-    /// The most that any one probability may move.
-    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "f64")]
-    pub max_drift: Option<f64>,
-    /// The highest mean Jensen-Shannon divergence, in bits.
-    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "f64")]
-    pub js_bits_mean: Option<f64>,
-    /// The most accuracy that may be lost, as a share: 0.02 is two points.
-    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "f64")]
-    pub accuracy_loss: Option<f64>,
-    /// The highest expected calibration error.
-    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "f64")]
-    pub ece: Option<f64>,
-    /// The least speedup.
-    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "f64")]
-    pub speedup: Option<f64>,
+/// A key of a [`Gate`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum Gated {
+    All,
+    Arm(Arm),
 }
 
 impl Budget {
-    /// The first limit that no run could be held to, and why.
-    pub(super) fn fault(&self) -> Option<(&'static str, String)> {
-        let shares = [
-            ("flip_rate", self.flip_rate),
-            ("max_drift", self.max_drift),
-            ("js_bits_mean", self.js_bits_mean),
-            ("accuracy_loss", self.accuracy_loss),
-            ("ece", self.ece),
-        ];
-        let share = shares.into_iter().find_map(|(key, limit)| {
-            let limit = limit.filter(|limit| !(0.0..=1.0).contains(limit))?;
-            Some((key, format!("found {limit}; give a number from 0 to 1, such as 0.05 for 5%")))
-        });
-        let speedup = self.speedup.filter(|least| !(*least > 0.0 && least.is_finite()));
-        share.or(speedup.map(|least| ("speedup", format!("found {least}; give a factor above 0"))))
+    /// Whether it applies to `cell`, when it stands under `gated`.
+    pub fn covers(&self, gated: Gated, cell: &Cell) -> bool {
+        let has_topology = gated == Gated::All || gated == Gated::Arm(cell.topology);
+        has_topology && self.pattern.as_ref().is_none_or(|pattern| pattern.covers(cell))
+    }
+}
+
+impl Gate {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn budgets(&self) -> impl Iterator<Item = (Gated, &Budget)> {
+        self.0.iter().flat_map(|(&gated, budgets)| budgets.iter().map(move |budget| (gated, budget)))
+    }
+
+    /// The budgets that cover `cell`. Under `all`, the reference is not held to a speedup over itself.
+    pub fn of(&self, cell: &Cell) -> Vec<Budget> {
+        let own = |(gated, budget): (Gated, &Budget)| match (gated, cell.topology) {
+            (Gated::All, Arm::INDEPENDENT) => Budget { speedup: None, ..budget.clone() },
+            _ => budget.clone(),
+        };
+        let covering = self.budgets().filter(|(gated, budget)| budget.covers(*gated, cell)).map(own);
+        covering.filter(|budget| budget.metrics().next().is_some()).collect()
+    }
+
+    pub(super) fn check(&self, source: &Source) -> anyhow::Result<()> {
+        for (gated, budgets) in &self.0 {
+            for (place, budget) in budgets.iter().enumerate() {
+                let key = if budgets.len() > 1 { format!("gate.{gated}[{place}]") } else { format!("gate.{gated}") };
+                if let Some((metric, why)) = budget.fault() {
+                    return Err(source.error(&format!("{key}.{metric}"), why));
+                }
+                if budget.metrics().next().is_none() {
+                    return Err(source.error(&key, "it sets no limit; add one, such as flip_rate: 0.05"));
+                }
+                let checked = budget.pattern.as_ref().map_or(Ok(()), Pattern::check_axes);
+                checked.map_err(|why| source.error(&format!("{key}.where"), why))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl FromIterator<(Gated, Budget)> for Gate {
+    fn from_iter<I: IntoIterator<Item = (Gated, Budget)>>(budgets: I) -> Self {
+        let mut lists = IndexMap::<Gated, Vec<Budget>>::new();
+        budgets.into_iter().for_each(|(gated, budget)| lists.entry(gated).or_default().push(budget));
+        Self(lists.into_iter().map(|(gated, budgets)| (gated, budgets.into())).collect())
+    }
+}
+
+/// A single budget is written without a list around it, as users write it.
+impl Serialize for Gate {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        #[serde(untagged)]
+        enum OneOrSeveral<'a> {
+            One(&'a Budget),
+            Several(&'a [Budget]),
+        }
+        serializer.collect_map(self.0.iter().map(|(gated, budgets)| match &budgets[..] {
+            [one] => (gated, OneOrSeveral::One(one)),
+            several => (gated, OneOrSeveral::Several(several)),
+        }))
+    }
+}
+
+impl Gated {
+    pub fn all() -> impl Iterator<Item = Self> {
+        Arm::all().map(Self::Arm).chain([Self::All])
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::All => "all",
+            Self::Arm(arm) => arm.name(),
+        }
+    }
+}
+
+impl TryFrom<String> for Gated {
+    type Error = String;
+
+    fn try_from(word: String) -> Result<Self, String> {
+        let found = Self::all().find(|gated| gated.name() == word);
+        found.ok_or_else(|| unknown("topology", &word, Self::all().map(Self::name)))
+    }
+}
+
+impl From<Gated> for String {
+    fn from(gated: Gated) -> Self {
+        gated.name().to_owned()
+    }
+}
+
+impl fmt::Display for Gated {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
     }
 }

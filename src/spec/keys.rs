@@ -12,7 +12,7 @@ use super::axis::wording::DEFAULT_WORDING;
 use super::data::{Columns, Data};
 use super::values::{List, given};
 use super::written::{WrittenQuestion, by_id};
-use super::{Arm, Axis, Budget, Gate, Repeats, Source, Stop, Sweep};
+use super::{Arm, Axis, Gate, Repeats, Source, Stop, Sweep, TooLong};
 use crate::engine::Device;
 use crate::error::unknown;
 use crate::keyword::keyword;
@@ -70,6 +70,9 @@ pub struct Spec {
     pub companions: IndexMap<String, WrittenQuestion>,
     /// How many states are drawn, evenly over the files. All of them by default.
     pub states: Option<NonZeroUsize>,
+    /// With `skip`, a state whose prompt is over the model's context is left out and counted.
+    #[serde(default)]
+    pub too_long: TooLong,
     /// With `settled`, `states` is a ceiling, and each cell stops once all its limits are decided.
     #[serde(default)]
     pub stop: Stop,
@@ -100,8 +103,8 @@ pub struct Spec {
     /// The values of each axis. Every combination is a cell.
     #[serde(default)]
     pub sweep: Sweep,
-    /// What `isolab check` allows each topology.
-    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    /// What `isolab check` allows each topology, or `all`.
+    #[serde(default, skip_serializing_if = "Gate::is_empty")]
     pub gate: Gate,
 }
 
@@ -178,14 +181,7 @@ impl Spec {
             let sheet = Sheet { size: None, pointer: Some(pointer.to_owned()) };
             sheet.check().map_err(|error| source.error(&format!("sweep.{key}"), error))?;
         }
-        for (arm, budget) in &self.gate {
-            if let Some((limit, why)) = budget.fault() {
-                return Err(source.error(&format!("gate.{arm}.{limit}"), why));
-            }
-            if *budget == Budget::default() {
-                return Err(source.error(&format!("gate.{arm}"), "it sets no limit; add one, such as flip_rate: 0.05"));
-            }
-        }
+        self.gate.check(source)?;
         let swept = |arm| self.sweep.topology.iter().any(|layout| layout.arm == arm);
         let provable = swept(Arm::INDEPENDENT) && swept(Arm::TREE) && self.timed_states != Some(0);
         if self.reference == Reference::Tree && !provable {

@@ -1,6 +1,7 @@
 //! What an experiment sweeps and what it may cost: the spec file, its axes, cells and budgets.
 
 mod axis;
+mod budget;
 mod cell;
 mod data;
 mod effort;
@@ -30,8 +31,9 @@ pub use axis::topology::Arm;
 pub use axis::{Axis, Cell, ColumnType, Extent, Flag, Role, Sweep};
 pub use cell::Depths;
 pub use data::Data;
-pub use effort::{MAX_REPEATS, Repeats, Stop};
-pub use gate::{Budget, Gate};
+pub use effort::{MAX_REPEATS, Repeats, Stop, TooLong};
+pub use budget::{Budget, Metric};
+pub use gate::{Gate, Gated};
 pub use keys::{Reference, Spec, default_folds, default_target_error};
 pub use remedies::MAX_FOLDS;
 pub use source::{Override, Source};

@@ -1,4 +1,4 @@
-//! `include` and `exclude`: patterns that trim a grid.
+//! Patterns of cells: `include` and `exclude` trim a grid by them, and `where` narrows a budget.
 
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
@@ -41,6 +41,20 @@ impl Synonyms<'_> {
 }
 
 impl Pattern {
+    /// Whether a run's `cell` has the values, as the tables write them.
+    pub(super) fn covers(&self, cell: &Cell) -> bool {
+        let axes = cell.axes();
+        let has = |axis: &str, value: &Value| axes.get(axis).is_some_and(|own| word(own) == word(value));
+        self.0.iter().all(|(axis, values)| values.iter().any(|value| has(axis, value)))
+    }
+
+    /// Refuses a misspelt axis.
+    pub(super) fn check_axes(&self) -> Result<(), String> {
+        let names = || Axis::ALL.iter().map(|axis| axis.name());
+        let misspelt = self.0.keys().find(|axis| !names().any(|name| name == *axis));
+        misspelt.map_or(Ok(()), |axis| Err(unknown("axis", axis, names())))
+    }
+
     /// `inapplicable` is the answer on an axis that does not apply to the cell.
     fn matches(&self, cell: &Axes, inapplicable: bool) -> bool {
         self.0.iter().all(|(axis, values)| match cell[axis].as_slice() {
@@ -51,10 +65,8 @@ impl Pattern {
 
     /// A misspelt axis or value would match nothing, and so would silently change what is run.
     fn check(&self, grid: &[Axes]) -> Result<(), String> {
+        self.check_axes()?;
         for (axis, values) in &self.0 {
-            if !grid[0].contains_key(axis) {
-                return Err(unknown("axis", axis, grid[0].keys().map(String::as_str)));
-            }
             let swept: IndexSet<String> = grid.iter().flat_map(|cell| &cell[axis]).cloned().collect();
             if swept.is_empty() {
                 return Err(format!("{axis} applies to no cell of this sweep; take it out of the pattern"));

@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
 use super::layout::{Layout, SheetAxes};
 use super::values::{Count, List, Orders};
-use super::{Arm, Debias, Layer, MAX_REPEATS, Repeats, StateTokens, Temperature};
+use super::{Arm, Debias, Gated, Layer, MAX_REPEATS, Repeats, StateTokens, Temperature};
 
 macro_rules! schema {
     ($type:ident, |$generator:pat_param| $schema:tt) => {
@@ -23,6 +23,7 @@ macro_rules! schema {
 }
 
 schema!(Arm, |_| {"type": "string", "enum": Arm::all().collect::<Vec<_>>()});
+schema!(Gated, |_| {"type": "string", "enum": Gated::all().collect::<Vec<_>>()});
 schema!(Count, |_| {"anyOf": [{"const": "all"}, {"type": "integer", "minimum": 1}]});
 schema!(StateTokens, |_| {"anyOf": [{"const": "native"}, {"type": "integer", "minimum": 1}]});
 schema!(Temperature, |_| {"type": "number", "exclusiveMinimum": 0});

@@ -125,7 +125,7 @@ fn set_replaces_adds_and_removes_keys() {
     let sets = ["seed=7", "states=", "gate.chain.flip_rate=0.1", "sweep.questions=[1,2]"];
     let spec = Spec::new(&source("seed: 1\nstates: 3", &sets)).unwrap();
     assert_eq!((spec.name.as_str(), spec.seed, spec.states, spec.sweep.questions.len()), ("s", 7, None, 2));
-    assert_eq!(spec.gate[0].flip_rate, Some(0.1));
+    assert_eq!(spec.gate.budgets().next().unwrap().1.flip_rate, Some(0.1));
 }
 
 #[test]

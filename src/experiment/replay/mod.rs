@@ -137,6 +137,7 @@ fn study(spec: Spec, subject: &Subject, tasks: &[Task]) -> Result<Study> {
         backend: Backend::open(spec.device)?,
         gates: Vec::new(),
         tasks: Some(tasks.iter().map(record).collect()),
+        too_long: Vec::new(),
         bases: Bases::default(),
         rows,
         spec,

@@ -11,6 +11,7 @@ pub fn render(check: &Check, name: &str) -> Result<String> {
         json!({
             "cell": cell,
             "metric": finding.limit.metric,
+            "question": finding.limit.question,
             "limit": finding.limit.value,
             "verdict": finding.verdict,
             "observed": finding.observed.map(|observed| observed.value),

@@ -25,7 +25,7 @@ pub fn render(check: &Check, name: &str, labels: &CellNames) -> Result<String> {
         let advice = super::advice(finding).map_or(String::new(), |advice| format!("; {advice}"));
         Case {
             class: cell.topology.name(),
-            name: line(&format!("{}: {}", labels.cell(cell), figure::limit(finding.limit))),
+            name: line(&format!("{}: {}", labels.cell(cell), figure::limit(&finding.limit))),
             verdict: finding.verdict,
             message: line(&format!("observed {}{advice}", figure::observed(finding))),
         }

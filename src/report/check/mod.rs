@@ -60,7 +60,7 @@ pub(super) fn blocks(check: &Check, labels: &CellNames) -> Vec<Block> {
         let cells = [
             labels.cell(cell),
             finding.verdict.name().to_owned(),
-            figure::limit(finding.limit),
+            figure::limit(&finding.limit),
             figure::observed(finding),
             figure::or_missing(finding.observed, |observed| observed.states.to_string()),
             advice(finding).unwrap_or_default(),

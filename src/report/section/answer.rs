@@ -1,7 +1,7 @@
 //! The opening: which topology to deploy, or why the run cannot say.
 
-use super::{effort, remedies, server};
-use crate::gate::rivals::DEFAULT_FLIP_RATE;
+use super::{effort, remedies, server, subjects};
+use crate::gate::rivals::{DEFAULT_FLIP_RATE, DEFAULT_RARE_FLIP_RATE};
 use crate::gate::{Finding, GateVerdict};
 use crate::metrics::ALPHA;
 use crate::report::document::{Block, Table};
@@ -15,7 +15,7 @@ const NOT_SHOWN_FASTER: &str = "meets the budget but is not shown to be faster t
 
 /// The headline and the sentences that back it, for the study's first workload.
 pub fn answer(study: &Findings) -> (String, Vec<String>) {
-    let Some(workload) = study.workloads().into_iter().next() else {
+    let Some(workload) = subjects::opening(study) else {
         let refusal = study.unfitted.first().and_then(|summary| summary.fitting.refusal.as_ref());
         let headline =
             refusal.map_or("Nothing has been measured yet.".to_owned(), |why| format!("Nothing was fitted: {why}."));
@@ -32,7 +32,11 @@ pub fn answer(study: &Findings) -> (String, Vec<String>) {
         let accuracy = accuracy(study, judged, quality);
         if workload.len() == 1 {
             // One topology is a study of the model, so that is what it answers.
-            let floor = if judged.is_near_floor() { "The model is near its floor. " } else { "" };
+            let floor = match (judged.is_near_floor(), judged.is_biased()) {
+                (true, _) => "The model is near its floor. ",
+                (_, true) => "The model ranks the answers well, but is biased. ",
+                _ => "",
+            };
             reasons.clear();
             headline = format!("{floor}{accuracy}");
         } else if !judged.is_near_floor() {
@@ -47,6 +51,11 @@ pub fn answer(study: &Findings) -> (String, Vec<String>) {
     }
     if let Some(remedy) = remedies::verdict(study) {
         reasons.insert(if workload.len() == 1 { 0 } else { reasons.len() }, remedy);
+    }
+    match subjects::preference(study) {
+        // With one topology, which of them to use is the study's question.
+        Some(preference) if workload.len() == 1 => reasons.insert(0, std::mem::replace(&mut headline, preference)),
+        preference => reasons.extend(preference),
     }
     if !study.run.is_finished() {
         headline = format!("The run is unfinished. So far: {headline}");
@@ -128,13 +137,16 @@ fn recommend(study: &Findings, workload: &[&Summary]) -> (String, Vec<String>) {
     }
     if gate.is_empty() {
         let budget = percent(DEFAULT_FLIP_RATE);
-        reasons.push(format!("The spec has no gate, so every topology is held to a flip rate of {budget}."));
+        let has_rare = workload.iter().any(|summary| summary.drift().is_some_and(|drift| drift.rare_flips.is_some()));
+        let rare = has_rare.then(|| format!(", and of {} among rare answers", percent(DEFAULT_RARE_FLIP_RATE)));
+        let rare = rare.unwrap_or_default();
+        reasons.push(format!("The spec has no gate, so every topology is held to a flip rate of {budget}{rare}."));
     }
     (headline, reasons)
 }
 
 fn evidence(name: &str, candidate: &Candidate) -> String {
-    let limits: Vec<String> = candidate.findings.iter().map(|finding| figure::limit(finding.limit)).collect();
+    let limits: Vec<String> = candidate.findings.iter().map(|finding| figure::limit(&finding.limit)).collect();
     let speedup = or_missing(candidate.summary.speedup, |speedup| figure::estimate(speedup, factor));
     let changes = candidate.summary.drift().map_or(String::new(), |drift| {
         if let Some(decisions) = drift.identical() {
@@ -156,7 +168,7 @@ fn evidence(name: &str, candidate: &Candidate) -> String {
 }
 
 fn passed_over(name: &str, candidate: &Candidate) -> String {
-    let against = |finding: &Finding| format!("{} against {}", figure::observed(finding), figure::limit(finding.limit));
+    let against = |finding: &Finding| format!("{} against {}", figure::observed(finding), figure::limit(&finding.limit));
     let failure = candidate.findings.iter().find(|finding| finding.verdict == GateVerdict::Fail);
     let why = match (failure, candidate.weakest()) {
         _ if candidate.summary.has_low_label_mass() && failure.is_some() => {
@@ -172,12 +184,15 @@ fn passed_over(name: &str, candidate: &Candidate) -> String {
 }
 
 fn accuracy(study: &Findings, summary: &Summary, quality: &Quality) -> String {
+    let auroc = summary.macro_scores.and_then(|scores| scores.auroc);
+    let auroc = auroc.map(|auroc| format!(" AUROC is {}, against 0.5.", figure::estimate(auroc, figure::number)));
     format!(
-        "Accuracy with {} is {}, against {} for the commonest answer and {} by chance.",
+        "Accuracy with {} is {}, against {} for the commonest answer and {} by chance.{}",
         study.labels.layout(&summary.cell),
         figure::estimate(quality.accuracy, percent),
         percent(quality.floors.majority),
         percent(quality.floors.chance),
+        auroc.unwrap_or_default(),
     )
 }
 

@@ -7,7 +7,7 @@ use crate::report::findings::Findings;
 const MAX_ROWS: usize = 24;
 
 pub fn brief(study: &Findings) -> Vec<Block> {
-    let figures = ["Latency", "Speedup", "Flips", "Max drift", "Noise floor", "Accuracy", "Floor"];
+    let figures = ["Latency", "Speedup", "Flips", "Max drift", "Noise floor", "Accuracy", "Floor", "AUROC"];
     let mut table = study.table("", figures, |summary| {
         let (drift, quality) = (summary.drift(), summary.quality.as_ref());
         Some([
@@ -18,6 +18,7 @@ pub fn brief(study: &Findings) -> Vec<Block> {
             or_missing(summary.noise_floor, number),
             or_missing(quality, |quality| percent(quality.accuracy.value)),
             or_missing(quality, |quality| percent(quality.floors.majority)),
+            or_missing(summary.macro_scores.and_then(|scores| scores.auroc), |auroc| number(auroc.value)),
         ])
     });
     let hidden = table.rows.len().saturating_sub(MAX_ROWS);

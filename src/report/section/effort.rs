@@ -62,15 +62,9 @@ fn why(study: &Findings, summary: &Summary) -> String {
     if stopped.limits.is_empty() {
         return "Every cell that is compared with it had stopped.".to_owned();
     }
-    let findings =
-        stopped.limits.iter().flat_map(|budget| Observations::from(summary).judge(budget, ALPHA)).map(|finding| {
-            format!(
-                "{}: {}, with {}.",
-                figure::limit(finding.limit),
-                finding.verdict.name(),
-                figure::observed(&finding)
-            )
-        });
+    let findings = Observations::from(summary).judge(&stopped.limits, ALPHA).into_iter().map(|finding| {
+        format!("{}: {}, with {}.", figure::limit(&finding.limit), finding.verdict.name(), figure::observed(&finding))
+    });
     Vec::from_iter(findings).join(" ")
 }
 

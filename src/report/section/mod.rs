@@ -12,10 +12,12 @@ mod frontier;
 mod latency;
 mod provenance;
 mod quality;
+mod questions;
 mod remedies;
 mod scaling;
 mod sensitivity;
 mod server;
+mod subjects;
 mod warnings;
 
 use anyhow::Result;
@@ -42,6 +44,8 @@ pub fn all(study: &Findings) -> Result<Vec<Section>> {
         sensitivity::precision(study),
         adapter::section(study),
         quality::section(study)?,
+        questions::section(study),
+        questions::slices(study),
         remedies::section(study)?,
         depth::section(study)?,
         escalation::section(study)?,

@@ -33,7 +33,9 @@ pub fn section(study: &Findings) -> Result<Option<Section>> {
         "ECE",
         "ECE floor",
         "Brier",
+        "Brier floor",
         "NLL",
+        "NLL floor",
         "MAE",
         "MAE floor",
         "Label mass",
@@ -50,7 +52,9 @@ pub fn section(study: &Findings) -> Result<Option<Section>> {
                 or_missing(quality.and_then(|quality| quality.ece), |ece| number(ece.value)),
                 or_missing(quality.and_then(|quality| quality.ece_floor), number),
                 or_missing(quality.and_then(|quality| quality.brier), number),
+                or_missing(quality, |quality| number(quality.floors.brier)),
                 or_missing(quality.and_then(|quality| quality.nll), number),
+                or_missing(quality, |quality| number(quality.floors.nll)),
                 or_missing(levels, |levels| number(levels.selected.value)),
                 or_missing(levels, |levels| number(levels.floor)),
                 or_missing(summary.label_mass, percent),
@@ -60,7 +64,8 @@ pub fn section(study: &Findings) -> Result<Option<Section>> {
     });
     let introduction = "Majority and chance are the accuracies that need no model. A curve under the diagonal is \
         overconfident. Each point is a bin a tenth wide, and one that holds few decisions is mostly luck. A \
-        perfectly calibrated model stays under the ECE floor 99 times in 100. MAE is in levels of a score.";
+        perfectly calibrated model stays under the ECE floor 99 times in 100. The floors of Brier and NLL are those of \
+        always giving each question its base rates. MAE is in levels of a score.";
     Ok(Section::new(
         "Accuracy and calibration",
         introduction,

@@ -69,8 +69,8 @@ pub fn section(study: &Findings) -> Option<Section> {
             number(noise.mean.value),
         ])
     });
-    let introduction = "Each question was asked alone twice, and once in company. An honest server's answer in company is \
-        no likelier than its repeat to be the further from the first answer. A leak is shown when the lower bound of that \
-        lead is above 0.";
+    let introduction = "Each question was asked alone twice, and once together with the others. If the others make no \
+        difference, the answer together is no likelier than the repeat to lie further from the first answer. A leak is \
+        shown when it lies further more often, by more than chance.";
     Section::new("Leak or noise", introduction, Block::table(table))
 }

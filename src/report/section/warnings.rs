@@ -20,11 +20,21 @@ pub fn warnings(study: &Findings) -> Vec<String> {
         (summary.has_low_label_mass() && uses_head(&summary.cell)).then(|| or_missing(summary.label_mass, percent))
     };
     let has_reference = study.summaries.iter().any(|summary| summary.cell.topology == Arm::INDEPENDENT);
+    let is_judged = |summary: &Summary| {
+        (!has_reference || summary.cell.topology == Arm::INDEPENDENT) && summary.against(Against::Raw).is_none()
+    };
+    let biased = |summary: &Summary| {
+        let quality = summary.quality.as_ref().filter(|_| is_judged(summary) && summary.is_biased())?;
+        let auroc = number(summary.macro_scores?.auroc?.value);
+        Some(format!("AUROC {auroc}, and accuracy {} against {}", percent(quality.accuracy.value), percent(quality.floors.majority)))
+    };
+    let too_long = (!run.manifest.too_long.is_empty()).then(|| {
+        let states = count(run.manifest.too_long.len(), "drawn state");
+        format!("The figures leave out {states} over the model's context. The manifest lists them under too_long.")
+    });
     let near_floor = |summary: &Summary| {
-        let judged =
-            (!has_reference || summary.cell.topology == Arm::INDEPENDENT) && summary.against(Against::Raw).is_none();
         let Quality { accuracy, floors, .. } =
-            summary.quality.as_ref().filter(|_| judged && summary.is_near_floor())?;
+            summary.quality.as_ref().filter(|_| is_judged(summary) && summary.is_near_floor())?;
         Some(format!("{} against {}", percent(accuracy.value), percent(floors.majority)))
     };
     let unlabelled = study.summaries.first().filter(|opening| opening.quality.is_none()).map(|_| {
@@ -59,7 +69,8 @@ pub fn warnings(study: &Findings) -> Vec<String> {
     });
     let rounded = |summary: &Summary| {
         let is_rounding = !run.manifest.backend.is_exact() && summary.cell.topology.is_isolated();
-        let (limit, drift) = (run.manifest.gate.get(&summary.cell.topology)?.max_drift?, summary.drift()?.max_drift);
+        let limit = run.manifest.gate.of(&summary.cell).iter().filter_map(|budget| budget.max_drift).reduce(f64::min)?;
+        let drift = summary.drift()?.max_drift;
         (is_rounding && drift > limit).then(|| number(drift))
     };
     let unfitted = |summary: &Summary| summary.fitting.refusal.clone();
@@ -70,6 +81,7 @@ pub fn warnings(study: &Findings) -> Vec<String> {
         run.damage(),
         unfinished,
         shard,
+        too_long,
         untimed,
         apart,
         in_sample,
@@ -108,6 +120,12 @@ pub fn warnings(study: &Findings) -> Vec<String> {
             "Accuracy is near the majority floor",
             near_floor,
             "Low drift from a model that guesses means nothing; try a larger model or another readout.",
+        ),
+        warn(
+            study,
+            "The model ranks well but is biased",
+            biased,
+            "It draws the line between the answers in the wrong place; sweep calibration: platt, or run isolab calibrate.",
         ),
         warn(
             study,

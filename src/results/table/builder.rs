@@ -3,7 +3,7 @@
 use polars::prelude::*;
 
 use crate::metrics::Estimate;
-use crate::results::Drift;
+use crate::results::{Drift, MacroScores};
 use crate::spec::{Axis, Cell, ColumnType};
 
 pub struct TableBuilder<'a, R> {
@@ -41,6 +41,20 @@ impl<'a, R> TableBuilder<'a, R> {
         let mut builder = ListPrimitiveChunkedBuilder::<Float64Type>::new(name.into(), size, size, DataType::Float64);
         self.rows.iter().for_each(|row| builder.append_opt_slice(values(row)));
         self.columns.push(builder.finish().into_column());
+    }
+
+    pub fn counts(&mut self, name: &str, values: impl Fn(&'a R) -> Vec<usize>) {
+        let size = self.rows.len();
+        let mut builder = ListPrimitiveChunkedBuilder::<Int64Type>::new(name.into(), size, size, DataType::Int64);
+        self.rows.iter().for_each(|row| builder.append_values_iter(values(row).into_iter().map(|count| count as i64)));
+        self.columns.push(builder.finish().into_column());
+    }
+
+    /// `macro_f1`, `balanced_accuracy` and `auroc`, with their intervals.
+    pub fn macro_scores(&mut self, prefix: &str, scores: impl Fn(&'a R) -> Option<MacroScores>) {
+        self.estimate(&format!("{prefix}macro_f1"), |row| Some(scores(row)?.f1));
+        self.estimate(&format!("{prefix}balanced_accuracy"), |row| Some(scores(row)?.balanced_accuracy));
+        self.estimate(&format!("{prefix}auroc"), |row| scores(row)?.auroc);
     }
 
     pub fn texts(&mut self, name: &str, values: impl Fn(&'a R) -> &'a [String]) {
@@ -81,6 +95,8 @@ impl<'a, R> TableBuilder<'a, R> {
     pub fn drift_details(&mut self, drift: impl Fn(&'a R) -> Option<&'a Drift>) {
         self.count("paired_states", |row| Some(drift(row)?.flip_rate.states));
         self.count("paired_decisions", |row| Some(drift(row)?.decisions));
+        self.count("rare_decisions", |row| Some(drift(row)?.rare_flips.as_ref().map_or(0, |rare| rare.decisions)));
+        self.estimate("rare_flip_rate", |row| Some(drift(row)?.rare_flips.as_ref()?.rate));
         self.number("flip_margin_p50", |row| drift(row)?.flip_margin);
         self.number("score_drift_mean", |row| drift(row)?.score);
         self.count("right_to_wrong", |row| Some(drift(row)?.loss.as_ref()?.right_to_wrong));

@@ -12,6 +12,8 @@ pub fn differences(rows: &[&Difference]) -> PolarsResult<DataFrame> {
     table.drift_details(|row| Some(&row.drift));
     table.number("baseline_accuracy", |row| Some(row.accuracy?[0]));
     table.number("accuracy", |row| Some(row.accuracy?[1]));
+    table.macro_scores("baseline_", |row| row.macro_scores[0]);
+    table.macro_scores("", |row| row.macro_scores[1]);
     table.estimate("ece", |row| row.ece);
     table.estimate("ece_change", |row| row.ece_change);
     table.estimate("speedup", |row| row.speedup);

@@ -24,10 +24,13 @@ pub fn frame(rows: &[&Summary]) -> PolarsResult<DataFrame> {
     table.estimate("accuracy", |row| Some(row.quality.as_ref()?.accuracy));
     table.number("chance_floor", |row| Some(row.quality.as_ref()?.floors.chance));
     table.number("majority_floor", |row| Some(row.quality.as_ref()?.floors.majority));
+    table.macro_scores("", |row| row.macro_scores);
     table.estimate("ece", |row| row.quality.as_ref()?.ece);
     table.number("ece_floor", |row| row.quality.as_ref()?.ece_floor);
     table.number("brier", |row| row.quality.as_ref()?.brier);
+    table.number("brier_floor", |row| Some(row.quality.as_ref()?.floors.brier));
     table.number("nll", |row| row.quality.as_ref()?.nll);
+    table.number("nll_floor", |row| Some(row.quality.as_ref()?.floors.nll));
     table.number("ordinal_mae", |row| Some(row.quality.as_ref()?.levels.as_ref()?.mean.value));
     table.estimate("mae", |row| Some(row.quality.as_ref()?.levels.as_ref()?.selected));
     table.number("mae_floor", |row| Some(row.quality.as_ref()?.levels.as_ref()?.floor));
