@@ -65,6 +65,8 @@ mod http;
 #[cfg(feature = "harness")]
 mod hub;
 #[cfg(feature = "harness")]
+mod label;
+#[cfg(feature = "harness")]
 mod metrics;
 #[cfg(feature = "harness")]
 mod record;

@@ -21,6 +21,8 @@ pub enum Unit {
     Bytes,
     /// Of a run.
     Requests,
+    /// Of a table that is labelled.
+    Rows,
 }
 
 /// How far one piece of work is.

@@ -91,6 +91,8 @@ keyword! {
         Vector = "vector",
         /// A rising map of the probabilities.
         Isotonic = "isotonic",
+        /// A slope and a bias for each question, shrunk towards those that all its like share.
+        Platt = "platt",
     }
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::example::{Example, Labelled, Pool, answers, log_probabilities};
 use super::map::Map;
 use super::probe::{self, Trained};
-use super::{Calibration, Debias, Probe};
+use super::{Calibration, Debias, Probe, platt};
 use crate::decision::{Distribution, Scope};
 
 const PRIOR_POOLS: [Pool; 2] = [Pool::Question, Pool::Size];
@@ -126,7 +126,7 @@ impl Fit {
     fn maps_of(&self, labelled: &[&Example], calibration: Calibration) -> Result<BTreeMap<String, Map>, TooFew> {
         // A vector belongs to its options' names, so the pools that mix names get a temperature in its place.
         let (widest, of, mixed) = match calibration {
-            Calibration::Vector => (Pool::Names, "labelled decisions with the same options", Calibration::Temperature),
+            Calibration::Vector | Calibration::Platt => (Pool::Names, "labelled decisions with the same options", Calibration::Temperature),
             _ => (Pool::All, "labelled decisions", calibration),
         };
         let (what, mut pools) = (format!("{calibration} calibration"), widest.split(labelled));
@@ -137,12 +137,23 @@ impl Fit {
             |members: &Vec<&Example>| (answers(members), calibration.answers_needed(members[0].options.len()));
         TooFew::check_answers(&what, pools.values().map(variety))?;
 
+        let rows = |members: &[&Example]| -> Vec<Labelled> {
+            members.iter().filter_map(|example| Some((self.debiased(example), example.label()?))).collect()
+        };
         let mut maps = BTreeMap::new();
         for pool in MAP_POOLS.into_iter().filter(|&pool| pool != Pool::Names || widest == Pool::Names) {
-            let calibration = if matches!(pool, Pool::Type | Pool::All) { mixed } else { calibration };
+            let calibration = match pool {
+                Pool::Type | Pool::All => mixed,
+                Pool::Question if calibration == Calibration::Platt => continue,
+                _ => calibration,
+            };
             for (key, members) in pool.split(labelled) {
-                let rows = members.iter().filter_map(|example| Some((self.debiased(example), example.label()?)));
-                maps.extend(Map::new(calibration, &rows.collect::<Vec<Labelled>>()).map(|map| (key, map)));
+                let Some(map) = Map::new(calibration, &rows(&members)) else { continue };
+                maps.insert(key, map);
+                if calibration == Calibration::Platt {
+                    let questions = Pool::Question.split(&members).into_iter().map(|(key, own)| (key, rows(&own)));
+                    maps.extend(platt::by_question(questions.collect()));
+                }
             }
         }
         Ok(maps)

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::example::Labelled;
 use super::isotonic::RisingMap;
-use super::{Calibration, scaling};
+use super::{Calibration, platt, scaling};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -21,7 +21,7 @@ impl Calibration {
     pub(super) fn labels_needed(self, options: usize) -> usize {
         match self {
             Self::None => 0,
-            Self::Temperature => 30,
+            Self::Temperature | Self::Platt => 30,
             Self::Vector => 30.max(10 * options),
             Self::Isotonic => 100,
         }
@@ -30,7 +30,7 @@ impl Calibration {
     /// How many different options must have been right. Labels that are all "no" say nothing of what a "yes" looks like,
     /// and a vector would push an option that was never right towards 0, whatever the model says of it.
     pub(super) fn answers_needed(self, options: usize) -> usize {
-        if self == Self::Vector { options } else { 2 }
+        if [Self::Vector, Self::Platt].contains(&self) { options } else { 2 }
     }
 }
 
@@ -49,6 +49,7 @@ impl Map {
                 let (scales, shifts) = scaling::vector(rows);
                 Some(Self::Vector { scales, shifts })
             }
+            Calibration::Platt => Some(platt::shared(rows)),
             // One curve serves every option, so it suits any question and keeps the options' ranking.
             Calibration::Isotonic => {
                 let points = rows.iter().flat_map(|(logs, right)| {

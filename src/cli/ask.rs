@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
+use serde_json::Value;
 
 use super::model_args::ModelArgs;
 use crate::console::{self, line as plain};
 use crate::dataset::{SizeLimit, read_stream, read_text};
 use crate::decider::Outcome;
-use crate::decision::{Kind, Request, Scope};
+use crate::decision::{Kind, Request, Scope, json};
 
 const BAR_WIDTH: f64 = 30.0;
 
@@ -19,8 +20,8 @@ pub struct Args {
     /// A JSON file with a state and its questions, or - for standard input
     file: PathBuf,
     /// A hub id (owner/name, with @revision or /file.gguf if need be), a folder or a .gguf file
-    #[arg(long)]
-    model: String,
+    #[arg(long, required_unless_present = "profile")]
+    model: Option<String>,
     #[command(flatten)]
     model_args: ModelArgs,
     /// Add x_trace: each question's prompt, ids, logits and label mass. Implies JSON
@@ -30,14 +31,14 @@ pub struct Args {
 
 pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     let trace = args.trace;
-    args.model_args.sweep()?;
+    let choice = args.model_args.choose(args.model.as_deref())?;
 
     let (name, text) = match args.file.to_str() {
         Some("-") => ("standard input".into(), read_stream(std::io::stdin(), "standard input", SizeLimit::REQUEST)?),
         _ => (args.file.display().to_string(), read_text(&args.file, SizeLimit::REQUEST)?),
     };
-    let request = Request::from_json(&text).context(name.clone())?;
-    let mut opened = args.model_args.open(&args.model)?;
+    let request = Request::from_json(&with_questions(text, choice.questions()?)).context(name.clone())?;
+    let mut opened = choice.open()?;
     let probed = opened.recipe.settings.hidden;
     opened.recipe.settings.trace = trace;
     opened.recipe.settings.label_mass = true;
@@ -62,9 +63,20 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     if stdout.is_terminal() && !trace {
         write_bars(&mut stdout, &request, &outcome)?;
     } else {
-        console::print_json(&format!("{:#}", outcome.to_wire(&args.model, &request)))?;
+        console::print_json(&format!("{:#}", outcome.to_wire(&choice.name, &request)))?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// The `request` with the profile's `questions`, if it has none of its own.
+fn with_questions(request: String, questions: Option<Value>) -> String {
+    match (json::parse(&request), questions) {
+        (Ok(Value::Object(mut wire)), Some(questions)) if !wire.contains_key("questions") => {
+            wire.insert("questions".to_owned(), questions);
+            Value::from(wire).to_string()
+        }
+        _ => request,
+    }
 }
 
 fn write_bars(out: &mut impl Write, request: &Request, outcome: &Outcome) -> std::io::Result<()> {

@@ -1,13 +1,12 @@
 //! A flag for each axis that declares one.
 
 use clap::builder::PossibleValuesParser;
-use clap::error::ErrorKind;
 use clap::{Arg, ArgMatches, Command};
 
 use crate::spec::{Axis, Cell, Flag, Sweep};
 
-/// The flags' values, as a sweep of one cell.
-pub struct AxisFlags(pub Sweep);
+/// The flags that were given, each with its text.
+pub struct AxisFlags(pub Vec<(Axis, String)>);
 
 /// The axes that have a flag.
 pub fn axes() -> impl Iterator<Item = Axis> {
@@ -48,17 +47,12 @@ impl clap::Args for AxisFlags {
 
 impl clap::FromArgMatches for AxisFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let mut flags = Self(Sweep::single());
-        flags.update_from_arg_matches(matches)?;
-        Ok(flags)
+        let given = |axis: Axis| Some((axis, matches.get_one::<String>(axis.name())?.clone()));
+        Ok(Self(axes().filter_map(given).collect()))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        for axis in axes() {
-            if let Some(text) = matches.get_one::<String>(axis.name()) {
-                axis.set(&mut self.0, text).map_err(|why| clap::Error::raw(ErrorKind::InvalidValue, why))?;
-            }
-        }
+        self.0.extend(Self::from_arg_matches(matches)?.0);
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueHint;
 
 use super::model::one_of;
-use super::model_args::ModelArgs;
+use super::model_args::{self, ModelArgs, ModelChoice};
 use crate::calibration::{Debias, Probe};
 use crate::dataset::jevbench::{Task, Tier, load};
 use crate::decider::{Checkpoint, DEFAULT_MODEL, Policy, Profile, Remote, Settings, Subject};
@@ -27,10 +27,10 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 #[derive(clap::Args)]
 pub struct Args {
     /// A hub id, a folder or a .gguf file. With --endpoint, the name to ask the server for
-    #[arg(long, required_unless_present = "endpoint")]
+    #[arg(long, required_unless_present_any = ["endpoint", "profile"])]
     model: Option<String>,
     /// The base URL of a /v1/systemone server. The key in TYPESAFE_API_KEY is sent only if TYPESAFE_BASE_URL is this address, or this is TypeSafe's own
-    #[arg(long, value_name = "URL", conflicts_with_all = local_flags())]
+    #[arg(long, value_name = "URL", conflicts_with_all = model_args::flags())]
     endpoint: Option<String>,
     /// The folder with easy.jsonl, original.jsonl and hard.jsonl [default: download them]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
@@ -57,24 +57,18 @@ pub struct Args {
     model_args: ModelArgs,
 }
 
-fn local_flags() -> Vec<clap::Id> {
-    let flags = <ModelArgs as clap::Args>::augment_args(clap::Command::new(""));
-    flags.get_arguments().map(|flag| flag.get_id().clone()).collect()
-}
-
 fn seconds(text: &str) -> Result<Duration> {
     let time = Duration::try_from_secs_f64(text.parse()?).ok();
     time.filter(|time| !time.is_zero()).context("give a number of seconds above 0")
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
-    let sweep = args.model_args.sweep()?;
     let tasks = load(args.tasks.as_deref(), &args.tier)?;
     let words: Vec<String> = std::env::args_os().skip(1).map(|word| word.display().to_string()).collect();
     let command = shlex::try_join(["isolab"].into_iter().chain(words.iter().map(String::as_str)))?;
     let (replay, rescore) = match &args.endpoint {
         Some(url) => (on_server(&args, url, &tasks, &command)?, None),
-        None => on_model(&args, &sweep, &tasks, &command)?,
+        None => on_model(&args, &args.model_args.choose(args.model.as_deref())?, &tasks, &command)?,
     };
 
     let Folders { run: root, report, other_run } = Folders::new(args.out.as_deref(), &replay.name()?);
@@ -106,14 +100,17 @@ fn on_server(args: &Args, url: &str, tasks: &[Task], command: &str) -> Result<Re
     Replay::new(vec![spec], &subject, Some(adapter), tasks, command)
 }
 
-fn on_model(args: &Args, sweep: &Sweep, tasks: &[Task], command: &str) -> Result<(Replay, Option<Rescore>)> {
-    let ModelArgs { loading, profile, .. } = &args.model_args;
-    let model = args.model.as_deref().context("give --model or --endpoint")?;
-    let checkpoint = args.model_args.checkpoint(&sweep.first_cell(model))?;
+fn on_model(args: &Args, choice: &ModelChoice, tasks: &[Task], command: &str) -> Result<(Replay, Option<Rescore>)> {
+    let (checkpoint, sweep) = (choice.checkpoint()?, &choice.sweep);
     let readouts = if args.both_readouts { Readout::ALL } else { &sweep.readout[..] };
     let specs = readouts.iter().map(|&readout| {
-        let spec = spec(args, model, Sweep { readout: List::of(readout), ..sweep.clone() })?;
-        Ok(Spec { device: loading.device, profile: profile.as_ref().map(|path| path.display().to_string()), ..spec })
+        let mut spec = spec(args, &choice.name, Sweep { readout: List::of(readout), ..sweep.clone() })?;
+        spec.device = choice.device;
+        spec.profile = choice.profile.as_ref().map(|(path, _)| path.display().to_string());
+        if choice.wording != Wording::default() {
+            spec.wordings.insert(choice.cell.wording.clone(), choice.wording.clone());
+        }
+        Ok(spec)
     });
     let specs = specs.collect::<Result<_>>()?;
     let rescore = args.rescore.as_deref().map(|path| rescore(path, &checkpoint, sweep, readouts)).transpose()?;

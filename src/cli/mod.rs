@@ -10,6 +10,7 @@ mod doctor;
 mod export;
 mod init;
 mod jevbench;
+mod label;
 mod merge;
 mod model;
 mod model_args;
@@ -47,6 +48,8 @@ enum Command {
     Ask(ask::Args),
     /// Save a run's debiasing, fits, probes and threshold as a profile
     Calibrate(calibrate::Args),
+    /// Answer a profile's or a spec's questions for every row of a table
+    Label(label::Args),
     /// Write a spec's exact prompts and their targets, for training an adapter
     Export(export::Args),
     /// Replay JevBench's public tasks on a model or a server
@@ -78,6 +81,7 @@ fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Compare(args) => compare::main(args),
         Command::Ask(args) => ask::main(args),
         Command::Calibrate(args) => calibrate::main(args),
+        Command::Label(args) => label::main(args),
         Command::Export(args) => export::main(args),
         Command::Jevbench(args) => jevbench::main(args),
         Command::Serve(args) => serve::main(args),

@@ -16,8 +16,8 @@ use crate::serve::{Access, KEY_VARIABLE, Limits, Names, Recorder, Server, Sizer}
 #[derive(clap::Args)]
 pub struct Args {
     /// A hub id (owner/name, with @revision or /file.gguf if need be), a folder or a .gguf file
-    #[arg(long)]
-    model: String,
+    #[arg(long, required_unless_present = "profile")]
+    model: Option<String>,
     #[command(flatten)]
     model_args: ModelArgs,
     /// Add x_trace to every answer: each question's prompt, ids, logits and label mass
@@ -70,7 +70,8 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
-    let topology = args.model_args.sweep()?.first_cell(&args.model).topology;
+    let choice = args.model_args.choose(args.model.as_deref())?;
+    let topology = choice.cell.topology;
     if !topology.is_isolated() {
         let danger = format!("under {topology} one question can change another's answer, which the API rules out");
         ensure!(args.allow_leakage, "{danger}; use --topology tree, or add --allow-leakage");
@@ -83,7 +84,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
         .with_context(|| format!("cannot listen on {address}; choose another --port or --host"))?;
     let recorder = args.record.as_deref().map(Recorder::open).transpose()?;
 
-    let opened = args.model_args.open(&args.model)?;
+    let opened = choice.open()?;
     let factory = opened.load()?;
     let OpenedModel { checkpoint, mut recipe, .. } = opened;
     let cache = StateCache::new(args.cache.saturating_mul(1 << 20));
@@ -91,7 +92,8 @@ pub fn main(args: Args) -> Result<ExitCode> {
     recipe.settings.trace = args.trace;
     let read_timeout = Duration::from_secs(args.read_timeout as u64);
     let server = Server {
-        names: Names::new(args.model, args.alias, &recipe.settings),
+        questions: choice.questions()?,
+        names: Names::new(choice.name, args.alias, &recipe.settings),
         access,
         limits: Limits { queue: args.queue, body: args.max_body, questions: args.max_questions, read_timeout },
         sizer: Sizer::new(checkpoint, recipe.settings.clone(), recipe.debias, args.max_tokens)?,

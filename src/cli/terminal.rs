@@ -66,6 +66,7 @@ fn describe(progress: &Progress) -> String {
         [only] => format!(" at most; {only}"),
         [first, rest @ ..] => format!(" at most; {first}, and {} more open", rest.len()),
     };
+    let unit = if progress.unit == Unit::Rows { "rows" } else { "requests" };
     let left = clock(progress.remaining.unwrap_or_default());
-    format!("{:.0}%, {done} of {total} requests, ETA {left}{open}", 100.0 * progress.share)
+    format!("{:.0}%, {done} of {total} {unit}, ETA {left}{open}", 100.0 * progress.share)
 }

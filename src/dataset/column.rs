@@ -30,12 +30,14 @@ pub struct Wanted<'a> {
     pub questions: Option<&'a str>,
     /// The line of a table's header, if the spec gives it.
     pub header: Option<usize>,
+    /// Whether all other columns are read too.
+    pub everything: bool,
 }
 
 impl Wanted<'_> {
     pub fn reads(&self, column: &str) -> bool {
         let needed = self.needed.iter().flat_map(|needed| needed.names).map(String::as_str);
-        needed.chain(self.optional.iter().copied()).any(|name| leads_to(column, name))
+        self.everything || needed.chain(self.optional.iter().copied()).any(|name| leads_to(column, name))
     }
 
     pub fn holds_questions(&self, column: &str) -> bool {

@@ -1,6 +1,7 @@
 //! Turns a file's records into rows, by what the spec says of its columns.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::slice::from_ref;
 
 use anyhow::{Context, Result, ensure};
@@ -8,9 +9,9 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::column::{Needed, Wanted, cell, nested};
-use super::format::Record;
+use super::format::{Record, TableStream};
 use super::template::content;
-use super::text::{identifier, spelling};
+use super::text::{fold, identifier, spelling};
 use super::{Dataset, Row, Template};
 use crate::decision::{Content, Request, check_is_text};
 
@@ -59,6 +60,44 @@ impl Mapping {
         }
         wanted.optional.extend(self.id.is_none().then_some("id"));
         wanted
+    }
+
+    /// The same mapping for rows that are only to be asked, and so need no id, group or label.
+    pub fn without_labels(mut self) -> Self {
+        match &mut self.asking {
+            QuestionSource::Rows { expected, .. } => *expected = None,
+            QuestionSource::Spec(templates) => {
+                for template in templates.values_mut() {
+                    (template.expected, template.labels_from) = (Vec::new(), None);
+                }
+            }
+        }
+        Self { id: None, group: None, slices: Vec::new(), ..self }
+    }
+
+    /// Opens the table at `path`. With `everything`, its records hold the columns that are not asked about too.
+    pub fn stream<'a>(&'a self, path: &'a Path, everything: bool) -> Result<TableStream<'a>> {
+        TableStream::open(path, Wanted { everything, ..self.wanted() })
+    }
+
+    /// Refuses a table whose `columns` lack one that is read.
+    pub fn check_columns(&self, columns: &[&str]) -> Result<()> {
+        self.wanted().check(columns)
+    }
+
+    /// What is asked about a record's `cells`.
+    pub fn request(&self, cells: &Value) -> Result<Request> {
+        let state = self.state(cells)?.context("the state is empty")?;
+        let mut cells = cells.clone();
+        let templates = match &self.asking {
+            QuestionSource::Spec(templates) => templates.len(),
+            QuestionSource::Rows { .. } => {
+                cells.as_object_mut().into_iter().for_each(|cells| cells.retain(|column, _| fold(column) != "expected"));
+                0
+            }
+        };
+        let record = Record { origin: String::new(), cells };
+        Ok(self.row("row".to_owned(), state, &record, &vec![None; templates])?.0.request)
     }
 
     /// Gives `dataset` the rows of the file `name`. Those without ids are numbered from 1, after `prefix`.

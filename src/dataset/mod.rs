@@ -17,7 +17,7 @@ mod text;
 
 pub use distractors::Distractors;
 pub use file::{Dataset, Draw, sample};
-pub use format::read_columns;
+pub use format::{TableStream, extension, read_columns};
 pub use mapping::{Mapping, QuestionSource};
 pub use order::Order;
 pub use padding::{Evidence, Padding};

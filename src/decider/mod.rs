@@ -35,7 +35,7 @@ pub use local::Local;
 #[cfg(feature = "harness")]
 pub use profile::Profile;
 #[cfg(feature = "harness")]
-pub(crate) use profile::{EscalationPolicy, FittedOn, Prompting};
+pub(crate) use profile::{EscalationPolicy, FittedOn, Prompting, Setup};
 #[cfg(feature = "harness")]
 pub use profiled::Profiled;
 #[cfg(feature = "harness")]

@@ -1,6 +1,6 @@
 //! Saved remedies, and the check that they are used on what they were fitted on.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::{Fingerprint, Settings};
-use crate::calibration::{Calibration, Debias, Example, Fit, Probe};
+use crate::calibration::{ActRule, Calibration, Debias, Example, Fit, Probe};
 use crate::decision::{Distribution, Verdict, json};
 use crate::engine::Precision;
 use crate::prompt::{Readout, Wording};
@@ -33,6 +33,9 @@ pub struct Profile {
     #[serde(rename = "acting")]
     pub(crate) escalation: EscalationPolicy,
     pub(crate) fit: Fit,
+    /// Format 1 had none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) setup: Option<Setup>,
 }
 
 /// What gave the scores that were fitted.
@@ -59,14 +62,14 @@ pub(crate) struct Prompting {
     pub topology: Topology,
     /// Set for a sheet. Without it, no size or pointer is known to be the fitted one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    sheet: Option<FittedSheet>,
+    pub sheet: Option<FittedSheet>,
 }
 
 /// The parameters of the sheet that gave the scores.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct FittedSheet {
-    size: Option<NonZeroUsize>,
-    pointer: String,
+pub(crate) struct FittedSheet {
+    pub size: Option<NonZeroUsize>,
+    pub pointer: String,
 }
 
 impl Prompting {
@@ -106,28 +109,45 @@ impl FittedOn {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct EscalationPolicy {
     pub target_error: f64,
-    /// The least top probability. None if no threshold could be proven.
+    /// The least top probability, for questions with no rule of their own. None if no such threshold was proven.
     pub threshold: Option<f64>,
-    /// The share of the held-out answers that reached it.
+    /// The share of the held-out answers that were acted on.
     pub coverage: f64,
     /// The hashes of the questions that it was proven on. None if it was proven on questions that were asked once.
     pub questions: Option<BTreeSet<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target_misses: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target_precision: Option<f64>,
+    /// By its hash, the rule of each question that has one of its own.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub rules: BTreeMap<String, ActRule>,
 }
 
 impl EscalationPolicy {
-    pub fn verdict(&self, question: &str, confidence: f64) -> Verdict {
-        let covered = self.questions.as_ref().is_none_or(|questions| questions.contains(question));
-        if covered && self.threshold.is_some_and(|least| confidence >= least) {
-            Verdict::Act
-        } else {
-            Verdict::Escalate
-        }
+    pub fn verdict(&self, question: &str, answer: &Distribution) -> Verdict {
+        let is_covered = self.questions.as_ref().is_none_or(|questions| questions.contains(question));
+        let shared = ActRule { top_from: self.threshold.filter(|_| is_covered), ..ActRule::default() };
+        if self.rules.get(question).unwrap_or(&shared).acts_on(answer) { Verdict::Act } else { Verdict::Escalate }
     }
+}
+
+/// What else the run used, so that the profile needs no flag beside it. A path starts from the profile's own folder.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Setup {
+    pub model: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adapter: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tokenizer: Option<String>,
+    /// The spec's `columns`, `questions` and `companions`. None under `keep_text: false`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub table: Option<serde_json::Value>,
 }
 
 impl Profile {
     /// The version of the file.
-    pub(crate) const FORMAT: u32 = 1;
+    pub(crate) const FORMAT: u32 = 2;
 
     /// Reads a profile, and refuses a newer format by name.
     pub fn read(path: &Path) -> Result<Self> {

@@ -52,7 +52,7 @@ impl<D: Decider> Profiled<D> {
             })?;
             decision.log_scores = Some(distribution.probabilities().iter().map(|p| p.ln()).collect());
             decision.fit = Some(fit.scope(&example));
-            let verdict = escalation.verdict(&example.question, distribution.top());
+            let verdict = escalation.verdict(&example.question, &distribution);
             decision.verdict = Some(if self.is_proven { verdict } else { Verdict::Escalate });
             decision.distribution = distribution;
         }

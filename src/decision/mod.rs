@@ -10,6 +10,10 @@ mod request;
 
 pub use answer::{Decision, LOW_LABEL_MASS, Scope, Trace, Verdict, wire_answers};
 pub use content::Content;
+/// The place of Yes among a noul's options.
+#[cfg(feature = "harness")]
+pub(crate) const YES: usize = 0;
+
 pub use distribution::Distribution;
 pub use question::{Kind, MAX_OPTIONS, Question, QuestionOption};
 pub use request::Request;

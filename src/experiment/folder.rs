@@ -74,7 +74,7 @@ pub fn claim(
                 "a server may have changed, so its finished run is not reused; it is kept as {kept}"
             ));
         }
-        Some(old) => (manifest.id, manifest.cells, manifest.models) = (old.id, old.cells, old.models),
+        Some(old) => manifest = Manifest { id: old.id, cells: old.cells, models: old.models, bases: old.bases, ..manifest },
     }
     manifest.write(folder)?;
     Ok((journal, manifest))

@@ -65,6 +65,7 @@ impl Study {
             profile: self.profile.as_ref().map(|(_, record)| record.clone()),
             is_replay: self.is_replay(),
             too_long: self.too_long.clone(),
+            bases: self.bases.clone(),
             gate: self.spec.gate.clone(),
             cells: self.cells.clone(),
             key: ResumeKey::new(),

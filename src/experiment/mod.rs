@@ -26,4 +26,4 @@ pub use export::{Exported, SplitSize};
 pub use folder::OtherRun;
 pub use merge::merge;
 pub use replay::{Adapter, Replay};
-pub use study::Study;
+pub use study::{Study, locate, open_subject};

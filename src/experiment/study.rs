@@ -1,6 +1,6 @@
 //! A spec with its data read, its models opened and its cells listed. No weights are loaded here.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use crate::dataset::{Row, Seed, sha256};
 use crate::decider::{Backend, Checkpoint, FittedOn, Policy, Profile, Recipe, Remote, Subject};
 use crate::engine::{Device, Precision};
 use crate::observer;
-use crate::record::{DatasetRecord, ProfileRecord, Shard, TaskRecord};
+use crate::record::{Bases, DatasetRecord, ProfileRecord, Shard, TaskRecord};
 use crate::spec::{Cell, Depths, Extent, Gate, Layer, Probe, Source, Spec, Stop, TooLong, WeightsName};
 
 /// Everything that a run needs but weights.
@@ -38,12 +38,6 @@ pub struct Study {
     pub(super) too_long: Vec<String>,
 }
 
-/// The folders that the spec's relative paths start from.
-#[derive(Default)]
-pub(super) struct Bases {
-    pub model: PathBuf,
-}
-
 impl Study {
     /// Checks the cheap things first, so that a slip in the spec or the data never waits for a download.
     pub fn open(source: &Source, shard: Option<Shard>) -> Result<Self> {
@@ -58,8 +52,7 @@ impl Study {
         };
         let profile = spec.profile.as_ref().map(read).transpose()?;
 
-        let tokenizer = spec.tokenizer.as_deref().map(|name| locate(name, source.base("tokenizer"))).transpose()?;
-        let open = |name: &WeightsName| open_subject(name, &spec, tokenizer.as_deref(), source);
+        let open = |name: &WeightsName| open_subject(name, &spec, source);
         let native = |model: &str| {
  let subject = open(&WeightsName { model: model.to_owned(), adapter: None })?;
  Ok(resolve_precision(&subject, Precision::Native))
@@ -88,7 +81,7 @@ impl Study {
             gates,
             tasks: None,
  too_long: Vec::new(),
- bases: Bases { model: source.base("model").to_owned() },
+ bases: Bases { model: source.base("model").to_owned(), adapter: source.base(source.adapter_key()).to_owned(), tokenizer: source.base("tokenizer").to_owned() },
         };
         for (name, checkpoint) in study.checkpoints() {
             checkpoint.warning().into_iter().for_each(|warning| observer::warn(format!("{name} {warning}")));
@@ -154,9 +147,10 @@ impl Study {
 }
 
 /// What the spec's model called `name` stands for. No weights are read, and nothing is sent.
-pub(super) fn open_subject(name: &WeightsName, spec: &Spec, tokenizer: Option<&str>, source: &Source) -> Result<Subject> {
+pub fn open_subject(name: &WeightsName, spec: &Spec, source: &Source) -> Result<Subject> {
     let Some(url) = &spec.endpoint else {
-        let checkpoint = Checkpoint::open_with(&name.model, tokenizer, source.base("model"));
+        let tokenizer = spec.tokenizer.as_deref().map(|name| locate(name, source.base("tokenizer"))).transpose()?;
+        let checkpoint = Checkpoint::open_with(&name.model, tokenizer.as_deref(), source.base("model"));
         let mut checkpoint = checkpoint.map_err(|error| source.error("model", error))?;
         if let Some(adapter) = &name.adapter {
             let key = source.adapter_key();
@@ -221,7 +215,7 @@ fn extent(rows: &[Row], questions: Option<usize>, seed: Seed) -> Result<Extent> 
 }
 
 /// What lies on disk as a whole path, which can be followed from any folder. A hub id stays as it is.
-pub(super) fn locate(name: &str, base: &Path) -> Result<String> {
+pub fn locate(name: &str, base: &Path) -> Result<String> {
     let path = base.join(name);
     Ok(if path.exists() { std::path::absolute(path)?.to_string_lossy().into_owned() } else { name.to_owned() })
 }

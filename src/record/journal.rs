@@ -177,6 +177,11 @@ impl JournalWriter {
         self.rewrite::<()>([])
     }
 
+    pub fn remove(self) -> Result<()> {
+        drop(self.file);
+        std::fs::remove_file(&self.path).with_context(|| format!("cannot remove {}", self.path.display()))
+    }
+
     pub fn into_hold(self) -> Result<Hold> {
         // On Windows an exclusive lock keeps readers out too.
         if cfg!(windows) {

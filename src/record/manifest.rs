@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
@@ -66,6 +66,8 @@ pub struct Manifest {
     /// The ids of the drawn states that were left out, because a prompt about them is over the context.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub too_long: Vec<String>,
+    #[serde(default)]
+    pub bases: Bases,
     pub gate: Gate,
     pub cells: Vec<Cell>,
     pub models: Vec<ModelRecord>,
@@ -81,6 +83,14 @@ pub struct Manifest {
     /// Format 1 had none, and so is never extended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grounds: Option<Grounds>,
+}
+
+/// The folders that the spec's relative paths start from, as seen from where the command was run.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Bases {
+    pub model: PathBuf,
+    pub adapter: PathBuf,
+    pub tokenizer: PathBuf,
 }
 
 /// Where a cell ended, under `stop: settled`.

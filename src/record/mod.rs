@@ -16,6 +16,6 @@ pub use entry::{
     Timing,
 };
 pub use journal::{Hold, Journal, JournalWriter, foreign_file};
-pub use manifest::{DatasetRecord, FORMAT, Grounds, Hardware, Manifest, ModelRecord, ProfileRecord, Stopped};
+pub use manifest::{Bases, DatasetRecord, FORMAT, Grounds, Hardware, Manifest, ModelRecord, ProfileRecord, Stopped};
 pub use old_replay::OldReplay;
 pub use shard::{Merged, Shard};

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Answer, Attempt, DatasetRecord, Entry, Hardware, Journal, Manifest, Measurement, ModelRecord, ProfileRecord,
+    Answer, Attempt, Bases, DatasetRecord, Entry, Hardware, Journal, Manifest, Measurement, ModelRecord, ProfileRecord,
     QuestionRecord, Scores, StateId, StateRecord, TaskRecord, key,
 };
 use crate::dataset::jevbench::{QUESTION, Tier};
@@ -160,6 +160,7 @@ impl OldReplay {
             shard: None,
             merged: None,
             is_replay: true,
+            bases: Bases::default(),
             too_long: Vec::new(),
             gate: Gate::default(),
             cells: vec![self.cell(endpoint.is_some(), profile.is_some())?],

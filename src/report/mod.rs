@@ -8,6 +8,7 @@ pub mod figure;
 mod findings;
 pub mod format;
 pub mod jevbench;
+pub mod profile;
 mod recommendation;
 mod section;
 

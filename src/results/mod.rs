@@ -10,7 +10,7 @@ mod names;
 mod pairing;
 pub mod profile;
 mod quality;
-pub mod questions;
+mod questions;
 mod rates;
 mod remedy;
 mod repeats;

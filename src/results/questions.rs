@@ -5,12 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use indexmap::IndexMap;
 
 use super::Decided;
-use crate::decision::Kind;
+use crate::decision::{Kind, YES};
 use crate::metrics::{self, Confusion, Estimate, Mean, Rankings, Reliability};
 use crate::record::{QuestionRecord, StateRecord};
-
-/// The place of Yes among a noul's options.
-pub const YES: usize = 0;
 
 /// A decision with what it is about.
 #[derive(Clone, Copy)]

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::questions::{ByQuestion, Labelled, QuestionScores, YES};
-use crate::decision::Kind;
+use super::questions::{ByQuestion, Labelled, QuestionScores};
+use crate::decision::{Kind, YES};
 use crate::metrics::{Average, Mean, Sample};
 
 /// The questions that a limit covers.

@@ -38,6 +38,8 @@ const THREADS: usize = 2;
 /// What a server is told before it starts.
 pub struct Server {
     pub names: Names,
+    /// What is asked of a request that has no questions of its own, in wire form.
+    pub questions: Option<serde_json::Value>,
     pub access: Access,
     pub limits: Limits,
     pub sizer: Sizer,

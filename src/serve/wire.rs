@@ -80,6 +80,9 @@ pub fn parse(body: &[u8], server: &Server) -> Result<Request, Refusal> {
     if let Some(key) = media_key(&wire) {
         return Err(Refusal::no_images(StatusCode::BAD_REQUEST, &format!("{key:?}")));
     }
+    if let Some(questions) = server.questions.as_ref().filter(|_| wire.get("questions").is_none()) {
+        wire["questions"] = questions.clone();
+    }
     // Each value takes a token or more, so this spares us writing out a text that is sure to be refused.
     if values(&wire["state"]) + values(&wire["questions"]) > server.sizer.max_tokens() {
         return Err(server.sizer.over_budget());

@@ -44,6 +44,11 @@ impl Cell {
         self.without(Axis::ALL.iter().copied().filter(|axis| !axis.declaration().changes_inference(self)))
     }
 
+    /// The same point with nothing fitted.
+    pub fn unfitted(&self) -> Self {
+        Self { temperature: self.temperature, ..self.inference() }
+    }
+
     /// The same point with no remedy: the model's own head, at its last layer, as it comes.
     pub fn raw(&self) -> Self {
         self.without(Axis::remedies())

@@ -65,6 +65,10 @@ pub struct Spec {
     /// What is asked of every row, by id, where the rows hold no questions of their own.
     #[serde(default, deserialize_with = "by_id", skip_serializing_if = "IndexMap::is_empty")]
     pub questions: IndexMap<String, WrittenQuestion>,
+    /// YAML files of further questions by id, relative to this spec, which several specs can share.
+    #[serde(default, deserialize_with = "given", skip_serializing)]
+    #[schemars(with = "List<String>")]
+    pub questions_from: Option<List<String>>,
     /// Questions that come before each state's own. They are answered and timed, and never scored.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub companions: IndexMap<String, WrittenQuestion>,
@@ -145,6 +149,7 @@ impl Spec {
             }
             spec.sweep.adapter = adapters;
         }
+        spec.gather_questions(source)?;
         spec.settle_endpoint(source)?;
         spec.check(source)?;
         spec.check_data(source)?;

@@ -12,6 +12,8 @@ mod keys;
 mod layout;
 mod line;
 mod pattern;
+mod profile;
+mod questions;
 mod recorded;
 mod remedies;
 mod replay;

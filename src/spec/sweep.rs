@@ -1,8 +1,10 @@
 //! What a spec's `sweep` says as a whole.
 
+use anyhow::Result;
+
 use super::layout::Layout;
 use super::values::List;
-use super::{Axis, Cell, Extent, Sweep};
+use super::{Arm, Axis, Cell, Extent, Role, Source, Spec, Sweep};
 
 impl Sweep {
     /// The axes that are given a value other than their default.
@@ -22,6 +24,33 @@ impl Sweep {
             cell = axis.spread(&cell, self, Extent::default()).into_iter().next().unwrap_or(cell);
         }
         Cell { model: model.to_owned(), ..cell.settled(Some(self)) }
+    }
+
+    /// The one way of asking that the spec stands for, whatever it does to the workload. Of several topologies, it
+    /// takes `tree` or another that shares the state and gives the reference's answers.
+    pub fn one_setup(spec: &Spec, source: &Source) -> Result<Cell> {
+        let (model, wording) = (spec.model.clone(), spec.wording_names().into());
+        let mut sweep = Self { model, wording, ..spec.sweep.clone() };
+        let layouts = Vec::from_iter(sweep.topology.iter().cloned());
+        let fastest = layouts.iter().filter(|layout| layout.arm.is_isolated() && layout.arm != Arm::Generate);
+        let fastest = fastest.min_by_key(|layout| (layout.arm != Arm::TREE, layout.arm == Arm::INDEPENDENT));
+        if let Some(layout) = fastest.or(layouts.first().filter(|_| layouts.len() == 1)) {
+            sweep = sweep.under(layout);
+        }
+        let cell = sweep.first_cell(&spec.model[0]);
+        let is_open = |axis: &&Axis| {
+            let is_setup = axis.role() != Role::Workload && **axis != Axis::QuestionOrder;
+            is_setup && cell.uses_axis(**axis) && axis.count(&sweep, Extent::default()) > 1
+        };
+        if let Some(axis) = Axis::ALL.iter().find(is_open) {
+            let key = if *axis == Axis::Model { "model".to_owned() } else { format!("sweep.{}", axis.name()) };
+            let first = axis.of(&cell).unwrap_or_else(|| "all".to_owned());
+            return Err(source.error(&key, format!("it has several values; choose one, as in --set {key}={first}")));
+        }
+        if cell.is_fitted() {
+            return Err(source.error("sweep", "a fit needs labels; run the spec, calibrate the run, and give --profile"));
+        }
+        Ok(cell)
     }
 
     /// Every pointer that is written, with the axis that it stands under.

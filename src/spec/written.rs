@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use serde_yaml::Value as Yaml;
 
+use super::questions::ColumnWords;
 use super::values::List;
 use crate::dataset::{Template, label, spelling};
 use crate::decision::{Kind, Question};
@@ -40,6 +41,10 @@ pub struct WrittenQuestion {
     /// A column that holds a list of objects. Each is asked this question, and holds its other columns.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub each: Option<String>,
+    /// The question is asked once for each of these columns, which holds its right answer and is its id. In the text,
+    /// `{column}` stands for the column's name, or for the words that it is given, as in `{joy: joy or delight}`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub for_columns: Option<List<ColumnWords>>,
     /// The column that holds the right answer. Of a list, the first that the file has.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expected: Option<List<String>>,
@@ -120,7 +125,7 @@ impl WrittenQuestion {
     }
 
     pub(super) fn reads_columns(&self) -> bool {
-        self.expected.is_some()
+        self.expected.is_some() || self.for_columns.is_some()
             || [&self.instructions_from, &self.criteria_from, &self.each].iter().any(|c| c.is_some())
     }
 

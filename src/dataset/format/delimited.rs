@@ -37,7 +37,8 @@ pub fn read(text: &str, name: &str, dialects: &[Dialect], wanted: &Wanted) -> Re
     for (dialect, header) in header::find(text, name, dialects, wanted)? {
         match dialect.records(text, name, &header, wanted) {
             Ok(records) => {
-                dialect.check_quoting_is_meant(text, name, &header)?;
+                let mut rows = dialect.lines(text).filter(|line| line.is_under(&header));
+                rows.try_for_each(|line| dialect.check_quoting_is_meant(&line, name, &header))?;
                 let mut above = text.lines().take(header.number - 1);
                 if wanted.header.is_none() && above.any(|line| line.contains(char::is_alphanumeric)) {
                     observer::notice(format!(
@@ -72,39 +73,44 @@ impl Dialect {
     }
 
     fn records(self, text: &str, name: &str, header: &Line, wanted: &Wanted) -> Result<Vec<Record>> {
+        let rows = || self.lines(text).filter(|line| line.is_under(header));
+        within_limit(name, rows().take(MAX_ROWS + 1).count())?;
+        let read = self.reader(name, header, wanted)?;
+        rows().map(|line| read(&line)).collect()
+    }
+
+    /// What turns a row under `header` into a record.
+    pub fn reader<'a>(
+        self,
+        name: &'a str,
+        header: &'a Line,
+        wanted: &'a Wanted,
+    ) -> Result<impl Fn(&Line) -> Result<Record> + 'a> {
         let read = header.cells.iter().map(str::trim).enumerate().filter(|(_, column)| wanted.reads(column));
         let read: Vec<(usize, &str)> = read.collect();
         for (place, column) in &read {
             let is_repeated = read.iter().any(|(other, same)| other < place && same == column);
             ensure!(!is_repeated, "{name}:{}: the column {column:?} is repeated; rename one", header.number);
         }
-        // Files that were joined end to end repeat their header.
-        let rows = || self.lines(text).filter(|line| line.number > header.number && !line.repeats(header));
-        within_limit(name, rows().take(MAX_ROWS + 1).count())?;
-        let records = rows().map(|line| {
+        Ok(move |line: &Line| {
             let origin = format!("{name}:{}", line.number);
-            header::check_is_data(&line, header, name, wanted)?;
-            self.check(&line, header).with_context(|| origin.clone())?;
+            header::check_is_data(line, header, name, wanted)?;
+            self.check(line, header).with_context(|| origin.clone())?;
             Ok(Record { origin, cells: read.iter().map(|&(place, column)| (column, &line.cells[place])).collect() })
-        });
-        records.collect()
+        })
     }
 
     /// A script's TSV has quotation marks as they come, and two of them may seem to enclose the rows between.
-    fn check_quoting_is_meant(self, text: &str, name: &str, header: &Line) -> Result<()> {
-        if self.separator != b'\t' || !self.quoting {
-            return Ok(());
-        }
-        let is_whole_row = |line: Line| line.cells.len() == header.cells.len();
-        let mut spanning = self.lines(text).filter(|line| line.number > header.number && line.text.contains('\n'));
-        match spanning.find(|line| UNQUOTED_TABS.lines(line.text).all(is_whole_row)) {
-            Some(line) => bail!(
-                "{name}:{}: a quotation mark here either opens a cell of several lines, or is text in the first of \
-                 several rows; save the table as CSV or JSON Lines, where that is clear",
-                line.number
-            ),
-            None => Ok(()),
-        }
+    pub fn check_quoting_is_meant(self, line: &Line, name: &str, header: &Line) -> Result<()> {
+        let is_spanning = self.separator == b'\t' && self.quoting && line.text.contains('\n');
+        let is_whole_row = |part: Line| part.cells.len() == header.cells.len();
+        ensure!(
+            !(is_spanning && UNQUOTED_TABS.lines(line.text).all(is_whole_row)),
+            "{name}:{}: a quotation mark here either opens a cell of several lines, or is text in the first of several \
+             rows; save the table as CSV or JSON Lines, where that is clear",
+            line.number
+        );
+        Ok(())
     }
 
     /// The reader forgives a stray quotation mark, and then swallows the rows that follow it into one cell.
@@ -142,6 +148,11 @@ impl Dialect {
 }
 
 impl Line<'_> {
+    /// Whether it is a row of the table that has `header`. Files that were joined end to end repeat theirs.
+    pub fn is_under(&self, header: &Self) -> bool {
+        self.number > header.number && !self.repeats(header)
+    }
+
     /// Whether this has the cells of `header`, however they are quoted.
     pub fn repeats(&self, header: &Self) -> bool {
         let bare = |cell| str::trim_matches(cell, |c: char| c.is_whitespace() || ['"', '\u{feff}'].contains(&c));

@@ -76,7 +76,7 @@ fn check_are_rows(records: &[Record], name: &str, wanted: &Wanted) -> Result<()>
     Ok(())
 }
 
-fn record(text: &str, origin: String) -> Result<Record> {
+pub fn record(text: &str, origin: String) -> Result<Record> {
     Ok(Record { cells: object(text).with_context(|| origin.clone())?, origin })
 }
 

@@ -5,12 +5,14 @@ mod dialects;
 mod header;
 mod json;
 mod parquet;
+mod stream;
 mod time;
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
+pub use stream::TableStream;
 
 use super::column::Wanted;
 use super::text::with_line_feeds;
@@ -28,9 +30,8 @@ pub struct Record {
 
 /// The records of the file at `path`, which messages call `name`. Columns that are not `wanted` may be left out.
 pub fn read(path: &Path, name: &str, wanted: &Wanted) -> Result<Vec<Record>> {
-    let extension = Path::new(name).extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let text = || read_text(path, SizeLimit::DATA).map(|text| with_line_feeds(&text));
-    let records = match extension.as_str() {
+    let records = match extension(name).as_str() {
         "csv" => delimited::read(&text()?, name, delimited::CSV, wanted)?,
         "tsv" | "tab" => delimited::read(&text()?, name, delimited::TSV, wanted)?,
         "parquet" | "pq" => parquet::read(path, name, wanted)?,
@@ -43,6 +44,11 @@ pub fn read(path: &Path, name: &str, wanted: &Wanted) -> Result<Vec<Record>> {
     };
     ensure!(!records.is_empty(), "{name} has no rows");
     Ok(records)
+}
+
+/// In small letters, and empty if there is none.
+pub fn extension(name: &str) -> String {
+    Path::new(name).extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
 /// Those of `columns` that the table at `path` has, as an object for each row.

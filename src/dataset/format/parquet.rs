@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::fs::File;
-use std::panic::{self, UnwindSafe};
+use std::panic::{self, AssertUnwindSafe, UnwindSafe};
 use std::path::Path;
 use std::sync::Once;
 
@@ -18,8 +18,17 @@ use super::{Record, time, within_limit, within_size};
 use crate::dataset::column::Wanted;
 
 pub fn read(path: &Path, name: &str, wanted: &Wanted) -> Result<Vec<Record>> {
+    let (count, records) = stream(path, name, wanted)?;
+    within_limit(name, count)?;
+    records.collect()
+}
+
+/// The number of records, and each as it is decoded.
+pub fn stream<'a>(path: &Path, name: &'a str, wanted: &Wanted) -> Result<(usize, impl Iterator<Item = Result<Record>> + use<'a>)> {
     // The library asserts, where some damage should make it return an error.
-    catch_quietly(|| records(path, name, wanted)).unwrap_or_else(|| Err(damaged(name)))
+    let (count, mut records) = catch_quietly(|| records(path, name, wanted)).unwrap_or_else(|| Err(damaged(name)))?;
+    let next = move || catch_quietly(AssertUnwindSafe(|| records.next())).unwrap_or_else(|| Some(Err(damaged(name))));
+    Ok((count, std::iter::from_fn(next)))
 }
 
 /// The library's own words are left out, since they name its internals and may quote a row.
@@ -45,11 +54,11 @@ fn catch_quietly<T>(work: impl FnOnce() -> T + UnwindSafe) -> Option<T> {
     outcome.ok()
 }
 
-fn records(path: &Path, name: &str, wanted: &Wanted) -> Result<Vec<Record>> {
+fn records<'a>(path: &Path, name: &'a str, wanted: &Wanted) -> Result<(usize, impl Iterator<Item = Result<Record>> + use<'a>)> {
     let open = || File::open(path).with_context(|| format!("cannot read {name}"));
     let reader = SerializedFileReader::new(open()?).map_err(|_| damaged(name))?;
     let metadata = reader.metadata().file_metadata();
-    within_limit(name, usize::try_from(metadata.num_rows()).map_err(|_| damaged(name))?)?;
+    let count = usize::try_from(metadata.num_rows()).map_err(|_| damaged(name))?;
     let (schema, columns) = (metadata.schema(), metadata.schema().get_fields());
     wanted.check(&Vec::from_iter(columns.iter().map(|column| column.name()))).with_context(|| name.to_owned())?;
     if let Some(column) = columns.iter().find(|column| column.is_group() && wanted.holds_questions(column.name())) {
@@ -71,8 +80,8 @@ fn records(path: &Path, name: &str, wanted: &Wanted) -> Result<Vec<Record>> {
 
     let read: Vec<_> = columns.iter().filter(|column| wanted.reads(column.name())).cloned().collect();
     let projection = Type::group_type_builder(schema.name()).with_fields(read.clone()).build();
-    let rows = projection.and_then(|projection| reader.get_row_iter(Some(projection))).map_err(|_| damaged(name))?;
-    let records = (1..).zip(rows).map(|(number, row)| {
+    let rows = projection.and_then(|projection| reader.into_iter().project(Some(projection))).map_err(|_| damaged(name))?;
+    let records = (1..).zip(rows).map(move |(number, row)| {
         let origin = format!("{name}, row {number}");
         let fields = row.map_err(|_| damaged(name))?.into_columns().into_iter().zip(&read);
         let cells = fields.map(|((column, field), kind)| {
@@ -83,7 +92,7 @@ fn records(path: &Path, name: &str, wanted: &Wanted) -> Result<Vec<Record>> {
         within_size(cells.to_string().len()).with_context(|| origin.clone())?;
         Ok(Record { cells, origin })
     });
-    records.collect()
+    Ok((count, records))
 }
 
 /// The value of `field`, whose type is `kind` or lies inside it.

@@ -55,6 +55,10 @@ impl Remote {
         self.client.base_url()
     }
 
+    pub(crate) fn model(&self) -> &str {
+        &self.model
+    }
+
     /// The models that the replies have named so far, which need not be the one that was asked for.
     pub fn answered_by(&self) -> Vec<String> {
         locked(&self.answered_by).iter().cloned().collect()

@@ -15,12 +15,12 @@ use indexmap::IndexMap;
 use super::progress::Tracker;
 use super::runner::{Bench, Runner};
 use super::steps::Steps;
-use super::study::{Bases, record_profile, resolve};
+use super::study::{record_profile, resolve};
 use super::{OtherRun, Study};
 use crate::dataset::jevbench::{Task, dataset_hash};
 use crate::dataset::{Row, Seed, sha256};
 use crate::decider::{Backend, Profile, Subject};
-use crate::record::{DatasetRecord, Hold, Manifest, Measurement, TaskRecord};
+use crate::record::{Bases, DatasetRecord, Hold, Manifest, Measurement, TaskRecord};
 use crate::spec::{Cell, Spec};
 use crate::{Cancel, Error};
 

@@ -63,7 +63,16 @@ pub fn section(study: &Findings) -> Result<Option<Section>> {
         _ if any || table.rows.is_empty() => Block::table(table),
         _ => vec![none],
     };
+    let is_trivial = |summary: &&Summary| {
+        let has_threshold = escalation(summary).is_some_and(|found| found.threshold.is_some());
+        has_threshold && summary.quality.as_ref().is_some_and(|quality| 1.0 - quality.floors.majority <= target)
+    };
+    let trivial = study.summaries.iter().any(is_trivial).then(|| {
+        let why = "Giving each question its commonest answer meets this target too, so it says nothing of the rare \
+            answers. `isolab calibrate` can hold each question to a target on misses or on precision.";
+        Block::Warning(why.to_owned())
+    });
     let introduction = "Act on the answers whose top probability reaches a threshold, and escalate the rest. Coverage is \
         the share acted on, and risk the error among them. The guarantee holds for states like these.";
-    Ok(Section::new("Act or escalate", introduction, Block::charts(charts).into_iter().chain(verdict)))
+    Ok(Section::new("Act or escalate", introduction, Block::charts(charts).into_iter().chain(verdict).chain(trivial)))
 }

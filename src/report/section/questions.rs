@@ -1,10 +1,9 @@
 //! Quality question by question, and on each slice of the data.
 
-use crate::decision::Kind;
+use crate::decision::{Kind, YES};
 use crate::report::document::{Block, Section, Table};
 use crate::report::figure::{MISSING, count, estimate, flip_rate, number, or_missing, percent};
 use crate::report::findings::Findings;
-use crate::results::questions::YES;
 use crate::results::{QuestionScores, Summary};
 use crate::spec::Arm;
 

@@ -22,8 +22,11 @@ impl<'a, R> TableBuilder<'a, R> {
 
     /// Signed, so that a reader's differences of counts do not wrap around.
     pub fn count(&mut self, name: &str, value: impl Fn(&'a R) -> Option<usize>) {
-        let counts: Vec<Option<i64>> = self.rows.iter().map(|row| value(row).map(|count| count as i64)).collect();
-        self.columns.push(Column::new(name.into(), counts));
+        self.integer(name, |row| value(row).map(|count| count as i64));
+    }
+
+    pub fn integer(&mut self, name: &str, value: impl Fn(&'a R) -> Option<i64>) {
+        self.columns.push(Column::new(name.into(), self.rows.iter().map(value).collect::<Vec<_>>()));
     }
 
     pub fn flag(&mut self, name: &str, value: impl Fn(&'a R) -> Option<bool>) {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::BufWriter;
+use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use anyhow::Result;
@@ -17,10 +17,14 @@ pub fn parquet<R>(path: &Path, rows: impl Iterator<Item = R>, frame: Frame<R>) -
     write(path, |file| {
         let mut writer = ParquetWriter::new(file).batched(frame(&[])?.schema())?;
         batches(rows).try_for_each(|batch| writer.write_batch(&frame(&batch)?))?;
-        // `finish` would embed an Arrow schema with string views, which pandas cannot read inside a list.
-        let mut file = writer.get_writer().lock().expect("only this thread writes");
-        file.end(Some(Vec::new())).map(drop)
+        finish_parquet(&writer)
     })
+}
+
+/// The writer's own `finish` would embed an Arrow schema with string views, which pandas cannot read inside a list.
+pub fn finish_parquet(writer: &polars::io::parquet::write::BatchedWriter<impl Write>) -> PolarsResult<()> {
+    let mut file = writer.get_writer().lock().expect("only this thread writes");
+    file.end(Some(Vec::new())).map(drop)
 }
 
 pub fn csv<R>(path: &Path, rows: impl Iterator<Item = R>, frame: Frame<R>) -> Result<()> {
@@ -39,9 +43,13 @@ fn batches<R>(mut rows: impl Iterator<Item = R>) -> impl Iterator<Item = Vec<R>>
     std::iter::from_fn(move || Some(Vec::from_iter(rows.by_ref().take(BATCH_ROWS))).filter(|batch| !batch.is_empty()))
 }
 
+/// Whether a spreadsheet would run `text`.
+pub fn is_formula(text: &str) -> bool {
+    text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@'])
+}
+
 /// Puts an apostrophe before any text that a spreadsheet would run.
 fn without_formulas(frame: &DataFrame) -> PolarsResult<DataFrame> {
-    let is_formula = |text: &str| text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
     let columns = frame.columns().iter().map(|column| match column.try_str() {
         Some(texts) => texts
             .apply_values(|text| if is_formula(text) { Cow::Owned(format!("'{text}")) } else { Cow::Borrowed(text) })

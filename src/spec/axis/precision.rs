@@ -1,6 +1,6 @@
 //! How weights are held. A run's cells say `native` only of a packed file, and otherwise what it amounts to.
 
-use super::{Cell, Declaration, Extent, Role};
+use super::{Cell, Declaration, Extent, Flag, Role};
 use crate::engine::Precision;
 
 pub struct PrecisionAxis;
@@ -27,6 +27,10 @@ impl Declaration for PrecisionAxis {
 
     fn values(written: &Precision, _: Extent) -> Vec<Precision> {
         vec![*written]
+    }
+
+    fn flag(&self) -> Option<Flag> {
+        Some(Flag::OneOf(Precision::ALL.iter().map(|precision| precision.name()).collect()))
     }
 
     fn phrase(&self, _: &str, value: Option<&str>) -> Option<String> {
