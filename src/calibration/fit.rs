@@ -126,7 +126,9 @@ impl Fit {
     fn maps_of(&self, labelled: &[&Example], calibration: Calibration) -> Result<BTreeMap<String, Map>, TooFew> {
         // A vector belongs to its options' names, so the pools that mix names get a temperature in its place.
         let (widest, of, mixed) = match calibration {
-            Calibration::Vector | Calibration::Platt => (Pool::Names, "labelled decisions with the same options", Calibration::Temperature),
+            Calibration::Vector | Calibration::Platt => {
+                (Pool::Names, "labelled decisions with the same options", Calibration::Temperature)
+            }
             _ => (Pool::All, "labelled decisions", calibration),
         };
         let (what, mut pools) = (format!("{calibration} calibration"), widest.split(labelled));

@@ -49,7 +49,9 @@ pub fn rate(text: &str) -> Result<f64> {
     text.parse().ok().filter(|&rate| rate > 0.0 && rate < 1.0).context("give a rate between 0 and 1, such as 0.05")
 }
 
-pub fn main(Args { run, out, only, calibration, target_error, target_misses, target_precision }: Args) -> Result<ExitCode> {
+pub fn main(
+    Args { run, out, only, calibration, target_error, target_misses, target_precision }: Args,
+) -> Result<ExitCode> {
     let is_free = !out.exists() || Profile::read(&out).is_ok();
     ensure!(is_free, "{} is there and is no profile; give --out the name of a new file", out.display());
     let folder = out.parent().unwrap_or(Path::new(""));

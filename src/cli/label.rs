@@ -59,9 +59,14 @@ pub fn main(args: Args) -> Result<ExitCode> {
         let (rows, prefix) = (count(unanswered, "row"), &args.prefix);
         eprintln!("warning: {rows} got no answer, and {prefix}isolab_error says why. The first is {first}");
     }
-    let verdicts = (acted + escalated > 0).then(|| format!("; act on {}, and escalate {escalated}", count(acted, "answer")));
+    let verdicts =
+        (acted + escalated > 0).then(|| format!("; act on {}, and escalate {escalated}", count(acted, "answer")));
     let (answered, rows) = (rows - unanswered, count(rows, "row"));
-    console::print(&format!("{answered} of {rows} answered{}\ntable: {}", verdicts.unwrap_or_default(), args.out.display()))?;
+    console::print(&format!(
+        "{answered} of {rows} answered{}\ntable: {}",
+        verdicts.unwrap_or_default(),
+        args.out.display()
+    ))?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -79,7 +84,8 @@ fn of_profile(args: &Args, spec: Option<(Spec, Source)>) -> Result<Labeller> {
 
 fn of_spec(spec: &Spec, source: &Source) -> Result<Labeller> {
     let cell = Sweep::one_setup(spec, source)?;
-    let read = |name: &String| Profile::read(&source.base("profile").join(name)).map_err(|why| source.error("profile", why));
+    let read =
+        |name: &String| Profile::read(&source.base("profile").join(name)).map_err(|why| source.error("profile", why));
     let profile = spec.profile.as_ref().map(read).transpose()?.map(Arc::new);
     let recipe = cell.recipe(spec.wording(&cell.wording), profile.as_ref());
     let subject = open_subject(&cell.weights(), spec, source)?;

@@ -92,7 +92,10 @@ impl Mapping {
         let templates = match &self.asking {
             QuestionSource::Spec(templates) => templates.len(),
             QuestionSource::Rows { .. } => {
-                cells.as_object_mut().into_iter().for_each(|cells| cells.retain(|column, _| fold(column) != "expected"));
+                cells
+                    .as_object_mut()
+                    .into_iter()
+                    .for_each(|cells| cells.retain(|column, _| fold(column) != "expected"));
                 0
             }
         };

@@ -64,7 +64,8 @@ fn reads(prompt: &Prompt, target: &[f64]) -> Vec<TargetRead> {
     };
     let reached = prompt.labels.forks.iter().filter(|(after, _)| weight_where(&|path| path.starts_with(after)) > 0.0);
     let reads = reached.map(|(after, fork)| {
-        let goes_on_with = |id: &u32| weight_where(&|path| path.starts_with(after) && path.get(after.len()) == Some(id));
+        let goes_on_with =
+            |id: &u32| weight_where(&|path| path.starts_with(after) && path.get(after.len()) == Some(id));
         TargetRead {
             after: after.clone(),
             ids: fork.ids.iter().copied().collect(),

@@ -45,12 +45,10 @@ impl Due<'_> {
     pub fn of_round(&self, round: &[Step]) -> Vec<Step> {
         let mut retimed = HashSet::new();
         for step in round.iter().filter(|step| step.timed && self.manifest.capabilities().is_repeatable) {
-            let is_limited = self
-                .gates
-                .iter()
-                .any(|gate| {
- let mut budgets = step.job.serves[0].iter().flat_map(|cell| gate.of(&self.manifest.cells[cell.0]));
- budgets.any(|budget| budget.speedup.is_some()) });
+            let is_limited = self.gates.iter().any(|gate| {
+                let mut budgets = step.job.serves[0].iter().flat_map(|cell| gate.of(&self.manifest.cells[cell.0]));
+                budgets.any(|budget| budget.speedup.is_some())
+            });
             for pair in self.unpaired(step, step.repeat) {
                 let elsewhere = self.ledger.paired_states(pair).filter(|&state| state != step.state);
                 if is_limited || elsewhere.take(RETIMED_STATES).count() < RETIMED_STATES {

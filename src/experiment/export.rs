@@ -51,7 +51,11 @@ impl Study {
         ensure!(self.spec.keep_text, "an export holds every prompt, and keep_text is false; add --set keep_text=true");
         ensure!(self.spec.capabilities().has_model, "a server's prompts are not known; export a local model's spec");
         let found = Vec::from_iter(self.subjects.keys().map(|name| name.model.as_str()).collect::<IndexSet<_>>());
-        ensure!(found.len() == 1, "an export is for one model, and the spec has {}; choose with --set", found.join(", "));
+        ensure!(
+            found.len() == 1,
+            "an export is for one model, and the spec has {}; choose with --set",
+            found.join(", ")
+        );
         if let Some(file) = foreign_file(folder).filter(|_| !folder.join(DESCRIPTION).exists()) {
             bail!("{} holds {file:?} and no export; give --out a new or empty folder", folder.display());
         }
@@ -144,7 +148,10 @@ impl Study {
     fn evaluation_spec(&self, model: &Value) -> Result<String> {
         let own = self.spec.recorded()?;
         let mut spec = json!({"name": format!("{}-tuned", self.spec.name), "model": model, "dataset": HELD_OUT_STATES});
-        for key in ["seed", "device", "time_cached", "companions", "wordings", "sweep"].into_iter().filter(|key| !own[key].is_null()) {
+        for key in ["seed", "device", "time_cached", "companions", "wordings", "sweep"]
+            .into_iter()
+            .filter(|key| !own[key].is_null())
+        {
             spec[key] = own[key].clone();
         }
         spec["timed_states"] = 0.into();
@@ -160,7 +167,8 @@ impl Study {
 /// A row as a log of wire requests holds it.
 fn logged(row: &Row) -> Value {
     let questions = row.request.questions().iter().zip(&row.expected);
-    let expected = questions.filter_map(|((id, question), expected)| Some((id, &*question.options()[(*expected)?].name)));
+    let expected =
+        questions.filter_map(|((id, question), expected)| Some((id, &*question.options()[(*expected)?].name)));
     let mut line = row.request.to_wire();
     line["id"] = json!(row.id);
     line["group"] = json!(row.group);

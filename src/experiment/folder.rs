@@ -74,7 +74,9 @@ pub fn claim(
                 "a server may have changed, so its finished run is not reused; it is kept as {kept}"
             ));
         }
-        Some(old) => manifest = Manifest { id: old.id, cells: old.cells, models: old.models, bases: old.bases, ..manifest },
+        Some(old) => {
+            manifest = Manifest { id: old.id, cells: old.cells, models: old.models, bases: old.bases, ..manifest }
+        }
     }
     manifest.write(folder)?;
     Ok((journal, manifest))

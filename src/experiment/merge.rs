@@ -145,9 +145,9 @@ impl<'a> Part<'a> {
         let rename = move |load: Load| {
             let mut cells = self.manifest.cells.iter().zip(&whole.cells);
             match cells.find(|(own, _)| own.weights() == load.weights()) {
-Some((_, cell)) => load.renamed(cell.weights()),
-None => load,
-}
+                Some((_, cell)) => load.renamed(cell.weights()),
+                None => load,
+            }
         };
         let (journal, failure) =
             Journal::open(self.folder).map_or_else(|why| (None, Some(Err(why))), |own| (Some(own), None));

@@ -195,7 +195,8 @@ impl<'a> Runner<'a> {
     }
 
     fn load(&mut self, first: &Step) -> Result<Meter> {
-        let (factory, load) = self.study.load(first).with_context(|| format!("cannot run {}", first.job.cell.weights()))?;
+        let (factory, load) =
+            self.study.load(first).with_context(|| format!("cannot run {}", first.job.cell.weights()))?;
         if let Some(load) = load {
             // The manifest keeps the name that the model had when the run began.
             let name = self.manifest.cells[first.cell().0].weights();

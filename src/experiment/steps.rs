@@ -118,7 +118,8 @@ impl Study {
         let mut steps = Vec::new();
         for state in states.filter(|&state| self.shard.is_none_or(|shard| shard.holds(StateId(state)))) {
             let round = self.round(jobs.iter().cloned(), state, timed);
-            let round = round.map_err(|error| if is_too_long(&error) { self.with_all_too_long(error) } else { error })?;
+            let round =
+                round.map_err(|error| if is_too_long(&error) { self.with_all_too_long(error) } else { error })?;
             for repeat in 0..repeats {
                 // Each round starts one arm later, so that no arm always follows a change of state.
                 let turns = round.iter().cycle().skip((state + repeat) % round.len()).take(round.len());
@@ -129,7 +130,12 @@ impl Study {
     }
 
     /// A step of each of `jobs` about one state.
-    pub(super) fn round(&self, jobs: impl IntoIterator<Item = impl Into<Rc<Job>>>, state: usize, timed: bool) -> Result<Vec<Step>> {
+    pub(super) fn round(
+        &self,
+        jobs: impl IntoIterator<Item = impl Into<Rc<Job>>>,
+        state: usize,
+        timed: bool,
+    ) -> Result<Vec<Step>> {
         let row = &self.rows[state];
         let mut paddings = HashMap::new();
         let round = jobs.into_iter().map(Into::into).map(|job: Rc<Job>| {

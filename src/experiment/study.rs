@@ -54,9 +54,9 @@ impl Study {
 
         let open = |name: &WeightsName| open_subject(name, &spec, source);
         let native = |model: &str| {
- let subject = open(&WeightsName { model: model.to_owned(), adapter: None })?;
- Ok(resolve_precision(&subject, Precision::Native))
- };
+            let subject = open(&WeightsName { model: model.to_owned(), adapter: None })?;
+            Ok(resolve_precision(&subject, Precision::Native))
+        };
         let cells = spec.cells(source, |questions| extent(&rows, questions, seed), native)?;
         let device = if spec.capabilities().has_model { spec.device } else { Device::Cpu };
         let backend = Backend::open(device).map_err(|error| source.error("device", error))?;
@@ -80,8 +80,12 @@ impl Study {
             backend,
             gates,
             tasks: None,
- too_long: Vec::new(),
- bases: Bases { model: source.base("model").to_owned(), adapter: source.base(source.adapter_key()).to_owned(), tokenizer: source.base("tokenizer").to_owned() },
+            too_long: Vec::new(),
+            bases: Bases {
+                model: source.base("model").to_owned(),
+                adapter: source.base(source.adapter_key()).to_owned(),
+                tokenizer: source.base("tokenizer").to_owned(),
+            },
         };
         for (name, checkpoint) in study.checkpoints() {
             checkpoint.warning().into_iter().for_each(|warning| observer::warn(format!("{name} {warning}")));
@@ -154,7 +158,8 @@ pub fn open_subject(name: &WeightsName, spec: &Spec, source: &Source) -> Result<
         let mut checkpoint = checkpoint.map_err(|error| source.error("model", error))?;
         if let Some(adapter) = &name.adapter {
             let key = source.adapter_key();
-            checkpoint = checkpoint.with_adapter(adapter, source.base(key)).map_err(|error| source.error(key, error))?;
+            checkpoint =
+                checkpoint.with_adapter(adapter, source.base(key)).map_err(|error| source.error(key, error))?;
         }
         return Ok(Subject::Model(Arc::new(checkpoint)));
     };

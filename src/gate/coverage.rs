@@ -26,7 +26,8 @@ pub fn unreferenced(gate: &Gate, cells: &[Cell]) -> Vec<String> {
     let swept: HashSet<&Cell> = cells.iter().collect();
     let relative = gate.budgets().filter(|(_, budget)| budget.metrics().any(|(metric, _)| metric.needs_reference()));
     let unreferenced = relative.filter_map(|(gated, budget)| {
-        let cell = cells.iter().find(|cell| budget.covers(gated, cell) && !swept.contains(&cell.on(Arm::INDEPENDENT)))?;
+        let cell =
+            cells.iter().find(|cell| budget.covers(gated, cell) && !swept.contains(&cell.on(Arm::INDEPENDENT)))?;
         Some(format!(
             "The budget for {gated} has no reference to judge {} against; sweep independent beside it, and see that \
              include and exclude keep it.",

@@ -59,7 +59,12 @@ impl<'a> From<&'a Summary> for Observations<'a> {
 
 impl<'a> From<&'a Difference<'_>> for Observations<'a> {
     fn from(difference: &'a Difference) -> Self {
-        Self { gaps: difference.gaps.as_ref(), by_question: Some(&difference.by_question[1]), speedups: difference.speedups.as_ref(), ..Self::from(&difference.drift) }
+        Self {
+            gaps: difference.gaps.as_ref(),
+            by_question: Some(&difference.by_question[1]),
+            speedups: difference.speedups.as_ref(),
+            ..Self::from(&difference.drift)
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng as Random;
 
 use super::{GateVerdict, Limit, Metric, Observations, rivals};
-use crate::metrics::{ALPHA, Average, Bounded, Tail, Gaps, Reliability, Sample, Speedups, Timings};
+use crate::metrics::{ALPHA, Average, Bounded, Gaps, Reliability, Sample, Speedups, Tail, Timings};
 use crate::spec::Budget;
 
 const TRIALS: usize = 1000;
@@ -121,7 +121,8 @@ fn a_speedup_that_under_half_of_the_states_reach_passes_in_at_most_5_percent_of_
 #[test]
 fn the_best_of_six_cells_over_the_limit_is_recommended_in_at_most_5_percent_of_trials() {
     const RIVALS: usize = 6;
-    let alpha = rivals::alpha((0..RIVALS).map(|_| (vec![Budget { flip_rate: Some(0.05), ..Budget::default() }], false)));
+    let alpha =
+        rivals::alpha((0..RIVALS).map(|_| (vec![Budget { flip_rate: Some(0.05), ..Budget::default() }], false)));
     let any_passes = |metric, within, alpha| {
         let passes = |states: &[f64]| verdict(metric, 0.05, states, alpha) == GateVerdict::Pass;
         let name = format!("the best of {RIVALS} on {metric} at {alpha:.4}, {within} in a fragile state: pass");

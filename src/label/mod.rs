@@ -95,11 +95,14 @@ impl Labeller {
             Ok(request) => request,
             Err(why) => return Ok(RowAnswers::failed(format!("{why:#}"))),
         };
-        let row = Row { companions: self.companions.clone(), ..Row::new(String::new(), String::new(), request, Vec::new()) };
+        let row =
+            Row { companions: self.companions.clone(), ..Row::new(String::new(), String::new(), request, Vec::new()) };
         let asked = row.shaped(Shaping::default(), Seed::new(0))?;
         match decider.decide(&asked.request) {
             Ok(outcome) => Ok(RowAnswers::of(&asked, &outcome)),
-            Err(why @ (Error::TooLong { .. } | Error::Request(_) | Error::Failed(_))) => Ok(RowAnswers::failed(why.to_string())),
+            Err(why @ (Error::TooLong { .. } | Error::Request(_) | Error::Failed(_))) => {
+                Ok(RowAnswers::failed(why.to_string()))
+            }
             Err(error) => Err(error.into()),
         }
     }

@@ -79,7 +79,12 @@ impl<'a> Output<'a> {
         added.insert(self.name("isolab", "error"), CellType::Text);
         let mut own = survey.columns.clone();
         if self.copies_parquet() {
-            own = self.own_rows(0, 1)?.get_column_names().iter().map(|name| (name.to_string(), CellType::Empty)).collect();
+            own = self
+                .own_rows(0, 1)?
+                .get_column_names()
+                .iter()
+                .map(|name| (name.to_string(), CellType::Empty))
+                .collect();
         }
         if let Some(name) = added.keys().find(|name| own.contains_key(*name)) {
             bail!("the table already has a column {name:?}; give the new ones a --prefix");
@@ -113,7 +118,8 @@ impl<'a> Output<'a> {
                 let names = Vec::from_iter(own.chain(columns.added.keys().map(|name| (name, true))));
                 writer.write_record(names.iter().map(|&(name, is_guarded)| spelt(Some(&json!(name)), is_guarded)))?;
                 each_row(&mut |cells| {
-                    Ok(writer.write_record(names.iter().map(|&(name, is_guarded)| spelt(cells.get(name), is_guarded)))?)
+                    Ok(writer
+                        .write_record(names.iter().map(|&(name, is_guarded)| spelt(cells.get(name), is_guarded)))?)
                 })?;
                 Ok(writer.flush()?)
             }
@@ -129,7 +135,8 @@ impl<'a> Output<'a> {
         each_row: impl FnOnce(&mut dyn FnMut(Cells) -> Result<()>) -> Result<()>,
     ) -> Result<()> {
         let whole_frame = |rows: &[Cells], start: usize| {
-            let own = if self.copies_parquet() { self.own_rows(start, rows.len())? } else { frame(rows, &columns.own)? };
+            let own =
+                if self.copies_parquet() { self.own_rows(start, rows.len())? } else { frame(rows, &columns.own)? };
             let mut whole = own.hstack(frame(rows, &columns.added)?.columns())?;
             whole.rechunk_mut();
             anyhow::Ok(whole)
@@ -154,7 +161,9 @@ impl<'a> Output<'a> {
 
     fn own_rows(&self, start: usize, count: usize) -> Result<DataFrame> {
         let rows = ParquetReader::new(File::open(self.table)?).with_slice(Some((start, count))).finish();
-        rows.with_context(|| format!("the columns of {} cannot be copied; write CSV or JSON Lines", self.table.display()))
+        rows.with_context(|| {
+            format!("the columns of {} cannot be copied; write CSV or JSON Lines", self.table.display())
+        })
     }
 
     fn cells(&self, RowAnswers { answers, error }: RowAnswers) -> Cells {
@@ -190,7 +199,9 @@ impl LabelCounts {
 fn spelt(cell: Option<&Value>, is_guarded: bool) -> String {
     match cell {
         None | Some(Value::Null) => String::new(),
-        Some(Value::String(text)) if is_guarded && is_formula(text) && text.parse::<f64>().is_err() => format!("'{text}"),
+        Some(Value::String(text)) if is_guarded && is_formula(text) && text.parse::<f64>().is_err() => {
+            format!("'{text}")
+        }
         Some(Value::String(text)) => text.clone(),
         Some(other) => other.to_string(),
     }
@@ -203,9 +214,8 @@ fn frame(rows: &[Cells], columns: &ColumnTypes) -> Result<DataFrame> {
             CellType::Flag => table.flag(name, |row| row.get(name)?.as_bool()),
             CellType::Integer => table.integer(name, |row| row.get(name)?.as_i64()),
             CellType::Number => table.number(name, |row| row.get(name)?.as_f64()),
-            CellType::Empty | CellType::Text => {
-                table.text(name, |row| row.get(name).filter(|cell| !cell.is_null()).map(|cell| spelt(Some(cell), false)))
-            }
+            CellType::Empty | CellType::Text => table
+                .text(name, |row| row.get(name).filter(|cell| !cell.is_null()).map(|cell| spelt(Some(cell), false))),
         }
     }
     Ok(table.finish()?)

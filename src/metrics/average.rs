@@ -25,14 +25,16 @@ impl Average {
         let own_alpha = alpha / self.parts.len() as f64;
         let unknown = if side == Tail::Below { 1.0 } else { 0.0 };
         let bound = |sample: &Sample| sample.bound_on(copies, side, own_alpha);
-        let bounds = self.parts.iter().map(|(weight, sample)| weight * (self.scale)(sample.as_ref().map_or(unknown, bound)));
+        let bounds =
+            self.parts.iter().map(|(weight, sample)| weight * (self.scale)(sample.as_ref().map_or(unknown, bound)));
         bounds.sum::<f64>().clamp(0.0, 1.0)
     }
 }
 
 impl Bounded for Average {
     fn figure(&self) -> f64 {
-        let figures = self.parts.iter().filter_map(|(weight, sample)| Some(weight * (self.scale)(sample.as_ref()?.figure())));
+        let figures =
+            self.parts.iter().filter_map(|(weight, sample)| Some(weight * (self.scale)(sample.as_ref()?.figure())));
         figures.sum::<f64>().clamp(0.0, 1.0)
     }
 

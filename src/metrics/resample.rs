@@ -49,7 +49,10 @@ pub fn mean_by_state(states: impl IntoIterator<Item = Mean>) -> Option<Estimate>
 
 /// A share that is computed from the `units` which its argument keeps, with an interval from leaving each out in turn.
 /// Over 100 units are left out in 100 blocks.
-pub fn leave_out_states(units: &BTreeSet<usize>, share: impl Fn(&dyn Fn(usize) -> bool) -> Option<f64>) -> Option<Estimate> {
+pub fn leave_out_states(
+    units: &BTreeSet<usize>,
+    share: impl Fn(&dyn Fn(usize) -> bool) -> Option<f64>,
+) -> Option<Estimate> {
     const MOST_BLOCKS: usize = 100;
     let blocks = units.len().min(MOST_BLOCKS);
     let mut block_of = vec![0; units.last()? + 1];

@@ -87,7 +87,8 @@ impl StateRecord {
             sha256: name,
             text: None,
             questions: Vec::new(),
-            slices: BTreeMap::new(), task: None,
+            slices: BTreeMap::new(),
+            task: None,
         }
     }
 }

@@ -12,7 +12,9 @@ use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 use super::{CellId, Merged, Shard};
 use crate::dataset::{SizeLimit, read_text};
 use crate::decider::{Backend, Capabilities, Fingerprint, SelfTest};
-use crate::spec::{Arm, Budget, Cell, Gate, MAX_FOLDS, MAX_REPEATS, Stop, WeightsName, default_folds, default_target_error};
+use crate::spec::{
+    Arm, Budget, Cell, Gate, MAX_FOLDS, MAX_REPEATS, Stop, WeightsName, default_folds, default_target_error,
+};
 use crate::whole::write_whole;
 
 /// The version of the manifest and the journal.

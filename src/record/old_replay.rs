@@ -134,7 +134,7 @@ impl OldReplay {
         let models = fingerprint.map(|fingerprint| ModelRecord {
             name: model.clone(),
             adapter: None,
- revision: None,
+            revision: None,
             fingerprint,
             layers: None,
         });

@@ -34,7 +34,12 @@ pub fn publish(comparison: &Comparison, gate: &Gate, folder: &Path) -> Result<St
     let warnings = || warnings(comparison).into_iter().map(Block::Warning);
     let headline = headline(comparison);
 
-    let brief = [Block::Table(differences.clone())].into_iter().chain(Block::table(rare_answers(comparison, &labels))).chain(unpaired()).chain(verdict()).chain(warnings());
+    let brief = [Block::Table(differences.clone())]
+        .into_iter()
+        .chain(Block::table(rare_answers(comparison, &labels)))
+        .chain(unpaired())
+        .chain(verdict())
+        .chain(warnings());
     let terminal = format::terminal::render(&brief.collect::<Vec<_>>(), &headline);
 
     let pairs = comparison.differences.iter().flat_map(|found| found.pairs.iter().map(|&pair| (found.cell, pair)));
@@ -90,7 +95,9 @@ fn headline(comparison: &Comparison) -> String {
     let paired = match (drifts().map(|drift| drift.max_drift).fold(0.0, f64::max), comparison.unpaired.len()) {
         (0.0, 0) => format!("The runs agree exactly on {decisions}."),
         (0.0, _) => format!("Nothing differs in the {decisions}."),
-        (most, _) => format!("The answer changed in {flips} of {decisions}, and the largest drift is {}.", number(most)),
+        (most, _) => {
+            format!("The answer changed in {flips} of {decisions}, and the largest drift is {}.", number(most))
+        }
     };
     let unpaired = (!comparison.unpaired.is_empty())
         .then(|| format!("{} could not be compared.", count(comparison.unpaired.len(), "decision")));
@@ -107,7 +114,8 @@ fn lost_answers(comparison: &Comparison) -> Option<String> {
             Some(((before, all), (after, _))) => (before, after, format!("finds {after} of the {all} Yes answers")),
             None => (said(0), said(1), format!("says Yes {}", count(said(1), "time"))),
         };
-        let place = if comparison.differences.len() > 1 { format!(" under {}", names.cell(cell)) } else { String::new() };
+        let place =
+            if comparison.differences.len() > 1 { format!(" under {}", names.cell(cell)) } else { String::new() };
         let sentence = format!("The candidate {what}{place}, down from the baseline's {before}.");
         (before >= MIN_LOST + after && 4 * after <= 3 * before).then(|| (before - after, sentence))
     });

@@ -15,7 +15,8 @@ use crate::spec::{Axis, Cell, Temperature};
 
 pub fn summary(calibrated: &Calibrated, path: &Path) -> String {
     let Calibrated { trials, refused, profile, is_fitted, .. } = calibrated;
-    let (labels, topology) = (count(profile.fitted_on.labels, "labelled decision"), profile.fitted_on.prompting.topology);
+    let (labels, topology) =
+        (count(profile.fitted_on.labels, "labelled decision"), profile.fitted_on.prompting.topology);
     let mut blocks = vec![Block::Text(format!("Out of fold, on {labels} under {topology}:")), scores(trials)];
     blocks.extend(refused.iter().map(|(cell, why)| Block::Warning(format!("{} is left out: {why}", remedy(cell)))));
     if trials[0].nll > trials[0].floors.nll {
@@ -60,12 +61,16 @@ fn escalation(calibrated: &Calibrated) -> Vec<Block> {
     let (promise, acted) = (promise(&profile.escalation), total(|outcome| outcome.acted));
     if acted == 0 {
         let why = why_none(calibrated);
-        return vec![Block::Text(format!("No threshold can promise {promise}, so every answer will be escalated. {why}"))];
+        return vec![Block::Text(format!(
+            "No threshold can promise {promise}, so every answer will be escalated. {why}"
+        ))];
     }
     let proven = Vec::from_iter(outcomes.iter().filter(|outcome| outcome.acted > 0));
     let opening = match profile.escalation.threshold {
         Some(shared) => format!("Act at a top probability of {shared:.4} or more, for {promise}."),
-        None => format!("{} of {} can be acted on, each for {promise}.", proven.len(), count(outcomes.len(), "question")),
+        None => {
+            format!("{} of {} can be acted on, each for {promise}.", proven.len(), count(outcomes.len(), "question"))
+        }
     };
     let mut blocks = vec![Block::Text(format!(
         "{opening} That covered {} of the answers, and {} of those were wrong.",
@@ -84,7 +89,11 @@ fn escalation(calibrated: &Calibrated) -> Vec<Block> {
     }));
     let constant = outcomes.iter().filter(|outcome| outcome.is_met_by_constant).count();
     blocks.extend((constant > 0).then(|| {
-        let place = if profile.escalation.threshold.is_some() { String::new() } else { format!(" on {}", count(constant, "question")) };
+        let place = if profile.escalation.threshold.is_some() {
+            String::new()
+        } else {
+            format!(" on {}", count(constant, "question"))
+        };
         Block::Warning(format!(
             "A constant answer meets this target too{place}, so it says nothing of the rare answers there. Give \
              --target-misses or --target-precision, or a lower --target-error."

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::quality::reliability;
 use super::questions::Answered;
 use super::run::Response;
-use super::{ByQuestion, MacroScores, CellNames, Decided, Drift, Pair, Run, units};
+use super::{ByQuestion, CellNames, Decided, Drift, MacroScores, Pair, Run, units};
 use crate::metrics::{self, Estimate, Gaps, Mean, Reliability, Speedups, Timings};
 use crate::record::{CellId, QuestionRecord, StateRecord};
 use crate::spec::{Axis, Cell, Distractors, Role};
@@ -80,7 +80,8 @@ impl<'a> Comparison<'a> {
     /// With `by_id`, a question pairs with the one of its id and options, however that is worded.
     pub fn new(baseline: &'a Run, candidate: &'a Run, by_id: bool) -> Self {
         let mut unpaired = Vec::new();
-        let (forward, backward) = (Partners::new(candidate, baseline, by_id), Partners::new(baseline, candidate, by_id));
+        let (forward, backward) =
+            (Partners::new(candidate, baseline, by_id), Partners::new(baseline, candidate, by_id));
         for id in baseline.cell_ids() {
             backward.pairs(id, Side::Baseline, &mut unpaired);
         }
@@ -266,7 +267,8 @@ impl<'a> Difference<'a> {
         let accuracy_before = accuracy(|pair| pair.base.is_right(pair.question));
         let accuracy_after = accuracy(|pair| pair.decided.is_right(pair.question));
         // The baseline's decisions stand at the candidate's places, since they are scored on its states.
-        let bases = Vec::from_iter(pairs.iter().map(|pair| Decided { question: pair.decided.question, ..pair.base.clone() }));
+        let bases =
+            Vec::from_iter(pairs.iter().map(|pair| Decided { question: pair.decided.question, ..pair.base.clone() }));
         let answered = |state, decided| Answered { state, decided, is_flip: None };
         let by_question = [
             ByQuestion::of(pairs.iter().zip(&bases).map(|(pair, base)| answered(pair.state, base))),

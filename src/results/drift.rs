@@ -124,7 +124,8 @@ impl Drift {
         self.basis = basis;
         let accuracy = self.loss.as_mut().map(|loss| &mut loss.accuracy);
         let rare = self.rare_flips.as_mut().map(|rare| &mut rare.rate);
-        for estimate in [&mut self.flip_rate, &mut self.mean, &mut self.js_bits].into_iter().chain(accuracy).chain(rare) {
+        for estimate in [&mut self.flip_rate, &mut self.mean, &mut self.js_bits].into_iter().chain(accuracy).chain(rare)
+        {
             estimate.interval = Some(Interval { low: 0.0, high: 0.0 });
         }
         self

@@ -31,8 +31,15 @@ pub enum Against {
 }
 
 impl Against {
-    pub const ALL: [Self; 7] =
-        [Self::Reference, Self::OptionOrder, Self::QuestionOrder, Self::F32, Self::SheetOfOne, Self::Raw, Self::NoAdapter];
+    pub const ALL: [Self; 7] = [
+        Self::Reference,
+        Self::OptionOrder,
+        Self::QuestionOrder,
+        Self::F32,
+        Self::SheetOfOne,
+        Self::Raw,
+        Self::NoAdapter,
+    ];
 
     /// What the names of its columns start with.
     pub fn prefix(self) -> &'static str {

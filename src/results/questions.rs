@@ -145,7 +145,9 @@ impl ByQuestion {
             })
         };
         let counted = |figure: fn(&Confusion) -> Option<f64>| {
-            mean(&|question, kept| Some(question.confusion_among(kept)).filter(Confusion::has_variety).as_ref().and_then(figure))
+            mean(&|question, kept| {
+                Some(question.confusion_among(kept)).filter(Confusion::has_variety).as_ref().and_then(figure)
+            })
         };
         Some(MacroScores {
             f1: counted(Confusion::f1)?,

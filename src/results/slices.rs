@@ -27,7 +27,8 @@ impl Run {
             for answer in self.answered(id) {
                 answer.state.slices.iter().for_each(|slice| members.entry(slice).or_default().push(answer));
             }
-            slices.extend(members.into_iter().map(|((column, value), answers)| self.slice(id, column, value, &answers)));
+            slices
+                .extend(members.into_iter().map(|((column, value), answers)| self.slice(id, column, value, &answers)));
         }
         slices
     }

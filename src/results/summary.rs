@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::fitted::Fitting;
 use super::questions::Answered;
-use super::{Against, Basis, ByQuestion, MacroScores, Drift, Escalation, Leak, Pair, Quality, Run, Speed, Unseen};
+use super::{Against, Basis, ByQuestion, Drift, Escalation, Leak, MacroScores, Pair, Quality, Run, Speed, Unseen};
 use crate::engine::Precision;
 use crate::metrics::{self, Estimate, Mean, Speedups, Timings};
 use crate::record::CellId;
@@ -78,7 +78,8 @@ impl Run {
     pub fn summary(&self, id: CellId) -> Summary {
         let (cell, rows) = (self.cell(id), self.rows(id));
         let decisions = || rows.responses.values().flat_map(|response| &response.decisions);
-        let loads = self.loads.iter().filter(|load| load.weights() == cell.weights() && load.precision == cell.precision);
+        let loads =
+            self.loads.iter().filter(|load| load.weights() == cell.weights() && load.precision == cell.precision);
         let control = self.pairing(id, Against::SheetOfOne);
         let reference = self.pairing(id, Against::Reference);
         let pairs = || reference.into_iter().flat_map(|pairing| pairing.pairs());

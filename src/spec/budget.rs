@@ -104,7 +104,9 @@ impl Budget {
     pub fn fault(&self) -> Option<(Metric, String)> {
         self.metrics().find_map(|(metric, limit)| {
             let why = match metric {
-                Metric::Speedup if !(limit > 0.0 && limit.is_finite()) => format!("found {limit}; give a factor above 0"),
+                Metric::Speedup if !(limit > 0.0 && limit.is_finite()) => {
+                    format!("found {limit}; give a factor above 0")
+                }
                 _ if metric != Metric::Speedup && !(0.0..=1.0).contains(&limit) => {
                     format!("found {limit}; give a number from 0 to 1, such as 0.05 for 5%")
                 }

@@ -112,7 +112,9 @@ impl Spec {
             return Err(source.error("columns.id", "ids are recorded, and keep_text is false; name another column"));
         }
         if mapping.slices.iter().any(|name| is_state(name)) && !self.keep_text {
-            return Err(source.error("columns.slice", "slices are recorded, and keep_text is false; name another column"));
+            return Err(
+                source.error("columns.slice", "slices are recorded, and keep_text is false; name another column")
+            );
         }
         let mut labels = self.questions.iter().filter(|(_, written)| written.each.is_none());
         if let Some((id, _)) =

@@ -76,7 +76,8 @@ fn written_out(id: &str, written: &WrittenQuestion) -> Result<Vec<(String, Writt
         let named = |pattern: &String| pattern.replace(PLACEHOLDER, column);
         let expected = written.expected.as_ref().map(|names| Vec::from_iter(names.iter().map(named)).into());
         question.expected = Some(expected.unwrap_or_else(|| List::of(column.clone())));
-        questions.push((if id.contains(PLACEHOLDER) { id.replace(PLACEHOLDER, column) } else { column.clone() }, question));
+        questions
+            .push((if id.contains(PLACEHOLDER) { id.replace(PLACEHOLDER, column) } else { column.clone() }, question));
     }
     ensure!(!questions.is_empty(), "for_columns is empty; list some columns");
     Ok(questions)

@@ -48,7 +48,9 @@ impl Sweep {
             return Err(source.error(&key, format!("it has several values; choose one, as in --set {key}={first}")));
         }
         if cell.is_fitted() {
-            return Err(source.error("sweep", "a fit needs labels; run the spec, calibrate the run, and give --profile"));
+            return Err(
+                source.error("sweep", "a fit needs labels; run the spec, calibrate the run, and give --profile")
+            );
         }
         Ok(cell)
     }

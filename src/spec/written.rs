@@ -125,7 +125,8 @@ impl WrittenQuestion {
     }
 
     pub(super) fn reads_columns(&self) -> bool {
-        self.expected.is_some() || self.for_columns.is_some()
+        self.expected.is_some()
+            || self.for_columns.is_some()
             || [&self.instructions_from, &self.criteria_from, &self.each].iter().any(|c| c.is_some())
     }
 

@@ -24,7 +24,11 @@ pub fn read(path: &Path, name: &str, wanted: &Wanted) -> Result<Vec<Record>> {
 }
 
 /// The number of records, and each as it is decoded.
-pub fn stream<'a>(path: &Path, name: &'a str, wanted: &Wanted) -> Result<(usize, impl Iterator<Item = Result<Record>> + use<'a>)> {
+pub fn stream<'a>(
+    path: &Path,
+    name: &'a str,
+    wanted: &Wanted,
+) -> Result<(usize, impl Iterator<Item = Result<Record>> + use<'a>)> {
     // The library asserts, where some damage should make it return an error.
     let (count, mut records) = catch_quietly(|| records(path, name, wanted)).unwrap_or_else(|| Err(damaged(name)))?;
     let next = move || catch_quietly(AssertUnwindSafe(|| records.next())).unwrap_or_else(|| Some(Err(damaged(name))));
@@ -54,7 +58,11 @@ fn catch_quietly<T>(work: impl FnOnce() -> T + UnwindSafe) -> Option<T> {
     outcome.ok()
 }
 
-fn records<'a>(path: &Path, name: &'a str, wanted: &Wanted) -> Result<(usize, impl Iterator<Item = Result<Record>> + use<'a>)> {
+fn records<'a>(
+    path: &Path,
+    name: &'a str,
+    wanted: &Wanted,
+) -> Result<(usize, impl Iterator<Item = Result<Record>> + use<'a>)> {
     let open = || File::open(path).with_context(|| format!("cannot read {name}"));
     let reader = SerializedFileReader::new(open()?).map_err(|_| damaged(name))?;
     let metadata = reader.metadata().file_metadata();
@@ -80,7 +88,8 @@ fn records<'a>(path: &Path, name: &'a str, wanted: &Wanted) -> Result<(usize, im
 
     let read: Vec<_> = columns.iter().filter(|column| wanted.reads(column.name())).cloned().collect();
     let projection = Type::group_type_builder(schema.name()).with_fields(read.clone()).build();
-    let rows = projection.and_then(|projection| reader.into_iter().project(Some(projection))).map_err(|_| damaged(name))?;
+    let rows =
+        projection.and_then(|projection| reader.into_iter().project(Some(projection))).map_err(|_| damaged(name))?;
     let records = (1..).zip(rows).map(move |(number, row)| {
         let origin = format!("{name}, row {number}");
         let fields = row.map_err(|_| damaged(name))?.into_columns().into_iter().zip(&read);

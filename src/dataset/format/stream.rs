@@ -55,7 +55,9 @@ impl<'a> TableStream<'a> {
         match self.format {
             Streamed::Delimited(dialect) => self.delimited(dialect, false, &mut visit),
             Streamed::JsonLines => self.json_lines(&mut visit),
-            Streamed::Parquet => parquet::stream(self.path, &self.name, &self.wanted)?.1.try_for_each(|one| visit(one?)),
+            Streamed::Parquet => {
+                parquet::stream(self.path, &self.name, &self.wanted)?.1.try_for_each(|one| visit(one?))
+            }
             Streamed::Whole => super::read(self.path, &self.name, &self.wanted)?.into_iter().try_for_each(visit),
         }
     }
@@ -75,7 +77,8 @@ impl<'a> TableStream<'a> {
 
     fn delimited(&self, dialect: Dialect, checks_quoting: bool, visit: &mut Visit) -> Result<()> {
         let top = Pieces::open(self.path)?.first()?;
-        let (_, header) = header::find(&top, &self.name, &[dialect], &self.wanted)?.pop().context("the header is gone")?;
+        let (_, header) =
+            header::find(&top, &self.name, &[dialect], &self.wanted)?.pop().context("the header is gone")?;
         let read = dialect.reader(&self.name, &header, &self.wanted)?;
         let mut pieces = Pieces::open(self.path)?;
         loop {

@@ -168,7 +168,8 @@ fn evidence(name: &str, candidate: &Candidate) -> String {
 }
 
 fn passed_over(name: &str, candidate: &Candidate) -> String {
-    let against = |finding: &Finding| format!("{} against {}", figure::observed(finding), figure::limit(&finding.limit));
+    let against =
+        |finding: &Finding| format!("{} against {}", figure::observed(finding), figure::limit(&finding.limit));
     let failure = candidate.findings.iter().find(|finding| finding.verdict == GateVerdict::Fail);
     let why = match (failure, candidate.weakest()) {
         _ if candidate.summary.has_low_label_mass() && failure.is_some() => {

@@ -11,7 +11,7 @@ use crate::report::document::{Block, Section, Table};
 use crate::report::figure::{estimate, number, or_missing, percent, points};
 use crate::report::findings::{Findings, Group};
 use crate::results::{Against, Drift, Pair, Summary};
-use crate::spec::{Axis};
+use crate::spec::Axis;
 
 pub fn section(study: &Findings) -> Result<Option<Section>> {
     let charts = [Block::charts(heat_maps(study)?), Block::charts(places(study)?)].into_iter().flatten();

@@ -45,8 +45,19 @@ pub fn section(study: &Findings) -> Option<Section> {
 }
 
 fn questions(summary: &Summary, caption: &str) -> Table {
-    let figures =
-        ["Labelled", "Expected Yes", "Said Yes", "Both Yes", "Accuracy", "Precision", "Recall", "F1", "AUROC", "ECE", "Flips"];
+    let figures = [
+        "Labelled",
+        "Expected Yes",
+        "Said Yes",
+        "Both Yes",
+        "Accuracy",
+        "Precision",
+        "Recall",
+        "F1",
+        "AUROC",
+        "ECE",
+        "Flips",
+    ];
     let mut table = Table::new(caption, &["Question"], &figures);
     for question in summary.by_question.0.iter().take(MAX_QUESTIONS) {
         let QuestionScores { id, kind, confusion, ece, flips, .. } = question;

@@ -26,7 +26,11 @@ pub fn warnings(study: &Findings) -> Vec<String> {
     let biased = |summary: &Summary| {
         let quality = summary.quality.as_ref().filter(|_| is_judged(summary) && summary.is_biased())?;
         let auroc = number(summary.macro_scores?.auroc?.value);
-        Some(format!("AUROC {auroc}, and accuracy {} against {}", percent(quality.accuracy.value), percent(quality.floors.majority)))
+        Some(format!(
+            "AUROC {auroc}, and accuracy {} against {}",
+            percent(quality.accuracy.value),
+            percent(quality.floors.majority)
+        ))
     };
     let too_long = (!run.manifest.too_long.is_empty()).then(|| {
         let states = count(run.manifest.too_long.len(), "drawn state");
@@ -69,7 +73,8 @@ pub fn warnings(study: &Findings) -> Vec<String> {
     });
     let rounded = |summary: &Summary| {
         let is_rounding = !run.manifest.backend.is_exact() && summary.cell.topology.is_isolated();
-        let limit = run.manifest.gate.of(&summary.cell).iter().filter_map(|budget| budget.max_drift).reduce(f64::min)?;
+        let limit =
+            run.manifest.gate.of(&summary.cell).iter().filter_map(|budget| budget.max_drift).reduce(f64::min)?;
         let drift = summary.drift()?.max_drift;
         (is_rounding && drift > limit).then(|| number(drift))
     };

@@ -114,22 +114,19 @@ impl Calibrated {
 
 fn check_can_be_fitted(run: &Run) -> Result<()> {
     let manifest = &run.manifest;
-        ensure!(
-            manifest.capabilities().has_model,
-            "the run measured a server; a profile needs a local model to belong to"
-        );
-        ensure!(manifest.has_content_hashes(), "the replay is of format 1; repeat its command, which migrates it");
-        ensure!(manifest.profile.is_none(), "the run's scores already went through a profile; run it without one");
-        if let Some(shard) = manifest.shard {
-            bail!("this is only shard {shard} of the study; calibrate the run that `isolab merge` makes of them all");
-        }
-        if let Some(damage) = run.damage() {
-            bail!(damage);
-        }
-        let cure = "run its spec with --set stop=never, which adds the other states";
-        ensure!(manifest.stopped.is_empty(), "the run stopped early, and a fit takes every state; {cure}");
-        let (done, all) = (run.requests, manifest.requests());
-        ensure!(done == all, "the run is unfinished, with {done} of {all} requests; run its spec again to resume it");
+    ensure!(manifest.capabilities().has_model, "the run measured a server; a profile needs a local model to belong to");
+    ensure!(manifest.has_content_hashes(), "the replay is of format 1; repeat its command, which migrates it");
+    ensure!(manifest.profile.is_none(), "the run's scores already went through a profile; run it without one");
+    if let Some(shard) = manifest.shard {
+        bail!("this is only shard {shard} of the study; calibrate the run that `isolab merge` makes of them all");
+    }
+    if let Some(damage) = run.damage() {
+        bail!(damage);
+    }
+    let cure = "run its spec with --set stop=never, which adds the other states";
+    ensure!(manifest.stopped.is_empty(), "the run stopped early, and a fit takes every state; {cure}");
+    let (done, all) = (run.requests, manifest.requests());
+    ensure!(done == all, "the run is unfinished, with {done} of {all} requests; run its spec again to resume it");
     Ok(())
 }
 

@@ -85,7 +85,8 @@ impl RuleOutcome {
             true_yes: answers.iter().filter(|(example, _)| is_true_yes(example)).count(),
             confirmed: yes_acted_as(true),
             missed: yes_acted_as(false),
-            is_met_by_constant: is_on_errors && (answers.len() - commonest) as f64 <= targets.error * answers.len() as f64,
+            is_met_by_constant: is_on_errors
+                && (answers.len() - commonest) as f64 <= targets.error * answers.len() as f64,
         }
     }
 }

@@ -26,7 +26,10 @@ pub fn frame(rows: &[QuestionRow]) -> PolarsResult<DataFrame> {
     });
     table.counts("confusion", |(_, QuestionScores { confusion, .. })| {
         let options = 0..confusion.options();
-        options.clone().flat_map(|expected| options.clone().map(move |given| confusion.count(expected, given))).collect()
+        options
+            .clone()
+            .flat_map(|expected| options.clone().map(move |given| confusion.count(expected, given)))
+            .collect()
     });
     table.number("accuracy", |(_, question)| question.confusion.accuracy());
     table.number("balanced_accuracy", |(_, question)| question.confusion.balanced_accuracy());
