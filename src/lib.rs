@@ -37,6 +37,7 @@ pub mod decision;
 pub mod engine;
 mod error;
 mod hash;
+mod hub;
 mod keyword;
 mod observer;
 pub mod prompt;
@@ -60,8 +61,6 @@ mod fuzz;
 mod gate;
 #[cfg(feature = "harness")]
 mod http;
-#[cfg(feature = "harness")]
-mod hub;
 #[cfg(feature = "harness")]
 mod jevbench;
 #[cfg(feature = "harness")]

@@ -61,7 +61,7 @@ impl Checkpoint {
     /// The same with another model's tokenizer, and with relative paths taken from `base`.
     pub fn open_with(model: &str, tokenizer: Option<&str>, base: &Path) -> Result<Self> {
         let (network, gguf) = Network::locate(model, base)?;
-        let prompter = Prompter::find(&network.source, gguf.as_ref(), tokenizer, base, network.context())?.into();
+        let prompter = Prompter::find(&network.folder, gguf.as_ref(), tokenizer, base, network.context())?.into();
         Ok(Self { network, prompter, hashes: OnceLock::new() })
     }
 
@@ -112,7 +112,7 @@ impl Checkpoint {
 
     /// The hub commit, for a hub model.
     pub fn revision(&self) -> Option<&str> {
-        self.network.source.revision()
+        self.network.folder.revision()
     }
 
     /// The named precision that [`Precision::Native`] amounts to. It stays for packed weights.

@@ -1,4 +1,4 @@
-//! The sizes and switches that turn the one decoder into a given model.
+//! The sizes and switches that turn the one decoder into a given model, layer by layer.
 
 use super::plan::Plan;
 use super::rope::Rope;
@@ -13,77 +13,130 @@ pub enum Activation {
 #[derive(Debug, Clone)]
 pub struct Architecture {
     pub family: &'static str,
-    pub layers: usize,
+    pub layers: Vec<LayerSpec>,
+    /// The width of the residual stream.
     pub hidden: usize,
-    pub intermediate: usize,
-    pub heads: usize,
-    pub kv_heads: usize,
-    pub head_size: usize,
+    /// The most tokens on one path.
     pub context: usize,
+    /// What every RMS norm adds to its mean square.
     pub epsilon: f32,
+    /// That of the MLP.
     pub activation: Activation,
-    pub attention_scale: f32,
     pub embedding_scale: f32,
     /// What a safetensors checkpoint leaves out of its norm weights.
     pub norm_offset: f32,
-    /// Each head of the queries and keys is normed.
-    pub head_norms: bool,
-    /// Attention and the MLP are normed after as well as before.
+    /// The mixer and the MLP are normed after as well as before.
     pub after_norms: bool,
     /// The embedding serves as the LM head.
     pub tied: bool,
-    pub rope: Rope,
-    pub local: Option<LocalAttention>,
 }
 
-/// The layers that see only a sliding window.
 #[derive(Debug, Clone)]
-pub struct LocalAttention {
-    pub layers: Vec<bool>,
-    pub window: usize,
-    pub rope: Rope,
+pub struct LayerSpec {
+    pub mixer: MixerSpec,
+    /// The inner width of the MLP.
+    pub intermediate: usize,
+}
+
+/// The part of a layer through which a token learns of its ancestors.
+#[derive(Debug, Clone)]
+pub enum MixerSpec {
+    Attention(AttentionSpec),
+}
+
+#[derive(Debug, Clone)]
+pub struct AttentionSpec {
+    pub heads: usize,
+    pub kv_heads: usize,
+    pub head_size: usize,
+    /// Multiplies the scores before their softmax.
+    pub scale: f32,
+    /// Each head of the queries and keys is normed.
+    pub head_norms: bool,
+    /// With none, the layer knows of positions only through its causal mask.
+    pub rope: Option<Rope>,
+    /// How many positions a token sees, its own included. With none, it sees all of its ancestors.
+    pub window: Option<usize>,
 }
 
 impl Architecture {
-    pub fn window(&self, layer: usize) -> Option<usize> {
-        self.local.as_ref().filter(|local| local.layers[layer]).map(|local| local.window)
-    }
-
-    /// The size of one layer's keys and values.
-    pub fn kv_bytes(&self, tokens: usize) -> usize {
-        tokens * 2 * self.kv_heads * self.head_size * size_of::<f32>()
+    /// The attention of each layer that has it, with the layer's index.
+    pub fn attention_mut(&mut self) -> impl Iterator<Item = (usize, &mut AttentionSpec)> {
+        self.layers.iter_mut().enumerate().map(|(index, layer)| match &mut layer.mixer {
+            MixerSpec::Attention(attention) => (index, attention),
+        })
     }
 
     /// The number of layers that `plan` goes through.
-    pub fn layers_of(&self, plan: &Plan) -> usize {
-        plan.stop.map_or(self.layers, usize::from)
+    pub fn depth(&self, plan: &Plan) -> usize {
+        plan.stop.map_or(self.layers.len(), usize::from)
+    }
+
+    /// The last of the first `depth` layers that needs every token. Nothing attends to its output or to a later
+    /// layer's, so from there on only the rows that are read are computed.
+    pub fn narrowing_layer(&self, depth: usize) -> usize {
+        depth - 1
+    }
+
+    /// The most state that a pass of `tokens` through `depth` layers holds for its own use.
+    pub fn working_bytes(&self, depth: usize, tokens: usize) -> usize {
+        let bytes = |layer: &LayerSpec| match &layer.mixer {
+            MixerSpec::Attention(attention) => attention.kv_bytes(tokens),
+        };
+        self.layers[..depth].iter().map(bytes).max().unwrap_or(0)
     }
 
     /// Refuses a plan that is longer than the context, or stops at a layer that is not there.
     pub fn admit(&self, plan: &Plan) -> Result<()> {
-        if self.layers_of(plan) > self.layers {
-            let (layer, layers) = (self.layers_of(plan), self.layers);
+        let (layer, layers) = (self.depth(plan), self.layers.len());
+        if layer > layers {
             return Err(Error::Request(format!("there is no layer {layer}; this model has 1 to {layers}")));
         }
-        match plan.depth() {
+        match plan.longest_path() {
             tokens if tokens > self.context => Err(Error::TooLong { tokens, context: self.context }),
             _ => Ok(()),
         }
     }
 
-    /// The multiplications and additions that `plan` needs, in matrices and in attention.
+    /// The multiplications and additions that `plan` needs, in matrices and in mixers.
     pub fn flops(&self, plan: &Plan) -> f64 {
-        let queries = self.heads * self.head_size;
-        let keys_and_values = 2 * self.hidden * self.kv_heads * self.head_size;
-        let rest = self.hidden * (2 * queries + 3 * self.intermediate);
-        let all: Vec<usize> = plan.computed().flat_map(|segment| segment.positions()).collect();
+        let every: Vec<usize> = plan.computed().flat_map(|segment| segment.positions()).collect();
         let read: Vec<usize> = plan.reads.iter().map(|read| plan.segments[read.0].positions().end - 1).collect();
-        let layer = |layer: usize| {
-            let seen = |position: &usize| (position + 1).min(self.window(layer).unwrap_or(usize::MAX));
-            let positions = if layer + 1 == self.layers_of(plan) { &read } else { &all };
-            let pairs: usize = positions.iter().map(seen).sum();
-            2.0 * (all.len() * keys_and_values + positions.len() * rest + 2 * queries * pairs) as f64
-        };
-        (0..self.layers_of(plan)).map(layer).sum()
+        let depth = self.depth(plan);
+        let narrowing = self.narrowing_layer(depth);
+        let mut multiply_adds = 0.0;
+        for (index, layer) in self.layers[..depth].iter().enumerate() {
+            let outputs = if index < narrowing { &every } else { &read };
+            let mixer = match &layer.mixer {
+                MixerSpec::Attention(attention) => attention.multiply_adds(self.hidden, every.len(), outputs),
+            };
+            let mlp = outputs.len() * 3 * self.hidden * layer.intermediate;
+            multiply_adds += (mixer + mlp) as f64;
+        }
+        2.0 * multiply_adds
+    }
+}
+
+impl AttentionSpec {
+    pub fn query_width(&self) -> usize {
+        self.heads * self.head_size
+    }
+
+    pub fn key_width(&self) -> usize {
+        self.kv_heads * self.head_size
+    }
+
+    /// The size of the keys and values of `tokens`.
+    pub fn kv_bytes(&self, tokens: usize) -> usize {
+        tokens * 2 * self.key_width() * size_of::<f32>()
+    }
+
+    /// For the keys and values of `tokens`, and for outputs at `positions`.
+    fn multiply_adds(&self, hidden: usize, tokens: usize, positions: &[usize]) -> usize {
+        let window = self.window.unwrap_or(usize::MAX);
+        let pairs: usize = positions.iter().map(|position| window.min(position + 1)).sum();
+        let keys_and_values = tokens * 2 * hidden * self.key_width();
+        let queries_and_output = positions.len() * 2 * hidden * self.query_width();
+        keys_and_values + queries_and_output + 2 * pairs * self.query_width()
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::cpu::{Cpu, Kernels};
 use super::ops::Ops;
 use super::tensor::Tensors;
-use super::weights::{Format, Stored};
+use super::weights::{StorageType, StoredMatrix};
 use super::{Device, Precision};
 use crate::{Error, Result};
 
@@ -116,18 +116,18 @@ fn time_product<O: Ops>(ops: &O, precision: Precision) -> Result<f64> {
     const SIDE: usize = 960;
     const TOKENS: usize = 192;
     let format = match precision {
-        Precision::F32 => Format::F32,
-        Precision::Bf16 => Format::BF16,
-        Precision::Int8 | Precision::Native => Format::Q8_0,
+        Precision::F32 => StorageType::F32,
+        Precision::Bf16 => StorageType::BF16,
+        Precision::Int8 | Precision::Native => StorageType::Q8_0,
     };
-    let matrix = ops.matrix(Stored { format, rows: SIDE, columns: SIDE, bytes: vec![0; SIDE * format.bytes(SIDE)] })?;
+    let matrix =
+        ops.matrix(StoredMatrix { format, rows: SIDE, columns: SIDE, bytes: vec![0; SIDE * format.bytes(SIDE)] })?;
     let rows = ops.upload(TOKENS, SIDE, |_, row| row.fill(1.0))?;
-    let (mut out, mut scratch) = Default::default();
     let (mut fastest, mut runs, started) = (f64::INFINITY, 0, Instant::now());
     // Long enough for one run to escape whatever else the machine is doing.
     while runs < 5 || started.elapsed() < Duration::from_millis(100) {
         let clock = Instant::now();
-        ops.project(&rows, &mut [(&matrix, &mut out)], &mut scratch)?;
+        ops.project(&rows, &[&matrix])?;
         ops.synchronize()?;
         (fastest, runs) = (fastest.min(clock.elapsed().as_secs_f64()), runs + 1);
     }

@@ -3,6 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::hub::ModelFile;
 use crate::{Error, Result};
 
 /// A JSON object in which a null is the same as a missing key.
@@ -16,6 +17,11 @@ impl From<Value> for Config {
 }
 
 impl Config {
+    pub fn read(file: &ModelFile) -> Result<Self> {
+        let text = file.text()?;
+        serde_json::from_str(text.trim_start_matches('\u{feff}')).map(Self).map_err(|error| file.error(error))
+    }
+
     pub fn has(&self, key: &str) -> bool {
         !self.0[key].is_null()
     }
@@ -40,6 +46,11 @@ impl Config {
     /// The object under `key`, which is empty if there is none.
     pub fn child(&self, key: &str) -> Self {
         Self(self.0[key].clone())
+    }
+
+    /// The part of a multimodal model's configuration that describes its text model, or else the whole.
+    pub fn text_model(&self) -> Self {
+        if self.has("text_config") { self.child("text_config") } else { self.clone() }
     }
 
     /// The same with `defaults` wherever a key is missing.

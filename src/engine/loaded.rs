@@ -11,7 +11,7 @@ use super::plan::{Origin, Plan};
 use super::schedule::{self, Output};
 use super::tensor::{self, Tensors};
 use super::weights::Loader;
-use super::{Device, Network, Precision};
+use super::{Device, Precision};
 use crate::{Error, Result};
 
 /// Runs plans, and turns their hidden rows into logits.
@@ -31,18 +31,17 @@ enum OnDevice {
 }
 
 impl Engine {
-    pub(super) fn load(network: &Network, precision: Precision, device: Device) -> Result<Self> {
+    pub(super) fn load(weights: Loader, device: Device) -> Result<Self> {
         static LOADED: AtomicU64 = AtomicU64::new(0);
-        let shape = &network.shape;
-        let weights = Loader::new(&network.weights, shape, precision);
+        let precision = weights.precision;
         let embedding = weights.embedding()?;
         let untied_head = weights.untied_head(&embedding)?;
         let device = match Opened::open(device)? {
-            Opened::Cpu(kernels) => OnDevice::Cpu(Decoder::load(Cpu::new(kernels, precision), shape, &weights)?),
+            Opened::Cpu(kernels) => OnDevice::Cpu(Decoder::load(Cpu::new(kernels, precision), &weights)?),
             Opened::Tensors(device) => {
                 let ops = Tensors::new(device, precision);
                 let head = ops.matrix(untied_head.as_ref().unwrap_or(&embedding).clone())?;
-                OnDevice::Tensors(Decoder::load(ops, shape, &weights)?, head)
+                OnDevice::Tensors(Decoder::load(ops, &weights)?, head)
             }
         };
         Ok(Self {
@@ -56,18 +55,18 @@ impl Engine {
 
     /// Runs every pass of `plan`.
     pub fn run(&self, plan: &Plan) -> Result<Output> {
-        self.shape().admit(plan)?;
+        self.architecture().admit(plan)?;
         self.check_ids(plan.computed().flat_map(|segment| &segment.tokens))?;
         for segment in &plan.segments {
             let Origin::Retained(state) = &segment.origin else { continue };
-            if state.0.engine != self.id {
+            if state.segment.engine != self.id {
                 return Err(Error::Request("a state that another model computed cannot be resumed".into()));
             }
-            if state.0.depth < self.shape().layers_of(plan) {
+            if state.segment.depth < self.architecture().depth(plan) {
                 return Err(Error::Request("a state that stopped at an earlier layer cannot be resumed".into()));
             }
         }
-        let scale = self.shape().embedding_scale;
+        let scale = self.architecture().embedding_scale;
         let embed = |token: u32, out: &mut [f32]| {
             self.embedding.row(token as usize, out);
             out.iter_mut().for_each(|value| *value *= scale);
@@ -83,7 +82,7 @@ impl Engine {
     pub fn logits(&self, hidden: &[f32], ids: &[u32]) -> Result<Vec<f32>> {
         self.check_ids(ids)?;
         self.check_width(hidden)?;
-        let mut row = vec![0.0; self.shape().hidden];
+        let mut row = vec![0.0; self.architecture().hidden];
         let logits = ids.iter().map(|&id| {
             self.head().row(id as usize, &mut row);
             row.iter().zip(hidden).map(|(&w, &x)| f64::from(w) * f64::from(x)).sum::<f64>() as f32
@@ -94,9 +93,9 @@ impl Engine {
     /// The LM head over the whole vocabulary, for each hidden row.
     pub fn vocabulary_logits(&self, hidden: &[&[f32]]) -> Result<Vec<Vec<f32>>> {
         fn project<O: Ops>(decoder: &Decoder<O>, head: &O::Matrix, hidden: &[&[f32]]) -> Result<Vec<Vec<f32>>> {
-            let (ops, mut logits) = (&decoder.ops, O::Rows::default());
-            let rows = ops.upload(hidden.len(), decoder.shape.hidden, |row, out| out.copy_from_slice(hidden[row]))?;
-            ops.project(&rows, &mut [(head, &mut logits)], &mut O::Scratch::default())?;
+            let (ops, width) = (&decoder.ops, decoder.architecture.hidden);
+            let rows = ops.upload(hidden.len(), width, |row, out| out.copy_from_slice(hidden[row]))?;
+            let logits = ops.project(&rows, &[head])?.remove(0);
             ops.download(&logits)?.into_iter().map(finite).collect()
         }
         hidden.iter().try_for_each(|row| self.check_width(row))?;
@@ -125,10 +124,10 @@ impl Engine {
         }
     }
 
-    fn shape(&self) -> &Architecture {
+    fn architecture(&self) -> &Architecture {
         match &self.device {
-            OnDevice::Cpu(decoder) => &decoder.shape,
-            OnDevice::Tensors(decoder, _) => &decoder.shape,
+            OnDevice::Cpu(decoder) => &decoder.architecture,
+            OnDevice::Tensors(decoder, _) => &decoder.architecture,
         }
     }
 
@@ -137,7 +136,7 @@ impl Engine {
     }
 
     fn check_width(&self, hidden: &[f32]) -> Result<()> {
-        match (hidden.len(), self.shape().hidden) {
+        match (hidden.len(), self.architecture().hidden) {
             (found, width) if found == width => Ok(()),
             (found, width) => {
                 Err(Error::Request(format!("a hidden row of this model has {width} values, not {found}")))

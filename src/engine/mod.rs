@@ -3,21 +3,26 @@
 mod architecture;
 mod backend;
 mod config;
+mod context;
 mod cpu;
 mod decoder;
 mod families;
+mod layer;
 mod loaded;
+#[cfg(feature = "harness")]
+mod memory;
+mod mixers;
 mod network;
 mod ops;
 mod pass;
 mod plan;
-#[cfg(feature = "harness")]
-mod room;
+mod projection;
+mod retained;
 mod rope;
 mod schedule;
 mod self_test;
 mod settings;
-mod source;
+mod state_store;
 mod tensor;
 mod weights;
 
@@ -26,8 +31,8 @@ pub(crate) use config::Config;
 pub use loaded::Engine;
 pub use network::Network;
 pub(crate) use plan::common_length;
-pub use plan::{Plan, Retained, SegmentId};
+pub use plan::{Plan, SegmentId};
+pub use retained::Retained;
 pub use schedule::Output;
 pub use self_test::SelfTest;
 pub use settings::{Device, Precision};
-pub(crate) use source::Source;

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::architecture::{Activation, Architecture};
+use super::architecture::{Activation, AttentionSpec};
 use super::pass::Chunk;
-use super::plan::SegmentId;
 use super::rope::Rope;
-use super::weights::Stored;
+use super::state_store::EarlierStates;
+use super::weights::StoredMatrix;
 use crate::Result;
 
 /// The gated feed-forward block of a layer.
@@ -17,72 +17,60 @@ pub struct Mlp<M> {
     pub activation: Activation,
 }
 
-/// What one layer's attention may see.
-pub struct Visible<'a, O: Ops> {
-    pub queries: &'a O::Queries,
-    /// The keys and values of this pass.
-    pub current: &'a O::Kv,
-    /// Those of a segment from an earlier pass.
-    pub earlier: &'a (dyn Fn(SegmentId) -> &'a O::Kv + Sync),
+/// The keys and values that one layer's attention may see.
+pub struct KeysAndValues<O: Ops> {
+    /// Those of this pass.
+    pub current: O::Kv,
+    pub earlier: EarlierStates<O::Kv>,
 }
 
-/// Operations on rows of f32, a row per token. Results go to `out`, so that a backend can reuse its buffers.
 pub trait Ops: Sized + Send + Sync + 'static {
-    type Rows: Default + Send;
+    /// A row of f32 for each token.
+    type Activations;
     type Matrix: Send + Sync;
     type Vector: Send + Sync;
     /// One layer's keys and values for a run of tokens.
-    type Kv: Default + Send + Sync + 'static;
+    type Kv: Send + Sync + 'static;
     /// Cosines and sines for each row.
     type Angles;
-    /// The chunks of a pass, with whatever the backend derives from them once for all layers.
-    type Queries;
-    /// Working memory that lasts for a pass.
-    type Scratch: Default;
+    /// Which keys each query row sees, in the backend's own form.
+    type Mask;
 
     /// The number of query rows in a [`Chunk`].
     const CHUNK: usize;
 
-    fn matrix(&self, stored: Stored) -> Result<Self::Matrix>;
+    fn matrix(&self, stored: StoredMatrix) -> Result<Self::Matrix>;
     fn vector(&self, values: Vec<f32>) -> Result<Self::Vector>;
     fn angles(&self, rope: &Rope, positions: &[usize]) -> Result<Self::Angles>;
-    fn queries(&self, chunks: Vec<Chunk>, window: Option<usize>) -> Result<Self::Queries>;
+    fn mask(&self, chunks: Vec<Chunk>, window: Option<usize>) -> Result<Self::Mask>;
 
     /// Takes `count` rows of `width` from the host, where `fill` writes each.
-    fn upload(&self, count: usize, width: usize, fill: impl Fn(usize, &mut [f32]) + Sync) -> Result<Self::Rows>;
+    fn upload(&self, count: usize, width: usize, fill: impl Fn(usize, &mut [f32]) + Sync) -> Result<Self::Activations>;
     /// Brings rows to the host, which waits for the device.
-    fn download(&self, rows: &Self::Rows) -> Result<Vec<Vec<f32>>>;
+    fn download(&self, x: &Self::Activations) -> Result<Vec<Vec<f32>>>;
     fn synchronize(&self) -> Result<()>;
 
-    fn select(&self, rows: &mut Self::Rows, which: &[usize]) -> Result<()>;
-    fn add(&self, rows: &mut Self::Rows, other: &Self::Rows) -> Result<()>;
-    fn add_bias(&self, rows: &mut Self::Rows, bias: &Self::Vector) -> Result<()>;
-    /// RMS-normalises each stretch of a row that is as long as `weight`: the whole row, or each head.
-    fn norm(&self, rows: &Self::Rows, weight: &Self::Vector, epsilon: f32, out: &mut Self::Rows) -> Result<()>;
-    fn rotate(&self, rows: &mut Self::Rows, angles: &Self::Angles) -> Result<()>;
+    fn select(&self, x: &Self::Activations, rows: &[usize]) -> Result<Self::Activations>;
+    fn add(&self, x: &mut Self::Activations, other: &Self::Activations) -> Result<()>;
+    fn add_bias(&self, x: &mut Self::Activations, bias: &Self::Vector) -> Result<()>;
+    /// RMS-normalises each part of a row that is as long as `weight`: the whole row, or each head.
+    fn norm(&self, x: &Self::Activations, weight: &Self::Vector, epsilon: f32) -> Result<Self::Activations>;
+    /// Applies a rope to each head.
+    fn rotate(&self, x: &mut Self::Activations, head_size: usize, angles: &Self::Angles) -> Result<()>;
 
     /// Multiplies the same rows by several matrices.
-    fn project(
-        &self,
-        rows: &Self::Rows,
-        outs: &mut [(&Self::Matrix, &mut Self::Rows)],
-        scratch: &mut Self::Scratch,
-    ) -> Result<()>;
-    fn feed_forward(
-        &self,
-        rows: &Self::Rows,
-        mlp: &Mlp<Self::Matrix>,
-        out: &mut Self::Rows,
-        scratch: &mut Self::Scratch,
-    ) -> Result<()>;
+    fn project(&self, x: &Self::Activations, matrices: &[&Self::Matrix]) -> Result<Vec<Self::Activations>>;
+    fn feed_forward(&self, x: &Self::Activations, mlp: &Mlp<Self::Matrix>) -> Result<Self::Activations>;
 
-    fn store(&self, keys: &Self::Rows, values: &Self::Rows, head_size: usize, out: &mut Self::Kv) -> Result<()>;
-    fn slice(&self, kv: &Self::Kv, rows: Range<usize>) -> Result<Self::Kv>;
+    /// Lays keys and values out for attention.
+    fn kv(&self, keys: &Self::Activations, values: &Self::Activations, head_size: usize) -> Result<Self::Kv>;
+    /// A copy of some rows, which does not keep the rest alive.
+    fn copy_kv(&self, kv: &Self::Kv, rows: Range<usize>) -> Result<Self::Kv>;
     fn attend(
         &self,
-        shape: &Architecture,
-        rows: &Self::Rows,
-        visible: Visible<Self>,
-        out: &mut Self::Rows,
-    ) -> Result<()>;
+        spec: &AttentionSpec,
+        queries: &Self::Activations,
+        kv: &KeysAndValues<Self>,
+        mask: &Self::Mask,
+    ) -> Result<Self::Activations>;
 }

@@ -1,36 +1,13 @@
 //! A forest of token segments, grouped into passes: all that the engine is told about a request.
 
-use std::any::Any;
 use std::num::NonZeroUsize;
 use std::ops::Range;
-use std::sync::Arc;
+
+use super::retained::Retained;
 
 /// A segment of one [`Plan`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SegmentId(pub(super) usize);
-
-/// What a segment and its ancestors left behind, which a later plan can continue.
-#[derive(Debug, Clone)]
-pub struct Retained(pub(super) Arc<RetainedSegment>);
-
-#[derive(Debug)]
-pub(super) struct RetainedSegment {
-    pub parent: Option<Retained>,
-    pub engine: u64,
-    pub tokens: Vec<u32>,
-    pub bytes: usize,
-    /// How many layers it went through.
-    pub depth: usize,
-    /// The backend's own record of each layer.
-    pub layers: Box<dyn Any + Send + Sync>,
-}
-
-impl Retained {
-    /// The memory that it holds, ancestors included.
-    pub fn bytes(&self) -> usize {
-        self.0.bytes + self.0.parent.as_ref().map_or(0, Retained::bytes)
-    }
-}
 
 #[derive(Debug, Clone)]
 pub(super) struct Segment {
@@ -80,7 +57,10 @@ impl Plan {
         if tokens.is_empty() {
             return parent.expect("a root has tokens");
         }
-        self.passes += usize::from(!std::mem::replace(&mut self.pass_is_open, true));
+        if !self.pass_is_open {
+            self.passes += 1;
+            self.pass_is_open = true;
+        }
         self.push(parent, tokens, Origin::Pass(self.passes - 1))
     }
 
@@ -113,15 +93,18 @@ impl Plan {
 
     /// Brings in a state that an earlier plan kept, to be extended at no cost.
     pub fn resume(&mut self, retained: &Retained) -> SegmentId {
-        let same = |segment: &Segment| matches!(&segment.origin, Origin::Retained(r) if Arc::ptr_eq(&r.0, &retained.0));
-        if let Some(known) = self.segments.iter().position(same) {
+        let is_same = |segment: &Segment| match &segment.origin {
+            Origin::Retained(known) => known.segment.key == retained.segment.key,
+            Origin::Pass(_) => false,
+        };
+        if let Some(known) = self.segments.iter().position(is_same) {
             return SegmentId(known);
         }
-        let parent = retained.0.parent.as_ref().map(|parent| self.resume(parent));
-        self.push(parent, &retained.0.tokens, Origin::Retained(retained.clone()))
+        let parent = retained.parent().map(|parent| self.resume(&parent));
+        self.push(parent, &retained.segment.tokens, Origin::Retained(retained.clone()))
     }
 
-    /// Asks for the hidden row at the last token of `segment`. Rows come back in the order of these calls.
+    /// Asks for the hidden row at the last token of `segment`. Activations come back in the order of these calls.
     ///
     /// # Panics
     /// If the segment was resumed, since its rows are gone.
@@ -175,7 +158,7 @@ impl Plan {
     }
 
     /// The length of the longest path.
-    pub fn depth(&self) -> usize {
+    pub fn longest_path(&self) -> usize {
         self.segments.iter().map(|segment| segment.positions().end).max().unwrap_or(0)
     }
 

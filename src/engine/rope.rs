@@ -6,7 +6,7 @@ use super::config::Config;
 use crate::{Error, Result};
 
 /// Feature `i` of a head turns with feature `i + head_size / 2`, by the position times frequency `i`.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Rope {
     pub frequencies: Vec<f32>,
     /// Multiplies every cosine and sine.

@@ -1,13 +1,16 @@
-//! Runs a plan's passes in order, holding each segment's keys and values only while something needs them.
+//! Runs a plan's passes in order, holding each segment's states only while something needs them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::context::{KeptSegment, PassContext};
 use super::decoder::Decoder;
 use super::ops::Ops;
 use super::pass::Pass;
-use super::plan::{Origin, Plan, Retained, RetainedSegment, SegmentId};
+use super::plan::{Origin, Plan, SegmentId};
+use super::retained::{Retained, RetainedSegment};
+use super::state_store::StateKey;
 use crate::Result;
 
 /// What running a [`Plan`] gave.
@@ -31,48 +34,49 @@ pub fn run<O: Ops>(
     engine: u64,
     embed: impl Fn(u32, &mut [f32]) + Sync,
 ) -> Result<Output> {
-    let (shape, depth) = (&decoder.shape, decoder.shape.layers_of(plan));
+    let (ops, architecture) = (&decoder.ops, &decoder.architecture);
+    let depth = architecture.depth(plan);
     let needed_until = last_uses(plan);
-    let resumed = |(id, origin): (usize, &Origin)| match origin {
-        Origin::Retained(retained) => Some((SegmentId(id), retained.clone())),
-        Origin::Pass(_) => None,
-    };
-    let mut held: BTreeMap<_, _> = plan.segments.iter().map(|s| &s.origin).enumerate().filter_map(resumed).collect();
+    let mut held = resumed_segments(plan);
     let mut output = Output { hidden: vec![Vec::new(); plan.reads.len()], ..Output::default() };
 
     for index in 0..plan.passes() {
         let clock = Instant::now();
         let pass = Pass::new(plan, index);
-        let outlives = |segment: &&SegmentId| needed_until[segment.0] > index;
-        let mut kept = pass.rows_of_segment.keys().filter(outlives).map(|&segment| (segment, Vec::new())).collect();
-        let earlier = |segment| {
-            let layers = held[&segment].0.layers.downcast_ref::<Vec<O::Kv>>();
-            layers.expect("the engine resumes only its own states").as_slice()
-        };
-        let x = decoder.ops.upload(pass.tokens.len(), shape.hidden, |row, out| embed(pass.tokens[row], out))?;
-        for (&read, row) in pass.reads.iter().zip(decoder.forward(x, &pass, depth, &earlier, &mut kept)?) {
+        let earlier = (0..plan.segments.len()).map(|id| Some(held.get(&SegmentId(id))?.segment.key));
+        let outliving = pass.rows_of_segment.keys().filter(|id| needed_until[id.0] > index);
+        let kept = outliving.map(|&id| (id, KeptSegment { key: StateKey::unique(), leases: Vec::new() }));
+        let mut context = PassContext::new(ops, &pass, earlier.collect(), kept.collect());
+
+        let x = ops.upload(pass.tokens.len(), architecture.hidden, |row, out| embed(pass.tokens[row], out))?;
+        let read_rows = decoder.forward(x, depth, &mut context)?;
+        for (&read, row) in pass.reads.iter().zip(read_rows) {
             output.hidden[read] = row;
         }
 
-        for (id, layers) in kept {
+        for (id, KeptSegment { key, leases }) in context.kept {
             let segment = &plan.segments[id.0];
-            let retained = RetainedSegment {
-                parent: segment.parent.map(|parent| held[&parent].clone()),
-                engine,
-                tokens: segment.tokens.clone(),
-                bytes: depth * shape.kv_bytes(segment.tokens.len()),
-                depth,
-                layers: Box::new(layers),
-            };
-            held.insert(id, Retained(Arc::new(retained)));
+            let parent = segment.parent.map(|parent| held[&parent].segment.clone());
+            let segment = RetainedSegment { parent, engine, tokens: segment.tokens.clone(), depth, key, leases };
+            held.insert(id, Retained { segment: Arc::new(segment) });
         }
-        let held_bytes: usize = held.values().map(|retained| retained.0.bytes).sum();
-        output.kv_bytes = output.kv_bytes.max(held_bytes + shape.kv_bytes(pass.tokens.len()));
-        held.retain(|segment, _| needed_until[segment.0] > index);
+        let held_bytes: usize = held.values().map(Retained::own_bytes).sum();
+        output.kv_bytes = output.kv_bytes.max(held_bytes + architecture.working_bytes(depth, pass.tokens.len()));
+        held.retain(|id, _| needed_until[id.0] > index);
         output.pass_times.push(clock.elapsed());
     }
-    output.kept = plan.keeps.iter().map(|segment| held[segment].clone()).collect();
+    output.kept = plan.keeps.iter().map(|id| held[id].clone()).collect();
     Ok(output)
+}
+
+fn resumed_segments(plan: &Plan) -> BTreeMap<SegmentId, Retained> {
+    let mut resumed = BTreeMap::new();
+    for (id, segment) in plan.segments.iter().enumerate() {
+        if let Origin::Retained(retained) = &segment.origin {
+            resumed.insert(SegmentId(id), retained.clone());
+        }
+    }
+    resumed
 }
 
 /// The last pass in which each segment or a descendant runs; for ever, if one of them is to be kept.

@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 use super::backend::Opened;
 use super::cpu::Cpu;
 use super::ops::Ops;
-use super::source::{Blob, Source};
 use super::tensor::Tensors;
-use super::weights::Stored;
+use super::weights::StoredMatrix;
 use super::weights::gguf::Gguf;
-use super::{Device, Engine, Network, Plan, Precision};
+use super::{Config, Device, Engine, Network, Plan, Precision};
 use crate::Result;
+use crate::hub::{ModelFile, ModelFolder};
 
 /// The outcome of the self-test.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -64,8 +64,8 @@ impl SelfTest {
     /// Runs every family on `device`.
     pub fn run(device: Device) -> Result<Self> {
         let error = |&(family, files): &(&str, Files)| {
-            let network = Network::from_source(Source::BuiltIn(files))?;
-            let reference = network.source.need("reference.json")?.json()?;
+            let network = Network::from_folder(ModelFolder::BuiltIn(files))?;
+            let reference = Config::read(&network.folder.need("reference.json")?)?;
             let engine = network.load(Precision::F32, device)?;
             Ok((
                 family.to_owned(),
@@ -112,24 +112,27 @@ fn largest_error(engine: &Engine, forests: &[Forest], label_ids: &[u32]) -> Resu
 fn product_errors<O: Ops>(ops: &O) -> Result<IndexMap<String, f64>> {
     const COPIES: usize = 32;
     let mut errors = IndexMap::new();
-    for (name, entry) in Gguf::open(&Blob::BuiltIn(include_bytes!("../../fixtures/gguf/types.gguf")))?.entries()? {
-        let stored = entry.read()?;
+    for (name, tensor) in
+        Gguf::open(&ModelFile::BuiltIn(include_bytes!("../../fixtures/gguf/types.gguf")))?.locations()?
+    {
+        let stored = tensor.read()?;
         let (weights, width) = (stored.to_f32(), stored.columns);
-        let matrix = ops.matrix(Stored { rows: stored.rows * COPIES, bytes: stored.bytes.repeat(COPIES), ..stored })?;
+        let matrix =
+            ops.matrix(StoredMatrix { rows: stored.rows * COPIES, bytes: stored.bytes.repeat(COPIES), ..stored })?;
         let x = |row: usize, column: usize| ((row * width + column).pow(2) % 2003) as f32 / 1001.0 - 1.0;
         // The typical size of a sum of these weights times values spread over -1 to 1.
-        let scale = (weights.iter().map(|&w| f64::from(w * w)).sum::<f64>() / 3.0 / entry.rows as f64).sqrt();
-        let (mut worst, mut out) = (0.0f64, O::Rows::default());
+        let scale = (weights.iter().map(|&w| f64::from(w * w)).sum::<f64>() / 3.0 / tensor.rows as f64).sqrt();
+        let mut worst = 0.0f64;
         for count in [1, 8, 40] {
             let rows = ops.upload(count, width, |row, out| (0..width).for_each(|c| out[c] = x(row, c)))?;
-            ops.project(&rows, &mut [(&matrix, &mut out)], &mut O::Scratch::default())?;
+            let out = ops.project(&rows, &[&matrix])?.remove(0);
             let mut squares = 0.0;
             for (row, sums) in ops.download(&out)?.iter().enumerate() {
                 let exact = |weights: &[f32]| (0..width).map(|c| f64::from(weights[c] * x(row, c))).sum::<f64>();
                 let exact: Vec<f64> = weights.chunks(width).map(exact).collect();
                 squares += sums.iter().zip(exact.iter().cycle()).map(|(&a, b)| (f64::from(a) - b).powi(2)).sum::<f64>();
             }
-            let error = (squares / (count * entry.rows * COPIES) as f64).sqrt() / scale;
+            let error = (squares / (count * tensor.rows * COPIES) as f64).sqrt() / scale;
             worst = worst.max(if error.is_finite() { error } else { f64::MAX });
         }
         errors.insert(name, worst);

@@ -1,13 +1,31 @@
-//! Files from the Hugging Face hub, in the cache that `huggingface_hub` keeps and under its settings.
+//! The files of a model or a dataset, wherever they are: on disk, in the binary, or on the Hugging Face hub.
+//!
+//! Downloads go to the cache that `huggingface_hub` keeps, under its settings. They need the `harness` feature.
 
+mod file;
+mod folder;
+
+pub use file::{ModelFile, hash_files};
+pub use folder::ModelFolder;
+
+#[cfg(feature = "harness")]
 mod address;
+#[cfg(feature = "harness")]
 mod cache;
+#[cfg(feature = "harness")]
 mod client;
+#[cfg(feature = "harness")]
 mod download;
-mod failure;
+#[cfg(feature = "harness")]
+mod error;
+#[cfg(feature = "harness")]
 mod repository;
+#[cfg(feature = "harness")]
 mod settings;
 
-pub use address::{Address, DATASET_PREFIX};
-pub use repository::Repository;
-pub use settings::{home, is_offline};
+#[cfg(feature = "harness")]
+pub use self::{
+    address::{Address, DATASET_PREFIX},
+    repository::Repository,
+    settings::{home, is_offline},
+};

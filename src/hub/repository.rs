@@ -6,17 +6,17 @@ use std::sync::OnceLock;
 
 use super::address::stays_inside;
 use super::cache::{Cache, is_commit};
-use super::client::{Client, Metadata};
+use super::client::{HubClient, Metadata};
 use super::download::Download;
-use super::failure::{Failure, with_retries};
+use super::error::{HubError, with_retries};
 use super::{Address, is_offline, settings};
-use crate::{Error, Result};
+use crate::{Error, Result, observer};
 
 pub struct Repository {
     address: Address,
     cache: Cache,
     /// Set by the first request.
-    client: OnceLock<Client>,
+    client: OnceLock<HubClient>,
     /// Where the first file came from. The rest come from there too, even if the branch moves meanwhile.
     commit: OnceLock<String>,
     /// Why the hub is not asked, once that is so.
@@ -61,8 +61,8 @@ impl Repository {
         let has_copy = cached.is_some() || (self.commit().is_some() && self.client.get().is_none());
         let found = match self.metadata(revision, file, has_copy) {
             Ok(metadata) => self.download(file, &metadata).map(Some),
-            Err(Failure::NoRevision) => Err(Failure::NoRevision),
-            Err(Failure::NoFile(commit)) if commit.is_some() || cached.is_none() => {
+            Err(HubError::NoRevision) => Err(HubError::NoRevision),
+            Err(HubError::NoFile(commit)) if commit.is_some() || cached.is_none() => {
                 if let Some(commit) = commit.filter(|commit| is_commit(commit)) {
                     self.cache.mark_missing(&commit, file);
                 }
@@ -79,7 +79,7 @@ impl Repository {
     }
 
     /// With a copy to fall back on, the hub gets one short attempt.
-    fn metadata(&self, revision: &str, file: &str, has_copy: bool) -> Result<Metadata, Failure> {
+    fn metadata(&self, revision: &str, file: &str, has_copy: bool) -> Result<Metadata, HubError> {
         let client = self.client()?;
         if has_copy {
             return client.metadata(revision, file, settings::freshness_timeout());
@@ -87,7 +87,7 @@ impl Repository {
         with_retries(file, || client.metadata(revision, file, settings::download_timeout()))
     }
 
-    fn download(&self, file: &str, metadata: &Metadata) -> Result<PathBuf, Failure> {
+    fn download(&self, file: &str, metadata: &Metadata) -> Result<PathBuf, HubError> {
         let path = match self.cache.file(&metadata.commit, file) {
             Some(path) => path,
             None => Download { client: self.client()?, cache: &self.cache, file, metadata }.run()?,
@@ -99,13 +99,13 @@ impl Repository {
         Ok(path)
     }
 
-    fn use_cache_only(&self, failure: &Failure) {
+    fn use_cache_only(&self, failure: &HubError) {
         let why = match failure {
-            Failure::Refused => "the hub refused it".to_owned(),
-            Failure::Status(status, _) => format!("the hub answered status {status}"),
+            HubError::Refused => "the hub refused it".to_owned(),
+            HubError::Status(status, _) => format!("the hub answered status {status}"),
             _ => "the hub cannot be reached".to_owned(),
         };
-        eprintln!("{}: {why}, so the cached copy is used", self.address.id);
+        observer::notice(format_args!("{}: {why}, so the cached copy is used", self.address.id));
         self.cache_only.get_or_init(|| format!("since {why}"));
     }
 
@@ -113,10 +113,10 @@ impl Repository {
         self.commit.get_or_init(|| commit.to_owned());
     }
 
-    fn client(&self) -> Result<&Client, Failure> {
+    fn client(&self) -> Result<&HubClient, HubError> {
         match self.client.get() {
             Some(client) => Ok(client),
-            None => Client::new(&self.address).map(|client| self.client.get_or_init(|| client)),
+            None => HubClient::new(&self.address).map(|client| self.client.get_or_init(|| client)),
         }
     }
 }

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::chat::Message;
-use super::labels::{Labels, shown_labels};
+use super::labels::{LabelTrie, shown_labels};
 use super::vocabulary::SpanMemo;
 use super::{Prompter, Readout, Wording};
 use crate::decision::quote::quoted;
@@ -41,7 +41,7 @@ pub struct Prompt {
     pub shown: Vec<String>,
     /// The tokens of the longest of those.
     pub longest_label: usize,
-    pub labels: Labels,
+    pub labels: LabelTrie,
 }
 
 /// A rendered conversation, cut before its last control token: only the tail is encoded again for each label.
@@ -167,7 +167,7 @@ impl Prompter {
         let before_answer = common_length(answers.iter().chain([&asked]).map(Vec::as_slice));
         let fork = if answers.len() > 1 { common_length(answers.iter().map(Vec::as_slice)) } else { before_answer };
         let paths: Vec<&[u32]> = answers.iter().map(|ids| &ids[fork..]).collect();
-        let labels = Labels::new(&paths, &shown, &self.vocabulary).map_err(|pair| {
+        let labels = LabelTrie::new(&paths, &shown, &self.vocabulary).map_err(|pair| {
             let [one, other] = pair.map(|option| quoted(&shown[option]));
             Error::Request(format!("this model reads the options {one} and {other} as the same tokens; rename one"))
         })?;

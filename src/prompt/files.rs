@@ -6,14 +6,15 @@ use serde_json::{Value, json};
 use tokenizers::{AddedToken, ModelWrapper, Tokenizer};
 
 use super::vocabulary::failed;
-use crate::engine::{Config, Source};
+use crate::engine::Config;
+use crate::hub::ModelFolder;
 use crate::{Error, Result};
 
 /// The classes that take `tokenizer.json` as it is, and have no tokens of their own to fall back on.
 const PLAIN_CLASSES: [&str; 2] = ["PreTrainedTokenizerFast", "TokenizersBackend"];
 
 /// What turns messages into ids, before it is put together.
-pub struct Files {
+pub struct TokenizerFiles {
     /// The text of `tokenizer.json`.
     pub tokenizer: String,
     pub template: Option<String>,
@@ -21,14 +22,15 @@ pub struct Files {
     pub config: Config,
 }
 
-impl Files {
+impl TokenizerFiles {
     /// For a tokenizer that was rebuilt from a GGUF file.
     pub fn of_tokenizer(tokenizer: &Value) -> Self {
         Self { tokenizer: tokenizer.to_string(), template: None, config: Config::default() }
     }
 
-    pub fn read(source: &Source, file: &str) -> Result<Self> {
-        let json = |name| Ok::<_, Error>(source.find(name)?.map(|file| file.json()).transpose()?.unwrap_or_default());
+    pub fn read(folder: &ModelFolder, file: &str) -> Result<Self> {
+        let json =
+            |name| Ok::<_, Error>(folder.find(name)?.map(|file| Config::read(&file)).transpose()?.unwrap_or_default());
         let mut config = json("tokenizer_config.json")?;
         if !config.has("added_tokens_decoder") {
             let older = json("special_tokens_map.json")?;
@@ -36,19 +38,19 @@ impl Files {
             config = Config(keys.map(|(key, value)| (key, value.clone())).collect());
             config.0["added_tokens_decoder"] = by_id(&json("added_tokens.json")?);
         }
-        let template = match (source.find("chat_template.jinja")?, &config.0["chat_template"]) {
+        let template = match (folder.find("chat_template.jinja")?, &config.0["chat_template"]) {
             (Some(file), _) => Some(file.text()?),
             (None, Value::Array(named)) => Some(default_template(named)?),
             (None, Value::String(template)) => Some(template.clone()),
             (None, _) => match json("chat_template.json")?.get("chat_template")? {
-                None => source.find("additional_chat_templates/default.jinja")?.map(|file| file.text()).transpose()?,
+                None => folder.find("additional_chat_templates/default.jinja")?.map(|file| file.text()).transpose()?,
                 found => found,
             },
         };
         // The one file that must be there comes last, so a download that was cut short cannot pass for a whole one.
-        let tokenizer = source.find(file)?.ok_or_else(|| {
+        let tokenizer = folder.find(file)?.ok_or_else(|| {
             Error::Model(format!(
-                "{source} has no {file}; give the original model's hub id or folder with --tokenizer, \
+                "{folder} has no {file}; give the original model's hub id or folder with --tokenizer, \
                  or as `tokenizer:` in a spec"
             ))
         })?;

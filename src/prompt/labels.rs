@@ -35,7 +35,7 @@ pub fn shown_labels(question: &Question, readout: Readout) -> Result<Vec<String>
 
 /// The places where a question's labels part ways. Only they cost a read.
 #[derive(Debug, Clone)]
-pub struct Labels {
+pub struct LabelTrie {
     /// Each option's ids from the first fork to the one that tells it from all the others, or to its end.
     pub paths: Vec<Vec<u32>>,
     /// By the ids that lead to it. The first is led to by none.
@@ -60,13 +60,13 @@ pub struct Ending {
     starts: Arc<[Start]>,
 }
 
-/// What [`Labels`] needs to know of the tokens' text.
+/// What [`LabelTrie`] needs to know of the tokens' text.
 pub trait Spelling {
     fn has_letter_or_digit(&self, id: u32) -> bool;
     fn starts(&self) -> Arc<[Start]>;
 }
 
-impl Labels {
+impl LabelTrie {
     /// `whole` holds the ids of each of the `shown` labels, from the first fork on. Fails with two that are the same.
     pub fn new(whole: &[&[u32]], shown: &[String], spelling: &impl Spelling) -> Result<Self, [usize; 2]> {
         let mut forks = IndexMap::from([(Vec::new(), Fork::default())]);
@@ -184,12 +184,12 @@ mod tests {
         }
     }
 
-    fn labels(whole: &[&[u32]]) -> Result<Labels, [usize; 2]> {
+    fn labels(whole: &[&[u32]]) -> Result<LabelTrie, [usize; 2]> {
         let shown: Vec<String> = whole.iter().map(|ids| ids.iter().map(|&id| TOKENS[id as usize]).collect()).collect();
-        Labels::new(whole, &shown, &Tokens)
+        LabelTrie::new(whole, &shown, &Tokens)
     }
 
-    fn probabilities(labels: &Labels, weights: &[&[f32]]) -> Vec<f64> {
+    fn probabilities(labels: &LabelTrie, weights: &[&[f32]]) -> Vec<f64> {
         let logits: Vec<Vec<f32>> = weights.iter().map(|fork| fork.iter().map(|p| p.ln()).collect()).collect();
         labels.log_scores(&logits).iter().map(|score| (score.exp() * 1e6).round() / 1e6).collect()
     }

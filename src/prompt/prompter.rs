@@ -6,11 +6,12 @@ use std::path::Path;
 use tokenizers::Tokenizer;
 
 use super::chat::{ChatTemplate, Message};
-use super::files::Files;
+use super::files::TokenizerFiles;
 use super::gguf_tokenizer::{adds_bos, check_vocabulary, tokenizer_json};
 use super::vocabulary::{Vocabulary, failed};
-use crate::engine::{Config, Source};
+use crate::engine::Config;
 use crate::hash::sha256;
+use crate::hub::ModelFolder;
 use crate::{Error, Result};
 
 /// Everything that turns messages into ids for one model.
@@ -32,9 +33,9 @@ const USUAL_TOKENS: [(&str, &str); 4] =
     [("bos_token", "bos"), ("eos_token", "eos"), ("unk_token", "unknown"), ("pad_token", "padding")];
 
 impl Prompter {
-    /// Takes the tokenizer that `named` gives, or else a GGUF file's own, or else the one in the model's `source`.
+    /// Takes the tokenizer that `named` gives, or else a GGUF file's own, or else the one in the model's `folder`.
     pub fn find(
-        source: &Source,
+        folder: &ModelFolder,
         gguf: Option<&Config>,
         named: Option<&str>,
         base: &Path,
@@ -43,11 +44,11 @@ impl Prompter {
         let embedded = gguf.filter(|_| named.is_none()).map(tokenizer_json).transpose()?.flatten();
         let mut files = match (named, embedded) {
             (Some(named), _) => {
-                let (source, file) = Source::locate(named, base)?;
-                Files::read(&source, file.as_deref().unwrap_or("tokenizer.json"))?
+                let (folder, file) = ModelFolder::locate(named, base)?;
+                TokenizerFiles::read(&folder, file.as_deref().unwrap_or("tokenizer.json"))?
             }
-            (None, Some(json)) => Files::of_tokenizer(&json),
-            (None, None) => Files::read(source, "tokenizer.json")?,
+            (None, Some(json)) => TokenizerFiles::of_tokenizer(&json),
+            (None, None) => TokenizerFiles::read(folder, "tokenizer.json")?,
         };
         if let Some(metadata) = gguf {
             files.template = files.template.or(metadata.get("tokenizer.chat_template")?);
@@ -55,7 +56,7 @@ impl Prompter {
         Self::new(&files, gguf.unwrap_or(&Config::default()), context)
     }
 
-    fn new(files: &Files, gguf: &Config, context: usize) -> Result<Self> {
+    fn new(files: &TokenizerFiles, gguf: &Config, context: usize) -> Result<Self> {
         let (tokenizer, mut changes) = files.build_tokenizer()?;
         check_vocabulary(&tokenizer, gguf)?;
         if gguf.0["tokenizer.ggml.add_eos_token"] == true {
@@ -93,7 +94,7 @@ impl Prompter {
 }
 
 /// The usual tokens, and any other that the template mentions.
-fn named_tokens(files: &Files, gguf: &Config) -> Result<NamedTokens> {
+fn named_tokens(files: &TokenizerFiles, gguf: &Config) -> Result<NamedTokens> {
     let mut tokens = files.named_tokens();
     let template = files.template.as_deref().unwrap_or_default();
     tokens.retain(|name, _| USUAL_TOKENS.iter().any(|usual| usual.0 == name) || template.contains(name));
@@ -113,7 +114,7 @@ fn added_at_start(tokenizer: &Tokenizer) -> Result<String> {
 }
 
 /// Jinja writes nothing for a token that it was not given, where transformers or llama.cpp would have a default.
-fn check_nothing_is_unnamed(files: &Files, tokens: &NamedTokens) -> Result<()> {
+fn check_nothing_is_unnamed(files: &TokenizerFiles, tokens: &NamedTokens) -> Result<()> {
     const MARK: &str = "UNNAMED-TOKEN";
     for name in ["bos_token", "eos_token"] {
         if tokens.contains_key(name) || !files.leaves_to_class(name) {
@@ -146,17 +147,14 @@ mod tests {
 
     fn prompter(model: &str) -> Prompter {
         let (network, gguf) = Network::locate(model, Path::new("fixtures")).unwrap();
-        Prompter::find(&network.source, gguf.as_ref(), None, Path::new(""), network.context()).unwrap()
+        Prompter::find(&network.folder, gguf.as_ref(), None, Path::new(""), network.context()).unwrap()
     }
 
     #[test]
     fn prompts_and_texts_have_the_ids_that_transformers_gives_from_folders_and_gguf_files() {
         for family in ["llama", "llama3", "qwen2", "qwen3", "gemma3"] {
-            let reference = Source::Folder(format!("fixtures/tiny/{family}").into())
-                .need("reference.json")
-                .unwrap()
-                .json()
-                .unwrap();
+            let folder = ModelFolder::Local(format!("fixtures/tiny/{family}").into());
+            let reference = Config::read(&folder.need("reference.json").unwrap()).unwrap();
             for model in [format!("tiny/{family}"), format!("gguf/{family}.gguf")] {
                 let Prompter { vocabulary, chat, .. } = prompter(&model);
                 for case in reference.need::<Vec<Value>>("chats").unwrap() {
@@ -177,9 +175,10 @@ mod tests {
     fn with_no_template_a_prompt_gets_one_bos_only_if_the_tokenizer_adds_one() {
         for (family, start) in [("llama3", "<|begin_of_text|>oak\n"), ("qwen2", "oak\n")] {
             let files =
-                Files::read(&Source::Folder(format!("fixtures/tiny/{family}").into()), "tokenizer.json").unwrap();
+                TokenizerFiles::read(&ModelFolder::Local(format!("fixtures/tiny/{family}").into()), "tokenizer.json")
+                    .unwrap();
             let Prompter { vocabulary, chat, .. } =
-                Prompter::new(&Files { template: None, ..files }, &Config::default(), 64).unwrap();
+                Prompter::new(&TokenizerFiles { template: None, ..files }, &Config::default(), 64).unwrap();
             let text = chat.render(&[Message { role: "user".into(), content: "oak".into() }]).unwrap();
             assert_eq!(vocabulary.decode(&vocabulary.encode(&text, &<_>::default()).unwrap()).unwrap(), start);
         }

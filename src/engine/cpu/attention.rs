@@ -6,11 +6,12 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::Cpu;
+use super::activations::Activations;
+use super::buffer::{Buffer, Pool, grown_to};
 use super::kernels::{Arithmetic, Kernels, Product};
 use super::lanes::{LANES, Lanes};
-use super::rows::{Rows, room};
-use crate::engine::architecture::Architecture;
-use crate::engine::ops::Visible;
+use crate::engine::architecture::AttentionSpec;
+use crate::engine::ops::KeysAndValues;
 use crate::engine::pass::{Chunk, Span};
 
 /// Values are summed this many bytes at a time, so that they stay in the first-level cache across a head's tiles.
@@ -20,44 +21,66 @@ thread_local! {
     static SCORES: RefCell<Vec<Lanes>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Keys and values, each head by head and within a head token by token.
-#[derive(Default)]
 pub struct Kv {
+    keys: HeadMajor,
+    values: HeadMajor,
+}
+
+/// Keys or values, head by head and within a head token by token.
+struct HeadMajor {
+    heads: usize,
     tokens: usize,
     head_size: usize,
-    keys: Vec<f32>,
-    values: Vec<f32>,
+    buffer: Buffer,
 }
 
 impl Kv {
-    pub fn store(&mut self, keys: &Rows, values: &Rows, head_size: usize) {
-        (self.tokens, self.head_size) = (keys.count, head_size);
-        for (rows, out) in [(keys.panels(), &mut self.keys), (values.panels(), &mut self.values)] {
-            out.resize(rows.count * rows.width, 0.0);
-            out.par_chunks_mut(rows.count * head_size).enumerate().for_each(|(head, out)| {
-                for (token, out) in out.chunks_mut(head_size).enumerate() {
-                    let features = &rows.panel(token / LANES)[head * head_size..];
-                    out.iter_mut().zip(features).for_each(|(out, feature)| *out = feature.0[token % LANES]);
-                }
-            });
-        }
+    pub fn new(keys: &Activations, values: &Activations, head_size: usize) -> Self {
+        Self { keys: HeadMajor::transpose(keys, head_size), values: HeadMajor::transpose(values, head_size) }
     }
 
-    pub fn slice(&self, tokens: Range<usize>) -> Self {
-        let [keys, values] = [&self.keys, &self.values].map(|all| {
-            let heads = 0..all.len() / (self.tokens * self.head_size);
-            heads.map(|head| &all[self.range(head, &tokens)]).collect::<Vec<_>>().concat()
+    pub fn copy(&self, tokens: Range<usize>) -> Self {
+        Self { keys: self.keys.copy(&tokens), values: self.values.copy(&tokens) }
+    }
+}
+
+impl HeadMajor {
+    fn new(pool: &Pool, heads: usize, tokens: usize, head_size: usize) -> Self {
+        Self { heads, tokens, head_size, buffer: pool.take((heads * tokens * head_size).div_ceil(LANES)) }
+    }
+
+    fn transpose(rows: &Activations, head_size: usize) -> Self {
+        let mut out = Self::new(rows.pool(), rows.width / head_size, rows.count, head_size);
+        out.values_mut().par_chunks_mut(rows.count * head_size).enumerate().for_each(|(head, out)| {
+            for (token, out) in out.chunks_mut(head_size).enumerate() {
+                let features = &rows.panels().panel(token / LANES)[head * head_size..];
+                out.iter_mut().zip(features).for_each(|(out, feature)| *out = feature.0[token % LANES]);
+            }
         });
-        Self { tokens: tokens.len(), head_size: self.head_size, keys, values }
+        out
     }
 
-    fn range(&self, head: usize, tokens: &Range<usize>) -> Range<usize> {
-        (head * self.tokens + tokens.start) * self.head_size..(head * self.tokens + tokens.end) * self.head_size
+    /// The copy outlives the pass, so it takes nothing from the pass's pool.
+    fn copy(&self, tokens: &Range<usize>) -> Self {
+        let mut copy = Self::new(&Pool::default(), self.heads, tokens.len(), self.head_size);
+        for (head, out) in copy.values_mut().chunks_mut(tokens.len() * self.head_size).enumerate() {
+            out.copy_from_slice(self.head(head, tokens));
+        }
+        copy
+    }
+
+    fn head(&self, head: usize, tokens: &Range<usize>) -> &[f32] {
+        let start = (head * self.tokens + tokens.start) * self.head_size;
+        &bytemuck::cast_slice(&self.buffer)[start..start + tokens.len() * self.head_size]
+    }
+
+    fn values_mut(&mut self) -> &mut [f32] {
+        &mut bytemuck::cast_slice_mut(&mut self.buffer)[..self.heads * self.tokens * self.head_size]
     }
 }
 
 /// A panel's queries, and for each of its spans the keys that any of them sees.
-pub struct Reaches {
+pub struct PanelMask {
     chunk: Chunk,
     reaches: Vec<Reach>,
 }
@@ -71,7 +94,7 @@ struct Reach {
     until: Lanes,
 }
 
-impl Reaches {
+impl PanelMask {
     pub fn new(chunk: Chunk, window: Option<usize>) -> Self {
         let reach = |span: &Span| {
             // A lane with no token copies the last one, which keeps its sums finite.
@@ -88,62 +111,99 @@ impl Reaches {
     }
 }
 
-pub fn attend(kernels: Kernels, shape: &Architecture, queries: &Rows, visible: &Visible<Cpu>, out: &mut Rows) {
-    let size = shape.head_size;
-    let heads = out.reshape(queries.count, queries.width).par_chunks_mut(size);
-    heads.zip(queries.panels().lanes.par_chunks(size)).enumerate().with_max_len(shape.heads).for_each(
-        |(task, (out, query))| {
-            let Reaches { chunk, reaches } = &visible.queries[task / shape.heads];
-            let kv_head = task % shape.heads / (shape.heads / shape.kv_heads);
-            let spans = || {
-                chunk.spans.iter().zip(reaches).map(|(span, reach)| {
-                    let (kv, first) = span
-                        .first_row
-                        .map_or_else(|| ((visible.earlier)(span.segment), 0), |row| (visible.current, row));
-                    let range = kv.range(kv_head, &(first + reach.keys.start..first + reach.keys.end));
-                    (reach, &kv.keys[range.clone()], &kv.values[range])
-                })
-            };
-            let multiply = |scalars, (row_stride, step_stride), vectors: &[Lanes], accumulate, out: &mut [Lanes]| {
-                let (arithmetic, live) = (Arithmetic::F32, chunk.positions.len());
-                let product =
-                    Product { arithmetic, scalars, row_stride, step_stride, vectors, scales: None, live, accumulate };
-                kernels.multiply(&product, out);
-            };
+pub fn attend(
+    kernels: Kernels,
+    spec: &AttentionSpec,
+    queries: &Activations,
+    kv: &KeysAndValues<Cpu>,
+    masks: &[PanelMask],
+) -> Activations {
+    let mut out = queries.with_width(queries.width);
+    let tasks = out.lanes.par_chunks_mut(spec.head_size).zip(queries.lanes.par_chunks(spec.head_size));
+    tasks.enumerate().with_max_len(spec.heads).for_each(|(task, (out, query))| {
+        let (panel, head) = (task / spec.heads, task % spec.heads);
+        let kv_head = head / (spec.heads / spec.kv_heads);
+        let task = HeadTask { kernels, spec, kv, kv_head, mask: &masks[panel] };
+        SCORES.with_borrow_mut(|scores| {
+            let keys = task.mask.reaches.iter().map(|reach| reach.keys.len()).sum();
+            let scores = grown_to(scores, keys);
+            task.score(query, scores);
+            let total = kernels.vectorised(
+                #[inline(always)]
+                || exponentiate(scores, spec.scale),
+            );
+            task.sum_values(scores, out);
+            kernels.vectorised(
+                #[inline(always)]
+                || {
+                    for sum in out {
+                        *sum = *sum / total;
+                    }
+                },
+            );
+        });
+    });
+    out
+}
 
-            SCORES.with_borrow_mut(|scores| {
-                let scores = room(scores, reaches.iter().map(|reach| reach.keys.len()).sum());
-                let mut rest = &mut *scores;
-                for (reach, keys, _) in spans() {
-                    let scores = rest.split_off_mut(..reach.keys.len()).expect("there is a score per key");
-                    multiply(keys, (size, 1), query, false, scores);
-                    kernels.vectorised(
-                        #[inline(always)]
-                        || mask(scores, reach),
-                    );
-                }
-                let total = kernels.vectorised(
-                    #[inline(always)]
-                    || exponentiate(scores, shape.attention_scale),
-                );
+/// One head of one panel.
+struct HeadTask<'a> {
+    kernels: Kernels,
+    spec: &'a AttentionSpec,
+    kv: &'a KeysAndValues<Cpu>,
+    kv_head: usize,
+    mask: &'a PanelMask,
+}
 
-                out.fill(Lanes::default());
-                let (mut rest, block) = (&*scores, (VALUE_BLOCK_BYTES / size_of::<f32>() / size).max(32));
-                for values in spans().flat_map(|(_, _, values)| values.chunks(block * size)) {
-                    let weights = rest.split_off(..values.len() / size).expect("there is a weight per value");
-                    multiply(values, (1, size), weights, true, out);
-                }
-                kernels.vectorised(
-                    #[inline(always)]
-                    || {
-                        for sum in out {
-                            *sum = *sum / total;
-                        }
-                    },
-                );
-            });
-        },
-    );
+impl HeadTask<'_> {
+    /// Each segment that the panel sees, with the keys and the values of it that are in reach.
+    fn spans(&self) -> impl Iterator<Item = (&Reach, &[f32], &[f32])> {
+        self.mask.chunk.spans.iter().zip(&self.mask.reaches).map(|(span, reach)| {
+            let (kv, first) = match span.first_row {
+                Some(row) => (&self.kv.current, row),
+                None => (&self.kv.earlier[span.segment.0], 0),
+            };
+            let tokens = first + reach.keys.start..first + reach.keys.end;
+            (reach, kv.keys.head(self.kv_head, &tokens), kv.values.head(self.kv_head, &tokens))
+        })
+    }
+
+    /// Writes the product of each key with the queries, or minus infinity where a query does not see it.
+    fn score(&self, query: &[Lanes], mut scores: &mut [Lanes]) {
+        for (reach, keys, _) in self.spans() {
+            let scores = scores.split_off_mut(..reach.keys.len()).expect("there is a score per key");
+            let product = Product { row_stride: self.spec.head_size, ..self.product(keys, query) };
+            self.kernels.multiply(&product, scores);
+            self.kernels.vectorised(
+                #[inline(always)]
+                || mask(scores, reach),
+            );
+        }
+    }
+
+    fn sum_values(&self, mut weights: &[Lanes], out: &mut [Lanes]) {
+        let head_size = self.spec.head_size;
+        let block = (VALUE_BLOCK_BYTES / size_of::<f32>() / head_size).max(32);
+        out.fill(Lanes::default());
+        for values in self.spans().flat_map(|(_, _, values)| values.chunks(block * head_size)) {
+            let weights = weights.split_off(..values.len() / head_size).expect("there is a weight per value");
+            let product = Product { step_stride: head_size, accumulate: true, ..self.product(values, weights) };
+            self.kernels.multiply(&product, out);
+        }
+    }
+
+    fn product<'p>(&self, scalars: &'p [f32], vectors: &'p [Lanes]) -> Product<'p> {
+        Product {
+            arithmetic: Arithmetic::F32,
+            scalars,
+            row_stride: 1,
+            step_stride: 1,
+            vectors,
+            scales: None,
+            live: self.mask.chunk.positions.len(),
+            accumulate: false,
+        }
+    }
 }
 
 #[inline(always)]

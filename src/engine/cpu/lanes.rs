@@ -10,7 +10,7 @@ pub const LANES: usize = 16;
 pub const ROUNDER: f32 = 12_582_912.0;
 
 /// One cache line.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(64))]
 pub struct Lanes(pub [f32; LANES]);
 

@@ -1,49 +1,95 @@
 //! Matrix products, cut into tasks that fit the caches.
+//!
+//! ```text
+//!              weights                   activations                  output
+//!          <--- columns --->            <-- panels -->            <-- panels -->
+//!         +-----+-----+-----+          +----+----+----+          +----+----+----+
+//! M_BLOCK |  1  |  2  |  3  |  K_BLOCK |  1 |  1 |  1 |  M_BLOCK | one task's   |
+//!         +-----+-----+-----+    x     |  2 |  2 |  2 |    =     +----+----+----+
+//!         |     |     |     |          |  3 |  3 |  3 |          |    |    |    |
+//!         +-----+-----+-----+          +----+----+----+          +----+----+----+
+//!         K_BLOCK
+//! ```
+//!
+//! A panel is 16 tokens. A task owns one block of the output: `M_BLOCK` features of up to `MAX_PANELS` panels. It takes
+//! the steps 1, 2, 3 in order. In each it unpacks one block of weights into 32-bit words (one f32, or two narrower
+//! values), and multiplies that by each of its panels.
 
 use std::cell::RefCell;
 
-use super::kernels::{Cell, Kernels, Product, for_each_cell, prefetch};
+use rayon::prelude::*;
+
+use super::activations::Activations;
+use super::buffer::grown_to;
+use super::kernels::{Kernels, OutputBlock, Product, for_each_block, prefetch};
 use super::lanes::Lanes;
-use super::matrix::{GROUP, Matrix, STRETCH};
-use super::operand::Operand;
-use super::rows::room;
+use super::matrix::{K_BLOCK, M_BLOCK, Matrix};
+use super::operand::{Converted, Operand};
 use crate::engine::architecture::Activation;
+use crate::engine::ops::Mlp;
 
 /// The most panels in a task. Their sums stay in the second-level cache, and unpacking is 2% of the work.
-pub const MAX_PANELS: usize = 40;
+const MAX_PANELS: usize = 40;
 
 thread_local! {
-    static UNPACKED: RefCell<Vec<f32>> = RefCell::new(vec![0.0; GROUP * STRETCH]);
+    static UNPACKED: RefCell<Vec<f32>> = RefCell::new(vec![0.0; M_BLOCK * K_BLOCK]);
     static GATES: RefCell<Vec<Lanes>> = const { RefCell::new(Vec::new()) };
 }
 
+/// The product of each matrix with `x`.
+pub fn project(kernels: Kernels, x: &Activations, matrices: &[&Matrix]) -> Vec<Activations> {
+    let converted = Converted::new(kernels, x.pool(), x.panels(), matrices);
+    let mut outputs: Vec<_> = matrices.iter().map(|matrix| x.with_width(matrix.rows())).collect();
+    outputs.par_iter_mut().zip(matrices).for_each(|(out, matrix)| {
+        multiply(kernels, matrix, converted.operand(matrix), &mut out.lanes);
+    });
+    outputs
+}
+
+/// `down * (activation(gate * x) * (up * x))`. The wide inner rows exist for one run of panels at a time.
+pub fn feed_forward(kernels: Kernels, x: &Activations, mlp: &Mlp<Matrix>) -> Activations {
+    let Mlp { gate, up, down, activation } = mlp;
+    let runs = x.panels().len().div_ceil(MAX_PANELS);
+    let run_length = x.panels().len().div_ceil(runs);
+    let mut out = x.with_width(down.rows());
+    for (panels, out) in x.panels().chunks(run_length).zip(out.lanes.chunks_mut(run_length * down.rows())) {
+        let mut inner = Activations::new(x.pool(), panels.count, gate.rows());
+        let input = Converted::new(kernels, x.pool(), panels, &[gate, up]);
+        gated(kernels, [(gate, input.operand(gate)), (up, input.operand(up))], *activation, &mut inner.lanes);
+        drop(input);
+        let inner = Converted::new(kernels, x.pool(), inner.panels(), &[down]);
+        multiply(kernels, down, inner.operand(down), out);
+    }
+    out
+}
+
 /// `out = matrix * input`.
-pub fn multiply(kernels: Kernels, matrix: &Matrix, input: Operand, out: &mut [Lanes]) {
-    for_each_cell(out, matrix.rows(), cell_size(matrix, input), |mut cell| fill(kernels, matrix, input, &mut cell));
+fn multiply(kernels: Kernels, matrix: &Matrix, input: Operand, out: &mut [Lanes]) {
+    for_each_block(out, matrix.rows(), block_size(matrix, input), |mut block| fill(kernels, matrix, input, &mut block));
 }
 
 /// `out = activation(gate * input) * (up * input)`, while both products are still in the cache.
-pub fn gated(kernels: Kernels, [gate, up]: [(&Matrix, Operand); 2], activation: Activation, out: &mut [Lanes]) {
-    for_each_cell(out, gate.0.rows(), cell_size(gate.0, gate.1), |mut cell| {
+fn gated(kernels: Kernels, [gate, up]: [(&Matrix, Operand); 2], activation: Activation, out: &mut [Lanes]) {
+    for_each_block(out, gate.0.rows(), block_size(gate.0, gate.1), |mut block| {
         GATES.with_borrow_mut(|gates| {
-            let gates = room(gates, cell.panels.len() * GROUP);
-            fill(kernels, gate.0, gate.1, &mut cell);
+            let gates = grown_to(gates, block.panels.len() * M_BLOCK);
+            fill(kernels, gate.0, gate.1, &mut block);
             kernels.vectorised(
                 #[inline(always)]
                 || {
-                    for (panel, gates) in gates.chunks_mut(GROUP).enumerate() {
-                        for (gate, sum) in gates.iter_mut().zip(cell.panel(panel)) {
+                    for (panel, gates) in gates.chunks_mut(M_BLOCK).enumerate() {
+                        for (gate, sum) in gates.iter_mut().zip(block.panel(panel)) {
                             *gate = sum.activate(activation);
                         }
                     }
                 },
             );
-            fill(kernels, up.0, up.1, &mut cell);
+            fill(kernels, up.0, up.1, &mut block);
             kernels.vectorised(
                 #[inline(always)]
                 || {
-                    for (panel, gates) in gates.chunks(GROUP).enumerate() {
-                        for (&gate, sum) in gates.iter().zip(cell.panel(panel)) {
+                    for (panel, gates) in gates.chunks(M_BLOCK).enumerate() {
+                        for (&gate, sum) in gates.iter().zip(block.panel(panel)) {
                             *sum = gate * *sum;
                         }
                     }
@@ -53,44 +99,48 @@ pub fn gated(kernels: Kernels, [gate, up]: [(&Matrix, Operand); 2], activation: 
     });
 }
 
-/// Equal runs of panels, as long as they can be while every thread gets a few tasks.
-fn cell_size(matrix: &Matrix, input: Operand) -> (usize, usize) {
+/// The panels and features of a task. Runs of panels are as long as they can be while every thread gets a few tasks.
+fn block_size(matrix: &Matrix, input: Operand) -> (usize, usize) {
     let panels = input.words.len();
-    let for_threads = (3 * rayon::current_num_threads()).div_ceil(matrix.rows().div_ceil(GROUP));
-    (panels.div_ceil(panels.div_ceil(MAX_PANELS).max(for_threads)).max(1), GROUP)
+    let runs_for_threads = (3 * rayon::current_num_threads()).div_ceil(matrix.rows().div_ceil(M_BLOCK));
+    let runs = panels.div_ceil(MAX_PANELS).max(runs_for_threads);
+    (panels.div_ceil(runs).max(1), M_BLOCK)
 }
 
-fn fill(kernels: Kernels, matrix: &Matrix, input: Operand, cell: &mut Cell) {
-    let (arithmetic, group) = (matrix.arithmetic, cell.features.start / GROUP);
-    let mut scales = [0.0; GROUP];
+/// One task: writes `matrix * input` to its block of the output.
+fn fill(kernels: Kernels, matrix: &Matrix, input: Operand, block: &mut OutputBlock) {
+    let arithmetic = matrix.arithmetic;
+    let m_block = block.features.start / M_BLOCK;
+    let mut weight_scales = [0.0; M_BLOCK];
     UNPACKED.with_borrow_mut(|unpacked| {
-        for (stretch, columns) in matrix.stretches().enumerate() {
+        for (k_block, columns) in matrix.k_blocks().enumerate() {
             kernels.vectorised(
                 #[inline(always)]
-                || matrix.unpack(group, &columns, unpacked, &mut scales),
+                || matrix.unpack(m_block, &columns, unpacked, &mut weight_scales),
             );
             // A quantised row may end in zeros that the input has no features for.
             let words = arithmetic.words(columns.start)..arithmetic.words(columns.end).min(input.words.width);
             let product = |panel: usize| Product {
                 arithmetic,
                 scalars: unpacked,
-                row_stride: arithmetic.words(STRETCH),
+                row_stride: arithmetic.words(K_BLOCK),
                 step_stride: 1,
                 vectors: &input.words.panel(panel)[words.clone()],
-                scales: input.scales.map(|lanes| (&scales[..], &lanes.panel(panel)[stretch])),
+                scales: input.scales.map(|scales| (&weight_scales[..], &scales.panel(panel)[k_block])),
                 live: input.words.live(panel),
-                accumulate: stretch > 0,
+                accumulate: k_block > 0,
             };
-            // The next weights come from memory a share at a time, behind this stretch's arithmetic.
-            let next = matrix.next(group, &columns);
-            let mut shares = next.chunks(next.len().div_ceil(cell.panels.len().div_ceil(2)).max(1));
-            for (index, panel) in cell.panels.clone().enumerate().step_by(2) {
-                prefetch(shares.next().unwrap_or_default());
-                if panel + 1 < cell.panels.end {
-                    let [one, other] = cell.run(index);
+            // Panels go two at a time, and each pair hides the fetching of a part of the next weights.
+            let pairs = block.panels.len().div_ceil(2);
+            let next_weights = matrix.next(m_block, &columns);
+            let mut to_prefetch = next_weights.chunks(next_weights.len().div_ceil(pairs).max(1));
+            for (index, panel) in block.panels.clone().enumerate().step_by(2) {
+                prefetch(to_prefetch.next().unwrap_or_default());
+                if panel + 1 < block.panels.end {
+                    let [one, other] = block.run(index);
                     kernels.multiply_two([(&product(panel), one), (&product(panel + 1), other)]);
                 } else {
-                    kernels.multiply(&product(panel), cell.panel(index));
+                    kernels.multiply(&product(panel), block.panel(index));
                 }
             }
         }
@@ -101,29 +151,28 @@ fn fill(kernels: Kernels, matrix: &Matrix, input: Operand, cell: &mut Cell) {
 mod tests {
     use half::bf16;
 
+    use super::super::buffer::Pool;
     use super::super::kernels::Arithmetic;
-    use super::super::operand::Converted;
-    use super::super::rows::Rows;
     use super::*;
-    use crate::engine::weights::{Format, Stored};
+    use crate::engine::weights::{StorageType, StoredMatrix};
 
-    /// Sizes that leave a remainder in every direction: rows, stretches, pairs and panels.
+    /// Sizes that leave a remainder in every direction: rows, columns, pairs and panels.
     #[test]
     fn every_arithmetic_on_every_instruction_set_gives_the_product_computed_in_f64() {
-        let (rows, columns, tokens) = (GROUP + 5, STRETCH + 45, 199);
+        let (rows, columns, tokens) = (M_BLOCK + 5, K_BLOCK + 45, 199);
         let value = |seed: usize| ((seed * seed * 7919 + seed) % 2003) as f32 / 1001.0 - 1.0;
         let weights: Vec<bf16> = (0..rows * columns).map(|i| bf16::from_f32(value(i))).collect();
-        let stored = Stored { format: Format::BF16, rows, columns, bytes: bytemuck::cast_slice(&weights).to_vec() };
+        let stored =
+            StoredMatrix { format: StorageType::BF16, rows, columns, bytes: bytemuck::cast_slice(&weights).to_vec() };
         let x = |token: usize, column: usize| value(99_000 + token * columns + column);
-        let input = Rows::from_fn(tokens, columns, |token, out| (0..columns).for_each(|c| out[c] = x(token, c)));
+        let fill = |token, out: &mut [f32]| (0..columns).for_each(|c| out[c] = x(token, c));
+        let input = Activations::from_fn(&Pool::default(), tokens, columns, fill);
 
         // Integers round each factor to within 1/4094 and 1/8190; over 301 terms that is about 0.002.
         for (arithmetic, tolerance) in [(Arithmetic::F32, 2e-5), (Arithmetic::Bf16, 2e-5), (Arithmetic::I16, 0.01)] {
             let seen = |x: f32| if arithmetic == Arithmetic::Bf16 { bf16::from_f32(x).to_f64() } else { x.into() };
             for kernels in Kernels::available() {
-                let (mut converted, mut out) = (Converted::default(), Rows::default());
-                let operand = converted.convert(kernels, input.panels(), arithmetic);
-                multiply(kernels, &Matrix::new(stored.clone(), arithmetic), operand, out.reshape(tokens, rows));
+                let out = project(kernels, &input, &[&Matrix::new(stored.clone(), arithmetic)]).remove(0);
                 for token in 0..tokens {
                     for (ours, weights) in out.row(token).zip(weights.chunks(columns)) {
                         let exact: f64 = weights.iter().enumerate().map(|(c, w)| w.to_f64() * seen(x(token, c))).sum();

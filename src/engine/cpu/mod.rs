@@ -1,12 +1,13 @@
 //! The CPU backend, in which a token's result depends on its ancestors alone, to the bit.
 
+mod activations;
 mod attention;
+mod buffer;
 mod kernels;
 mod lanes;
 mod matmul;
 mod matrix;
 mod operand;
-mod rows;
 
 use std::ops::Range;
 
@@ -14,28 +15,22 @@ pub use kernels::Kernels;
 pub use matrix::Matrix;
 use rayon::prelude::*;
 
-use self::attention::{Kv, Reaches};
+use self::activations::Activations;
+use self::attention::{Kv, PanelMask};
+use self::buffer::Pool;
 use self::kernels::Arithmetic;
 use self::lanes::{LANES, Lanes};
-use self::operand::Converted;
-use self::rows::{Panels, Rows};
 use super::Precision;
-use super::architecture::Architecture;
-use super::ops::{Mlp, Ops, Visible};
+use super::architecture::AttentionSpec;
+use super::ops::{KeysAndValues, Mlp, Ops};
 use super::pass::Chunk;
 use super::rope::Rope;
-use super::weights::{Format, Stored};
+use super::weights::{StorageType, StoredMatrix};
 use crate::Result;
 
 pub struct Cpu {
     kernels: Kernels,
     precision: Precision,
-}
-
-#[derive(Default)]
-pub struct Scratch {
-    converted: [Converted; 2],
-    inner: Rows,
 }
 
 impl Cpu {
@@ -45,7 +40,8 @@ impl Cpu {
 
     /// The speed of nothing but multiply-adds between registers, on every thread at once: the best of ten tries.
     pub fn peak_flops_per_second(&self) -> f64 {
-        let arithmetic = self.arithmetic(if self.precision == Precision::Bf16 { Format::BF16 } else { Format::Q8_0 });
+        let arithmetic =
+            self.arithmetic(if self.precision == Precision::Bf16 { StorageType::BF16 } else { StorageType::Q8_0 });
         let flops_per_word = if arithmetic == Arithmetic::F32 { 2.0 } else { 4.0 };
         let speed = |_: rayon::BroadcastContext| {
             let clock = std::time::Instant::now();
@@ -54,10 +50,10 @@ impl Cpu {
         (0..10).map(|_| rayon::broadcast(speed).iter().sum()).fold(0.0, f64::max)
     }
 
-    fn arithmetic(&self, format: Format) -> Arithmetic {
+    fn arithmetic(&self, format: StorageType) -> Arithmetic {
         match format {
             _ if self.precision == Precision::F32 => Arithmetic::F32,
-            Format::BF16 if self.kernels.has_bf16() => Arithmetic::Bf16,
+            StorageType::BF16 if self.kernels.has_bf16() => Arithmetic::Bf16,
             _ if format.is_float() => Arithmetic::F32,
             _ => Arithmetic::I16,
         }
@@ -65,9 +61,9 @@ impl Cpu {
 
     /// Runs `work`, which must be `#[inline(always)]`, on each panel of `rows` with its index.
     #[inline(always)]
-    fn for_each_panel(&self, rows: &mut Rows, work: impl Fn(usize, &mut [Lanes]) + Sync) -> Result<()> {
+    fn for_each_panel(&self, rows: &mut Activations, work: impl Fn(usize, &mut [Lanes]) + Sync) -> Result<()> {
         let width = rows.width;
-        rows.lanes_mut().par_chunks_mut(width).enumerate().with_min_len(2).for_each(|(index, panel)| {
+        rows.lanes.par_chunks_mut(width).enumerate().with_min_len(2).for_each(|(index, panel)| {
             self.kernels.vectorised(
                 #[inline(always)]
                 || work(index, panel),
@@ -78,18 +74,17 @@ impl Cpu {
 }
 
 impl Ops for Cpu {
-    type Rows = Rows;
+    type Activations = Activations;
     type Matrix = Matrix;
     type Vector = Vec<f32>;
     type Kv = Kv;
     /// Each row's cosines, then its sines.
-    type Angles = Rows;
-    type Queries = Vec<Reaches>;
-    type Scratch = Scratch;
+    type Angles = Activations;
+    type Mask = Vec<PanelMask>;
 
     const CHUNK: usize = LANES;
 
-    fn matrix(&self, stored: Stored) -> Result<Matrix> {
+    fn matrix(&self, stored: StoredMatrix) -> Result<Matrix> {
         let arithmetic = self.arithmetic(stored.format);
         Ok(Matrix::new(stored, arithmetic))
     }
@@ -98,22 +93,22 @@ impl Ops for Cpu {
         Ok(values)
     }
 
-    fn angles(&self, rope: &Rope, positions: &[usize]) -> Result<Rows> {
+    fn angles(&self, rope: &Rope, positions: &[usize]) -> Result<Activations> {
         let half = rope.frequencies.len();
-        Ok(Rows::from_fn(positions.len(), 2 * half, |row, out| {
+        Ok(Activations::from_fn(&Pool::default(), positions.len(), 2 * half, |row, out| {
             (0..half).for_each(|i| (out[i], out[half + i]) = rope.turn(positions[row], i));
         }))
     }
 
-    fn queries(&self, chunks: Vec<Chunk>, window: Option<usize>) -> Result<Vec<Reaches>> {
-        Ok(chunks.into_iter().map(|chunk| Reaches::new(chunk, window)).collect())
+    fn mask(&self, chunks: Vec<Chunk>, window: Option<usize>) -> Result<Vec<PanelMask>> {
+        Ok(chunks.into_iter().map(|chunk| PanelMask::new(chunk, window)).collect())
     }
 
-    fn upload(&self, count: usize, width: usize, fill: impl Fn(usize, &mut [f32]) + Sync) -> Result<Rows> {
-        Ok(Rows::from_fn(count, width, fill))
+    fn upload(&self, count: usize, width: usize, fill: impl Fn(usize, &mut [f32]) + Sync) -> Result<Activations> {
+        Ok(Activations::from_fn(&Pool::default(), count, width, fill))
     }
 
-    fn download(&self, rows: &Rows) -> Result<Vec<Vec<f32>>> {
+    fn download(&self, rows: &Activations) -> Result<Vec<Vec<f32>>> {
         Ok((0..rows.count).map(|row| rows.row(row).collect()).collect())
     }
 
@@ -121,14 +116,13 @@ impl Ops for Cpu {
         Ok(())
     }
 
-    fn select(&self, rows: &mut Rows, which: &[usize]) -> Result<()> {
-        *rows = Rows::from_fn(which.len(), rows.width, |row, out| {
+    fn select(&self, rows: &Activations, which: &[usize]) -> Result<Activations> {
+        Ok(Activations::from_fn(rows.pool(), which.len(), rows.width, |row, out| {
             out.iter_mut().zip(rows.row(which[row])).for_each(|(out, value)| *out = value);
-        });
-        Ok(())
+        }))
     }
 
-    fn add(&self, rows: &mut Rows, other: &Rows) -> Result<()> {
+    fn add(&self, rows: &mut Activations, other: &Activations) -> Result<()> {
         self.for_each_panel(
             rows,
             #[inline(always)]
@@ -140,7 +134,7 @@ impl Ops for Cpu {
         )
     }
 
-    fn add_bias(&self, rows: &mut Rows, bias: &Vec<f32>) -> Result<()> {
+    fn add_bias(&self, rows: &mut Activations, bias: &Vec<f32>) -> Result<()> {
         self.for_each_panel(
             rows,
             #[inline(always)]
@@ -152,10 +146,10 @@ impl Ops for Cpu {
         )
     }
 
-    fn norm(&self, rows: &Rows, weight: &Vec<f32>, epsilon: f32, out: &mut Rows) -> Result<()> {
-        out.reshape(rows.count, rows.width);
+    fn norm(&self, rows: &Activations, weight: &Vec<f32>, epsilon: f32) -> Result<Activations> {
+        let mut out = rows.with_width(rows.width);
         self.for_each_panel(
-            out,
+            &mut out,
             #[inline(always)]
             |index, out| {
                 for (x, out) in rows.panels().panel(index).chunks(weight.len()).zip(out.chunks_mut(weight.len())) {
@@ -174,16 +168,17 @@ impl Ops for Cpu {
                     }
                 }
             },
-        )
+        )?;
+        Ok(out)
     }
 
-    fn rotate(&self, rows: &mut Rows, angles: &Rows) -> Result<()> {
+    fn rotate(&self, rows: &mut Activations, head_size: usize, angles: &Activations) -> Result<()> {
         self.for_each_panel(
             rows,
             #[inline(always)]
             |index, panel| {
                 let (cosines, sines) = angles.panels().panel(index).split_at(angles.width / 2);
-                for head in panel.chunks_mut(angles.width) {
+                for head in panel.chunks_mut(head_size) {
                     let (first, second) = head.split_at_mut(cosines.len());
                     for ((x, y), (&cos, &sin)) in first.iter_mut().zip(second).zip(cosines.iter().zip(sines)) {
                         (*x, *y) = (*x * cos - *y * sin, *y * cos + *x * sin);
@@ -193,46 +188,29 @@ impl Ops for Cpu {
         )
     }
 
-    fn project(&self, rows: &Rows, outs: &mut [(&Matrix, &mut Rows)], scratch: &mut Scratch) -> Result<()> {
-        for alike in outs.chunk_by_mut(|a, b| a.0.arithmetic == b.0.arithmetic) {
-            let input = scratch.converted[0].convert(self.kernels, rows.panels(), alike[0].0.arithmetic);
-            alike.par_iter_mut().for_each(|(matrix, out)| {
-                matmul::multiply(self.kernels, matrix, input, out.reshape(rows.count, matrix.rows()));
-            });
-        }
-        Ok(())
+    fn project(&self, rows: &Activations, matrices: &[&Matrix]) -> Result<Vec<Activations>> {
+        Ok(matmul::project(self.kernels, rows, matrices))
     }
 
-    fn feed_forward(&self, rows: &Rows, mlp: &Mlp<Matrix>, out: &mut Rows, scratch: &mut Scratch) -> Result<()> {
-        let (kernels, width) = (self.kernels, rows.width);
-        let Scratch { converted: [first, second], inner } = scratch;
-        // The wide inner rows exist for one block of panels at a time.
-        let block = rows.panels().len().div_ceil(rows.panels().len().div_ceil(matmul::MAX_PANELS));
-        let blocks =
-            rows.panels().lanes.chunks(block * width).zip(out.reshape(rows.count, width).chunks_mut(block * width));
-        for (index, (lanes, out)) in blocks.enumerate() {
-            let rows = Panels { count: (rows.count - index * block * LANES).min(block * LANES), width, lanes };
-            let for_gate = first.convert(kernels, rows, mlp.gate.arithmetic);
-            let alike = mlp.up.arithmetic == mlp.gate.arithmetic;
-            let for_up = if alike { for_gate } else { second.convert(kernels, rows, mlp.up.arithmetic) };
-            let both = [(&mlp.gate, for_gate), (&mlp.up, for_up)];
-            matmul::gated(kernels, both, mlp.activation, inner.reshape(rows.count, mlp.gate.rows()));
-            matmul::multiply(kernels, &mlp.down, first.convert(kernels, inner.panels(), mlp.down.arithmetic), out);
-        }
-        Ok(())
+    fn feed_forward(&self, rows: &Activations, mlp: &Mlp<Matrix>) -> Result<Activations> {
+        Ok(matmul::feed_forward(self.kernels, rows, mlp))
     }
 
-    fn store(&self, keys: &Rows, values: &Rows, head_size: usize, out: &mut Kv) -> Result<()> {
-        out.store(keys, values, head_size);
-        Ok(())
+    fn kv(&self, keys: &Activations, values: &Activations, head_size: usize) -> Result<Kv> {
+        Ok(Kv::new(keys, values, head_size))
     }
 
-    fn slice(&self, kv: &Kv, rows: Range<usize>) -> Result<Kv> {
-        Ok(kv.slice(rows))
+    fn copy_kv(&self, kv: &Kv, rows: Range<usize>) -> Result<Kv> {
+        Ok(kv.copy(rows))
     }
 
-    fn attend(&self, shape: &Architecture, rows: &Rows, visible: Visible<Self>, out: &mut Rows) -> Result<()> {
-        attention::attend(self.kernels, shape, rows, &visible, out);
-        Ok(())
+    fn attend(
+        &self,
+        spec: &AttentionSpec,
+        queries: &Activations,
+        kv: &KeysAndValues<Self>,
+        mask: &Vec<PanelMask>,
+    ) -> Result<Activations> {
+        Ok(attention::attend(self.kernels, spec, queries, kv, mask))
     }
 }

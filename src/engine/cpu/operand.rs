@@ -2,17 +2,24 @@
 
 use rayon::prelude::*;
 
+use super::activations::{Activations, Panels};
+use super::buffer::Pool;
 use super::kernels::{Arithmetic, Kernels};
 use super::lanes::{Lanes, ROUNDER};
-use super::matrix::{ACTIVATION_RANGE, STRETCH};
-use super::rows::{Panels, Rows};
+use super::matrix::{ACTIVATION_RANGE, K_BLOCK, Matrix};
 
-/// Rows converted once for all the matrices that multiply them.
-#[derive(Default)]
-pub struct Converted {
-    words: Rows,
-    /// For integers, a scale per stretch.
-    scales: Rows,
+/// Rows that are converted once for all the matrices that multiply them.
+pub struct Converted<'a> {
+    exact: Panels<'a>,
+    /// One for each arithmetic but f32 that some matrix has.
+    narrowed: Vec<Narrowed>,
+}
+
+struct Narrowed {
+    arithmetic: Arithmetic,
+    words: Activations,
+    /// For integers, a scale for each `K_BLOCK` of features.
+    scales: Activations,
 }
 
 /// The right-hand side of a product.
@@ -22,16 +29,35 @@ pub struct Operand<'a> {
     pub scales: Option<Panels<'a>>,
 }
 
-impl Converted {
-    pub fn convert<'a>(&'a mut self, kernels: Kernels, rows: Panels<'a>, arithmetic: Arithmetic) -> Operand<'a> {
-        if arithmetic == Arithmetic::F32 {
-            return Operand { words: rows, scales: None };
+impl<'a> Converted<'a> {
+    pub fn new(kernels: Kernels, pool: &Pool, exact: Panels<'a>, matrices: &[&Matrix]) -> Self {
+        let is_needed = |arithmetic: &Arithmetic| matrices.iter().any(|matrix| matrix.arithmetic == *arithmetic);
+        let needed = [Arithmetic::Bf16, Arithmetic::I16].into_iter().filter(is_needed);
+        Self { exact, narrowed: needed.map(|arithmetic| Narrowed::new(kernels, pool, exact, arithmetic)).collect() }
+    }
+
+    /// The rows in the arithmetic of `matrix`, which is one of those that they were converted for.
+    pub fn operand(&self, matrix: &Matrix) -> Operand<'_> {
+        if matrix.arithmetic == Arithmetic::F32 {
+            return Operand { words: self.exact, scales: None };
         }
-        let (words, stretches) = (arithmetic.words(rows.width), rows.width.div_ceil(STRETCH));
-        let words = self.words.reshape(rows.count, words).par_chunks_mut(words);
-        let scales = self.scales.reshape(rows.count, stretches).par_chunks_mut(stretches);
-        (rows.lanes.par_chunks(rows.width), words, scales).into_par_iter().for_each(|(values, words, scales)| {
-            for ((values, words), scale) in values.chunks(STRETCH).zip(words.chunks_mut(STRETCH / 2)).zip(scales) {
+        let narrowed = self.narrowed.iter().find(|narrowed| narrowed.arithmetic == matrix.arithmetic);
+        let Narrowed { words, scales, .. } = narrowed.expect("the rows were converted for this matrix");
+        Operand { words: words.panels(), scales: Some(scales.panels()) }
+    }
+}
+
+impl Narrowed {
+    fn new(kernels: Kernels, pool: &Pool, exact: Panels, arithmetic: Arithmetic) -> Self {
+        let mut words = Activations::new(pool, exact.count, arithmetic.words(exact.width));
+        let mut scales = Activations::new(pool, exact.count, exact.width.div_ceil(K_BLOCK));
+        let panels = (
+            exact.lanes.par_chunks(exact.width),
+            words.lanes.par_chunks_mut(words.width),
+            scales.lanes.par_chunks_mut(scales.width),
+        );
+        panels.into_par_iter().for_each(|(values, words, scales)| {
+            for ((values, words), scale) in values.chunks(K_BLOCK).zip(words.chunks_mut(K_BLOCK / 2)).zip(scales) {
                 kernels.vectorised(
                     #[inline(always)]
                     || match arithmetic {
@@ -46,7 +72,7 @@ impl Converted {
                 );
             }
         });
-        Operand { words: self.words.panels(), scales: Some(self.scales.panels()) }
+        Self { arithmetic, words, scales }
     }
 }
 

@@ -2,8 +2,17 @@
 
 use serde_json::json;
 
-use super::{Architecture, Config, Result};
+use super::{Architecture, Config, Family, Result, plain};
 
-pub fn architecture(config: &Config) -> Result<Architecture> {
-    super::read("llama", &config.or(&json!({"max_position_embeddings": 2048})))
+pub const LLAMA: Family = Family {
+    name: "llama",
+    model_types: &["llama"],
+    gguf_name: "llama",
+    describe,
+    restate_gguf: plain::no_gguf_keys,
+    gguf_interleaves_heads: true,
+};
+
+fn describe(config: &Config) -> Result<Architecture> {
+    plain::describe(&config.or(&json!({"max_position_embeddings": 2048})))
 }

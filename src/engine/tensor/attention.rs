@@ -8,12 +8,18 @@ use candle_core::{Device, Result, Tensor};
 
 use super::Tensors;
 use crate::engine::SegmentId;
-use crate::engine::architecture::Architecture;
-use crate::engine::ops::Visible;
+use crate::engine::architecture::AttentionSpec;
+use crate::engine::ops::KeysAndValues;
 use crate::engine::pass::Chunk;
 
+/// Each is heads by tokens by features.
+pub struct Kv {
+    pub keys: Tensor,
+    pub values: Tensor,
+}
+
 /// The keys that a chunk reaches, and which of them each of its queries sees.
-pub struct Masked {
+pub struct ChunkMask {
     /// Runs of this pass's rows, or of an earlier segment's. Neighbours are joined, to launch fewer copies.
     runs: Vec<(Option<SegmentId>, Range<usize>)>,
     /// Queries by keys: 0 or minus infinity. Every query sees itself, so no row is wholly hidden.
@@ -22,7 +28,7 @@ pub struct Masked {
     clear: usize,
 }
 
-impl Masked {
+impl ChunkMask {
     pub fn new(chunk: &Chunk, window: Option<usize>, device: &Device) -> Result<Self> {
         let reaches = chunk.spans.iter().map(|span| (span, chunk.reach(span, window)));
         let reaches: Vec<_> = reaches.filter(|(_, keys)| !keys.is_empty()).collect();
@@ -50,25 +56,39 @@ impl Masked {
     }
 }
 
-pub fn attend(shape: &Architecture, rows: &Tensor, visible: &Visible<Tensors>) -> Result<Tensor> {
-    let (heads, kv_heads, size) = (shape.heads, shape.kv_heads, shape.head_size);
-    let rows = (rows * f64::from(shape.attention_scale))?;
-    let chunk = |(index, Masked { runs, mask, clear }): (usize, &Masked)| {
-        let mask = &mask.pad_with_zeros(1, *clear, 0)?;
+pub fn attend(
+    spec: &AttentionSpec,
+    queries: &Tensor,
+    kv: &KeysAndValues<Tensors>,
+    masks: &[ChunkMask],
+) -> Result<Tensor> {
+    let &AttentionSpec { heads, kv_heads, head_size, .. } = spec;
+    let queries = (queries * f64::from(spec.scale))?;
+    let mut outputs = Vec::with_capacity(masks.len());
+    for (index, ChunkMask { runs, mask, clear }) in masks.iter().enumerate() {
+        let mask = mask.pad_with_zeros(1, *clear, 0)?;
         let (count, key_count) = mask.dims2()?;
-        let gather = |part: usize| {
-            let run = |(earlier, rows): &(Option<SegmentId>, Range<usize>)| {
-                earlier.map_or(visible.current, visible.earlier)[part].get().narrow(1, rows.start, rows.len())
-            };
-            Tensor::cat(&runs.iter().map(run).collect::<Result<Vec<_>>>()?, 1)?.contiguous()
-        };
+        let Kv { keys, values } = gather(kv, runs)?;
+
         // The heads of a group become more query rows, so that their keys are never repeated.
-        let queries = rows.narrow(0, index * super::CHUNK, count)?.reshape((count, heads, size))?.transpose(0, 1)?;
-        let scores = queries.contiguous()?.reshape((kv_heads, (), size))?.matmul(&gather(0)?.t()?)?;
-        let weights =
-            candle_nn::ops::softmax_last_dim(&scores.reshape((heads, count, key_count))?.broadcast_add(mask)?)?;
-        let mixed = weights.reshape((kv_heads, (), key_count))?.matmul(&gather(1)?)?;
-        mixed.reshape((heads, count, size))?.transpose(0, 1)?.contiguous()?.reshape((count, heads * size))
-    };
-    Tensor::cat(&visible.queries.iter().enumerate().map(chunk).collect::<Result<Vec<_>>>()?, 0)
+        let queries = queries.narrow(0, index * super::CHUNK, count)?.reshape((count, heads, head_size))?;
+        let queries = queries.transpose(0, 1)?.contiguous()?.reshape((kv_heads, (), head_size))?;
+        let scores = queries.matmul(&keys.t()?)?.reshape((heads, count, key_count))?;
+        let weights = candle_nn::ops::softmax_last_dim(&scores.broadcast_add(&mask)?)?;
+        let mixed = weights.reshape((kv_heads, (), key_count))?.matmul(&values)?;
+        let by_token = mixed.reshape((heads, count, head_size))?.transpose(0, 1)?.contiguous()?;
+        outputs.push(by_token.reshape((count, heads * head_size))?);
+    }
+    Tensor::cat(&outputs, 0)
+}
+
+/// The keys and values of `runs`, one after another.
+fn gather(kv: &KeysAndValues<Tensors>, runs: &[(Option<SegmentId>, Range<usize>)]) -> Result<Kv> {
+    let (mut keys, mut values) = (Vec::new(), Vec::new());
+    for (earlier, rows) in runs {
+        let kv = earlier.map_or(&kv.current, |segment| &kv.earlier[segment.0]);
+        keys.push(kv.keys.narrow(1, rows.start, rows.len())?);
+        values.push(kv.values.narrow(1, rows.start, rows.len())?);
+    }
+    Ok(Kv { keys: Tensor::cat(&keys, 1)?.contiguous()?, values: Tensor::cat(&values, 1)?.contiguous()? })
 }

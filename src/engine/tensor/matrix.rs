@@ -6,7 +6,7 @@ use half::f16;
 
 use crate::Result;
 use crate::engine::Precision;
-use crate::engine::weights::{Format, Stored};
+use crate::engine::weights::{StorageType, StoredMatrix};
 
 pub enum Matrix {
     Dense(Tensor),
@@ -15,12 +15,12 @@ pub enum Matrix {
 }
 
 impl Matrix {
-    pub fn new(stored: Stored, precision: Precision, device: &Device) -> Result<Self> {
+    pub fn new(stored: StoredMatrix, precision: Precision, device: &Device) -> Result<Self> {
         let shape = (stored.rows, stored.columns);
         let stored = if precision == Precision::F32 { stored } else { widen_low_bits(stored) };
         let packed = match stored.format {
             _ if precision == Precision::F32 => None,
-            Format::BF16 => {
+            StorageType::BF16 => {
                 return Ok(Self::Dense(Tensor::from_raw_buffer(
                     &stored.bytes,
                     DType::BF16,
@@ -28,18 +28,22 @@ impl Matrix {
                     device,
                 )?));
             }
-            Format::Q8_0 => Some(GgmlDType::Q8_0),
-            Format::Q4_0 => Some(GgmlDType::Q4_0),
-            Format::Q4_1 => Some(GgmlDType::Q4_1),
-            Format::Q5_0 => Some(GgmlDType::Q5_0),
-            Format::Q5_1 => Some(GgmlDType::Q5_1),
-            Format::Q2_K => Some(GgmlDType::Q2K),
-            Format::Q3_K => Some(GgmlDType::Q3K),
-            Format::Q4_K => Some(GgmlDType::Q4K),
-            Format::Q5_K => Some(GgmlDType::Q5K),
-            Format::Q6_K => Some(GgmlDType::Q6K),
+            StorageType::Q8_0 => Some(GgmlDType::Q8_0),
+            StorageType::Q4_0 => Some(GgmlDType::Q4_0),
+            StorageType::Q4_1 => Some(GgmlDType::Q4_1),
+            StorageType::Q5_0 => Some(GgmlDType::Q5_0),
+            StorageType::Q5_1 => Some(GgmlDType::Q5_1),
+            StorageType::Q2_K => Some(GgmlDType::Q2K),
+            StorageType::Q3_K => Some(GgmlDType::Q3K),
+            StorageType::Q4_K => Some(GgmlDType::Q4K),
+            StorageType::Q5_K => Some(GgmlDType::Q5K),
+            StorageType::Q6_K => Some(GgmlDType::Q6K),
             // F16 is widened too: Gemma's activations overflow it.
-            Format::F32 | Format::F16 | Format::Q1_0 | Format::Q2_0(_) | Format::Affine2(_) => None,
+            StorageType::F32
+            | StorageType::F16
+            | StorageType::Q1_0
+            | StorageType::Q2_0(_)
+            | StorageType::Affine2(_) => None,
         };
         Ok(match packed {
             Some(kind) => {
@@ -61,7 +65,7 @@ impl Matrix {
 
 /// Rewrites one- and two-bit weights, which have no GPU kernel, as four-bit ones with exactly the same values.
 /// Where that cannot be done, they are left to be widened to f32.
-fn widen_low_bits(stored: Stored) -> Stored {
+fn widen_low_bits(stored: StoredMatrix) -> StoredMatrix {
     let (group, block_bytes) = stored.format.block();
     let blocks = stored.bytes.chunks(block_bytes);
     let mut bytes = Vec::new();
@@ -73,15 +77,15 @@ fn widen_low_bits(stored: Stored) -> Stored {
     };
     let two_bits = |codes: &[u8], i: usize| codes[i / 4] >> (i % 4 * 2) & 3;
     let format = match stored.format {
-        Format::Q1_0 => {
+        StorageType::Q1_0 => {
             blocks.for_each(|block| write(&block[..2], &|i| 7 + 2 * (block[2 + i / 8] >> (i % 8) & 1)));
-            Format::Q4_0
+            StorageType::Q4_0
         }
-        Format::Q2_0(_) => {
+        StorageType::Q2_0(_) => {
             blocks.for_each(|block| write(&block[..2], &|i| 7 + two_bits(&block[2..], i)));
-            Format::Q4_0
+            StorageType::Q4_0
         }
-        Format::Affine2(_) => {
+        StorageType::Affine2(_) => {
             for block in blocks {
                 let scale_and_bias: [f32; 2] = bytemuck::pod_read_unaligned(&block[..8]);
                 let header = scale_and_bias.map(f16::from_f32);
@@ -90,11 +94,11 @@ fn widen_low_bits(stored: Stored) -> Stored {
                 }
                 write(bytemuck::bytes_of(&header), &|i| two_bits(&block[8..], i));
             }
-            Format::Q4_1
+            StorageType::Q4_1
         }
         _ => return stored,
     };
-    Stored { format, bytes, ..stored }
+    StoredMatrix { format, bytes, ..stored }
 }
 
 #[test]
@@ -103,7 +107,7 @@ fn low_bit_weights_keep_their_exact_values_in_a_type_that_gpus_have() {
         let network = crate::engine::Network::open(&format!("fixtures/ternary/{model}")).unwrap();
         let stored = network.weights.tensors["layers.0.mlp.up_proj.weight"].read().unwrap();
         let widened = widen_low_bits(stored.clone());
-        assert!(matches!(widened.format, Format::Q4_0 | Format::Q4_1), "{model} became {:?}", widened.format);
+        assert!(matches!(widened.format, StorageType::Q4_0 | StorageType::Q4_1), "{model} became {:?}", widened.format);
         assert!(widened.to_f32() == stored.to_f32(), "{model} changed");
     }
 }

@@ -10,13 +10,13 @@ use std::ops::Range;
 use candle_core::{Device, Tensor};
 pub use matrix::Matrix;
 
-use self::attention::Masked;
+use self::attention::{ChunkMask, Kv};
 use super::Precision;
-use super::architecture::{Activation, Architecture};
-use super::ops::{Mlp, Ops, Visible};
+use super::architecture::{Activation, AttentionSpec};
+use super::ops::{KeysAndValues, Mlp, Ops};
 use super::pass::Chunk;
 use super::rope::Rope;
-use super::weights::Stored;
+use super::weights::StoredMatrix;
 use crate::Result;
 
 const CHUNK: usize = 256;
@@ -26,21 +26,6 @@ pub struct Tensors {
     precision: Precision,
 }
 
-/// A place for a result.
-#[derive(Default)]
-pub struct Slot(Option<Tensor>);
-
-impl Slot {
-    fn get(&self) -> &Tensor {
-        self.0.as_ref().expect("the decoder writes rows before it reads them")
-    }
-
-    fn set(&mut self, tensor: candle_core::Result<Tensor>) -> Result<()> {
-        self.0 = Some(tensor?);
-        Ok(())
-    }
-}
-
 impl Tensors {
     pub fn new(device: Device, precision: Precision) -> Self {
         Self { device, precision }
@@ -48,18 +33,16 @@ impl Tensors {
 }
 
 impl Ops for Tensors {
-    type Rows = Slot;
+    type Activations = Tensor;
     type Matrix = Matrix;
     type Vector = Tensor;
-    /// Keys and values, as heads by tokens by features.
-    type Kv = [Slot; 2];
+    type Kv = Kv;
     type Angles = (Tensor, Tensor);
-    type Queries = Vec<Masked>;
-    type Scratch = ();
+    type Mask = Vec<ChunkMask>;
 
     const CHUNK: usize = CHUNK;
 
-    fn matrix(&self, stored: Stored) -> Result<Matrix> {
+    fn matrix(&self, stored: StoredMatrix) -> Result<Matrix> {
         Matrix::new(stored, self.precision, &self.device)
     }
 
@@ -74,74 +57,83 @@ impl Ops for Tensors {
         Ok((table(cosines)?, table(sines)?))
     }
 
-    fn queries(&self, chunks: Vec<Chunk>, window: Option<usize>) -> Result<Vec<Masked>> {
-        chunks.iter().map(|chunk| Ok(Masked::new(chunk, window, &self.device)?)).collect()
+    fn mask(&self, chunks: Vec<Chunk>, window: Option<usize>) -> Result<Vec<ChunkMask>> {
+        chunks.iter().map(|chunk| Ok(ChunkMask::new(chunk, window, &self.device)?)).collect()
     }
 
-    fn upload(&self, count: usize, width: usize, fill: impl Fn(usize, &mut [f32]) + Sync) -> Result<Slot> {
+    fn upload(&self, count: usize, width: usize, fill: impl Fn(usize, &mut [f32]) + Sync) -> Result<Tensor> {
         let mut values = vec![0.0; count * width];
         values.chunks_mut(width).enumerate().for_each(|(row, out)| fill(row, out));
-        Ok(Slot(Some(Tensor::from_vec(values, (count, width), &self.device)?)))
+        Ok(Tensor::from_vec(values, (count, width), &self.device)?)
     }
 
-    fn download(&self, rows: &Slot) -> Result<Vec<Vec<f32>>> {
-        Ok(rows.get().to_vec2()?)
+    fn download(&self, x: &Tensor) -> Result<Vec<Vec<f32>>> {
+        Ok(x.to_vec2()?)
     }
 
     fn synchronize(&self) -> Result<()> {
         Ok(self.device.synchronize()?)
     }
 
-    fn select(&self, rows: &mut Slot, which: &[usize]) -> Result<()> {
-        rows.set(rows.get().index_select(&Tensor::from_iter(which.iter().map(|&row| row as u32), &self.device)?, 0))
+    fn select(&self, x: &Tensor, rows: &[usize]) -> Result<Tensor> {
+        let rows = Tensor::from_iter(rows.iter().map(|&row| row as u32), &self.device)?;
+        Ok(x.index_select(&rows, 0)?)
     }
 
-    fn add(&self, rows: &mut Slot, other: &Slot) -> Result<()> {
-        rows.set(rows.get() + other.get())
+    fn add(&self, x: &mut Tensor, other: &Tensor) -> Result<()> {
+        *x = x.add(other)?;
+        Ok(())
     }
 
-    fn add_bias(&self, rows: &mut Slot, bias: &Tensor) -> Result<()> {
-        rows.set(rows.get().broadcast_add(bias))
+    fn add_bias(&self, x: &mut Tensor, bias: &Tensor) -> Result<()> {
+        *x = x.broadcast_add(bias)?;
+        Ok(())
     }
 
-    fn norm(&self, rows: &Slot, weight: &Tensor, epsilon: f32, out: &mut Slot) -> Result<()> {
-        let stretches = rows.get().reshape(((), weight.elem_count()))?;
-        out.set(candle_nn::ops::rms_norm(&stretches, weight, epsilon)?.reshape(rows.get().shape()))
+    fn norm(&self, x: &Tensor, weight: &Tensor, epsilon: f32) -> Result<Tensor> {
+        let parts = x.reshape(((), weight.elem_count()))?;
+        Ok(candle_nn::ops::rms_norm(&parts, weight, epsilon)?.reshape(x.shape())?)
     }
 
-    fn rotate(&self, rows: &mut Slot, (cosines, sines): &(Tensor, Tensor)) -> Result<()> {
-        let (count, half) = cosines.dims2()?;
-        let heads = rows.get().reshape((1, count, (), 2 * half))?;
-        rows.set(candle_nn::rotary_emb::rope_thd(&heads, cosines, sines)?.reshape((count, ())))
+    fn rotate(&self, x: &mut Tensor, head_size: usize, (cosines, sines): &(Tensor, Tensor)) -> Result<()> {
+        let heads = x.reshape((1, x.dim(0)?, (), head_size))?;
+        *x = candle_nn::rotary_emb::rope_thd(&heads, cosines, sines)?.reshape(x.shape())?;
+        Ok(())
     }
 
-    fn project(&self, rows: &Slot, outs: &mut [(&Matrix, &mut Slot)], (): &mut ()) -> Result<()> {
-        outs.iter_mut().try_for_each(|(matrix, out)| out.set(matrix.apply(rows.get())))
+    fn project(&self, x: &Tensor, matrices: &[&Matrix]) -> Result<Vec<Tensor>> {
+        matrices.iter().map(|matrix| Ok(matrix.apply(x)?)).collect()
     }
 
-    fn feed_forward(&self, rows: &Slot, mlp: &Mlp<Matrix>, out: &mut Slot, (): &mut ()) -> Result<()> {
-        let gate = mlp.gate.apply(rows.get())?;
-        let gate = match mlp.activation {
-            Activation::Silu => gate.silu()?,
-            Activation::GeluTanh => gate.gelu()?,
-        };
-        out.set(mlp.down.apply(&(gate * mlp.up.apply(rows.get())?)?))
+    fn feed_forward(&self, x: &Tensor, mlp: &Mlp<Matrix>) -> Result<Tensor> {
+        let gate = activate(&mlp.gate.apply(x)?, mlp.activation)?;
+        Ok(mlp.down.apply(&(gate * mlp.up.apply(x)?)?)?)
     }
 
-    fn store(&self, keys: &Slot, values: &Slot, head_size: usize, out: &mut [Slot; 2]) -> Result<()> {
-        [keys.get(), values.get()].into_iter().zip(out).try_for_each(|(rows, out)| {
-            out.set(rows.reshape((rows.dim(0)?, (), head_size))?.transpose(0, 1)?.contiguous())
-        })
+    fn kv(&self, keys: &Tensor, values: &Tensor, head_size: usize) -> Result<Kv> {
+        let by_head = |x: &Tensor| x.reshape((x.dim(0)?, (), head_size))?.transpose(0, 1)?.contiguous();
+        Ok(Kv { keys: by_head(keys)?, values: by_head(values)? })
     }
 
-    fn slice(&self, kv: &[Slot; 2], rows: Range<usize>) -> Result<[Slot; 2]> {
-        // A view would keep the whole pass's buffer alive.
-        let copy =
-            |all: &Slot| all.get().narrow(1, rows.start, rows.len())?.force_contiguous().map(|part| Slot(Some(part)));
-        Ok([copy(&kv[0])?, copy(&kv[1])?])
+    fn copy_kv(&self, kv: &Kv, rows: Range<usize>) -> Result<Kv> {
+        let copy = |all: &Tensor| all.narrow(1, rows.start, rows.len())?.force_contiguous();
+        Ok(Kv { keys: copy(&kv.keys)?, values: copy(&kv.values)? })
     }
 
-    fn attend(&self, shape: &Architecture, rows: &Slot, visible: Visible<Self>, out: &mut Slot) -> Result<()> {
-        out.set(attention::attend(shape, rows.get(), &visible))
+    fn attend(
+        &self,
+        spec: &AttentionSpec,
+        queries: &Tensor,
+        kv: &KeysAndValues<Self>,
+        mask: &Vec<ChunkMask>,
+    ) -> Result<Tensor> {
+        Ok(attention::attend(spec, queries, kv, mask)?)
+    }
+}
+
+fn activate(x: &Tensor, activation: Activation) -> candle_core::Result<Tensor> {
+    match activation {
+        Activation::Silu => x.silu(),
+        Activation::GeluTanh => x.gelu(),
     }
 }

@@ -5,10 +5,10 @@ use std::io::BufRead;
 
 use serde_json::Value;
 
-use super::{Entry, Format, MAX_TENSORS};
+use super::{MAX_TENSORS, StorageType, TensorLocation};
 use crate::Result;
 use crate::engine::config::Config;
-use crate::engine::source::Blob;
+use crate::hub::ModelFile;
 
 /// Limits on a header, far above any real model's, so that a damaged count cannot exhaust memory.
 const MAX_KEYS: u64 = 1 << 16;
@@ -19,7 +19,7 @@ const MAX_DIMENSION: u64 = 1 << 24;
 
 pub struct Gguf {
     pub metadata: Config,
-    file: Blob,
+    file: ModelFile,
     tensors: Vec<TensorInfo>,
     data_start: u64,
     alignment: u64,
@@ -33,7 +33,7 @@ struct TensorInfo {
 }
 
 impl Gguf {
-    pub fn open(file: &Blob) -> Result<Self> {
+    pub fn open(file: &ModelFile) -> Result<Self> {
         let mut header = Header { file, reader: file.reader()?, position: 0, items: 0 };
         if header.number::<[u8; 4]>()? != *b"GGUF" {
             return Err(file.error("this is not a GGUF file"));
@@ -58,9 +58,9 @@ impl Gguf {
     }
 
     /// Every tensor by its GGUF name.
-    pub fn entries(&self) -> Result<BTreeMap<String, Entry>> {
+    pub fn locations(&self) -> Result<BTreeMap<String, TensorLocation>> {
         let q2_0 = self.q2_0_layout();
-        let entry = |tensor: &TensorInfo| {
+        let locate = |tensor: &TensorInfo| {
             let (name, format) = (&tensor.name, self.format(tensor, q2_0)?);
             let (rows, columns) = match tensor.dimensions[..] {
                 [columns] => (1, columns as usize),
@@ -74,38 +74,38 @@ impl Gguf {
             self.file.require(offset.saturating_add((rows * format.bytes(columns)) as u64))?;
             Ok((
                 name.clone(),
-                Entry { file: self.file.clone(), offset, format, rows, columns, scales_and_biases: None },
+                TensorLocation { file: self.file.clone(), offset, format, rows, columns, scales_and_biases: None },
             ))
         };
-        self.tensors.iter().map(entry).collect()
+        self.tensors.iter().map(locate).collect()
     }
 
-    fn format(&self, tensor: &TensorInfo, q2_0: Option<Format>) -> Result<Format> {
+    fn format(&self, tensor: &TensorInfo, q2_0: Option<StorageType>) -> Result<StorageType> {
         let unsupported = |kind: &str| {
             let (name, id) = (&tensor.name, tensor.type_id);
             self.file
                 .error(format!("{name:?} has the type {kind} ({id}), which is not supported; use Q8_0 or a K-quant"))
         };
         Ok(match tensor.type_id {
-            0 => Format::F32,
-            1 => Format::F16,
-            2 => Format::Q4_0,
-            3 => Format::Q4_1,
-            6 => Format::Q5_0,
-            7 => Format::Q5_1,
-            8 => Format::Q8_0,
-            10 => Format::Q2_K,
-            11 => Format::Q3_K,
-            12 => Format::Q4_K,
-            13 => Format::Q5_K,
-            14 => Format::Q6_K,
-            30 => Format::BF16,
-            41 => Format::Q1_0,
+            0 => StorageType::F32,
+            1 => StorageType::F16,
+            2 => StorageType::Q4_0,
+            3 => StorageType::Q4_1,
+            6 => StorageType::Q5_0,
+            7 => StorageType::Q5_1,
+            8 => StorageType::Q8_0,
+            10 => StorageType::Q2_K,
+            11 => StorageType::Q3_K,
+            12 => StorageType::Q4_K,
+            13 => StorageType::Q5_K,
+            14 => StorageType::Q6_K,
+            30 => StorageType::BF16,
+            41 => StorageType::Q1_0,
             42 => q2_0.ok_or_else(|| {
                 let doubt = "do not settle whether their groups are of 64 or 128; it may be cut off";
                 self.file.error(format!("the sizes of its Q2_0 (42) tensors {doubt}"))
             })?,
-            142 => Format::Q2_0(128),
+            142 => StorageType::Q2_0(128),
             id @ 16..=23 => {
                 let names = ["IQ2_XXS", "IQ2_XS", "IQ3_XXS", "IQ1_S", "IQ4_NL", "IQ3_S", "IQ2_S", "IQ4_XS"];
                 return Err(unsupported(names[id as usize - 16]));
@@ -120,18 +120,18 @@ impl Gguf {
     }
 
     /// Type 42 has groups of 64 in llama.cpp and of 128 in Prism's older files. Only the tensors' extents tell which.
-    fn q2_0_layout(&self) -> Option<Format> {
+    fn q2_0_layout(&self) -> Option<StorageType> {
         let data = self.file.len().ok()?.saturating_sub(self.data_start);
         let ends = self.tensors.iter().skip(1).map(|next| next.offset).chain([data]);
         let extents: Vec<_> = self.tensors.iter().zip(ends).filter(|(tensor, _)| tensor.type_id == 42).collect();
-        let fits = |format: &Format| {
+        let fits = |format: &StorageType| {
             extents.iter().all(|(tensor, end)| {
                 let weights = tensor.dimensions.iter().fold(1u64, |all, &size| all.saturating_mul(size));
                 let bytes = format.bytes(weights as usize) as u64;
                 [bytes, bytes.next_multiple_of(self.alignment)].contains(&end.saturating_sub(tensor.offset))
             })
         };
-        match [64, 128].map(Format::Q2_0).iter().filter(|format| fits(format)).collect::<Vec<_>>()[..] {
+        match [64, 128].map(StorageType::Q2_0).iter().filter(|format| fits(format)).collect::<Vec<_>>()[..] {
             [&format] => Some(format),
             _ => None,
         }
@@ -139,7 +139,7 @@ impl Gguf {
 }
 
 struct Header<'a> {
-    file: &'a Blob,
+    file: &'a ModelFile,
     reader: Box<dyn BufRead>,
     position: u64,
     items: u64,
@@ -218,12 +218,13 @@ impl Header<'_> {
 
 #[test]
 fn every_type_decodes_to_the_values_of_the_gguf_package() {
-    use super::safetensors::{float_entry, header};
-    let file = |name: &str| Blob::File(std::path::Path::new("fixtures/gguf").join(name).into());
-    let (entries, expected) = (Gguf::open(&file("types.gguf")).unwrap().entries().unwrap(), file("types.safetensors"));
-    assert_eq!(entries.len(), 15);
+    use super::safetensors::{header, locate_floats};
+    let file = |name: &str| ModelFile::OnDisk(std::path::Path::new("fixtures/gguf").join(name).into());
+    let (tensors, expected) =
+        (Gguf::open(&file("types.gguf")).unwrap().locations().unwrap(), file("types.safetensors"));
+    assert_eq!(tensors.len(), 15);
     for (name, info) in header(&expected).unwrap() {
-        let expected = float_entry(&name, &(&expected, info)).unwrap().read().unwrap().to_f32();
-        assert!(entries[&name].read().unwrap().to_f32() == expected, "{name} decodes to other values");
+        let expected = locate_floats(&name, &(&expected, info)).unwrap().read().unwrap().to_f32();
+        assert!(tensors[&name].read().unwrap().to_f32() == expected, "{name} decodes to other values");
     }
 }

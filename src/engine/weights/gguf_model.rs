@@ -1,44 +1,69 @@
 //! Restates a GGUF model in transformers' terms, so that each family is written once.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::Weights;
 use super::gguf::Gguf;
+use super::{TensorLocation, Weights};
 use crate::engine::architecture::Architecture;
 use crate::engine::config::Config;
-use crate::engine::families;
-use crate::engine::source::Blob;
+use crate::engine::families::{self, Family};
+use crate::hub::ModelFile;
 use crate::{Error, Result};
 
 /// Returns the file's architecture, its tensors and its metadata.
-pub fn read_gguf(file: Blob) -> Result<(Architecture, Weights, Config)> {
+pub fn read_gguf(file: ModelFile) -> Result<(Architecture, Weights, Config)> {
     let gguf = Gguf::open(&file)?;
-    let family: String = gguf.metadata.need("general.architecture")?;
-    if !["llama", "qwen2", "qwen3", "gemma3"].contains(&family.as_str()) {
-        return Err(families::unsupported(&family));
-    }
+    let name: String = gguf.metadata.need("general.architecture")?;
+    let family = Family::of_gguf(&name)?;
     if gguf.metadata.0["general.type"] == "adapter" {
         return Err(file.error("it is an adapter and no whole model; merge it with `llama-export-lora`"));
     }
     if gguf.metadata.get("split.count")?.unwrap_or(1) > 1 {
         return Err(file.error("it is one part of a split model; join the parts with `llama-gguf-split --merge`"));
     }
-    let mut entries = gguf.entries()?;
-    let mut shape = families::architecture(&config(&gguf.metadata, &family, !entries.contains_key("output.weight"))?)?;
-    // The converter stores Llama 3's rope scaling as a divisor for each frequency.
-    if let Some(divisors) = entries.remove("rope_freqs.weight") {
-        if divisors.rows * divisors.columns != shape.rope.frequencies.len() {
-            return Err(file.error("its rope_freqs.weight does not have one value for each frequency"));
-        }
-        shape.rope.frequencies.iter_mut().zip(divisors.read()?.to_f32()).for_each(|(frequency, by)| *frequency /= by);
+    let mut tensors = gguf.locations()?;
+    let keys = own_keys(&gguf.metadata, &name);
+    let shared = shared_config(&keys, &name, !tensors.contains_key("output.weight"))?;
+    let config = Config((family.restate_gguf)(&keys)?).or(&shared.0);
+    let mut architecture = family.architecture(&config)?;
+    if let Some(divisors) = tensors.remove("rope_freqs.weight") {
+        divide_frequencies(&mut architecture, &divisors)?;
     }
-    let tensors = entries.into_iter().map(|(name, entry)| (tensor_name(&name, shape.after_norms), entry)).collect();
-    let weights = Weights { files: vec![file], tensors, whole_norms: true, interleaved_heads: family == "llama" };
-    Ok((shape, weights, gguf.metadata))
+    let renamed = tensors.into_iter().map(|(name, tensor)| (tensor_name(&name, architecture.after_norms), tensor));
+    let weights = Weights {
+        files: vec![file],
+        tensors: renamed.collect(),
+        whole_norms: true,
+        interleaved_heads: family.gguf_interleaves_heads.then(|| config.need("head_dim")).transpose()?,
+    };
+    Ok((architecture, weights, gguf.metadata))
 }
 
-fn config(metadata: &Config, family: &str, tied: bool) -> Result<Config> {
-    let key = |key: &str| &metadata.0[format!("{family}.{key}")];
+/// The converter stores Llama 3's rope scaling as a divisor for each frequency of the layers that have no window.
+fn divide_frequencies(architecture: &mut Architecture, divisors: &TensorLocation) -> Result<()> {
+    let global = architecture.attention_mut().filter(|(_, attention)| attention.window.is_none());
+    for rope in global.filter_map(|(_, attention)| attention.rope.as_mut()) {
+        if divisors.rows * divisors.columns != rope.frequencies.len() {
+            return Err(divisors.file.error("its rope_freqs.weight does not have one value for each frequency"));
+        }
+        for (frequency, divisor) in rope.frequencies.iter_mut().zip(divisors.read()?.to_f32()) {
+            *frequency /= divisor;
+        }
+    }
+    Ok(())
+}
+
+/// The keys that start with the architecture's name, without it.
+fn own_keys(metadata: &Config, architecture: &str) -> Config {
+    let prefix = format!("{architecture}.");
+    let all = metadata.0.as_object().into_iter().flatten();
+    let own = all.filter_map(|(key, value)| Some((key.strip_prefix(&prefix)?.to_owned(), value.clone())));
+    Config(own.collect::<Map<_, _>>().into())
+}
+
+/// The keys that mean the same in every family.
+fn shared_config(keys: &Config, family: &str, tied: bool) -> Result<Config> {
+    let key = |name: &str| &keys.0[name];
     let number = |name: &str| key(name).as_f64().filter(|&value| value > 0.0);
     if number("expert_count").is_some() {
         return Err(families::unsupported(&format!("{family} with experts")));
@@ -52,7 +77,7 @@ fn config(metadata: &Config, family: &str, tied: bool) -> Result<Config> {
     if number("rope.dimension_count").is_some_and(|turned| Some(turned) != head_size) {
         return Err(Error::Model("a rope that turns only part of each head is not supported".into()));
     }
-    let (window, pattern) = (number("attention.sliding_window").is_some(), key("attention.sliding_window_pattern"));
+    let pattern = key("attention.sliding_window_pattern");
     let factor = number("rope.scaling.factor").or(number("rope.scale_linear"));
     // As in llama.cpp, a factor with no type is linear.
     let scaling = key("rope.scaling.type").as_str().or(factor.map(|_| "linear")).filter(|&kind| kind != "none");
@@ -65,7 +90,6 @@ fn config(metadata: &Config, family: &str, tied: bool) -> Result<Config> {
     }
     let layer_type = |local: &Value| if local == true { "sliding_attention" } else { "full_attention" };
     Ok(Config(json!({
-        "model_type": family,
         "tie_word_embeddings": tied,
         "num_hidden_layers": key("block_count"),
         "hidden_size": key("embedding_length"),
@@ -78,12 +102,8 @@ fn config(metadata: &Config, family: &str, tied: bool) -> Result<Config> {
         "final_logit_softcapping": number("final_logit_softcapping"),
         "is_causal": key("attention.causal"),
         "rope_theta": key("rope.freq_base"),
-        "rope_local_base_freq": key("rope.freq_base_swa"),
         "sliding_window": key("attention.sliding_window"),
-        "sliding_window_pattern": if window { pattern.as_u64() } else { Some(1) },
         "layer_types": pattern.as_array().map(|layers| layers.iter().map(layer_type).collect::<Vec<_>>()),
-        // No key holds it. Gemma 3 27B, known by its 62 layers, is the one that differs from its head size.
-        "query_pre_attn_scalar": if key("block_count") == 62 { width_per_head } else { head_size },
         "rope_scaling": {
             "rope_type": scaling,
             "factor": factor,
@@ -122,7 +142,10 @@ fn tensor_name(name: &str, after_norms: bool) -> String {
 
 #[test]
 fn no_rope_scaling_key_is_dropped_silently() {
-    let scaling = |metadata| config(&Config(metadata), "llama", true).map(|config| config.child("rope_scaling").0);
+    let scaling = |metadata| {
+        let config = shared_config(&own_keys(&Config(metadata), "llama"), "llama", true);
+        config.map(|config| config.child("rope_scaling").0)
+    };
     for key in ["llama.rope.scaling.factor", "llama.rope.scale_linear"] {
         let scaling = scaling(json!({key: 8.0})).unwrap();
         assert_eq!((&scaling["rope_type"], &scaling["factor"]), (&json!("linear"), &json!(8.0)));

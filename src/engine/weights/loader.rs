@@ -3,25 +3,35 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use super::{Stored, Weights};
+use super::{StoredMatrix, Weights};
 use crate::engine::Precision;
 use crate::engine::architecture::Architecture;
 use crate::{Error, Result};
 
+/// A matrix, and its bias if the checkpoint has one.
+pub struct LinearWeights {
+    pub matrix: StoredMatrix,
+    pub bias: Option<Vec<f32>>,
+}
+
 pub struct Loader<'a> {
     weights: &'a Weights,
-    shape: &'a Architecture,
-    precision: Precision,
+    pub architecture: &'a Architecture,
+    pub precision: Precision,
     /// The size of each tensor that has been handed out.
     loaded: RefCell<BTreeMap<String, usize>>,
 }
 
 impl<'a> Loader<'a> {
-    pub fn new(weights: &'a Weights, shape: &'a Architecture, precision: Precision) -> Self {
-        Self { weights, shape, precision, loaded: RefCell::default() }
+    pub fn new(weights: &'a Weights, architecture: &'a Architecture, precision: Precision) -> Self {
+        Self { weights, architecture, precision, loaded: RefCell::default() }
     }
 
-    pub fn matrix(&self, name: &str, rows: usize, columns: usize) -> Result<Stored> {
+    pub fn linear(&self, name: &str, rows: usize, columns: usize) -> Result<LinearWeights> {
+        Ok(LinearWeights { bias: self.bias(name, rows)?, matrix: self.matrix(name, rows, columns)? })
+    }
+
+    pub fn matrix(&self, name: &str, rows: usize, columns: usize) -> Result<StoredMatrix> {
         self.read(&format!("{name}.weight"), rows, columns, |stored| match self.precision {
             // The decoders widen exactly, so f32 needs no copy of its own.
             Precision::Native | Precision::F32 => stored,
@@ -31,11 +41,11 @@ impl<'a> Loader<'a> {
     }
 
     pub fn norm(&self, name: &str, width: usize) -> Result<Vec<f32>> {
-        let offset = if self.weights.whole_norms { 0.0 } else { self.shape.norm_offset };
+        let offset = if self.weights.whole_norms { 0.0 } else { self.architecture.norm_offset };
         Ok(self.read(&format!("{name}.weight"), 1, width, |same| same)?.to_f32().iter().map(|w| w + offset).collect())
     }
 
-    pub fn bias(&self, name: &str, width: usize) -> Result<Option<Vec<f32>>> {
+    fn bias(&self, name: &str, width: usize) -> Result<Option<Vec<f32>>> {
         let name = format!("{name}.bias");
         self.weights
             .tensors
@@ -44,17 +54,17 @@ impl<'a> Loader<'a> {
             .transpose()
     }
 
-    pub fn embedding(&self) -> Result<Stored> {
-        self.read("embed_tokens.weight", self.vocabulary(), self.shape.hidden, |same| same)
+    pub fn embedding(&self) -> Result<StoredMatrix> {
+        self.read("embed_tokens.weight", self.vocabulary(), self.architecture.hidden, |same| same)
     }
 
     /// As in transformers, a stored head that differs from the embedding counts even if the two are said to be tied.
-    pub fn untied_head(&self, embedding: &Stored) -> Result<Option<Stored>> {
+    pub fn untied_head(&self, embedding: &StoredMatrix) -> Result<Option<StoredMatrix>> {
         const NAME: &str = "lm_head.weight";
-        if self.shape.tied && !self.weights.tensors.contains_key(NAME) {
+        if self.architecture.tied && !self.weights.tensors.contains_key(NAME) {
             return Ok(None);
         }
-        let head = self.read(NAME, self.vocabulary(), self.shape.hidden, |same| same)?;
+        let head = self.read(NAME, self.vocabulary(), self.architecture.hidden, |same| same)?;
         if head == *embedding {
             self.loaded.borrow_mut().insert(NAME.into(), 0);
             return Ok(None);
@@ -68,29 +78,38 @@ impl<'a> Loader<'a> {
         match self.weights.tensors.keys().find(|name| !loaded.contains_key(*name)) {
             Some(name) => Err(Error::Model(format!(
                 "the model has the tensor {name:?}, which a {} of {} layers has no place for",
-                self.shape.family, self.shape.layers
+                self.architecture.family,
+                self.architecture.layers.len()
             ))),
             None => Ok(loaded.values().sum()),
         }
     }
 
     fn vocabulary(&self) -> usize {
-        self.weights.tensors.get("embed_tokens.weight").map_or(0, |entry| entry.rows)
+        self.weights.tensors.get("embed_tokens.weight").map_or(0, |tensor| tensor.rows)
     }
 
-    fn read(&self, name: &str, rows: usize, columns: usize, convert: impl Fn(Stored) -> Stored) -> Result<Stored> {
-        let entry = self.weights.tensors.get(name).ok_or_else(|| Error::Model(format!("the model has no {name:?}")))?;
-        if (entry.rows, entry.columns) != (rows, columns) {
-            return Err(entry.file.error(format!(
+    fn read(
+        &self,
+        name: &str,
+        rows: usize,
+        columns: usize,
+        convert: impl Fn(StoredMatrix) -> StoredMatrix,
+    ) -> Result<StoredMatrix> {
+        let tensor =
+            self.weights.tensors.get(name).ok_or_else(|| Error::Model(format!("the model has no {name:?}")))?;
+        if (tensor.rows, tensor.columns) != (rows, columns) {
+            return Err(tensor.file.error(format!(
                 "{name:?} is {} by {}, but the configuration makes it {rows} by {columns}",
-                entry.rows, entry.columns
+                tensor.rows, tensor.columns
             )));
         }
-        let mut stored = entry.read()?;
-        if self.weights.interleaved_heads && (name.contains(".q_proj.") || name.contains(".k_proj.")) {
+        let mut stored = tensor.read()?;
+        let is_rotated = name.contains(".q_proj.") || name.contains(".k_proj.");
+        if let Some(head_size) = self.weights.interleaved_heads.filter(|_| is_rotated) {
             // A bias is reordered as a column.
             stored.rows = if name.ends_with(".bias") { columns } else { rows };
-            stored.deinterleave_heads(self.shape.head_size);
+            stored.deinterleave_heads(head_size);
             stored.rows = rows;
         }
         let stored = convert(stored);

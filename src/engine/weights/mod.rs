@@ -1,22 +1,22 @@
 //! A checkpoint's tensors: where each lies, whichever kind of file holds it.
 
-mod format;
 pub mod gguf;
 mod gguf_model;
 mod loader;
 pub mod safetensors;
+mod storage_type;
 mod stored;
-pub mod untaken;
+pub mod unapplied;
 
 use std::collections::BTreeMap;
 
-pub use format::Format;
 pub use gguf_model::read_gguf;
-pub use loader::Loader;
-pub use stored::Stored;
+pub use loader::{LinearWeights, Loader};
+pub use storage_type::StorageType;
+pub use stored::StoredMatrix;
 
-use super::source::Blob;
 use crate::Result;
+use crate::hub::ModelFile;
 
 /// In one checkpoint. Gemma 3 27B has about 1,250.
 const MAX_TENSORS: usize = 1 << 16;
@@ -24,28 +24,34 @@ const MAX_TENSORS: usize = 1 << 16;
 /// Tensors under transformers' names, less the leading `model.`. None is in memory yet.
 #[derive(Debug, Default)]
 pub struct Weights {
-    pub files: Vec<Blob>,
-    pub tensors: BTreeMap<String, Entry>,
+    pub files: Vec<ModelFile>,
+    pub tensors: BTreeMap<String, TensorLocation>,
     /// The norm weights have their offset added already.
     pub whole_norms: bool,
-    /// Query and key rows are in llama.cpp's order.
-    pub interleaved_heads: bool,
+    /// Query and key rows are in llama.cpp's order, in heads of this size.
+    pub interleaved_heads: Option<usize>,
 }
 
+/// Whether a tensor is a matrix that every pass multiplies by, and so follows the precision.
+pub fn is_multiplied(name: &str, tensor: &TensorLocation) -> bool {
+    tensor.rows > 1 && !name.starts_with("embed_tokens") && !name.starts_with("lm_head")
+}
+
+/// Where one tensor lies in its file.
 #[derive(Debug, Clone)]
-pub struct Entry {
-    pub file: Blob,
+pub struct TensorLocation {
+    pub file: ModelFile,
     pub offset: u64,
-    pub format: Format,
+    pub format: StorageType,
     /// A vector is one row.
     pub rows: usize,
     pub columns: usize,
     /// MLX keeps each group's scale and bias in two more tensors.
-    pub scales_and_biases: Option<Box<[Entry; 2]>>,
+    pub scales_and_biases: Option<Box<[TensorLocation; 2]>>,
 }
 
-impl Entry {
-    pub fn read(&self) -> Result<Stored> {
+impl TensorLocation {
+    pub fn read(&self) -> Result<StoredMatrix> {
         let &Self { format, rows, columns, .. } = self;
         let bytes = match self.scales_and_biases.as_deref() {
             None => self.file.read(self.offset, rows * format.bytes(columns))?,
@@ -60,6 +66,6 @@ impl Entry {
                 bytes
             }
         };
-        Ok(Stored { format, rows, columns, bytes })
+        Ok(StoredMatrix { format, rows, columns, bytes })
     }
 }

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
-use super::{Entry, Format, MAX_TENSORS, Weights};
+use super::{MAX_TENSORS, StorageType, TensorLocation, Weights};
 use crate::engine::config::Config;
-use crate::engine::source::{Blob, Source};
+use crate::hub::{ModelFile, ModelFolder};
 use crate::{Error, Result};
 
 /// A tensor takes about 130 bytes of a header.
@@ -18,17 +18,17 @@ const INDEX: &str = "model.safetensors.index.json";
 /// Parts of a checkpoint that have no say in the logits of a text: an image encoder, and a value head from training.
 const BYSTANDERS: [&str; 3] = ["vision_tower.", "multi_modal_projector.", "v_head."];
 
-/// Indexes the text model's tensors in `source`.
-pub fn read_safetensors(source: &Source, config: &Config) -> Result<Weights> {
-    let index = read_index(source)?;
+/// Indexes the text model's tensors in `folder`.
+pub fn read_safetensors(folder: &ModelFolder, config: &Config) -> Result<Weights> {
+    let index = read_index(folder)?;
     let names =
         if index.is_empty() { [SINGLE].into() } else { BTreeSet::from_iter(index.values().map(String::as_str)) };
     if names.len() > MAX_SHARDS {
-        return Err(source
+        return Err(folder
             .need(INDEX)?
             .error(format!("it names {} files, over the limit of {MAX_SHARDS}", names.len())));
     }
-    let files = names.iter().map(|name| source.need(name)).collect::<Result<Vec<_>>>()?;
+    let files = names.iter().map(|name| folder.need(name)).collect::<Result<Vec<_>>>()?;
 
     let (mut found, mut count) = (BTreeMap::new(), 0);
     for (&shard, file) in names.iter().zip(&files) {
@@ -46,15 +46,15 @@ pub fn read_safetensors(source: &Source, config: &Config) -> Result<Weights> {
             }
         }
     }
-    let entry = |name: &str| match name
+    let locate = |name: &str| match name
         .strip_suffix(".weight")
         .map(|stem| ["scales", "biases"].map(|part| format!("{stem}.{part}")))
     {
         Some([scales, biases]) if found.contains_key(&scales) && found.contains_key(&biases) => {
-            let groups = [float_entry(&scales, &found[&scales])?, float_entry(&biases, &found[&biases])?];
-            mlx_entry(name, &found[name], groups, config)
+            let groups = [locate_floats(&scales, &found[&scales])?, locate_floats(&biases, &found[&biases])?];
+            locate_mlx(name, &found[name], groups, config)
         }
-        _ => float_entry(name, &found[name]),
+        _ => locate_floats(name, &found[name]),
     };
     let is_mlx_part = |name: &str| {
         let stem = name.strip_suffix(".scales").or(name.strip_suffix(".biases"));
@@ -67,22 +67,22 @@ pub fn read_safetensors(source: &Source, config: &Config) -> Result<Weights> {
         if !(name.ends_with(".weight") || name.ends_with(".bias")) {
             return Err(file.error(format!("it has the tensor {name:?}, which no supported model has a place for")));
         }
-        tensors.insert(name.clone(), entry(name)?);
+        tensors.insert(name.clone(), locate(name)?);
     }
     Ok(Weights { files, tensors, ..Weights::default() })
 }
 
 /// The shard of each tensor. It is empty for a checkpoint in one file, which goes first, as in transformers.
-fn read_index(source: &Source) -> Result<BTreeMap<String, String>> {
-    if source.find(SINGLE)?.is_some() {
+fn read_index(folder: &ModelFolder) -> Result<BTreeMap<String, String>> {
+    if folder.find(SINGLE)?.is_some() {
         return Ok(BTreeMap::new());
     }
-    let missing = || Error::Model(format!("{source} has no {SINGLE}; give a safetensors model or a .gguf file"));
-    source.find(INDEX)?.ok_or_else(missing)?.json()?.need("weight_map")
+    let missing = || Error::Model(format!("{folder} has no {SINGLE}; give a safetensors model or a .gguf file"));
+    Config::read(&folder.find(INDEX)?.ok_or_else(missing)?)?.need("weight_map")
 }
 
 /// Each tensor of a file, with offsets from the file's start.
-pub fn header(file: &Blob) -> Result<Vec<(String, TensorInfo)>> {
+pub fn header(file: &ModelFile) -> Result<Vec<(String, TensorInfo)>> {
     let length = u64::from_le_bytes(bytemuck::pod_read_unaligned(&file.read(0, 8)?));
     if length > MAX_HEADER {
         return Err(file.error(format!(
@@ -110,11 +110,11 @@ fn text_name(name: &str) -> Option<&str> {
     (!is_ignored).then_some(name)
 }
 
-pub fn float_entry(name: &str, (file, info): &(&Blob, TensorInfo)) -> Result<Entry> {
+pub fn locate_floats(name: &str, (file, info): &(&ModelFile, TensorInfo)) -> Result<TensorLocation> {
     let format = match info.dtype {
-        Dtype::F32 => Format::F32,
-        Dtype::F16 => Format::F16,
-        Dtype::BF16 => Format::BF16,
+        Dtype::F32 => StorageType::F32,
+        Dtype::F16 => StorageType::F16,
+        Dtype::BF16 => StorageType::BF16,
         other => return Err(file.error(format!("{name:?} has the type {other:?}; F32, F16 and BF16 are supported"))),
     };
     let (rows, columns) = match info.shape[..] {
@@ -122,7 +122,7 @@ pub fn float_entry(name: &str, (file, info): &(&Blob, TensorInfo)) -> Result<Ent
         [rows, columns] if rows * columns > 0 => (rows, columns),
         _ => return Err(file.error(format!("{name:?} has the shape {:?}, which is no matrix", info.shape))),
     };
-    Ok(Entry {
+    Ok(TensorLocation {
         file: (*file).clone(),
         offset: info.data_offsets.0 as u64,
         format,
@@ -132,7 +132,12 @@ pub fn float_entry(name: &str, (file, info): &(&Blob, TensorInfo)) -> Result<Ent
     })
 }
 
-fn mlx_entry(name: &str, (file, info): &(&Blob, TensorInfo), groups: [Entry; 2], config: &Config) -> Result<Entry> {
+fn locate_mlx(
+    name: &str,
+    (file, info): &(&ModelFile, TensorInfo),
+    groups: [TensorLocation; 2],
+    config: &Config,
+) -> Result<TensorLocation> {
     let quantization = config.child("quantization");
     let (bits, group): (usize, usize) = (quantization.need("bits")?, quantization.need("group_size")?);
     if bits != 2 || ![32, 64, 128].contains(&group) {
@@ -147,5 +152,12 @@ fn mlx_entry(name: &str, (file, info): &(&Blob, TensorInfo), groups: [Entry; 2],
         return Err(file.error(format!("{name:?} does not hold two bits for each weight that its scales cover")));
     }
     let (file, offset) = ((*file).clone(), info.data_offsets.0 as u64);
-    Ok(Entry { file, offset, format: Format::Affine2(group), rows, columns, scales_and_biases: Some(groups.into()) })
+    Ok(TensorLocation {
+        file,
+        offset,
+        format: StorageType::Affine2(group),
+        rows,
+        columns,
+        scales_and_biases: Some(groups.into()),
+    })
 }

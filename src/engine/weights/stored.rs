@@ -3,18 +3,18 @@
 use half::{bf16, f16};
 use rayon::prelude::*;
 
-use super::Format;
+use super::StorageType;
 
 /// Row after row, each a whole number of blocks.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Stored {
-    pub format: Format,
+pub struct StoredMatrix {
+    pub format: StorageType,
     pub rows: usize,
     pub columns: usize,
     pub bytes: Vec<u8>,
 }
 
-impl Stored {
+impl StoredMatrix {
     pub fn to_f32(&self) -> Vec<f32> {
         let mut values = vec![0.0; self.rows * self.columns];
         self.format.decode(&self.bytes, &mut values);
@@ -22,7 +22,7 @@ impl Stored {
     }
 
     pub fn into_bf16(self) -> Self {
-        self.convert(Format::BF16, |value, out| out.copy_from_slice(&bf16::from_f32(value[0]).to_le_bytes()))
+        self.convert(StorageType::BF16, |value, out| out.copy_from_slice(&bf16::from_f32(value[0]).to_le_bytes()))
     }
 
     /// Quantises floats as llama.cpp's Q8_0 does. Packed weights stay as they are.
@@ -30,7 +30,7 @@ impl Stored {
         if !self.format.is_float() {
             return self;
         }
-        self.convert(Format::Q8_0, |values, out| {
+        self.convert(StorageType::Q8_0, |values, out| {
             let step = f32::from_bits(values.iter().fold(0, |top, value| top.max(value.abs().to_bits()))) / 127.0;
             let inverse = if step > 0.0 { step.recip() } else { 0.0 };
             out[..2].copy_from_slice(&f16::from_f32(step).to_le_bytes());
@@ -41,7 +41,7 @@ impl Stored {
     }
 
     /// Rewrites each block of `format` through `encode`, which gets its values. Zeros fill out a row's last block.
-    fn convert(self, format: Format, encode: impl Fn(&[f32], &mut [u8]) + Sync) -> Self {
+    fn convert(self, format: StorageType, encode: impl Fn(&[f32], &mut [u8]) + Sync) -> Self {
         if format == self.format {
             return self;
         }

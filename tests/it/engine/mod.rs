@@ -4,6 +4,7 @@ mod ask;
 mod checkpoints;
 mod files;
 mod forests;
+mod oracle;
 mod parity;
 mod prompts;
 mod smollm;

@@ -4,8 +4,8 @@ use std::arch::x86_64::*;
 use std::mem::transmute;
 
 use super::Arithmetic;
-use super::tile::{self, Panels, vector};
-use crate::engine::cpu::matrix::STRETCH;
+use super::tile::{self, Products, vector};
+use crate::engine::cpu::matrix::K_BLOCK;
 
 /// One vector holds a panel's lanes. Twelve sums cover the latency of two multiply-adds a cycle. Alone, a panel needs a
 /// load for each of them, which is then the limit; two panels share those loads.
@@ -38,7 +38,7 @@ vector! { __m512, 16,
 /// # Safety
 /// As for [`tile::multiply`].
 #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
-pub unsafe fn multiply<const P: usize>(panels: Panels<P>) {
+pub unsafe fn multiply<const P: usize>(panels: Products<P>) {
     // SAFETY: the caller's promises are passed on.
     unsafe { tile::multiply::<__m512, ROWS, P, P>(panels) }
 }
@@ -46,9 +46,9 @@ pub unsafe fn multiply<const P: usize>(panels: Panels<P>) {
 /// # Safety
 /// As for [`tile::multiply`].
 #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512bf16")]
-pub unsafe fn multiply_bf16<const P: usize>(panels: Panels<P>) {
+pub unsafe fn multiply_bf16<const P: usize>(panels: Products<P>) {
     // SAFETY: the caller's promises are passed on.
-    unsafe { tile::strided::<__m512, ROWS, P, P, false>(panels, STRETCH / 2, |sum, a, b| add_bf16(sum, a, b)) }
+    unsafe { tile::strided::<__m512, ROWS, P, P, false>(panels, K_BLOCK / 2, |sum, a, b| add_bf16(sum, a, b)) }
 }
 
 #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::Lanes;
 
 /// A rectangle of a buffer of panels, which no other task can reach.
-pub struct Cell<'a> {
+pub struct OutputBlock<'a> {
     pub panels: Range<usize>,
     pub features: Range<usize>,
     buffer: &'a Buffer<'a>,
@@ -20,11 +20,11 @@ struct Buffer<'a> {
     borrow: PhantomData<&'a mut [Lanes]>,
 }
 
-// SAFETY: the pointer is used only through cells, which never overlap.
+// SAFETY: the pointer is used only through blocks, which never overlap.
 unsafe impl Sync for Buffer<'_> {}
 
-impl Cell<'_> {
-    /// The cell's features in its `index`th panel.
+impl OutputBlock<'_> {
+    /// The block's features in its `index`th panel.
     pub fn panel(&mut self, index: usize) -> &mut [Lanes] {
         let [panel] = self.run(index);
         panel
@@ -34,7 +34,7 @@ impl Cell<'_> {
     pub fn run<const P: usize>(&mut self, index: usize) -> [&mut [Lanes]; P] {
         let (first, features) = (self.panels.start + index, &self.features);
         assert!(first + P <= self.panels.end);
-        // SAFETY: the ranges are apart and inside this cell, and `for_each_cell` made the cell inside the buffer.
+        // SAFETY: the ranges are apart and inside this block, and `for_each_block` made the block inside the buffer.
         std::array::from_fn(|panel| unsafe {
             let start = self.buffer.start.add((first + panel) * self.buffer.width + features.start);
             std::slice::from_raw_parts_mut(start, features.len())
@@ -42,20 +42,20 @@ impl Cell<'_> {
     }
 }
 
-/// Cuts `buffer`, whose panels are `width` long, into cells of `panels` by `features`, and runs `work` on each.
-pub fn for_each_cell(
+/// Cuts `buffer`, whose panels are `width` long, into blocks of `panels` by `features`, and runs `work` on each.
+pub fn for_each_block(
     buffer: &mut [Lanes],
     width: usize,
     (panels, features): (usize, usize),
-    work: impl Fn(Cell) + Sync,
+    work: impl Fn(OutputBlock) + Sync,
 ) {
     let (height, across) = (buffer.len() / width, width.div_ceil(features));
     let buffer = &Buffer { start: buffer.as_mut_ptr(), width, borrow: PhantomData };
     let part = |index: usize, size: usize, end: usize| index * size..end.min((index + 1) * size);
-    (0..height.div_ceil(panels) * across).into_par_iter().with_max_len(1).for_each(|cell| {
-        work(Cell {
-            panels: part(cell / across, panels, height),
-            features: part(cell % across, features, width),
+    (0..height.div_ceil(panels) * across).into_par_iter().with_max_len(1).for_each(|block| {
+        work(OutputBlock {
+            panels: part(block / across, panels, height),
+            features: part(block % across, features, width),
             buffer,
         });
     });

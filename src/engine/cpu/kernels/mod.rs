@@ -16,7 +16,7 @@ mod plain;
 mod tile;
 mod twin;
 
-pub use disjoint::{Cell, for_each_cell};
+pub use disjoint::{OutputBlock, for_each_block};
 
 use super::lanes::Lanes;
 use crate::{Error, Result, error};

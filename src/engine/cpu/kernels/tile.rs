@@ -2,10 +2,10 @@
 
 use super::{Arithmetic, Lanes, Product};
 use crate::engine::cpu::lanes::LANES;
-use crate::engine::cpu::matrix::STRETCH;
+use crate::engine::cpu::matrix::K_BLOCK;
 
 /// Products of the same scalars, each with its output.
-pub type Panels<'a, const P: usize> = [(&'a Product<'a>, &'a mut [Lanes]); P];
+pub type Products<'a, const P: usize> = [(&'a Product<'a>, &'a mut [Lanes]); P];
 
 /// One instruction set's vector of 32-bit words. Every method needs a processor that has the set.
 pub trait Vector: Copy {
@@ -27,7 +27,7 @@ pub trait Vector: Copy {
 /// # Safety
 /// As for `tiles`.
 #[inline(always)]
-pub unsafe fn multiply<V: Vector, const ROWS: usize, const N: usize, const P: usize>(panels: Panels<P>) {
+pub unsafe fn multiply<V: Vector, const ROWS: usize, const N: usize, const P: usize>(panels: Products<P>) {
     // SAFETY: the caller's promises are passed on.
     unsafe {
         let (integer, float) = (
@@ -37,13 +37,13 @@ pub unsafe fn multiply<V: Vector, const ROWS: usize, const N: usize, const P: us
             |sum: V, a, b| sum.add_f32(a, b),
         );
         match panels[0].0.arithmetic {
-            Arithmetic::I16 => strided::<V, ROWS, N, P, true>(panels, STRETCH / 2, integer),
+            Arithmetic::I16 => strided::<V, ROWS, N, P, true>(panels, K_BLOCK / 2, integer),
             // Attention reads its values down their columns, and most heads are 64 or 128 wide.
             _ => match (P, panels[0].0.row_stride, panels[0].0.step_stride) {
                 (1, 1, step) => tiles::<V, ROWS, N, P, false>(panels, (1, step), float),
                 (1, 64, 1) => tiles::<V, ROWS, N, P, false>(panels, (64, 1), float),
                 (1, 128, 1) => tiles::<V, ROWS, N, P, false>(panels, (128, 1), float),
-                _ => strided::<V, ROWS, N, P, false>(panels, STRETCH, float),
+                _ => strided::<V, ROWS, N, P, false>(panels, K_BLOCK, float),
             },
         }
     }
@@ -55,7 +55,7 @@ pub unsafe fn multiply<V: Vector, const ROWS: usize, const N: usize, const P: us
 /// As for `tiles`.
 #[inline(always)]
 pub unsafe fn strided<V: Vector, const ROWS: usize, const N: usize, const P: usize, const INTEGER: bool>(
-    panels: Panels<P>,
+    panels: Products<P>,
     usual: usize,
     add: impl Fn(V, V, V) -> V + Copy,
 ) {
@@ -75,7 +75,7 @@ pub unsafe fn strided<V: Vector, const ROWS: usize, const N: usize, const P: usi
 /// holds a scalar for every row and step.
 #[inline(always)]
 unsafe fn tiles<V: Vector, const ROWS: usize, const N: usize, const P: usize, const INTEGER: bool>(
-    mut panels: Panels<P>,
+    mut panels: Products<P>,
     strides: (usize, usize),
     add: impl Fn(V, V, V) -> V + Copy,
 ) {
@@ -98,7 +98,7 @@ unsafe fn tiles<V: Vector, const ROWS: usize, const N: usize, const P: usize, co
 #[inline(always)]
 #[allow(clippy::needless_range_loop, reason = "constant index loops are what keeps the sums in registers")]
 unsafe fn tile<V: Vector, const ROWS: usize, const N: usize, const P: usize, const INTEGER: bool>(
-    panels: &mut Panels<P>,
+    panels: &mut Products<P>,
     (row_stride, step_stride): (usize, usize),
     first: usize,
     add: impl Fn(V, V, V) -> V,

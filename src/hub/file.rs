@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::engine::config::Config;
+use crate::hash::Hasher;
 use crate::{Error, Result};
 
 /// The largest text files of real models are Gemma 3's: a tokenizer of 33 MB, and 1.2 MB of its settings.
@@ -14,23 +14,23 @@ const MAX_TOKENIZER: u64 = 256 << 20;
 const MAX_TEXT: u64 = 16 << 20;
 
 #[derive(Debug, Clone)]
-pub enum Blob {
-    File(Arc<Path>),
+pub enum ModelFile {
+    OnDisk(Arc<Path>),
     BuiltIn(&'static [u8]),
 }
 
-impl Blob {
+impl ModelFile {
     /// An error that names this file.
     pub fn error(&self, what: impl Display) -> Error {
         match self {
-            Self::File(path) => Error::Model(format!("{}: {what}", path.display())),
+            Self::OnDisk(path) => Error::Model(format!("{}: {what}", path.display())),
             Self::BuiltIn(_) => Error::Model(format!("a built-in model: {what}")),
         }
     }
 
     pub fn len(&self) -> Result<u64> {
         match self {
-            Self::File(path) => Ok(path.metadata().map_err(Error::file(path))?.len()),
+            Self::OnDisk(path) => Ok(path.metadata().map_err(Error::file(path))?.len()),
             Self::BuiltIn(bytes) => Ok(bytes.len() as u64),
         }
     }
@@ -47,7 +47,7 @@ impl Blob {
 
     pub fn reader(&self) -> Result<Box<dyn BufRead>> {
         Ok(match self {
-            Self::File(path) => {
+            Self::OnDisk(path) => {
                 Box::new(BufReader::with_capacity(1 << 20, File::open(path).map_err(Error::file(path))?))
             }
             Self::BuiltIn(bytes) => Box::new(*bytes),
@@ -57,7 +57,7 @@ impl Blob {
     pub fn read(&self, offset: u64, length: usize) -> Result<Vec<u8>> {
         self.require(offset.saturating_add(length as u64))?;
         match self {
-            Self::File(path) => {
+            Self::OnDisk(path) => {
                 let mut bytes = Vec::new();
                 let refused = |_| self.error(format!("there is no memory left for a tensor of {length} bytes"));
                 bytes.try_reserve_exact(length).map_err(refused)?;
@@ -89,8 +89,13 @@ impl Blob {
         }
         std::io::read_to_string(self.reader()?.take(most)).map_err(|error| self.error(error))
     }
+}
 
-    pub fn json(&self) -> Result<Config> {
-        serde_json::from_str(self.text()?.trim_start_matches('\u{feff}')).map(Config).map_err(|error| self.error(error))
+/// The SHA-256 of `files`, one after another.
+pub fn hash_files<'a>(files: impl IntoIterator<Item = &'a ModelFile>) -> Result<String> {
+    let mut hasher = Hasher::default();
+    for file in files {
+        hasher.read(file.reader()?).map_err(|error| file.error(error))?;
     }
+    Ok(hasher.finish())
 }

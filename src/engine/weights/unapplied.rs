@@ -2,13 +2,13 @@
 
 use super::Weights;
 use crate::engine::config::Config;
-use crate::engine::source::Source;
+use crate::hub::ModelFolder;
 use crate::{Error, Result};
 
 /// Refuses what `config.json` or a file beside it asks for, before any weight is downloaded.
-pub fn check_settings(source: &Source, config: &Config) -> Result<()> {
-    let refuse = |why: &str| Err(Error::Model(format!("{source} {why}")));
-    check_no_adapter(source)?;
+pub fn check_settings(folder: &ModelFolder, config: &Config) -> Result<()> {
+    let refuse = |why: &str| Err(Error::Model(format!("{folder} {why}")));
+    check_no_adapter(folder)?;
     // MLX writes its own `quantization` under both names.
     if config.has("quantization_config") && !config.has("quantization") {
         return refuse("has a quantization_config, which is not supported; use the original weights or a GGUF file");
@@ -32,10 +32,10 @@ pub fn check_settings(source: &Source, config: &Config) -> Result<()> {
 }
 
 /// Transformers applies an adapter that lies beside the weights.
-pub fn check_no_adapter(source: &Source) -> Result<()> {
-    match source.find("adapter_config.json")? {
+pub fn check_no_adapter(folder: &ModelFolder) -> Result<()> {
+    match folder.find("adapter_config.json")? {
         Some(_) => Err(Error::Model(format!(
-            "{source} holds an adapter (adapter_config.json), which is not applied; merge it into the weights, as \
+            "{folder} holds an adapter (adapter_config.json), which is not applied; merge it into the weights, as \
              PEFT's merge_and_unload does, and save those in a folder of their own"
         ))),
         None => Ok(()),
@@ -44,7 +44,7 @@ pub fn check_no_adapter(source: &Source) -> Result<()> {
 
 /// A bias is applied wherever there is one, so the tensors must be those that transformers would look for.
 pub fn check_biases(weights: &Weights, family: &str, config: &Config) -> Result<()> {
-    let config = if config.has("text_config") { &config.child("text_config") } else { config };
+    let config = config.text_model();
     let is_on = |key: &str| config.0[key] == true;
     for stem in weights.tensors.keys().filter_map(|name| name.strip_suffix("_proj.weight")) {
         let (is_expected, key) = match (family, stem.contains(".self_attn.")) {

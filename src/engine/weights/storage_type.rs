@@ -6,7 +6,7 @@ use half::slice::HalfFloatSliceExt;
 /// A storage type. All but the floats hold a row in blocks of equal size.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[allow(non_camel_case_types, clippy::upper_case_acronyms, reason = "these are the names that users know")]
-pub enum Format {
+pub enum StorageType {
     F32,
     F16,
     BF16,
@@ -27,7 +27,7 @@ pub enum Format {
     Affine2(usize),
 }
 
-impl Format {
+impl StorageType {
     /// The weights and the bytes in one block.
     #[inline(always)]
     pub fn block(self) -> (usize, usize) {

@@ -3,7 +3,7 @@
 use indicatif::HumanBytes;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
-use super::weights::{Entry, Format};
+use super::weights::{StorageType, TensorLocation, is_multiplied};
 use super::{Backend, Device, Network, Precision};
 
 impl Network {
@@ -11,43 +11,43 @@ impl Network {
     pub(crate) fn memory_warning(&self, precision: Precision, device: Device) -> Option<String> {
         // A CUDA device has memory of its own, and says when that runs out.
         let device = Backend::open(device).ok().filter(|backend| backend.device != Device::Cuda)?.device;
-        let (needed, (room, place)) = (self.loaded_bytes(precision, device), room()?);
+        let (needed, (free, place)) = (self.loaded_bytes(precision, device), free_memory()?);
         let int8 = self.loaded_bytes(Precision::Int8, device);
-        let cure = match int8 < room {
+        let cure = match int8 < free {
             true => format!("in the precision int8 they take {}", HumanBytes(int8)),
             false => "use a smaller model or a quantised GGUF file".to_owned(),
         };
-        (needed > room).then(|| {
+        (needed > free).then(|| {
             format!(
                 "the weights of {} take {}, and only {} is free {place}, so the system may kill isolab; {cure}",
-                self.source,
+                self.folder,
                 HumanBytes(needed),
-                HumanBytes(room),
+                HumanBytes(free),
             )
         })
     }
 
     /// The weights alone: a request's keys and values come on top.
     fn loaded_bytes(&self, precision: Precision, device: Device) -> u64 {
-        let bytes = |(name, entry): (&String, &Entry)| {
-            let format = match (precision, entry.format) {
-                (_, stored) if !name.ends_with("_proj.weight") => stored,
-                (Precision::Bf16, _) => Format::BF16,
-                (Precision::Int8, stored) if stored.is_float() => Format::Q8_0,
+        let bytes = |(name, tensor): (&String, &TensorLocation)| {
+            let format = match (precision, tensor.format) {
+                (_, stored) if !is_multiplied(name, tensor) => stored,
+                (Precision::Bf16, _) => StorageType::BF16,
+                (Precision::Int8, stored) if stored.is_float() => StorageType::Q8_0,
                 (_, stored) if device == Device::Cpu => stored,
-                (Precision::F32, _) | (_, Format::F16) => Format::F32,
-                (_, Format::Q1_0 | Format::Q2_0(_)) => Format::Q4_0,
-                (_, Format::Affine2(_)) => Format::Q4_1,
+                (Precision::F32, _) | (_, StorageType::F16) => StorageType::F32,
+                (_, StorageType::Q1_0 | StorageType::Q2_0(_)) => StorageType::Q4_0,
+                (_, StorageType::Affine2(_)) => StorageType::Q4_1,
                 (_, stored) => stored,
             };
-            (entry.rows * format.bytes(entry.columns.next_multiple_of(format.block().0))) as u64
+            (tensor.rows * format.bytes(tensor.columns.next_multiple_of(format.block().0))) as u64
         };
         self.weights.tensors.iter().map(bytes).fold(0, u64::saturating_add)
     }
 }
 
 /// The free bytes, and what bounds them. Cached files count as free, since the system gives them up.
-fn room() -> Option<(u64, &'static str)> {
+fn free_memory() -> Option<(u64, &'static str)> {
     let (mut system, own) = (System::new(), sysinfo::get_current_pid().ok()?);
     system.refresh_memory();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, ProcessRefreshKind::nothing());

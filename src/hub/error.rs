@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use super::{Address, settings};
+use crate::observer;
 
 const ATTEMPTS: u32 = 3;
 /// The hub counts requests in windows of five minutes.
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 #[derive(Debug)]
-pub enum Failure {
+pub enum HubError {
     /// The revision has no such file. It holds the revision's commit, if the reply gave it.
     NoFile(Option<String>),
     NoRevision,
@@ -33,7 +34,7 @@ pub enum Failure {
     Unsaved(std::io::Error),
 }
 
-impl Failure {
+impl HubError {
     /// The wait before `attempt`, counted from 1, if this failure may pass.
     fn wait_before(&self, attempt: u32) -> Option<Duration> {
         let backoff = Duration::from_secs((attempt - 1).into());
@@ -87,7 +88,7 @@ impl Failure {
 }
 
 /// Calls `attempt` until it succeeds, fails for good, or has been called three times.
-pub fn with_retries<T>(file: &str, mut attempt: impl FnMut() -> Result<T, Failure>) -> Result<T, Failure> {
+pub fn with_retries<T>(file: &str, mut attempt: impl FnMut() -> Result<T, HubError>) -> Result<T, HubError> {
     let mut next = 2;
     loop {
         let failure = match attempt() {
@@ -95,9 +96,10 @@ pub fn with_retries<T>(file: &str, mut attempt: impl FnMut() -> Result<T, Failur
             Err(failure) => failure,
         };
         let Some(wait) = failure.wait_before(next) else { return Err(failure) };
-        let what = if let Failure::Status(status, _) = failure { &format!("met status {status}") } else { "broke off" };
+        let what =
+            if let HubError::Status(status, _) = failure { &format!("met status {status}") } else { "broke off" };
         let when = if wait.is_zero() { String::new() } else { format!(" in {} s", wait.as_secs_f64().ceil()) };
-        eprintln!("the download of {file} {what}; starting attempt {next} of {ATTEMPTS}{when}");
+        observer::notice(format_args!("the download of {file} {what}; starting attempt {next} of {ATTEMPTS}{when}"));
         std::thread::sleep(wait);
         next += 1;
     }

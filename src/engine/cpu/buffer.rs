@@ -1,0 +1,62 @@
+//! Working memory that one layer hands on to the next, so that a pass asks the system for it only once.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::lanes::Lanes;
+
+/// The buffers of one pass that are not in use. They are freed with the last one that is.
+#[derive(Clone, Default)]
+pub struct Pool(Arc<Mutex<Vec<Vec<Lanes>>>>);
+
+/// Memory that goes back to its pool when it is dropped.
+pub struct Buffer {
+    lanes: Vec<Lanes>,
+    length: usize,
+    pub pool: Pool,
+}
+
+impl Pool {
+    /// A buffer of `length`, which holds whatever its last user left.
+    pub fn take(&self, length: usize) -> Buffer {
+        let mut free = self.lock();
+        // Of those that fit best, the one that came back last is the likeliest to be in a cache.
+        let fitting = (0..free.len()).rev().filter(|&index| (length..=2 * length).contains(&free[index].len()));
+        let reused = fitting.min_by_key(|&index| free[index].len()).map(|index| free.remove(index));
+        drop(free);
+        let lanes = reused.unwrap_or_else(|| vec![Lanes::default(); length]);
+        Buffer { lanes, length, pool: self.clone() }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Vec<Vec<Lanes>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        self.pool.lock().push(std::mem::take(&mut self.lanes));
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [Lanes];
+
+    fn deref(&self) -> &[Lanes] {
+        &self.lanes[..self.length]
+    }
+}
+
+impl DerefMut for Buffer {
+    fn deref_mut(&mut self) -> &mut [Lanes] {
+        &mut self.lanes[..self.length]
+    }
+}
+
+/// The first `length` items of a thread's own buffer, which grows as needed and is never cleared.
+pub fn grown_to<T: Clone + Default>(buffer: &mut Vec<T>, length: usize) -> &mut [T] {
+    if buffer.len() < length {
+        buffer.resize(length, T::default());
+    }
+    &mut buffer[..length]
+}

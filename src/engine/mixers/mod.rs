@@ -1,0 +1,28 @@
+//! Mixers: the part of a layer through which a token learns of its ancestors.
+//!
+//! A mixer owns its weights, its forward step, and the state that a segment leaves for its branches.
+
+mod attention;
+
+use self::attention::Attention;
+use super::architecture::MixerSpec;
+use super::context::PassContext;
+use super::ops::Ops;
+use super::weights::Loader;
+use crate::Result;
+
+pub trait Mixer<O: Ops>: Send + Sync {
+    /// Mixes the normed rows `x`, and keeps the state of each segment in `context.kept`.
+    /// It takes the rows of `context.inputs`, and gives those of `context.outputs`.
+    fn forward(&self, x: &O::Activations, context: &mut PassContext<O>) -> Result<O::Activations>;
+
+    /// Keeps the same states, where no output is wanted.
+    fn keep_states(&self, x: &O::Activations, context: &mut PassContext<O>) -> Result<()>;
+}
+
+/// The mixer of the layer numbered `layer`.
+pub fn load<O: Ops>(ops: &O, weights: &Loader, layer: usize) -> Result<Box<dyn Mixer<O>>> {
+    Ok(match &weights.architecture.layers[layer].mixer {
+        MixerSpec::Attention(spec) => Box::new(Attention::load(ops, weights, layer, spec)?),
+    })
+}
