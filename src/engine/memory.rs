@@ -37,6 +37,7 @@ impl Network {
                 (_, stored) if device == Device::Cpu => stored,
                 (Precision::F32, _) | (_, StorageType::F16) => StorageType::F32,
                 (_, StorageType::Q1_0 | StorageType::Q2_0(_)) => StorageType::Q4_0,
+                (_, StorageType::IQ4_NL | StorageType::IQ4_XS) => StorageType::Q8_0,
                 (_, StorageType::Affine2(_)) => StorageType::Q4_1,
                 (_, stored) => stored,
             };

@@ -35,7 +35,7 @@ impl Network {
                 Err(Error::Model(format!("{model} is one file of a checkpoint; give its folder")))
             }
             (folder, Some(file)) => {
-                let (architecture, weights, metadata) = read_gguf(folder.need(&file)?)?;
+                let (architecture, weights, metadata) = read_gguf(&folder, &file)?;
                 Ok((Self { architecture, weights, folder, config: String::new() }, Some(metadata)))
             }
         }

@@ -9,7 +9,7 @@ from llama_source import LlamaSource, argument_parser
 from numpy.typing import NDArray
 from safetensors.numpy import save_file
 
-TYPES = "F32 F16 BF16 Q8_0 Q4_0 Q4_1 Q5_0 Q5_1 Q2_K Q3_K Q4_K Q5_K Q6_K Q1_0 Q2_0"
+TYPES = "F32 F16 BF16 Q8_0 Q4_0 Q4_1 Q5_0 Q5_1 Q2_K Q3_K Q4_K Q5_K Q6_K Q1_0 Q2_0 IQ4_NL IQ4_XS"
 ROWS, COLUMNS = 3, 512
 
 

@@ -32,6 +32,8 @@ def main() -> None:
             if name == "gemma3":
                 fold_score_scale(checkpoint)
             llama.convert(checkpoint, FIXTURES / "gguf" / f"{name}.gguf", "--outtype", "bf16", family=name)
+    in_parts = ("--outtype", "bf16", "--split-max-tensors", "10")
+    llama.convert(FIXTURES / "tiny/llama", FIXTURES / "gguf/parts/llama.gguf", *in_parts, family="llama")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ use half::f16;
 
 use crate::Result;
 use crate::engine::Precision;
-use crate::engine::weights::{StorageType, StoredMatrix};
+use crate::engine::weights::{StorageType, StoredMatrix, iq4_levels, iq4_xs_run};
 
 pub enum Matrix {
     Dense(Tensor),
@@ -17,7 +17,7 @@ pub enum Matrix {
 impl Matrix {
     pub fn new(stored: StoredMatrix, precision: Precision, device: &Device) -> Result<Self> {
         let shape = (stored.rows, stored.columns);
-        let stored = if precision == Precision::F32 { stored } else { widen_low_bits(stored) };
+        let stored = if precision == Precision::F32 { stored } else { widen_iq4(widen_low_bits(stored)) };
         let packed = match stored.format {
             _ if precision == Precision::F32 => None,
             StorageType::BF16 => {
@@ -39,11 +39,7 @@ impl Matrix {
             StorageType::Q5_K => Some(GgmlDType::Q5K),
             StorageType::Q6_K => Some(GgmlDType::Q6K),
             // F16 is widened too: Gemma's activations overflow it.
-            StorageType::F32
-            | StorageType::F16
-            | StorageType::Q1_0
-            | StorageType::Q2_0(_)
-            | StorageType::Affine2(_) => None,
+            _ => None,
         };
         Ok(match packed {
             Some(kind) => {
@@ -99,6 +95,40 @@ fn widen_low_bits(stored: StoredMatrix) -> StoredMatrix {
         _ => return stored,
     };
     StoredMatrix { format, bytes, ..stored }
+}
+
+/// Rewrites IQ4 weights, which have no GPU kernel either, as Q8_0 with the same levels. IQ4_NL keeps its exact values.
+/// The scales of IQ4_XS are rounded to f16.
+fn widen_iq4(stored: StoredMatrix) -> StoredMatrix {
+    let blocks = stored.bytes.chunks(stored.format.block().1);
+    let mut bytes = Vec::new();
+    let mut write = |scale: &[u8], codes: &[u8]| {
+        bytes.extend_from_slice(scale);
+        bytes.extend(iq4_levels(codes).map(i8::cast_unsigned));
+    };
+    match stored.format {
+        StorageType::IQ4_NL => blocks.for_each(|block| write(&block[..2], &block[2..])),
+        StorageType::IQ4_XS => {
+            for (scale, codes) in blocks.flat_map(|block| (0..8).map(|run| iq4_xs_run(block, run))) {
+                write(&f16::from_f32(scale).to_le_bytes(), codes);
+            }
+        }
+        _ => return stored,
+    }
+    StoredMatrix { format: StorageType::Q8_0, bytes, ..stored }
+}
+
+#[test]
+fn iq4_weights_become_q8_0_within_the_rounding_of_a_scale() {
+    let file = crate::hub::ModelFile::OnDisk(std::path::Path::new("fixtures/gguf/types.gguf").into());
+    let tensors = crate::engine::weights::gguf::Gguf::open(&file).unwrap().locations().unwrap();
+    for (name, rounding) in [("IQ4_NL", 0.0), ("IQ4_XS", 1.0 / 2048.0)] {
+        let stored = tensors[name].read().unwrap();
+        let widened = widen_iq4(stored.clone());
+        assert_eq!(widened.format, StorageType::Q8_0);
+        let is_close = |(new, old): (f32, f32)| (new - old).abs() <= rounding * old.abs();
+        assert!(widened.to_f32().into_iter().zip(stored.to_f32()).all(is_close), "{name} changed");
+    }
 }
 
 #[test]

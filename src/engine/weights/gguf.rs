@@ -19,7 +19,7 @@ const MAX_DIMENSION: u64 = 1 << 24;
 
 pub struct Gguf {
     pub metadata: Config,
-    file: ModelFile,
+    pub file: ModelFile,
     tensors: Vec<TensorInfo>,
     data_start: u64,
     alignment: u64,
@@ -83,8 +83,9 @@ impl Gguf {
     fn format(&self, tensor: &TensorInfo, q2_0: Option<StorageType>) -> Result<StorageType> {
         let unsupported = |kind: &str| {
             let (name, id) = (&tensor.name, tensor.type_id);
-            self.file
-                .error(format!("{name:?} has the type {kind} ({id}), which is not supported; use Q8_0 or a K-quant"))
+            self.file.error(format!(
+                "{name:?} has the type {kind} ({id}), which is not supported; use a file in Q8_0, Q4_K_M or IQ4_XS"
+            ))
         };
         Ok(match tensor.type_id {
             0 => StorageType::F32,
@@ -99,6 +100,8 @@ impl Gguf {
             12 => StorageType::Q4_K,
             13 => StorageType::Q5_K,
             14 => StorageType::Q6_K,
+            20 => StorageType::IQ4_NL,
+            23 => StorageType::IQ4_XS,
             30 => StorageType::BF16,
             41 => StorageType::Q1_0,
             42 => q2_0.ok_or_else(|| {
@@ -106,10 +109,12 @@ impl Gguf {
                 self.file.error(format!("the sizes of its Q2_0 (42) tensors {doubt}"))
             })?,
             142 => StorageType::Q2_0(128),
-            id @ 16..=23 => {
-                let names = ["IQ2_XXS", "IQ2_XS", "IQ3_XXS", "IQ1_S", "IQ4_NL", "IQ3_S", "IQ2_S", "IQ4_XS"];
-                return Err(unsupported(names[id as usize - 16]));
-            }
+            16 => return Err(unsupported("IQ2_XXS")),
+            17 => return Err(unsupported("IQ2_XS")),
+            18 => return Err(unsupported("IQ3_XXS")),
+            19 => return Err(unsupported("IQ1_S")),
+            21 => return Err(unsupported("IQ3_S")),
+            22 => return Err(unsupported("IQ2_S")),
             29 => return Err(unsupported("IQ1_M")),
             34 => return Err(unsupported("TQ1_0")),
             35 => return Err(unsupported("TQ2_0")),
@@ -222,7 +227,7 @@ fn every_type_decodes_to_the_values_of_the_gguf_package() {
     let file = |name: &str| ModelFile::OnDisk(std::path::Path::new("fixtures/gguf").join(name).into());
     let (tensors, expected) =
         (Gguf::open(&file("types.gguf")).unwrap().locations().unwrap(), file("types.safetensors"));
-    assert_eq!(tensors.len(), 15);
+    assert_eq!(tensors.len(), 17);
     for (name, info) in header(&expected).unwrap() {
         let expected = locate_floats(&name, &(&expected, info)).unwrap().read().unwrap().to_f32();
         assert!(tensors[&name].read().unwrap().to_f32() == expected, "{name} decodes to other values");

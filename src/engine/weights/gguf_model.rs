@@ -2,26 +2,23 @@
 
 use serde_json::{Map, Value, json};
 
-use super::gguf::Gguf;
+use super::gguf_parts::{open_first, read_parts};
 use super::{TensorLocation, Weights};
 use crate::engine::architecture::Architecture;
 use crate::engine::config::Config;
 use crate::engine::families::{self, Family};
-use crate::hub::ModelFile;
+use crate::hub::ModelFolder;
 use crate::{Error, Result};
 
-/// Returns the file's architecture, its tensors and its metadata.
-pub fn read_gguf(file: ModelFile) -> Result<(Architecture, Weights, Config)> {
-    let gguf = Gguf::open(&file)?;
+/// Returns the architecture, the tensors and the metadata of the model in `file`, or that starts there.
+pub fn read_gguf(folder: &ModelFolder, file: &str) -> Result<(Architecture, Weights, Config)> {
+    let gguf = open_first(folder, file)?;
     let name: String = gguf.metadata.need("general.architecture")?;
     let family = Family::of_gguf(&name)?;
     if gguf.metadata.0["general.type"] == "adapter" {
-        return Err(file.error("it is an adapter and no whole model; merge it with `llama-export-lora`"));
+        return Err(gguf.file.error("it is an adapter and no whole model; merge it with `llama-export-lora`"));
     }
-    if gguf.metadata.get("split.count")?.unwrap_or(1) > 1 {
-        return Err(file.error("it is one part of a split model; join the parts with `llama-gguf-split --merge`"));
-    }
-    let mut tensors = gguf.locations()?;
+    let (files, mut tensors) = read_parts(folder, file, &gguf)?;
     let keys = own_keys(&gguf.metadata, &name);
     let shared = shared_config(&keys, &name, !tensors.contains_key("output.weight"))?;
     let config = Config((family.restate_gguf)(&keys)?).or(&shared.0);
@@ -31,7 +28,7 @@ pub fn read_gguf(file: ModelFile) -> Result<(Architecture, Weights, Config)> {
     }
     let renamed = tensors.into_iter().map(|(name, tensor)| (tensor_name(&name, architecture.after_norms), tensor));
     let weights = Weights {
-        files: vec![file],
+        files,
         tensors: renamed.collect(),
         whole_norms: true,
         interleaved_heads: family.gguf_interleaves_heads.then(|| config.need("head_dim")).transpose()?,

@@ -2,6 +2,7 @@
 
 pub mod gguf;
 mod gguf_model;
+mod gguf_parts;
 mod loader;
 pub mod safetensors;
 mod storage_type;
@@ -12,7 +13,7 @@ use std::collections::BTreeMap;
 
 pub use gguf_model::read_gguf;
 pub use loader::{LinearWeights, Loader};
-pub use storage_type::StorageType;
+pub use storage_type::{StorageType, iq4_levels, iq4_xs_run};
 pub use stored::StoredMatrix;
 
 use crate::Result;
@@ -20,6 +21,7 @@ use crate::hub::ModelFile;
 
 /// In one checkpoint. Gemma 3 27B has about 1,250.
 const MAX_TENSORS: usize = 1 << 16;
+const MAX_FILES: usize = 1 << 10;
 
 /// Tensors under transformers' names, less the leading `model.`. None is in memory yet.
 #[derive(Debug, Default)]

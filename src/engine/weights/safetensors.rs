@@ -5,14 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
-use super::{MAX_TENSORS, StorageType, TensorLocation, Weights};
+use super::{MAX_FILES, MAX_TENSORS, StorageType, TensorLocation, Weights};
 use crate::engine::config::Config;
 use crate::hub::{ModelFile, ModelFolder};
 use crate::{Error, Result};
 
 /// A tensor takes about 130 bytes of a header.
 const MAX_HEADER: u64 = 16 << 20;
-const MAX_SHARDS: usize = 1 << 10;
 const SINGLE: &str = "model.safetensors";
 const INDEX: &str = "model.safetensors.index.json";
 /// Parts of a checkpoint that have no say in the logits of a text: an image encoder, and a value head from training.
@@ -23,10 +22,10 @@ pub fn read_safetensors(folder: &ModelFolder, config: &Config) -> Result<Weights
     let index = read_index(folder)?;
     let names =
         if index.is_empty() { [SINGLE].into() } else { BTreeSet::from_iter(index.values().map(String::as_str)) };
-    if names.len() > MAX_SHARDS {
+    if names.len() > MAX_FILES {
         return Err(folder
             .need(INDEX)?
-            .error(format!("it names {} files, over the limit of {MAX_SHARDS}", names.len())));
+            .error(format!("it names {} files, over the limit of {MAX_FILES}", names.len())));
     }
     let files = names.iter().map(|name| folder.need(name)).collect::<Result<Vec<_>>>()?;
 

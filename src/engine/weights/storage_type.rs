@@ -20,6 +20,8 @@ pub enum StorageType {
     Q4_K,
     Q5_K,
     Q6_K,
+    IQ4_NL,
+    IQ4_XS,
     Q1_0,
     /// Two-bit codes less one, times an f16 scale per group of this many.
     Q2_0(usize),
@@ -44,6 +46,8 @@ impl StorageType {
             Self::Q4_K => (256, 144),
             Self::Q5_K => (256, 176),
             Self::Q6_K => (256, 210),
+            Self::IQ4_NL => (32, 18),
+            Self::IQ4_XS => (256, 136),
             Self::Q1_0 => (128, 18),
             Self::Q2_0(group) => (group, 2 + group / 4),
             Self::Affine2(group) => (group, 8 + group / 4),
@@ -89,6 +93,8 @@ impl StorageType {
             Self::Q4_K => blocks!(q4_k),
             Self::Q5_K => blocks!(q5_k),
             Self::Q6_K => blocks!(q6_k),
+            Self::IQ4_NL => blocks!(iq4_nl),
+            Self::IQ4_XS => blocks!(iq4_xs),
             Self::Q1_0 => blocks!(q1_0),
             Self::Q2_0(group) => {
                 for (block, out) in bytes.chunks_exact(self.block().1).zip(out.chunks_exact_mut(group)) {
@@ -236,5 +242,42 @@ fn q6_k(block: &[u8; 210], out: &mut [f32; 256]) {
         let (low, high) = (&block[run / 8 * 64 + run % 4 * 16..][..16], &block[128 + at..][..16]);
         let code = |i: usize| (bits(low[i], run / 4 % 2 * 4, 4) | bits(high[i], bit, 2) << 4) - 32;
         affine::<16>(out, step * f32::from(block[192 + run] as i8), 0.0, code);
+    }
+}
+
+/// The values of the sixteen codes of the IQ4 types, from llama.cpp. They lie closer together near zero.
+const IQ4_LEVELS: [i8; 16] = [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113];
+
+/// The levels of 32 weights, from sixteen bytes whose low nibbles come first.
+#[inline(always)]
+pub fn iq4_levels(codes: &[u8]) -> [i8; 32] {
+    let mut levels = [0; 32];
+    for (i, &code) in codes[..16].iter().enumerate() {
+        levels[i] = IQ4_LEVELS[usize::from(code & 15)];
+        levels[i + 16] = IQ4_LEVELS[usize::from(code >> 4)];
+    }
+    levels
+}
+
+/// The scale and the codes of the `run`th 32 weights of an IQ4_XS block.
+#[inline(always)]
+pub fn iq4_xs_run(block: &[u8], run: usize) -> (f32, &[u8]) {
+    let low = bits(block[4 + run / 2], run % 2 * 4, 4);
+    let high = bits(block[2 + run / 4], run % 4 * 2, 2);
+    (half(block, 0) * ((low | high << 4) - 32) as f32, &block[8 + 16 * run..][..16])
+}
+
+#[inline(always)]
+fn iq4_nl(block: &[u8; 18], out: &mut [f32; 32]) {
+    let levels = iq4_levels(&block[2..]);
+    affine::<32>(out, half(block, 0), 0.0, |i| i32::from(levels[i]));
+}
+
+#[inline(always)]
+fn iq4_xs(block: &[u8; 136], out: &mut [f32; 256]) {
+    for (run, out) in out.chunks_exact_mut(32).enumerate() {
+        let (scale, codes) = iq4_xs_run(block, run);
+        let levels = iq4_levels(codes);
+        affine::<32>(out, scale, 0.0, |i| i32::from(levels[i]));
     }
 }

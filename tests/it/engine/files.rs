@@ -71,7 +71,7 @@ fn a_cut_off_file_is_refused_wherever_it_is_cut() {
 #[test]
 fn an_unsupported_gguf_type_architecture_or_tokenizer_is_named() {
     for (marker, skip, with, named) in [
-        ("blk.0.attn_v.weight", 4 + 16, &[23][..], "IQ4_XS"),
+        ("blk.0.attn_v.weight", 4 + 16, &[21][..], "IQ3_S"),
         ("general.architecture", 4 + 8, b"mamba", "\"mamba\""),
         ("tokenizer.ggml.pre", 4 + 8, b"xx", "--tokenizer"),
         ("GGUF", 4, &[255; 8], "over the limit"),
@@ -144,4 +144,24 @@ fn a_model_that_has_lost_its_chat_template_comes_with_a_warning() {
     assert_eq!(warning(), None);
     std::fs::remove_file(folder.path().join("chat_template.jinja")).unwrap();
     assert!(warning().unwrap().contains("no chat template"));
+}
+
+#[test]
+fn a_gguf_file_in_parts_is_the_whole_model_and_a_wrong_part_is_named() {
+    let part = |number: usize| format!("llama-0000{number}-of-00003.gguf");
+    let [parts, whole] = [format!("gguf/parts/{}", part(1)), "gguf/llama.gguf".into()]
+        .map(|file| decide(&load(&file, Precision::F32, Device::Cpu), Topology::Tree, Readout::Names, &request("oak")));
+    assert_eq!(parts.decisions, whole.decisions);
+
+    let folder = tempfile::tempdir().unwrap();
+    let copy = |number, name: &str| {
+        std::fs::copy(fixture(&format!("gguf/parts/{}", part(number))), folder.path().join(name)).unwrap();
+        folder.path().join(name)
+    };
+    assert!(refusal(&copy(1, "renamed.gguf")).contains("must end in -00001-of-00003.gguf"));
+    assert!(refusal(&copy(2, &part(2))).contains("numbered 00001"));
+    let first = copy(1, &part(1));
+    assert!(refusal(&first).contains(&format!("has no {}", part(3))));
+    copy(2, &part(3));
+    assert!(refusal(&first).contains("not part 3 of this model"));
 }
