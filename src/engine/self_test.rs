@@ -41,7 +41,7 @@ macro_rules! built_in {
 
 type Files = &'static [(&'static str, &'static [u8])];
 
-const MODELS: [(&str, Files); 5] = [
+const MODELS: &[(&str, Files)] = &[
     built_in!("llama", "model.safetensors"),
     built_in!(
         "llama3",
@@ -49,6 +49,7 @@ const MODELS: [(&str, Files); 5] = [
         "model-00001-of-00002.safetensors",
         "model-00002-of-00002.safetensors"
     ),
+    built_in!("smollm3", "model.safetensors"),
     built_in!("qwen2", "model.safetensors"),
     built_in!("qwen3", "model.safetensors"),
     built_in!("gemma3", "model.safetensors"),

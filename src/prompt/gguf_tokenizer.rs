@@ -26,7 +26,7 @@ pub fn tokenizer_json(metadata: &Config) -> Result<Option<Value>> {
     let kinds = metadata.get(&key("token_type"))?.unwrap_or(vec![NORMAL; tokens.len()]);
     let text = |name: &str| metadata.0[key(name)].as_str().unwrap_or_default();
     let mut tokenizer = match (text("model"), text("pre")) {
-        ("gpt2", pre @ ("smollm" | "qwen2" | "llama-bpe")) => byte_level(pre, &metadata.0[key("merges")]),
+        ("gpt2", pre @ ("smollm" | "qwen2" | "llama-bpe" | "smaug-bpe")) => byte_level(pre, &metadata.0[key("merges")]),
         ("llama", _)
             if metadata.0["general.architecture"] == "gemma3" && metadata.0[key("add_space_prefix")] == false =>
         {
@@ -85,7 +85,7 @@ fn byte_level(pre: &str, merges: &Value) -> Value {
         "normalizer": (pre == "qwen2").then(|| json!({"type": "NFC"})),
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": steps},
         "decoder": bytes(true),
-        "model": {"type": "BPE", "merges": merges, "ignore_merges": pre == "llama-bpe"},
+        "model": {"type": "BPE", "merges": merges, "ignore_merges": matches!(pre, "llama-bpe" | "smaug-bpe")},
     })
 }
 

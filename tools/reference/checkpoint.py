@@ -23,7 +23,7 @@ def start_folder(family: str, settings: dict[str, Any], folder: Path) -> dict[st
     named = json.loads((folder / "tokenizer_config.json").read_text())
     settings = copy.deepcopy(settings)
     # Qwen and Gemma pad the embedding beyond the tokenizer's last id.
-    text_settings(settings)["vocab_size"] = tokenizer.get_vocab_size() + (0 if family.startswith("llama") else 5)
+    text_settings(settings)["vocab_size"] = tokenizer.get_vocab_size() + (5 if family.startswith(("qwen", "gemma")) else 0)
     for key in ("bos_token", "eos_token"):
         settings[f"{key}_id"] = named[key] and tokenizer.token_to_id(named[key])
     if family == "gemma3":

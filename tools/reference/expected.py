@@ -2,6 +2,8 @@
 
 import json
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -65,12 +67,18 @@ def random_forests(vocabulary: list[int]) -> list[dict[str, Any]]:
     return forests
 
 
+@contextmanager
+def pinned_date() -> Iterator[None]:
+    """Transformers has no setting for the date that templates see."""
+    with mock.patch("transformers.utils.chat_template_utils.datetime") as clock:
+        clock.now.return_value = PINNED_DATE
+        yield
+
+
 def rendered_chat(tokenizer: Any, turns: list[tuple[str, str]]) -> dict[str, Any]:
     messages = [{"role": role, "content": content} for role, content in turns]
     options = {"add_generation_prompt": True, "enable_thinking": False}
-    # transformers has no setting for the date that templates see.
-    with mock.patch("transformers.utils.chat_template_utils.datetime") as clock:
-        clock.now.return_value = PINNED_DATE
+    with pinned_date():
         return {
             "messages": messages,
             "text": tokenizer.apply_chat_template(messages, tokenize=False, **options),

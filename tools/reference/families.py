@@ -56,6 +56,18 @@ SETTINGS: dict[str, dict[str, Any]] = {
             "original_max_position_embeddings": 128,
         },
     },
+    "smollm3": {
+        **GATED_SILU,
+        "architectures": ["SmolLM3ForCausalLM"],
+        "model_type": "smollm3",
+        # A GGUF file implies that the fourth layer has no rope.
+        "num_hidden_layers": 5,
+        "hidden_size": 32,
+        "intermediate_size": 48,
+        "rms_norm_eps": 1e-6,
+        "rope_theta": 5_000_000.0,
+        "pad_token_id": None,
+    },
     "qwen2": {
         **QWEN,
         "architectures": ["Qwen2ForCausalLM"],

@@ -10,7 +10,7 @@ from huggingface_hub import snapshot_download
 from llama_source import LlamaSource, argument_parser
 
 SMOL = {"smol135": "135M", "smol360": "360M", "smol1700": "1.7B"}
-WIDE = ["wide-llama3", "wide-qwen2", "wide-qwen3", "wide-gemma3"]
+WIDE = ["wide-llama3", "wide-smollm3", "wide-qwen2", "wide-qwen3", "wide-gemma3"]
 HUB_FILES = ["config.json", "tokenizer*.json", "special_tokens_map.json", "model.safetensors"]
 
 

@@ -18,6 +18,8 @@ def mistakes(text: dict[str, Any]) -> dict[str, dict[str, Any]]:
     found: dict[str, dict[str, Any]] = {"rope base": {"rope_theta": 10_000.0}}
     if text.get("rope_scaling"):
         found["no rope scaling"] = {"rope_scaling": None}
+    if text["model_type"] == "smollm3":
+        found["rope in every layer"] = {"no_rope_layer_interval": 9}
     if text["model_type"] != "gemma3_text":
         return found | {"activation": {"hidden_act": "gelu_pytorch_tanh"}}
     return found | {

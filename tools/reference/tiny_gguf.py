@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from checkpoint import FIXTURES
+from families import SETTINGS
 from llama_source import argument_parser
 from safetensors.torch import load_file, save_file
 
@@ -26,7 +27,7 @@ def fold_score_scale(checkpoint: Path) -> None:
 
 def main() -> None:
     llama = argument_parser(__doc__).parse_args().llama_cpp
-    for name in ("llama", "llama3", "qwen2", "qwen3", "gemma3"):
+    for name in [name for name in SETTINGS if not name.endswith("-multimodal")]:
         with tempfile.TemporaryDirectory() as scratch:
             checkpoint = Path(shutil.copytree(FIXTURES / "tiny" / name, Path(scratch) / name))
             if name == "gemma3":

@@ -44,6 +44,7 @@ HEADERS = ("<|begin_of_text|>", "<|end_of_text|>", "<|start_header_id|>", "<|end
 CONTROLS = {
     "llama": Controls(CHATML, "<|im_start|>", "<|im_end|>"),
     "llama3": Controls(HEADERS, "<|begin_of_text|>", "<|eot_id|>"),
+    "smollm3": Controls(CHATML, None, "<|im_end|>", unflagged=("<think>", "</think>")),
     "qwen2": Controls(CHATML, None, "<|im_end|>"),
     "qwen3": Controls(CHATML, None, "<|im_end|>", unflagged=("<think>", "</think>")),
 }
@@ -69,13 +70,13 @@ def add_bos(tokenizer: Any, bos: str) -> Any:
 
 def train_byte_level(family: str) -> Any:
     controls = CONTROLS[family]
-    tokenizer: Any = Tokenizer(models.BPE(ignore_merges=family == "llama3"))
+    tokenizer: Any = Tokenizer(models.BPE(ignore_merges=family in ("llama3", "smollm3")))
     tokenizer.decoder = decoders.ByteLevel()
     if family == "llama":
         tokenizer.pre_tokenizer = splitters.Sequence(
             [splitters.Digits(individual_digits=True), splitters.ByteLevel(add_prefix_space=False)]
         )
-    elif family == "llama3":
+    elif family in ("llama3", "smollm3"):
         tokenizer.pre_tokenizer = word_splitter(r"\p{N}{1,3}")
     else:
         tokenizer.normalizer = normalizers.NFC()

@@ -89,6 +89,7 @@ fn a_wrong_activation_window_or_scaling_would_be_caught() {
         ("gemma3", "rope_scaling", Value::Null),
         ("qwen3", "rope_scaling", Value::Null),
         ("llama3", "rope_scaling", Value::Null),
+        ("smollm3", "no_rope_layers", json!([1, 1, 1, 1, 1])),
     ] {
         let folder = edited(family, "config.v4.json", |config| config[key] = wrong);
         for device in BOTH_PATHS {

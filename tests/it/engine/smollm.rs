@@ -1,14 +1,14 @@
-//! Real SmolLM2 against transformers. These download the model, so they run only with `--include-ignored`.
+//! Real SmolLM2 and SmolLM3 against transformers. These download the model, so they run only with `--include-ignored`.
 
 use isolab::decider::Generate;
 
 use super::*;
 
-fn matches_transformers(size: &str) {
-    let reference = read_json(fixture(&format!("smollm2/{size}.json")));
+fn matches_transformers(name: &str, devices: &[Device]) {
+    let reference = read_json(fixture(&format!("{name}.json")));
     let checkpoint = Checkpoint::open(reference["model"].as_str().unwrap()).unwrap();
     let request = Request::from_wire(&read_json(fixture("smollm2/request.json"))).unwrap();
-    for device in [Device::Cpu, TENSORS] {
+    for &device in devices {
         let model = checkpoint.load(Precision::F32, device).unwrap();
         let mut largest = 0.0f64;
         for (topology, &readout) in
@@ -28,7 +28,7 @@ fn matches_transformers(size: &str) {
                 assert!((decision.label_mass.unwrap() - expected["label_mass"].as_f64().unwrap()).abs() < 1e-4);
             }
         }
-        println!("{size} on {device}: the largest logit error is {largest:.1e}");
+        println!("{name} on {device}: the largest logit error is {largest:.1e}");
         assert!(largest < 1e-3);
     }
 }
@@ -36,13 +36,20 @@ fn matches_transformers(size: &str) {
 #[test]
 #[ignore = "downloads SmolLM2-135M-Instruct"]
 fn smollm2_135m_matches_transformers() {
-    matches_transformers("135M");
+    matches_transformers("smollm2/135M", &[Device::Cpu, TENSORS]);
 }
 
 #[test]
 #[ignore = "downloads SmolLM2-360M-Instruct"]
 fn smollm2_360m_matches_transformers() {
-    matches_transformers("360M");
+    matches_transformers("smollm2/360M", &[Device::Cpu, TENSORS]);
+}
+
+/// The tensor path would hold 12 GB of weights in f32.
+#[test]
+#[ignore = "downloads SmolLM3-3B, which takes 6 GB"]
+fn smollm3_3b_matches_transformers() {
+    matches_transformers("smollm3/3B", &[Device::Cpu]);
 }
 
 #[test]

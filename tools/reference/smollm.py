@@ -1,13 +1,20 @@
-"""Writes what transformers gives for one request on real SmolLM2, with the prompts and both readouts done afresh."""
+"""Writes what transformers gives for one request on a real SmolLM, with the prompts and both readouts done afresh."""
 
+import argparse
 import json
 from pathlib import Path
 from typing import Any
 
 import torch
+from expected import pinned_date
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-FOLDER = Path(__file__).resolve().parents[2] / "fixtures" / "smollm2"
+FIXTURES = Path(__file__).resolve().parents[2] / "fixtures"
+MODELS = {
+    "smollm2/135M": "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "smollm2/360M": "HuggingFaceTB/SmolLM2-360M-Instruct",
+    "smollm3/3B": "HuggingFaceTB/SmolLM3-3B",
+}
 Json = dict[str, Any]
 
 
@@ -40,7 +47,9 @@ class Reader:
 
     def ids(self, turn: str, answer: str) -> list[int]:
         messages = [{"role": "user", "content": turn}, {"role": "assistant", "content": answer}]
-        return list(self.tokenizer.apply_chat_template(messages, continue_final_message=True, return_dict=False))
+        switches = {"continue_final_message": True, "enable_thinking": False, "return_dict": False}
+        with pinned_date():
+            return list(self.tokenizer.apply_chat_template(messages, **switches))
 
     def logits(self, ids: list[int]) -> Any:
         return self.model(torch.tensor([ids]), logits_to_keep=1).logits[0, -1].double()
@@ -99,10 +108,13 @@ class Reader:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="+", choices=MODELS, help="the 3B model needs 13 GB of memory")
+    fixtures = parser.parse_args().models
     torch.set_grad_enabled(False)
-    request = json.loads((FOLDER / "request.json").read_text(encoding="utf-8"))
-    for size in ("135M", "360M"):
-        name = f"HuggingFaceTB/SmolLM2-{size}-Instruct"
+    request = json.loads((FIXTURES / "smollm2/request.json").read_text(encoding="utf-8"))
+    for fixture in fixtures:
+        name = MODELS[fixture]
         reader = Reader(name)
         reference: Json = {"model": name}
         for readout in ("names", "letters"):
@@ -110,7 +122,7 @@ def main() -> None:
             reference[readout] = {
                 key: reader.decide(request["state"], question, readout) for key, question in questions
             }
-        (FOLDER / f"{size}.json").write_text(json.dumps(reference) + "\n", encoding="utf-8")
+        (FIXTURES / f"{fixture}.json").write_text(json.dumps(reference) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":
