@@ -10,12 +10,15 @@ use super::local::Planned;
 use crate::Result;
 use crate::decision::Request;
 use crate::engine::{Device, Engine, Network, Precision};
-use crate::prompt::{PINNED_DATE, Prompter};
+use crate::hub::ModelFolder;
+use crate::prompt::{PINNED_DATE, Prompter, TokenizerLocation};
 
 /// A model's files, configuration, tokenizer and chat template, with no weights in memory.
 pub struct Checkpoint {
     network: Network,
     prompter: Arc<Prompter>,
+    /// The caller chose the tokenizer, so an adapter's does not replace it.
+    has_named_tokenizer: bool,
     /// Of the weights and the configuration.
     hashes: OnceLock<(String, String)>,
 }
@@ -30,9 +33,9 @@ pub struct Model {
 /// SHA-256 of the content that decides a model's answers.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fingerprint {
-    /// Of the weight files, one after another.
+    /// Of the weight files, one after another, with an adapter's last.
     pub weights: String,
-    /// Of `config.json`.
+    /// Of `config.json`, and of an adapter's configuration after it.
     pub config: String,
     /// Of `tokenizer.json`.
     pub tokenizer: String,
@@ -54,6 +57,7 @@ pub struct Footprint {
 
 impl Checkpoint {
     /// Opens a hub id (`owner/name`, with `@revision` or `/file.gguf` if need be), a folder or a `.gguf` file.
+    /// A LoRA adapter's folder or hub id opens the base model that it names, with the adapter applied.
     pub fn open(model: &str) -> Result<Self> {
         Self::open_with(model, None, Path::new(""))
     }
@@ -61,8 +65,30 @@ impl Checkpoint {
     /// The same with another model's tokenizer, and with relative paths taken from `base`.
     pub fn open_with(model: &str, tokenizer: Option<&str>, base: &Path) -> Result<Self> {
         let (network, gguf) = Network::locate(model, base)?;
-        let prompter = Prompter::find(&network.folder, gguf.as_ref(), tokenizer, base, network.context())?.into();
-        Ok(Self { network, prompter, hashes: OnceLock::new() })
+        let location = match tokenizer {
+            Some(named) => {
+                let (folder, file) = ModelFolder::locate(named, base)?;
+                TokenizerLocation::Given(folder, file)
+            }
+            None => adapter_tokenizer(&network)?.unwrap_or_else(|| TokenizerLocation::Model(network.folder.clone())),
+        };
+        let prompter = Prompter::find(&location, gguf.as_ref(), network.context())?.into();
+        Ok(Self { network, prompter, has_named_tokenizer: tokenizer.is_some(), hashes: OnceLock::new() })
+    }
+
+    /// The same model with a LoRA adapter, as PEFT saves one. `adapter` is a hub id, or a folder relative to `base`.
+    ///
+    /// If the adapter was saved with a tokenizer, that and its chat template are used, unless a tokenizer was named.
+    pub fn with_adapter(&self, adapter: &str, base: &Path) -> Result<Self> {
+        let network = self.network.locate_adapter(adapter, base)?;
+        let prompter = match adapter_tokenizer(&network)? {
+            Some(location) if !self.has_named_tokenizer => {
+                let gguf = network.gguf_metadata()?;
+                Prompter::find(&location, gguf.as_ref(), network.context())?.into()
+            }
+            _ => self.prompter.clone(),
+        };
+        Ok(Self { network, prompter, has_named_tokenizer: self.has_named_tokenizer, hashes: OnceLock::new() })
     }
 
     /// Reads the weights onto `device`.
@@ -136,6 +162,12 @@ impl Checkpoint {
         let Planned { plan, .. } = Planned::new(&self.prompter, request, settings, |_| None)?;
         Ok(Footprint { tokens: plan.tokens(), flops: self.network.flops(&plan)? })
     }
+}
+
+/// A fine-tune is prompted as it was trained, so the tokenizer that was saved with it goes before the base model's.
+fn adapter_tokenizer(network: &Network) -> Result<Option<TokenizerLocation>> {
+    let Some(folder) = network.adapter_folder() else { return Ok(None) };
+    Ok(folder.find("tokenizer.json")?.map(|_| TokenizerLocation::Given(folder.clone(), None)))
 }
 
 impl Model {

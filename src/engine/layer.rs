@@ -3,7 +3,7 @@
 use super::context::PassContext;
 use super::mixers::{self, Mixer};
 use super::ops::{Mlp, Ops};
-use super::projection::{Norm, norm_if_any};
+use super::projection::{Norm, adapted_matrix, norm_if_any};
 use super::weights::Loader;
 use crate::Result;
 
@@ -39,7 +39,7 @@ impl<O: Ops> Layer<O> {
         let architecture = weights.architecture;
         let (hidden, intermediate) = (architecture.hidden, architecture.layers[index].intermediate);
         let name = |part: &str| format!("layers.{index}.{part}");
-        let matrix = |part, rows, columns| ops.matrix(weights.matrix(&name(part), rows, columns)?);
+        let matrix = |part, rows, columns| adapted_matrix(ops, weights.unbiased(&name(part), rows, columns)?);
         let norm = |part| Norm::load(ops, weights, &name(part), hidden);
         let after_norm = |part| architecture.after_norms.then(|| norm(part)).transpose();
         // Transformers gives one name to the norm after the mixer in Gemma, and to that before the MLP elsewhere.

@@ -43,7 +43,8 @@ impl Network {
             };
             (tensor.rows * format.bytes(tensor.columns.next_multiple_of(format.block().0))) as u64
         };
-        self.weights.tensors.iter().map(bytes).fold(0, u64::saturating_add)
+        let adapter = self.adapter.as_ref().map_or(0, |adapter| adapter.bytes() as u64);
+        self.weights.tensors.iter().map(bytes).fold(adapter, u64::saturating_add)
     }
 }
 
@@ -62,7 +63,9 @@ fn free_memory() -> Option<(u64, &'static str)> {
 
 #[test]
 fn the_estimate_is_what_the_loader_then_holds() {
-    for model in ["tiny/llama", "tiny/qwen2", "gguf/gemma3.gguf", "ternary/q2_0-g64.gguf", "ternary/mlx"] {
+    for model in
+        ["tiny/llama", "tiny/qwen2", "gguf/gemma3.gguf", "ternary/q2_0-g64.gguf", "ternary/mlx", "adapters/llama"]
+    {
         let network = Network::open(&format!("fixtures/{model}")).unwrap();
         for &precision in Precision::ALL {
             let held = network.load(precision, Device::Cpu).unwrap().weight_bytes() as u64;

@@ -5,6 +5,8 @@ use std::path::Path;
 use super::architecture::Architecture;
 use super::config::Config;
 use super::families::Family;
+use super::weights::adapter::{self, Adapter};
+use super::weights::gguf::Gguf;
 use super::weights::safetensors::read_safetensors;
 use super::weights::{Loader, StorageType, Weights, is_multiplied, read_gguf, unapplied};
 use super::{Device, Engine, Plan, Precision};
@@ -13,37 +15,89 @@ use crate::hub::{ModelFolder, hash_files};
 use crate::{Error, Result};
 
 /// A checkpoint as the engine sees it: everything but the tokenizer.
+#[derive(Clone)]
 pub struct Network {
     pub(super) architecture: Architecture,
     pub(super) weights: Weights,
     pub(crate) folder: ModelFolder,
     /// The text of `config.json`. A GGUF file has its configuration among its weights.
     config: String,
+    pub(super) adapter: Option<Adapter>,
 }
 
 impl Network {
-    /// Opens a folder, a `.gguf` file or a hub id.
+    /// Opens a folder, a `.gguf` file or a hub id. That of a LoRA adapter opens its base model, with the adapter applied.
     pub fn open(model: &str) -> Result<Self> {
         Ok(Self::locate(model, Path::new(""))?.0)
     }
 
-    /// The same with paths taken from `base`, and with a GGUF file's metadata.
+    /// The same model with the LoRA adapter that PEFT saved in a folder, or under a hub id.
+    pub fn with_adapter(&self, adapter: &str) -> Result<Self> {
+        self.locate_adapter(adapter, Path::new(""))
+    }
+
+    /// [`Network::open`] with paths taken from `base`, and with a GGUF file's metadata.
     pub(crate) fn locate(model: &str, base: &Path) -> Result<(Self, Option<Config>)> {
-        match ModelFolder::locate(model, base)? {
-            (folder, None) => Ok((Self::from_folder(folder)?, None)),
-            (_, Some(file)) if file.ends_with(".safetensors") || file.ends_with(".json") => {
+        let (folder, file) = ModelFolder::locate(model, base)?;
+        if file.is_some() {
+            return Self::without_adapter(model, folder, file);
+        }
+        let has_model = folder.find("config.json")?.is_some();
+        if folder.find(adapter::CONFIG)?.is_none() {
+            return Self::without_adapter(model, folder, None);
+        }
+        // As in transformers, an adapter that lies beside a model's weights applies to those.
+        let (network, gguf) = match has_model {
+            true => Self::without_adapter(model, folder.clone(), None)?,
+            false => Self::base_of_adapter(&folder, base)?,
+        };
+        Ok((network.adapted(folder)?, gguf))
+    }
+
+    /// [`Network::with_adapter`] with paths taken from `base`.
+    pub(crate) fn locate_adapter(&self, adapter: &str, base: &Path) -> Result<Self> {
+        let cure = "give the folder or the hub id under which PEFT saved it";
+        match ModelFolder::locate(adapter, base) {
+            Ok((folder, None)) => self.clone().adapted(folder),
+            Ok((_, Some(_))) => Err(Error::Model(format!("the adapter {adapter:?} is a single file; {cure}"))),
+            Err(_) => Err(Error::Model(format!("there is no adapter {adapter:?}; {cure}"))),
+        }
+    }
+
+    fn adapted(self, folder: ModelFolder) -> Result<Self> {
+        if let Some(first) = self.adapter_folder() {
+            return Err(Error::Model(format!("the model has an adapter already, {first}, and can take only one")));
+        }
+        Ok(Self { adapter: Some(Adapter::open(folder, &self.weights)?), ..self })
+    }
+
+    fn base_of_adapter(adapter: &ModelFolder, base: &Path) -> Result<(Self, Option<Config>)> {
+        let model = adapter::base_model(adapter)?;
+        let opened =
+            ModelFolder::locate(&model, base).and_then(|(folder, file)| Self::without_adapter(&model, folder, file));
+        opened.map_err(|error| {
+            Error::Model(format!(
+                "{adapter} is an adapter for {model:?}, which cannot be opened: {error}. If that model is elsewhere, \
+                 give it as the model, and this as the adapter"
+            ))
+        })
+    }
+
+    fn without_adapter(model: &str, folder: ModelFolder, file: Option<String>) -> Result<(Self, Option<Config>)> {
+        match file {
+            None => Ok((Self::from_folder(folder)?, None)),
+            Some(file) if file.ends_with(".safetensors") || file.ends_with(".json") => {
                 Err(Error::Model(format!("{model} is one file of a checkpoint; give its folder")))
             }
-            (folder, Some(file)) => {
+            Some(file) => {
                 let (architecture, weights, metadata) = read_gguf(&folder, &file)?;
-                Ok((Self { architecture, weights, folder, config: String::new() }, Some(metadata)))
+                Ok((Self { architecture, weights, folder, config: String::new(), adapter: None }, Some(metadata)))
             }
         }
     }
 
     pub(super) fn from_folder(folder: ModelFolder) -> Result<Self> {
         let Some(file) = folder.find("config.json")? else {
-            unapplied::check_no_adapter(&folder)?;
             let cure = "check the name, or add /FILE.gguf to name a GGUF file";
             return Err(Error::Model(format!("{folder} has no config.json; {cure}")));
         };
@@ -59,12 +113,15 @@ impl Network {
             let head = weights.tensors.remove("lm_head.weight");
             weights.tensors.extend(head.map(|head| ("embed_tokens.weight".to_owned(), head)));
         }
-        Ok(Self { architecture, weights, folder, config: file.text()? })
+        Ok(Self { architecture, weights, folder, config: file.text()?, adapter: None })
     }
 
     /// Reads the weights onto `device`.
     pub fn load(&self, precision: Precision, device: Device) -> Result<Engine> {
-        Engine::load(Loader::new(&self.weights, &self.architecture, self.resolve(precision)), device)
+        Engine::load(
+            Loader::new(&self.weights, self.adapter.as_ref(), &self.architecture, self.resolve(precision)),
+            device,
+        )
     }
 
     /// The named precision that [`Precision::Native`] amounts to for these weights. It stays for packed ones.
@@ -97,8 +154,19 @@ impl Network {
         self.architecture.context
     }
 
-    /// The SHA-256 of the weight files, one after another, and that of the configuration.
+    pub(crate) fn adapter_folder(&self) -> Option<&ModelFolder> {
+        self.adapter.as_ref().map(|adapter| &adapter.folder)
+    }
+
+    /// Reads a GGUF file's metadata again. With its vocabulary it is too large to hold on to.
+    pub(crate) fn gguf_metadata(&self) -> Result<Option<Config>> {
+        self.weights.is_gguf.then(|| Ok(Gguf::open(&self.weights.files[0])?.metadata)).transpose()
+    }
+
+    /// The SHA-256 of the weight files, one after another, and that of the configuration. An adapter's come last.
     pub(crate) fn hashes(&self) -> Result<(String, String)> {
-        Ok((hash_files(&self.weights.files)?, sha256(&self.config)))
+        let files = self.weights.files.iter().chain(self.adapter.as_ref().map(|adapter| &adapter.file));
+        let adapter_config = self.adapter.as_ref().map_or("", |adapter| &adapter.config);
+        Ok((hash_files(files)?, sha256(self.config.clone() + adapter_config)))
     }
 }

@@ -6,7 +6,7 @@ use super::architecture::{Activation, AttentionSpec};
 use super::pass::Chunk;
 use super::rope::Rope;
 use super::state_store::EarlierStates;
-use super::weights::StoredMatrix;
+use super::weights::{LowRank, StoredMatrix};
 use crate::Result;
 
 /// The gated feed-forward block of a layer.
@@ -40,6 +40,8 @@ pub trait Ops: Sized + Send + Sync + 'static {
     const CHUNK: usize;
 
     fn matrix(&self, stored: StoredMatrix) -> Result<Self::Matrix>;
+    /// The matrix whose products are those of `matrix` plus those of `update`, which are computed in f32.
+    fn with_update(&self, matrix: Self::Matrix, update: LowRank) -> Result<Self::Matrix>;
     fn vector(&self, values: Vec<f32>) -> Result<Self::Vector>;
     fn angles(&self, rope: &Rope, positions: &[usize]) -> Result<Self::Angles>;
     fn mask(&self, chunks: Vec<Chunk>, window: Option<usize>) -> Result<Self::Mask>;

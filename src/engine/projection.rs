@@ -40,9 +40,9 @@ pub struct Projection<O: Ops> {
 }
 
 impl<O: Ops> Projection<O> {
-    pub fn new(ops: &O, weights: LinearWeights) -> Result<Self> {
-        let bias = weights.bias.map(|bias| ops.vector(bias)).transpose()?;
-        Ok(Self { matrix: ops.matrix(weights.matrix)?, bias, norm: None })
+    pub fn new(ops: &O, mut weights: LinearWeights) -> Result<Self> {
+        let bias = weights.bias.take().map(|bias| ops.vector(bias)).transpose()?;
+        Ok(Self { matrix: adapted_matrix(ops, weights)?, bias, norm: None })
     }
 
     pub fn with_norm(self, norm: Option<Norm<O>>) -> Self {
@@ -52,6 +52,15 @@ impl<O: Ops> Projection<O> {
     pub fn apply(&self, ops: &O, x: &O::Activations) -> Result<O::Activations> {
         let [projected] = project(ops, x, [self])?;
         Ok(projected)
+    }
+}
+
+/// The matrix of `weights` on the device, with its update if an adapter has one.
+pub fn adapted_matrix<O: Ops>(ops: &O, weights: LinearWeights) -> Result<O::Matrix> {
+    let matrix = ops.matrix(weights.matrix)?;
+    match weights.update {
+        Some(update) => ops.with_update(matrix, update),
+        None => Ok(matrix),
     }
 }
 

@@ -8,10 +8,11 @@ use super::ModelFile;
 use super::{Address, Repository};
 use crate::{Error, Result};
 
+#[derive(Clone)]
 pub enum ModelFolder {
     Local(PathBuf),
     #[cfg(feature = "harness")]
-    Hub(Box<Repository>),
+    Hub(std::sync::Arc<Repository>),
     BuiltIn(&'static [(&'static str, &'static [u8])]),
 }
 

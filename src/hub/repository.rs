@@ -47,6 +47,7 @@ impl Repository {
 
         if self.cache_only.get().is_some() {
             return match from_cache() {
+                None if known.as_ref().is_some_and(|commit| self.cache.is_marked_missing(commit, file)) => Ok(None),
                 None if self.commit().is_none() => Err(refuse(format!(
                     "{file} at the revision {revision:?} is not in the cache; unset HF_HUB_OFFLINE to download it"
                 ))),

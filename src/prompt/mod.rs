@@ -14,7 +14,7 @@ mod wording;
 pub(crate) use chat::PINNED_DATE;
 pub(crate) use conversation::{Conversation, Prompt, Prompts};
 pub(crate) use labels::Fork;
-pub(crate) use prompter::Prompter;
+pub(crate) use prompter::{Prompter, TokenizerLocation};
 pub use wording::Wording;
 
 use crate::keyword::keyword;

@@ -1,7 +1,6 @@
 //! Finds a model's tokenizer and chat template.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use tokenizers::Tokenizer;
 
@@ -32,23 +31,26 @@ type NamedTokens = BTreeMap<String, String>;
 const USUAL_TOKENS: [(&str, &str); 4] =
     [("bos_token", "bos"), ("eos_token", "eos"), ("unk_token", "unknown"), ("pad_token", "padding")];
 
+/// Where to look for a tokenizer.
+pub enum TokenizerLocation {
+    /// In the model's GGUF file if it is one and holds enough, or else in this folder of the model.
+    Model(ModelFolder),
+    /// In this folder alone, and under this name if that is not `tokenizer.json`.
+    Given(ModelFolder, Option<String>),
+}
+
 impl Prompter {
-    /// Takes the tokenizer that `named` gives, or else a GGUF file's own, or else the one in the model's `folder`.
-    pub fn find(
-        folder: &ModelFolder,
-        gguf: Option<&Config>,
-        named: Option<&str>,
-        base: &Path,
-        context: usize,
-    ) -> Result<Self> {
-        let embedded = gguf.filter(|_| named.is_none()).map(tokenizer_json).transpose()?.flatten();
-        let mut files = match (named, embedded) {
-            (Some(named), _) => {
-                let (folder, file) = ModelFolder::locate(named, base)?;
-                TokenizerFiles::read(&folder, file.as_deref().unwrap_or("tokenizer.json"))?
+    /// `gguf` is the metadata of a model that is a GGUF file.
+    pub fn find(location: &TokenizerLocation, gguf: Option<&Config>, context: usize) -> Result<Self> {
+        const USUAL_FILE: &str = "tokenizer.json";
+        let mut files = match location {
+            TokenizerLocation::Given(folder, file) => {
+                TokenizerFiles::read(folder, file.as_deref().unwrap_or(USUAL_FILE))?
             }
-            (None, Some(json)) => TokenizerFiles::of_tokenizer(&json),
-            (None, None) => TokenizerFiles::read(folder, "tokenizer.json")?,
+            TokenizerLocation::Model(folder) => match gguf.map(tokenizer_json).transpose()?.flatten() {
+                Some(json) => TokenizerFiles::of_tokenizer(&json),
+                None => TokenizerFiles::read(folder, USUAL_FILE)?,
+            },
         };
         if let Some(metadata) = gguf {
             files.template = files.template.or(metadata.get("tokenizer.chat_template")?);
@@ -140,6 +142,8 @@ fn sample(chat: &ChatTemplate) -> Result<String> {
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use serde_json::Value;
 
     use super::*;
@@ -147,7 +151,7 @@ mod tests {
 
     fn prompter(model: &str) -> Prompter {
         let (network, gguf) = Network::locate(model, Path::new("fixtures")).unwrap();
-        Prompter::find(&network.folder, gguf.as_ref(), None, Path::new(""), network.context()).unwrap()
+        Prompter::find(&TokenizerLocation::Model(network.folder.clone()), gguf.as_ref(), network.context()).unwrap()
     }
 
     #[test]

@@ -51,6 +51,11 @@ def forest_logits(model: Any, forest: dict[str, Any], label_ids: list[int]) -> t
         return torch.stack([model(prompt, use_cache=False).logits[0, -1, label_ids] for prompt in prompts])
 
 
+def shortest_decimals(logits: torch.Tensor) -> list[list[float]]:
+    """The shortest decimals that read back as the same f32."""
+    return [[float(str(logit)) for logit in row] for row in logits.numpy()]
+
+
 def random_forests(vocabulary: list[int]) -> list[dict[str, Any]]:
     source = random.Random(0)
 
@@ -93,9 +98,7 @@ def write_reference(folder: Path) -> None:
     label_ids = [tokenizer.encode(label, add_special_tokens=False)[0] for label in LABELS]
     forests = random_forests(sorted(set(range(len(tokenizer))) - set(tokenizer.added_tokens_decoder)))
     for forest in forests:
-        # The shortest decimals that read back as the same f32.
-        rows = forest_logits(model, forest, label_ids).numpy()
-        forest["logits"] = [[float(str(logit)) for logit in row] for row in rows]
+        forest["logits"] = shortest_decimals(forest_logits(model, forest, label_ids))
     reference = {
         "label_ids": label_ids,
         "forests": forests,

@@ -20,7 +20,7 @@ use std::cell::RefCell;
 use rayon::prelude::*;
 
 use super::activations::Activations;
-use super::buffer::grown_to;
+use super::buffer::{Pool, grown_to};
 use super::kernels::{Kernels, OutputBlock, Product, for_each_block, prefetch};
 use super::lanes::Lanes;
 use super::matrix::{K_BLOCK, M_BLOCK, Matrix};
@@ -41,7 +41,7 @@ pub fn project(kernels: Kernels, x: &Activations, matrices: &[&Matrix]) -> Vec<A
     let converted = Converted::new(kernels, x.pool(), x.panels(), matrices);
     let mut outputs: Vec<_> = matrices.iter().map(|matrix| x.with_width(matrix.rows())).collect();
     outputs.par_iter_mut().zip(matrices).for_each(|(out, matrix)| {
-        multiply(kernels, matrix, converted.operand(matrix), &mut out.lanes);
+        Multiplication::new(kernels, x.pool(), matrix, &converted).write(&mut out.lanes);
     });
     outputs
 }
@@ -55,25 +55,53 @@ pub fn feed_forward(kernels: Kernels, x: &Activations, mlp: &Mlp<Matrix>) -> Act
     for (panels, out) in x.panels().chunks(run_length).zip(out.lanes.chunks_mut(run_length * down.rows())) {
         let mut inner = Activations::new(x.pool(), panels.count, gate.rows());
         let input = Converted::new(kernels, x.pool(), panels, &[gate, up]);
-        gated(kernels, [(gate, input.operand(gate)), (up, input.operand(up))], *activation, &mut inner.lanes);
-        drop(input);
+        let [gates, ups] = [gate, up].map(|matrix| Multiplication::new(kernels, x.pool(), matrix, &input));
+        gated(&gates, &ups, *activation, &mut inner.lanes);
         let inner = Converted::new(kernels, x.pool(), inner.panels(), &[down]);
-        multiply(kernels, down, inner.operand(down), out);
+        Multiplication::new(kernels, x.pool(), down, &inner).write(out);
     }
     out
 }
 
-/// `out = matrix * input`.
-fn multiply(kernels: Kernels, matrix: &Matrix, input: Operand, out: &mut [Lanes]) {
-    for_each_block(out, matrix.rows(), block_size(matrix, input), |mut block| fill(kernels, matrix, input, &mut block));
+/// A matrix and the rows that it multiplies.
+struct Multiplication<'a> {
+    kernels: Kernels,
+    matrix: &'a Matrix,
+    input: Operand<'a>,
+    /// The same for the second factor of an adapter's update. The first is applied already.
+    update: Option<(&'a Matrix, Activations)>,
 }
 
-/// `out = activation(gate * input) * (up * input)`, while both products are still in the cache.
-fn gated(kernels: Kernels, [gate, up]: [(&Matrix, Operand); 2], activation: Activation, out: &mut [Lanes]) {
-    for_each_block(out, gate.0.rows(), block_size(gate.0, gate.1), |mut block| {
+impl<'a> Multiplication<'a> {
+    fn new(kernels: Kernels, pool: &Pool, matrix: &'a Matrix, rows: &'a Converted) -> Self {
+        let update = matrix.update.as_ref().map(|update| {
+            let mut reduced = Activations::new(pool, rows.exact.count, update.down.rows());
+            Self::new(kernels, pool, &update.down, rows).write(&mut reduced.lanes);
+            (&update.up, reduced)
+        });
+        Self { kernels, matrix, input: rows.operand(matrix), update }
+    }
+
+    fn write(&self, out: &mut [Lanes]) {
+        for_each_block(out, self.matrix.rows(), block_size(self.matrix, self.input), |mut block| self.fill(&mut block));
+    }
+
+    /// One task.
+    fn fill(&self, block: &mut OutputBlock) {
+        multiply_block(self.kernels, self.matrix, self.input, false, block);
+        if let Some((up, reduced)) = &self.update {
+            multiply_block(self.kernels, up, Operand { words: reduced.panels(), scales: None }, true, block);
+        }
+    }
+}
+
+/// `out = activation(gate) * up`, while both products are still in the cache.
+fn gated(gate: &Multiplication, up: &Multiplication, activation: Activation, out: &mut [Lanes]) {
+    let kernels = gate.kernels;
+    for_each_block(out, gate.matrix.rows(), block_size(gate.matrix, gate.input), |mut block| {
         GATES.with_borrow_mut(|gates| {
             let gates = grown_to(gates, block.panels.len() * M_BLOCK);
-            fill(kernels, gate.0, gate.1, &mut block);
+            gate.fill(&mut block);
             kernels.vectorised(
                 #[inline(always)]
                 || {
@@ -84,7 +112,7 @@ fn gated(kernels: Kernels, [gate, up]: [(&Matrix, Operand); 2], activation: Acti
                     }
                 },
             );
-            fill(kernels, up.0, up.1, &mut block);
+            up.fill(&mut block);
             kernels.vectorised(
                 #[inline(always)]
                 || {
@@ -107,8 +135,8 @@ fn block_size(matrix: &Matrix, input: Operand) -> (usize, usize) {
     (panels.div_ceil(runs).max(1), M_BLOCK)
 }
 
-/// One task: writes `matrix * input` to its block of the output.
-fn fill(kernels: Kernels, matrix: &Matrix, input: Operand, block: &mut OutputBlock) {
+/// Writes `matrix * input` to one block of the output, or adds it there.
+fn multiply_block(kernels: Kernels, matrix: &Matrix, input: Operand, accumulate: bool, block: &mut OutputBlock) {
     let arithmetic = matrix.arithmetic;
     let m_block = block.features.start / M_BLOCK;
     let mut weight_scales = [0.0; M_BLOCK];
@@ -128,7 +156,7 @@ fn fill(kernels: Kernels, matrix: &Matrix, input: Operand, block: &mut OutputBlo
                 vectors: &input.words.panel(panel)[words.clone()],
                 scales: input.scales.map(|scales| (&weight_scales[..], &scales.panel(panel)[k_block])),
                 live: input.words.live(panel),
-                accumulate: k_block > 0,
+                accumulate: accumulate || k_block > 0,
             };
             // Panels go two at a time, and each pair hides the fetching of a part of the next weights.
             let pairs = block.panels.len().div_ceil(2);
@@ -151,7 +179,6 @@ fn fill(kernels: Kernels, matrix: &Matrix, input: Operand, block: &mut OutputBlo
 mod tests {
     use half::bf16;
 
-    use super::super::buffer::Pool;
     use super::super::kernels::Arithmetic;
     use super::*;
     use crate::engine::weights::{StorageType, StoredMatrix};

@@ -22,6 +22,13 @@ const _: () = assert!(K_BLOCK as f64 * WEIGHT_RANGE as f64 * (ACTIVATION_RANGE a
 pub struct Matrix {
     stored: StoredMatrix,
     pub(super) arithmetic: Arithmetic,
+    pub(super) update: Option<Box<Update>>,
+}
+
+/// An adapter adds `up * (down * x)` to each product.
+pub(super) struct Update {
+    pub down: Matrix,
+    pub up: Matrix,
 }
 
 impl Matrix {
@@ -36,7 +43,7 @@ impl Matrix {
             }
             m_block.copy_from_slice(reordered);
         });
-        Self { stored, arithmetic }
+        Self { stored, arithmetic, update: None }
     }
 
     /// A matrix that is multiplied in f32, whatever it is stored in.

@@ -20,12 +20,13 @@ use self::attention::{Kv, PanelMask};
 use self::buffer::Pool;
 use self::kernels::Arithmetic;
 use self::lanes::{LANES, Lanes};
+use self::matrix::Update;
 use super::Precision;
 use super::architecture::AttentionSpec;
 use super::ops::{KeysAndValues, Mlp, Ops};
 use super::pass::Chunk;
 use super::rope::Rope;
-use super::weights::{StorageType, StoredMatrix};
+use super::weights::{LowRank, StorageType, StoredMatrix};
 use crate::Result;
 
 pub struct Cpu {
@@ -87,6 +88,11 @@ impl Ops for Cpu {
     fn matrix(&self, stored: StoredMatrix) -> Result<Matrix> {
         let arithmetic = self.arithmetic(stored.format);
         Ok(Matrix::new(stored, arithmetic))
+    }
+
+    fn with_update(&self, mut matrix: Matrix, update: LowRank) -> Result<Matrix> {
+        matrix.update = Some(Box::new(Update { down: Matrix::exact(update.down), up: Matrix::exact(update.up) }));
+        Ok(matrix)
     }
 
     fn vector(&self, values: Vec<f32>) -> Result<Vec<f32>> {

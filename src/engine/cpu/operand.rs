@@ -10,7 +10,7 @@ use super::matrix::{ACTIVATION_RANGE, K_BLOCK, Matrix};
 
 /// Rows that are converted once for all the matrices that multiply them.
 pub struct Converted<'a> {
-    exact: Panels<'a>,
+    pub exact: Panels<'a>,
     /// One for each arithmetic but f32 that some matrix has.
     narrowed: Vec<Narrowed>,
 }

@@ -12,6 +12,12 @@ pub enum Matrix {
     Dense(Tensor),
     /// With its width, which zeros may have filled out to a whole block.
     Packed(QMatMul, usize),
+    /// With an adapter's update, which is `up * down`.
+    Adapted {
+        base: Box<Self>,
+        down: Box<Self>,
+        up: Box<Self>,
+    },
 }
 
 impl Matrix {
@@ -54,6 +60,7 @@ impl Matrix {
     pub fn apply(&self, rows: &Tensor) -> candle_core::Result<Tensor> {
         match self {
             Self::Dense(weights) => rows.to_dtype(weights.dtype())?.matmul(&weights.t()?)?.to_dtype(DType::F32),
+            Self::Adapted { base, down, up } => base.apply(rows)? + up.apply(&down.apply(rows)?)?,
             Self::Packed(weights, width) => weights.forward(&rows.pad_with_zeros(1, 0, width - rows.dim(1)?)?),
         }
     }

@@ -16,7 +16,7 @@ use super::architecture::{Activation, AttentionSpec};
 use super::ops::{KeysAndValues, Mlp, Ops};
 use super::pass::Chunk;
 use super::rope::Rope;
-use super::weights::StoredMatrix;
+use super::weights::{LowRank, StoredMatrix};
 use crate::Result;
 
 const CHUNK: usize = 256;
@@ -44,6 +44,11 @@ impl Ops for Tensors {
 
     fn matrix(&self, stored: StoredMatrix) -> Result<Matrix> {
         Matrix::new(stored, self.precision, &self.device)
+    }
+
+    fn with_update(&self, matrix: Matrix, update: LowRank) -> Result<Matrix> {
+        let exact = |stored| Matrix::new(stored, Precision::F32, &self.device).map(Box::new);
+        Ok(Matrix::Adapted { base: Box::new(matrix), down: exact(update.down)?, up: exact(update.up)? })
     }
 
     fn vector(&self, values: Vec<f32>) -> Result<Tensor> {

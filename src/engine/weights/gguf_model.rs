@@ -16,7 +16,9 @@ pub fn read_gguf(folder: &ModelFolder, file: &str) -> Result<(Architecture, Weig
     let name: String = gguf.metadata.need("general.architecture")?;
     let family = Family::of_gguf(&name)?;
     if gguf.metadata.0["general.type"] == "adapter" {
-        return Err(gguf.file.error("it is an adapter and no whole model; merge it with `llama-export-lora`"));
+        return Err(gguf
+            .file
+            .error("it is an adapter in GGUF form, which is not read; give the folder that PEFT saved"));
     }
     let (files, mut tensors) = read_parts(folder, file, &gguf)?;
     let keys = own_keys(&gguf.metadata, &name);
@@ -30,7 +32,7 @@ pub fn read_gguf(folder: &ModelFolder, file: &str) -> Result<(Architecture, Weig
     let weights = Weights {
         files,
         tensors: renamed.collect(),
-        whole_norms: true,
+        is_gguf: true,
         interleaved_heads: family.gguf_interleaves_heads.then(|| config.need("head_dim")).transpose()?,
     };
     Ok((architecture, weights, gguf.metadata))

@@ -3,19 +3,22 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use super::{StoredMatrix, Weights};
+use super::adapter::Adapter;
+use super::{LowRank, StoredMatrix, Weights};
 use crate::engine::Precision;
 use crate::engine::architecture::Architecture;
 use crate::{Error, Result};
 
-/// A matrix, and its bias if the checkpoint has one.
+/// A matrix, with its bias and an adapter's update if it has them.
 pub struct LinearWeights {
     pub matrix: StoredMatrix,
     pub bias: Option<Vec<f32>>,
+    pub update: Option<LowRank>,
 }
 
 pub struct Loader<'a> {
     weights: &'a Weights,
+    adapter: Option<&'a Adapter>,
     pub architecture: &'a Architecture,
     pub precision: Precision,
     /// The size of each tensor that has been handed out.
@@ -23,25 +26,33 @@ pub struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    pub fn new(weights: &'a Weights, architecture: &'a Architecture, precision: Precision) -> Self {
-        Self { weights, architecture, precision, loaded: RefCell::default() }
+    pub fn new(
+        weights: &'a Weights,
+        adapter: Option<&'a Adapter>,
+        architecture: &'a Architecture,
+        precision: Precision,
+    ) -> Self {
+        Self { weights, adapter, architecture, precision, loaded: RefCell::default() }
     }
 
     pub fn linear(&self, name: &str, rows: usize, columns: usize) -> Result<LinearWeights> {
-        Ok(LinearWeights { bias: self.bias(name, rows)?, matrix: self.matrix(name, rows, columns)? })
+        Ok(LinearWeights { bias: self.bias(name, rows)?, ..self.unbiased(name, rows, columns)? })
     }
 
-    pub fn matrix(&self, name: &str, rows: usize, columns: usize) -> Result<StoredMatrix> {
-        self.read(&format!("{name}.weight"), rows, columns, |stored| match self.precision {
+    /// For a place that has no bias in any family.
+    pub fn unbiased(&self, name: &str, rows: usize, columns: usize) -> Result<LinearWeights> {
+        let matrix = self.read(&format!("{name}.weight"), rows, columns, |stored| match self.precision {
             // The decoders widen exactly, so f32 needs no copy of its own.
             Precision::Native | Precision::F32 => stored,
             Precision::Bf16 => stored.into_bf16(),
             Precision::Int8 => stored.into_int8(),
-        })
+        })?;
+        let update = self.adapter.map(|adapter| adapter.read(name)).transpose()?.flatten();
+        Ok(LinearWeights { matrix, bias: None, update })
     }
 
     pub fn norm(&self, name: &str, width: usize) -> Result<Vec<f32>> {
-        let offset = if self.weights.whole_norms { 0.0 } else { self.architecture.norm_offset };
+        let offset = if self.weights.is_gguf { 0.0 } else { self.architecture.norm_offset };
         Ok(self.read(&format!("{name}.weight"), 1, width, |same| same)?.to_f32().iter().map(|w| w + offset).collect())
     }
 
@@ -81,7 +92,7 @@ impl<'a> Loader<'a> {
                 self.architecture.family,
                 self.architecture.layers.len()
             ))),
-            None => Ok(loaded.values().sum()),
+            None => Ok(loaded.values().sum::<usize>() + self.adapter.map_or(0, Adapter::bytes)),
         }
     }
 

@@ -1,5 +1,6 @@
 //! A checkpoint's tensors: where each lies, whichever kind of file holds it.
 
+pub mod adapter;
 pub mod gguf;
 mod gguf_model;
 mod gguf_parts;
@@ -11,6 +12,7 @@ pub mod unapplied;
 
 use std::collections::BTreeMap;
 
+pub use adapter::LowRank;
 pub use gguf_model::read_gguf;
 pub use loader::{LinearWeights, Loader};
 pub use storage_type::{StorageType, iq4_levels, iq4_xs_run};
@@ -24,12 +26,12 @@ const MAX_TENSORS: usize = 1 << 16;
 const MAX_FILES: usize = 1 << 10;
 
 /// Tensors under transformers' names, less the leading `model.`. None is in memory yet.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Weights {
     pub files: Vec<ModelFile>,
     pub tensors: BTreeMap<String, TensorLocation>,
-    /// The norm weights have their offset added already.
-    pub whole_norms: bool,
+    /// The converter to GGUF works some constants out beforehand, such as the offset of the norm weights.
+    pub is_gguf: bool,
     /// Query and key rows are in llama.cpp's order, in heads of this size.
     pub interleaved_heads: Option<usize>,
 }

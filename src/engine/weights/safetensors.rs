@@ -101,7 +101,7 @@ pub fn header(file: &ModelFile) -> Result<Vec<(String, TensorInfo)>> {
 }
 
 /// The name within the text model, under any of the prefixes that transformers has used.
-fn text_name(name: &str) -> Option<&str> {
+pub fn text_name(name: &str) -> Option<&str> {
     let prefixes = ["model.", "language_model.", "model."];
     let name = prefixes.iter().fold(name, |name, prefix| name.strip_prefix(prefix).unwrap_or(name));
     // Older checkpoints store the rope's frequencies, which transformers computes anew.

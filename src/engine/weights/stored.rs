@@ -15,6 +15,11 @@ pub struct StoredMatrix {
 }
 
 impl StoredMatrix {
+    pub fn from_f32(columns: usize, values: &[f32]) -> Self {
+        let bytes = bytemuck::cast_slice(values).to_vec();
+        Self { format: StorageType::F32, rows: values.len() / columns, columns, bytes }
+    }
+
     pub fn to_f32(&self) -> Vec<f32> {
         let mut values = vec![0.0; self.rows * self.columns];
         self.format.decode(&self.bytes, &mut values);

@@ -8,7 +8,6 @@ use crate::{Error, Result};
 /// Refuses what `config.json` or a file beside it asks for, before any weight is downloaded.
 pub fn check_settings(folder: &ModelFolder, config: &Config) -> Result<()> {
     let refuse = |why: &str| Err(Error::Model(format!("{folder} {why}")));
-    check_no_adapter(folder)?;
     // MLX writes its own `quantization` under both names.
     if config.has("quantization_config") && !config.has("quantization") {
         return refuse("has a quantization_config, which is not supported; use the original weights or a GGUF file");
@@ -27,17 +26,6 @@ pub fn check_settings(folder: &ModelFolder, config: &Config) -> Result<()> {
     };
     match config.get::<Vec<String>>("architectures")?.unwrap_or_default().iter().find(|class| !predicts_text(class)) {
         Some(class) => refuse(&format!("is a {class:?}, whose head predicts no tokens; give a causal language model")),
-        None => Ok(()),
-    }
-}
-
-/// Transformers applies an adapter that lies beside the weights.
-pub fn check_no_adapter(folder: &ModelFolder) -> Result<()> {
-    match folder.find("adapter_config.json")? {
-        Some(_) => Err(Error::Model(format!(
-            "{folder} holds an adapter (adapter_config.json), which is not applied; merge it into the weights, as \
-             PEFT's merge_and_unload does, and save those in a folder of their own"
-        ))),
         None => Ok(()),
     }
 }

@@ -1,14 +1,13 @@
 //! A checkpoint runs as its authors meant, or not at all.
 
 use std::collections::HashMap;
-use std::fs;
 
 use candle_core::Tensor;
 
 use super::files::refusal;
 use super::*;
 
-fn edit_tensors(file: &Path, edit: impl FnOnce(&mut HashMap<String, Tensor>)) {
+pub fn edit_tensors(file: &Path, edit: impl FnOnce(&mut HashMap<String, Tensor>)) {
     let mut tensors = candle_core::safetensors::load(file, &candle_core::Device::Cpu).unwrap();
     edit(&mut tensors);
     candle_core::safetensors::save(&tensors, file).unwrap();
@@ -32,11 +31,6 @@ fn a_file_or_a_setting_that_is_not_applied_is_refused_by_name() {
         let error = refusal(edited("llama", "config.json", |config| config[key] = value).path());
         assert!(error.contains(named), "{key}: {error}");
     }
-    let folder = edited("llama", "config.json", |_| ());
-    fs::write(folder.path().join("adapter_config.json"), "{}").unwrap();
-    assert!(refusal(folder.path()).contains("holds an adapter"));
-    fs::remove_file(folder.path().join("config.json")).unwrap();
-    assert!(refusal(folder.path()).contains("holds an adapter"));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The engine and the local deciders, against transformers and against themselves.
 
+mod adapters;
 mod ask;
 mod checkpoints;
 mod files;

@@ -32,7 +32,7 @@ fn plans(prefix: &[u32], suffixes: &[Vec<u32>]) -> Vec<Plan> {
 }
 
 /// Our logits and transformers', over every forest of a reference and every isolated plan.
-fn logits(engine: &Engine, reference: &str) -> (Vec<f32>, Vec<f32>) {
+pub fn logits(engine: &Engine, reference: &str) -> (Vec<f32>, Vec<f32>) {
     let reference = read_json(fixture(&format!("{reference}/reference.json")));
     let ids = |value: &Value| serde_json::from_value::<Vec<u32>>(value.clone()).unwrap();
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
