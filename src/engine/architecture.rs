@@ -8,6 +8,7 @@ use crate::{Error, Result};
 pub enum Activation {
     Silu,
     GeluTanh,
+    Sigmoid,
 }
 
 #[derive(Debug, Clone)]
@@ -42,6 +43,7 @@ pub struct LayerSpec {
 #[derive(Debug, Clone)]
 pub enum MixerSpec {
     Attention(AttentionSpec),
+    DeltaNet(DeltaNetSpec),
 }
 
 #[derive(Debug, Clone)]
@@ -57,13 +59,29 @@ pub struct AttentionSpec {
     pub rope: Option<Rope>,
     /// How many positions a token sees, its own included. With none, it sees all of its ancestors.
     pub window: Option<usize>,
+    /// The query projection also gives a gate for each feature of the output.
+    pub gated: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct DeltaNetSpec {
+    /// Several value heads may share the query and the key of one key head.
+    pub key_heads: usize,
+    pub value_heads: usize,
+    pub key_size: usize,
+    pub value_size: usize,
+    /// The tokens that the convolution spans, the current one last.
+    pub taps: usize,
+    /// The value heads take the key heads in turn (0, 1, 0, 1), as in a GGUF file, and not in runs (0, 0, 1, 1).
+    pub tiled_heads: bool,
 }
 
 impl Architecture {
     /// The attention of each layer that has it, with the layer's index.
     pub fn attention_mut(&mut self) -> impl Iterator<Item = (usize, &mut AttentionSpec)> {
-        self.layers.iter_mut().enumerate().map(|(index, layer)| match &mut layer.mixer {
-            MixerSpec::Attention(attention) => (index, attention),
+        self.layers.iter_mut().enumerate().filter_map(|(index, layer)| match &mut layer.mixer {
+            MixerSpec::Attention(attention) => Some((index, attention)),
+            _ => None,
         })
     }
 
@@ -72,8 +90,8 @@ impl Architecture {
         plan.stop.map_or(self.layers.len(), usize::from)
     }
 
-    /// The last of the first `depth` layers that needs every token. Nothing attends to its output or to a later
-    /// layer's, so from there on only the rows that are read are computed.
+    /// The last of the first `depth` layers that needs every token. No token sees another's output of it or of a later
+    /// layer, so from there on only the rows that are read are computed.
     pub fn narrowing_layer(&self, depth: usize) -> usize {
         depth - 1
     }
@@ -82,6 +100,7 @@ impl Architecture {
     pub fn working_bytes(&self, depth: usize, tokens: usize) -> usize {
         let bytes = |layer: &LayerSpec| match &layer.mixer {
             MixerSpec::Attention(attention) => attention.kv_bytes(tokens),
+            MixerSpec::DeltaNet(delta_net) => delta_net.state_bytes(),
         };
         self.layers[..depth].iter().map(bytes).max().unwrap_or(0)
     }
@@ -109,6 +128,7 @@ impl Architecture {
             let outputs = if index < narrowing { &every } else { &read };
             let mixer = match &layer.mixer {
                 MixerSpec::Attention(attention) => attention.multiply_adds(self.hidden, every.len(), outputs),
+                MixerSpec::DeltaNet(delta_net) => delta_net.multiply_adds(self.hidden, every.len(), outputs.len()),
             };
             let mlp = outputs.len() * 3 * self.hidden * layer.intermediate;
             multiply_adds += (mixer + mlp) as f64;
@@ -136,7 +156,53 @@ impl AttentionSpec {
         let window = self.window.unwrap_or(usize::MAX);
         let pairs: usize = positions.iter().map(|position| window.min(position + 1)).sum();
         let keys_and_values = tokens * 2 * hidden * self.key_width();
-        let queries_and_output = positions.len() * 2 * hidden * self.query_width();
+        let queries_and_output = positions.len() * (2 + usize::from(self.gated)) * hidden * self.query_width();
         keys_and_values + queries_and_output + 2 * pairs * self.query_width()
+    }
+}
+
+impl DeltaNetSpec {
+    /// Added to the squared length of a query or a key before it is divided by its length.
+    pub const LENGTH_EPSILON: f32 = 1e-6;
+
+    pub fn key_width(&self) -> usize {
+        self.key_heads * self.key_size
+    }
+
+    pub fn value_width(&self) -> usize {
+        self.value_heads * self.value_size
+    }
+
+    /// All queries, then all keys, then all values.
+    pub fn qkv_width(&self) -> usize {
+        2 * self.key_width() + self.value_width()
+    }
+
+    pub fn key_head(&self, value_head: usize) -> usize {
+        match self.tiled_heads {
+            true => value_head % self.key_heads,
+            false => value_head / (self.value_heads / self.key_heads),
+        }
+    }
+
+    /// Where transformers has each feature of the value heads, if a head has `size` of them.
+    pub fn untiled_features(&self, size: usize) -> impl Iterator<Item = usize> {
+        let untiled = |head: usize| match self.tiled_heads {
+            true => head % self.key_heads * (self.value_heads / self.key_heads) + head / self.key_heads,
+            false => head,
+        };
+        (0..self.value_heads).map(untiled).flat_map(move |head| head * size..(head + 1) * size)
+    }
+
+    /// The size of a segment's state, however long the segment is.
+    pub fn state_bytes(&self) -> usize {
+        (self.key_size * self.value_width() + (self.taps - 1) * self.qkv_width()) * size_of::<f32>()
+    }
+
+    /// For the recurrence over `tokens`, and for `outputs` of them.
+    fn multiply_adds(&self, hidden: usize, tokens: usize, outputs: usize) -> usize {
+        let projections = hidden * (self.qkv_width() + 2 * self.value_heads);
+        let recurrence = self.taps * self.qkv_width() + 3 * self.key_size * self.value_width();
+        tokens * (projections + recurrence) + outputs * 2 * hidden * self.value_width()
     }
 }

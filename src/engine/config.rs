@@ -1,7 +1,7 @@
 //! Typed access to a model's `config.json`, or to GGUF metadata.
 
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::hub::ModelFile;
 use crate::{Error, Result};
@@ -50,7 +50,12 @@ impl Config {
 
     /// The part of a multimodal model's configuration that describes its text model, or else the whole.
     pub fn text_model(&self) -> Self {
-        if self.has("text_config") { self.child("text_config") } else { self.clone() }
+        match (self.has("text_config"), self.0["tie_word_embeddings"] == true) {
+            (false, _) => self.clone(),
+            (true, false) => self.child("text_config"),
+            // The LM head belongs to the whole model.
+            (true, true) => Self(json!({"tie_word_embeddings": true})).or(&self.0["text_config"]),
+        }
     }
 
     /// The same with `defaults` wherever a key is missing.

@@ -21,7 +21,18 @@ pub enum RowSet {
 /// A segment of this pass that a later pass or plan continues. Each mixer adds its lease.
 pub struct KeptSegment {
     pub key: StateKey,
+    /// A later segment starts where this one ends. Otherwise only its descendants are continued.
+    pub is_continued: bool,
+    /// On the states that all of its descendants read.
     pub leases: Vec<Lease>,
+    /// On the states that only its children read.
+    pub end_leases: Vec<Lease>,
+}
+
+impl KeptSegment {
+    pub fn new(is_continued: bool) -> Self {
+        Self { key: StateKey::unique(), is_continued, leases: Vec::new(), end_leases: Vec::new() }
+    }
 }
 
 pub struct PassContext<'a, O: Ops> {

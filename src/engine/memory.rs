@@ -63,9 +63,15 @@ fn free_memory() -> Option<(u64, &'static str)> {
 
 #[test]
 fn the_estimate_is_what_the_loader_then_holds() {
-    for model in
-        ["tiny/llama", "tiny/qwen2", "gguf/gemma3.gguf", "ternary/q2_0-g64.gguf", "ternary/mlx", "adapters/llama"]
-    {
+    for model in [
+        "tiny/llama",
+        "tiny/qwen2",
+        "gguf/qwen3_5.gguf",
+        "gguf/gemma3.gguf",
+        "ternary/q2_0-g64.gguf",
+        "ternary/mlx",
+        "adapters/llama",
+    ] {
         let network = Network::open(&format!("fixtures/{model}")).unwrap();
         for &precision in Precision::ALL {
             let held = network.load(precision, Device::Cpu).unwrap().weight_bytes() as u64;

@@ -24,6 +24,7 @@ mod self_test;
 mod settings;
 mod state_store;
 mod tensor;
+mod walk;
 mod weights;
 
 pub use backend::Backend;

@@ -1,11 +1,14 @@
 //! What the decoder asks of a backend. The CPU kernels and the tensor path each implement it.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::architecture::{Activation, AttentionSpec};
+use super::architecture::{Activation, AttentionSpec, DeltaNetSpec};
 use super::pass::Chunk;
+use super::plan::SegmentId;
 use super::rope::Rope;
 use super::state_store::EarlierStates;
+use super::walk::Walk;
 use super::weights::{LowRank, StoredMatrix};
 use crate::Result;
 
@@ -24,6 +27,26 @@ pub struct KeysAndValues<O: Ops> {
     pub earlier: EarlierStates<O::Kv>,
 }
 
+/// The recurrence of one delta net over one pass.
+pub struct DeltaRule<'a, O: Ops> {
+    pub spec: &'a DeltaNetSpec,
+    /// The weights of the convolution, feature by feature.
+    pub taps: &'a O::Vector,
+    /// A head decays by `exp(rate * softplus(logit))`. Each rate is negative.
+    pub decay_rates: &'a O::Vector,
+    /// Before the convolution.
+    pub qkv: O::Activations,
+    pub decay_logits: O::Activations,
+    /// Their sigmoid is the share of the way that a token moves a head's memory.
+    pub write_logits: O::Activations,
+    pub walk: Walk,
+    pub earlier: EarlierStates<O::Recurrent>,
+    /// The segments whose end state is wanted.
+    pub keep: BTreeSet<SegmentId>,
+}
+
+pub type EndStates<O> = BTreeMap<SegmentId, <O as Ops>::Recurrent>;
+
 pub trait Ops: Sized + Send + Sync + 'static {
     /// A row of f32 for each token.
     type Activations;
@@ -31,6 +54,8 @@ pub trait Ops: Sized + Send + Sync + 'static {
     type Vector: Send + Sync;
     /// One layer's keys and values for a run of tokens.
     type Kv: Send + Sync + 'static;
+    /// One delta net's state at the end of a segment.
+    type Recurrent: Send + Sync + 'static;
     /// Cosines and sines for each row.
     type Angles;
     /// Which keys each query row sees, in the backend's own form.
@@ -55,6 +80,8 @@ pub trait Ops: Sized + Send + Sync + 'static {
     fn select(&self, x: &Self::Activations, rows: &[usize]) -> Result<Self::Activations>;
     fn add(&self, x: &mut Self::Activations, other: &Self::Activations) -> Result<()>;
     fn add_bias(&self, x: &mut Self::Activations, bias: &Self::Vector) -> Result<()>;
+    /// Multiplies each value by the activation of its gate.
+    fn gate(&self, x: &mut Self::Activations, gates: &Self::Activations, activation: Activation) -> Result<()>;
     /// RMS-normalises each part of a row that is as long as `weight`: the whole row, or each head.
     fn norm(&self, x: &Self::Activations, weight: &Self::Vector, epsilon: f32) -> Result<Self::Activations>;
     /// Applies a rope to each head.
@@ -75,4 +102,7 @@ pub trait Ops: Sized + Send + Sync + 'static {
         kv: &KeysAndValues<Self>,
         mask: &Self::Mask,
     ) -> Result<Self::Activations>;
+
+    /// What each row recalls, and the end states that were asked for.
+    fn delta_rule(&self, rule: &DeltaRule<Self>) -> Result<(Self::Activations, EndStates<Self>)>;
 }

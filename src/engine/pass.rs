@@ -50,6 +50,10 @@ impl<'a> Pass<'a> {
         Self { plan, tokens, positions, segment_of_row, rows_of_segment, reads, read_rows }
     }
 
+    pub fn parent(&self, segment: SegmentId) -> Option<SegmentId> {
+        self.plan.segments[segment.0].parent
+    }
+
     /// Cuts the query `rows` into chunks of `size`.
     pub fn chunks(&self, rows: &[usize], size: usize) -> Vec<Chunk> {
         rows.chunks(size).map(|rows| self.chunk(rows)).collect()

@@ -98,6 +98,7 @@ impl Plan {
             Origin::Pass(_) => false,
         };
         if let Some(known) = self.segments.iter().position(is_same) {
+            self.make_continuable(SegmentId(known), retained);
             return SegmentId(known);
         }
         let parent = retained.parent().map(|parent| self.resume(&parent));
@@ -134,6 +135,9 @@ impl Plan {
                 segment.parent.is_none() && root.pass() == segment.pass() && root.tokens == segment.tokens
             };
             let known = roots.iter().position(same).map(|place| SegmentId(roots.swap_remove(place)));
+            if let (Some(known), Origin::Retained(retained)) = (known, &segment.origin) {
+                self.make_continuable(known, retained);
+            }
             let parent = segment.parent.map(|parent| ids[parent.0]);
             ids.push(known.unwrap_or_else(|| self.push(parent, &segment.tokens, segment.origin.clone())));
         }
@@ -177,6 +181,14 @@ impl Plan {
     /// `segment` and then its ancestors.
     pub(super) fn lineage(&self, segment: SegmentId) -> impl Iterator<Item = SegmentId> {
         std::iter::successors(Some(segment), |id| self.segments[id.0].parent)
+    }
+
+    /// A segment that came in as another's ancestor has no end states. It gets those of `retained`, which is the same.
+    fn make_continuable(&mut self, segment: SegmentId, retained: &Retained) {
+        let origin = &mut self.segments[segment.0].origin;
+        if retained.end_leases.is_some() && matches!(origin, Origin::Retained(known) if known.end_leases.is_none()) {
+            *origin = Origin::Retained(retained.clone());
+        }
     }
 
     fn push(&mut self, parent: Option<SegmentId>, tokens: &[u32], origin: Origin) -> SegmentId {

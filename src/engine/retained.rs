@@ -9,6 +9,8 @@ use super::state_store::{Lease, StateKey};
 #[derive(Clone)]
 pub struct Retained {
     pub(super) segment: Arc<RetainedSegment>,
+    /// The recurrent states at its last token, which only its children read. A descendant does not keep them alive.
+    pub(super) end_leases: Option<Arc<Vec<Lease>>>,
 }
 
 pub(super) struct RetainedSegment {
@@ -29,11 +31,12 @@ impl Retained {
     }
 
     pub(super) fn own_bytes(&self) -> usize {
-        self.segment.leases.iter().map(|lease| lease.bytes).sum()
+        let at_end = self.end_leases.iter().flat_map(|leases| leases.iter());
+        self.segment.leases.iter().chain(at_end).map(|lease| lease.bytes).sum()
     }
 
     pub(super) fn parent(&self) -> Option<Self> {
-        Some(Self { segment: self.segment.parent.clone()? })
+        Some(Self { segment: self.segment.parent.clone()?, end_leases: None })
     }
 }
 

@@ -5,7 +5,8 @@ use std::f64::consts::TAU;
 use super::config::Config;
 use crate::{Error, Result};
 
-/// Feature `i` of a head turns with feature `i + head_size / 2`, by the position times frequency `i`.
+/// With `n` frequencies, feature `i` of a head turns with feature `i + n`, by the position times frequency `i`.
+/// Any features after those do not turn.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Rope {
     pub frequencies: Vec<f32>,
@@ -16,10 +17,26 @@ pub struct Rope {
 impl Rope {
     /// Applies `scaling` (a `rope_scaling` or `rope_parameters` object) to the frequencies of base `theta`.
     pub fn new(head_size: usize, theta: f64, scaling: &Config, context: usize) -> Result<Self> {
-        let theta = scaling.get("rope_theta")?.unwrap_or(theta);
         if scaling.get("partial_rotary_factor")?.unwrap_or(1.0) != 1.0 {
-            return Err(Error::Model("a partial_rotary_factor other than 1 is not supported".into()));
+            return Err(Error::Model("a partial_rotary_factor other than 1 is not supported in this family".into()));
         }
+        Self::of_width(head_size, theta, scaling, context)
+    }
+
+    /// The same on the first `partial_rotary_factor` of each head, as if that were all of it.
+    pub fn partial(head_size: usize, theta: f64, scaling: &Config, context: usize) -> Result<Self> {
+        let factor: f64 = scaling.get("partial_rotary_factor")?.unwrap_or(1.0);
+        // A factor that was worked out from a GGUF file's width may fall just short of it.
+        let width = (head_size as f64 * factor + 1e-9) as usize;
+        if !(2..=head_size).contains(&width) || !width.is_multiple_of(2) {
+            let why = format!("a partial_rotary_factor of {factor} does not turn whole pairs of a head of {head_size}");
+            return Err(Error::Model(why));
+        }
+        Self::of_width(width, theta, scaling, context)
+    }
+
+    fn of_width(head_size: usize, theta: f64, scaling: &Config, context: usize) -> Result<Self> {
+        let theta = scaling.get("rope_theta")?.unwrap_or(theta);
         let mut frequencies: Vec<f64> =
             (0..head_size / 2).map(|i| theta.powf(-2.0 * i as f64 / head_size as f64)).collect();
         let mut amplitude = 1.0;

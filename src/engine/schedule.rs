@@ -10,7 +10,6 @@ use super::ops::Ops;
 use super::pass::Pass;
 use super::plan::{Origin, Plan, SegmentId};
 use super::retained::{Retained, RetainedSegment};
-use super::state_store::StateKey;
 use crate::Result;
 
 /// What running a [`Plan`] gave.
@@ -23,7 +22,7 @@ pub struct Output {
     pub kept: Vec<Retained>,
     /// The time of each pass, with the device synchronised.
     pub pass_times: Vec<Duration>,
-    /// The most bytes of keys and values that were held at once.
+    /// The most bytes of keys, values and recurrent states that were held at once.
     pub kv_bytes: usize,
 }
 
@@ -37,6 +36,7 @@ pub fn run<O: Ops>(
     let (ops, architecture) = (&decoder.ops, &decoder.architecture);
     let depth = architecture.depth(plan);
     let needed_until = last_uses(plan);
+    let continued_until = last_continuations(plan);
     let mut held = resumed_segments(plan);
     let mut output = Output { hidden: vec![Vec::new(); plan.reads.len()], ..Output::default() };
 
@@ -45,7 +45,7 @@ pub fn run<O: Ops>(
         let pass = Pass::new(plan, index);
         let earlier = (0..plan.segments.len()).map(|id| Some(held.get(&SegmentId(id))?.segment.key));
         let outliving = pass.rows_of_segment.keys().filter(|id| needed_until[id.0] > index);
-        let kept = outliving.map(|&id| (id, KeptSegment { key: StateKey::unique(), leases: Vec::new() }));
+        let kept = outliving.map(|&id| (id, KeptSegment::new(continued_until[id.0] > index)));
         let mut context = PassContext::new(ops, &pass, earlier.collect(), kept.collect());
 
         let x = ops.upload(pass.tokens.len(), architecture.hidden, |row, out| embed(pass.tokens[row], out))?;
@@ -54,15 +54,18 @@ pub fn run<O: Ops>(
             output.hidden[read] = row;
         }
 
-        for (id, KeptSegment { key, leases }) in context.kept {
+        for (id, KeptSegment { key, leases, end_leases, .. }) in context.kept {
             let segment = &plan.segments[id.0];
             let parent = segment.parent.map(|parent| held[&parent].segment.clone());
             let segment = RetainedSegment { parent, engine, tokens: segment.tokens.clone(), depth, key, leases };
-            held.insert(id, Retained { segment: Arc::new(segment) });
+            held.insert(id, Retained { segment: Arc::new(segment), end_leases: Some(Arc::new(end_leases)) });
         }
         let held_bytes: usize = held.values().map(Retained::own_bytes).sum();
         output.kv_bytes = output.kv_bytes.max(held_bytes + architecture.working_bytes(depth, pass.tokens.len()));
         held.retain(|id, _| needed_until[id.0] > index);
+        for (_, retained) in held.iter_mut().filter(|(id, _)| continued_until[id.0] <= index) {
+            retained.end_leases = None;
+        }
         output.pass_times.push(clock.elapsed());
     }
     output.kept = plan.keeps.iter().map(|id| held[id].clone()).collect();
@@ -89,6 +92,20 @@ fn last_uses(plan: &Plan) -> Vec<usize> {
         if let Some(parent) = segment.parent {
             last[parent.0] = last[parent.0].max(last[id]);
         }
+    }
+    last
+}
+
+/// The last pass in which a child of each segment runs; for ever, if the segment is to be kept.
+fn last_continuations(plan: &Plan) -> Vec<usize> {
+    let mut last = vec![0; plan.segments.len()];
+    for segment in &plan.segments {
+        if let Some((parent, pass)) = segment.parent.zip(segment.pass()) {
+            last[parent.0] = last[parent.0].max(pass);
+        }
+    }
+    for segment in &plan.keeps {
+        last[segment.0] = usize::MAX;
     }
     last
 }

@@ -52,6 +52,7 @@ const MODELS: &[(&str, Files)] = &[
     built_in!("smollm3", "model.safetensors"),
     built_in!("qwen2", "model.safetensors"),
     built_in!("qwen3", "model.safetensors"),
+    built_in!("qwen3_5", "model.safetensors"),
     built_in!("gemma3", "model.safetensors"),
 ];
 

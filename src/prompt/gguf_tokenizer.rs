@@ -26,7 +26,9 @@ pub fn tokenizer_json(metadata: &Config) -> Result<Option<Value>> {
     let kinds = metadata.get(&key("token_type"))?.unwrap_or(vec![NORMAL; tokens.len()]);
     let text = |name: &str| metadata.0[key(name)].as_str().unwrap_or_default();
     let mut tokenizer = match (text("model"), text("pre")) {
-        ("gpt2", pre @ ("smollm" | "qwen2" | "llama-bpe" | "smaug-bpe")) => byte_level(pre, &metadata.0[key("merges")]),
+        ("gpt2", pre @ ("smollm" | "qwen2" | "qwen35" | "llama-bpe" | "smaug-bpe")) => {
+            byte_level(pre, &metadata.0[key("merges")])
+        }
         ("llama", _)
             if metadata.0["general.architecture"] == "gemma3" && metadata.0[key("add_space_prefix")] == false =>
         {
@@ -70,19 +72,20 @@ pub fn check_vocabulary(tokenizer: &tokenizers::Tokenizer, metadata: &Config) ->
 
 fn byte_level(pre: &str, merges: &Value) -> Value {
     let bytes = |words: bool| json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": words});
-    let split = |digits: &str| {
+    let split = |marks: &str, digits: &str| {
         let pattern = format!(
-            r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|\p{{N}}{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+            r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?[\p{{L}}{marks}]+|\p{{N}}{digits}| ?[^\s\p{{L}}{marks}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
         );
         json!({"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": false})
     };
     let steps = match pre {
         "smollm" => [json!({"type": "Digits", "individual_digits": true}), bytes(true)],
-        "qwen2" => [split(""), bytes(false)],
-        _ => [split("{1,3}"), bytes(false)],
+        "qwen2" => [split("", ""), bytes(false)],
+        "qwen35" => [split(r"\p{M}", ""), bytes(false)],
+        _ => [split("", "{1,3}"), bytes(false)],
     };
     json!({
-        "normalizer": (pre == "qwen2").then(|| json!({"type": "NFC"})),
+        "normalizer": pre.starts_with("qwen").then(|| json!({"type": "NFC"})),
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": steps},
         "decoder": bytes(true),
         "model": {"type": "BPE", "merges": merges, "ignore_merges": matches!(pre, "llama-bpe" | "smaug-bpe")},

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from accuracy import FORMATS, run_accuracy
-from engines import GGUF_FORMATS, SMOL, WIDE, Engines
+from engines import GGUF_FORMATS, SMOL, TIMED, WIDE, Engines
 from prefill import DEFAULT_ROWS, Effort, Row, run_prefill
 from protocol import BenchmarkError
 from report import processor
@@ -38,7 +38,7 @@ def build_parser() -> argparse.ArgumentParser:
     prefill.add_argument("--tune-each-row", action="store_true", help="tune llama.cpp per row, not per prompt length")
 
     sharing = commands.add_parser("sharing", parents=[shared], help="the speedup from sharing a state")
-    sharing.add_argument("--model", choices=SMOL, default="smol360")
+    sharing.add_argument("--model", choices=TIMED, default="smol360")
     sharing.add_argument("--format", choices=["bf16", *GGUF_FORMATS], default="q8_0")
     sharing.add_argument("--state-tokens", type=count, default=512)
     sharing.add_argument("--question-tokens", type=count, default=24)

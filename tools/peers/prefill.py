@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from statistics import median
 
 import numpy as np
-from engines import GGUF_FORMATS, SMOL, WARM_UP_TOKENS, Engines, LlamaSettings
+from engines import GGUF_FORMATS, TIMED, WARM_UP_TOKENS, Engines, LlamaSettings
 from protocol import Reply, Request, Worker
 from report import print_table, progress
 from workloads import random_request
@@ -22,7 +22,7 @@ class Row:
     @staticmethod
     def parse(text: str) -> "Row":
         model, form, tokens = text.split(":")
-        if model not in SMOL or form not in ARITHMETIC or int(tokens) < 2:
+        if model not in TIMED or form not in ARITHMETIC or int(tokens) < 2:
             raise ValueError(text)
         return Row(model, form, int(tokens))
 
@@ -109,7 +109,7 @@ def table_lines(row: Row, arms: list[Arm], peak: dict[str, float]) -> list[dict[
     lines = []
     for arm in arms:
         line = {
-            "Model": SMOL[row.model],
+            "Model": TIMED[row.model],
             "Format": row.form,
             "Tokens": str(row.tokens),
             "Engine": arm.worker.name,

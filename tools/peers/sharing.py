@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from statistics import mean, median
 
 import numpy as np
-from engines import SMOL, WARM_UP_TOKENS, Engines
+from engines import TIMED, WARM_UP_TOKENS, Engines
 from protocol import Request, Worker
 from report import print_table, progress
 from workloads import random_request
@@ -61,7 +61,7 @@ def run_sharing(engines: Engines, study: Study) -> None:
     checkpoint = engines.checkpoint(study.model)
     requests = [random_request(checkpoint, study.state_tokens, n, study.question_tokens) for n in study.questions]
     print(
-        f"SmolLM2-{SMOL[study.model]} in {study.form}; a state of {study.state_tokens} tokens "
+        f"{TIMED[study.model]} in {study.form}; a state of {study.state_tokens} tokens "
         f"and questions of {study.question_tokens}.\n"
     )
     settings = engines.tune_llama(study.model, study.form, requests[0])

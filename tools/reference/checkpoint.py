@@ -38,13 +38,18 @@ def random_model(settings: dict[str, Any]) -> Any:
     """A model in which every weight matters; the stock initialisation gives logits too flat to show a fault."""
     factory: Any = AutoModelForCausalLM
     model = factory.from_config(AutoConfig.for_model(**copy.deepcopy(settings)), dtype=torch.float32)
-    # Gemma stores a norm's weight less one.
-    norm_centre = 0.0 if settings["model_type"].startswith("gemma") else 1.0
+    # These store a norm's weight less one.
+    norm_centre = 0.0 if settings["model_type"].startswith(("gemma3", "qwen3_5")) else 1.0
     for name, weight in model.named_parameters():
         seed = zlib.crc32(f"{settings['model_type']} {name}".encode())
         noise = torch.randn(weight.shape, generator=torch.Generator().manual_seed(seed))
         if name.endswith("bias"):
             weight.data = 0.5 * noise
+        elif name.endswith("A_log"):
+            # From heads that remember for a few tokens to those that do for hundreds.
+            weight.data = 1.5 * noise - 3.0
+        elif "linear_attn.norm" in name:
+            weight.data = 1.0 + 0.25 * noise
         elif "norm" in name:
             weight.data = norm_centre + 0.25 * noise
         else:

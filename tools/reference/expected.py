@@ -13,6 +13,8 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
 WINDOW = 8
+# The families whose layers differ in what they keep, so that it matters at which of them a pass stops.
+MIXED_LAYERS = ("qwen3_5_text",)
 PINNED_DATE = datetime(2025, 1, 1)
 LABELS = [" A", " B", " C", " D", " E", " Z", "A", "B", "C", "Z", " Yes", " No", "0", "1", "2", "\n"]
 
@@ -49,6 +51,18 @@ def forest_logits(model: Any, forest: dict[str, Any], label_ids: list[int]) -> t
     with torch.inference_mode():
         prompts = [torch.tensor([forest["prefix"] + suffix]) for suffix in forest["suffixes"]]
         return torch.stack([model(prompt, use_cache=False).logits[0, -1, label_ids] for prompt in prompts])
+
+
+def exit_logits(model: Any, ids: list[int], label_ids: list[int]) -> torch.Tensor:
+    """For each layer, the label logits that the last token would have if the model ended there."""
+    outputs: list[torch.Tensor] = []
+    hooks = [layer.register_forward_hook(lambda _, __, out: outputs.append(out[0, -1])) for layer in model.model.layers]
+    with torch.inference_mode():
+        model(torch.tensor([ids]), use_cache=False)
+        logits: torch.Tensor = model.lm_head(model.model.norm(torch.stack(outputs)))[:, label_ids]
+    for hook in hooks:
+        hook.remove()
+    return logits
 
 
 def shortest_decimals(logits: torch.Tensor) -> list[list[float]]:
@@ -99,10 +113,13 @@ def write_reference(folder: Path) -> None:
     forests = random_forests(sorted(set(range(len(tokenizer))) - set(tokenizer.added_tokens_decoder)))
     for forest in forests:
         forest["logits"] = shortest_decimals(forest_logits(model, forest, label_ids))
-    reference = {
+    reference: dict[str, Any] = {
         "label_ids": label_ids,
         "forests": forests,
         "chats": [rendered_chat(tokenizer, turns) for turns in CHATS],
         "texts": [{"text": text, "ids": tokenizer.encode(text, add_special_tokens=False)} for text in TEXTS],
     }
+    if model.config.model_type in MIXED_LAYERS:
+        ids = forests[4]["prefix"] + forests[4]["suffixes"][0]
+        reference["exits"] = {"ids": ids, "logits": shortest_decimals(exit_logits(model, ids, label_ids))}
     (folder / "reference.json").write_text(json.dumps(reference, separators=(",", ":")) + "\n")

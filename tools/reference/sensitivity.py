@@ -15,6 +15,12 @@ LEAST_SHIFT = 0.02
 
 def mistakes(text: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """Each mistake that applies to a model, as the change of settings that imitates it."""
+    if text["model_type"] == "qwen3_5_text":
+        rope = text["rope_parameters"]
+        return {
+            "rope base": {"rope_parameters": rope | {"rope_theta": 10_000.0}},
+            "rope on the whole head": {"rope_parameters": rope | {"partial_rotary_factor": 1.0}},
+        }
     found: dict[str, dict[str, Any]] = {"rope base": {"rope_theta": 10_000.0}}
     if text.get("rope_scaling"):
         found["no rope scaling"] = {"rope_scaling": None}

@@ -18,6 +18,7 @@ PATTERNS: dict[str, Any] = {
 # Each adapter's base model, and the settings in which it departs from plain LoRA on every matrix of the layers.
 ADAPTERS: dict[str, tuple[str, dict[str, Any]]] = {
     "llama": ("tiny/llama", PATTERNS),
+    "qwen3_5": ("tiny/qwen3_5", {}),
     "ternary": ("ternary/unpacked", {"target_modules": ["q_proj", "v_proj", "up_proj"]}),
 }
 

@@ -1,5 +1,6 @@
 """Writes `fixtures/tiny/`: one small random-weight checkpoint per family, with transformers' outputs for it."""
 
+import argparse
 import json
 from pathlib import Path
 
@@ -21,8 +22,10 @@ def write_model(name: str, folder: Path) -> None:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=SETTINGS, default=SETTINGS)
     torch.set_num_threads(1)
-    for name in SETTINGS:
+    for name in parser.parse_args().models:
         folder = FIXTURES / "tiny" / name
         write_model(name, folder)
         size = sum(file.stat().st_size for file in folder.iterdir())

@@ -47,15 +47,16 @@ CONTROLS = {
     "smollm3": Controls(CHATML, None, "<|im_end|>", unflagged=("<think>", "</think>")),
     "qwen2": Controls(CHATML, None, "<|im_end|>"),
     "qwen3": Controls(CHATML, None, "<|im_end|>", unflagged=("<think>", "</think>")),
+    "qwen3_5": Controls(CHATML, None, "<|im_end|>", unflagged=("<think>", "</think>")),
 }
 
 
-def word_splitter(number: str) -> Any:
-    """The split that Llama 3 and Qwen share; they differ only in how many digits make a number."""
+def word_splitter(number: str, marks: str = "") -> Any:
+    """The split that Llama 3 and Qwen share; they differ in the digits of a number, and the marks in a word."""
     pattern = (
-        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|"
-        + number
-        + r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?"
+        + rf"[\p{{L}}{marks}]+|{number}| ?[^\s\p{{L}}{marks}\p{{N}}]+"
+        + r"[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
     )
     return splitters.Sequence(
         [splitters.Split(Regex(pattern), "isolated"), splitters.ByteLevel(add_prefix_space=False, use_regex=False)]
@@ -80,7 +81,7 @@ def train_byte_level(family: str) -> Any:
         tokenizer.pre_tokenizer = word_splitter(r"\p{N}{1,3}")
     else:
         tokenizer.normalizer = normalizers.NFC()
-        tokenizer.pre_tokenizer = word_splitter(r"\p{N}")
+        tokenizer.pre_tokenizer = word_splitter(r"\p{N}", r"\p{M}" if family == "qwen3_5" else "")
     # SmolLM2 keeps its control tokens at the start of the vocabulary; the others append theirs.
     trainer = trainers.BpeTrainer(
         vocab_size=443,
@@ -171,5 +172,6 @@ def write_tokenizer(family: str, folder: Path) -> Any:
     }
     tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
     (folder / "tokenizer_config.json").write_text(json.dumps(settings, indent=2) + "\n")
-    (folder / "chat_template.jinja").write_text((Path(__file__).parent / "templates" / f"{family}.jinja").read_text())
+    template = Path(__file__).parent / "templates" / f"{'qwen3' if family == 'qwen3_5' else family}.jinja"
+    (folder / "chat_template.jinja").write_text(template.read_text())
     return tokenizer

@@ -62,10 +62,11 @@ impl Lanes {
         x.zip(series * power, |x, value| if x < -80.0 { 0.0 } else { value })
     }
 
-    /// Both activations are `x` times a sigmoid, since `(1 + tanh(y)) / 2` is the sigmoid of `2y`.
+    /// SiLU and GELU are both `x` times a sigmoid, since `(1 + tanh(y)) / 2` is the sigmoid of `2y`.
     #[inline(always)]
     pub fn activate(self, activation: Activation) -> Self {
         let (linear, cubic) = match activation {
+            Activation::Sigmoid => return Self::splat(1.0) / (Self::splat(1.0) + (self * Self::splat(-1.0)).exp()),
             Activation::Silu => (-1.0, 0.0),
             Activation::GeluTanh => (-1.595_769_2, -1.595_769_2 * 0.044_715),
         };
@@ -103,7 +104,11 @@ mod tests {
 
     #[test]
     fn each_activation_gives_its_published_values() {
-        let cases = [(Activation::GeluTanh, [0.841_192, -0.158_808]), (Activation::Silu, [0.731_059, -0.268_941])];
+        let cases = [
+            (Activation::GeluTanh, [0.841_192, -0.158_808]),
+            (Activation::Silu, [0.731_059, -0.268_941]),
+            (Activation::Sigmoid, [0.731_059, 0.268_941]),
+        ];
         for (activation, expected) in cases {
             for (x, expected) in [1.0, -1.0].into_iter().zip(expected) {
                 assert!((Lanes::splat(x).activate(activation).0[0] - expected).abs() < 1e-6);

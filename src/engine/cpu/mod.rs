@@ -3,6 +3,7 @@
 mod activations;
 mod attention;
 mod buffer;
+mod delta_rule;
 mod kernels;
 mod lanes;
 mod matmul;
@@ -22,8 +23,8 @@ use self::kernels::Arithmetic;
 use self::lanes::{LANES, Lanes};
 use self::matrix::Update;
 use super::Precision;
-use super::architecture::AttentionSpec;
-use super::ops::{KeysAndValues, Mlp, Ops};
+use super::architecture::{Activation, AttentionSpec};
+use super::ops::{DeltaRule, EndStates, KeysAndValues, Mlp, Ops};
 use super::pass::Chunk;
 use super::rope::Rope;
 use super::weights::{LowRank, StorageType, StoredMatrix};
@@ -79,6 +80,7 @@ impl Ops for Cpu {
     type Matrix = Matrix;
     type Vector = Vec<f32>;
     type Kv = Kv;
+    type Recurrent = Vec<delta_rule::HeadState>;
     /// Each row's cosines, then its sines.
     type Angles = Activations;
     type Mask = Vec<PanelMask>;
@@ -152,6 +154,18 @@ impl Ops for Cpu {
         )
     }
 
+    fn gate(&self, rows: &mut Activations, gates: &Activations, activation: Activation) -> Result<()> {
+        self.for_each_panel(
+            rows,
+            #[inline(always)]
+            |index, panel| {
+                for (x, gate) in panel.iter_mut().zip(gates.panels().panel(index)) {
+                    *x = *x * gate.activate(activation);
+                }
+            },
+        )
+    }
+
     fn norm(&self, rows: &Activations, weight: &Vec<f32>, epsilon: f32) -> Result<Activations> {
         let mut out = rows.with_width(rows.width);
         self.for_each_panel(
@@ -218,5 +232,9 @@ impl Ops for Cpu {
         mask: &Vec<PanelMask>,
     ) -> Result<Activations> {
         Ok(attention::attend(self.kernels, spec, queries, kv, mask))
+    }
+
+    fn delta_rule(&self, rule: &DeltaRule<Self>) -> Result<(Activations, EndStates<Self>)> {
+        Ok(delta_rule::run(self.kernels, rule))
     }
 }

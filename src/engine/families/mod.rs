@@ -4,6 +4,7 @@ mod gemma3;
 mod llama;
 mod plain;
 mod qwen;
+mod qwen3_5;
 mod smollm3;
 
 use serde_json::Value;
@@ -12,7 +13,8 @@ use super::architecture::Architecture;
 use super::config::Config;
 use crate::{Error, Result};
 
-const FAMILIES: &[Family] = &[llama::LLAMA, smollm3::SMOLLM3, qwen::QWEN2, qwen::QWEN3, gemma3::GEMMA3];
+const FAMILIES: &[Family] =
+    &[llama::LLAMA, smollm3::SMOLLM3, qwen::QWEN2, qwen::QWEN3, qwen3_5::QWEN3_5, gemma3::GEMMA3];
 
 pub struct Family {
     pub name: &'static str,

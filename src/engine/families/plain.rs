@@ -14,6 +14,13 @@ const ORIGINAL_CONTEXT: &str = "original_max_position_embeddings";
 
 /// `config` has the family's defaults filled in.
 pub fn describe(config: &Config) -> Result<Architecture> {
+    describe_with_rope(config, Rope::new)
+}
+
+/// A constructor of [`Rope`].
+type MakeRope = fn(usize, f64, &Config, usize) -> Result<Rope>;
+
+pub fn describe_with_rope(config: &Config, rope: MakeRope) -> Result<Architecture> {
     let config = &with_defaults(config)?;
     let unsupported = ["attn_logit_softcapping", "final_logit_softcapping", "use_bidirectional_attention"];
     if let Some(key) = unsupported.iter().find(|key| config.has(key) && config.0[key] != false) {
@@ -23,7 +30,7 @@ pub fn describe(config: &Config) -> Result<Architecture> {
         return Err(Error::Model("a model whose \"is_causal\" is false is not supported".into()));
     }
     let layer = LayerSpec {
-        mixer: MixerSpec::Attention(attention(config)?),
+        mixer: MixerSpec::Attention(attention(config, rope)?),
         intermediate: config.size("intermediate_size", MAX_WIDTH)?,
     };
     let trained = config.size("max_position_embeddings", MAX_CONTEXT)?;
@@ -56,7 +63,7 @@ fn with_defaults(config: &Config) -> Result<Config> {
 }
 
 /// Attention over all ancestors. `config` has every size filled in.
-pub fn attention(config: &Config) -> Result<AttentionSpec> {
+pub fn attention(config: &Config, rope: MakeRope) -> Result<AttentionSpec> {
     let heads = config.size("num_attention_heads", MAX_WIDTH)?;
     let kv_heads = config.size("num_key_value_heads", heads)?;
     let head_size = config.size("head_dim", MAX_WIDTH)?;
@@ -73,8 +80,9 @@ pub fn attention(config: &Config) -> Result<AttentionSpec> {
         head_size,
         scale: (head_size as f32).sqrt().recip(),
         head_norms: false,
-        rope: Some(Rope::new(head_size, config.need("rope_theta")?, &rope_scaling(config), trained)?),
+        rope: Some(rope(head_size, config.need("rope_theta")?, &rope_scaling(config), trained)?),
         window: None,
+        gated: false,
     })
 }
 

@@ -2,18 +2,19 @@
 
 use super::Mixer;
 use crate::Result;
-use crate::engine::architecture::AttentionSpec;
+use crate::engine::architecture::{Activation, AttentionSpec};
 use crate::engine::context::{PassContext, RowSet};
 use crate::engine::ops::{KeysAndValues, Ops};
 use crate::engine::projection::{Norm, Projection, project};
 use crate::engine::state_store::StateStore;
-use crate::engine::weights::Loader;
+use crate::engine::weights::{LinearWeights, Loader};
 
 pub struct Attention<O: Ops> {
     spec: AttentionSpec,
     query: Projection<O>,
     key: Projection<O>,
     value: Projection<O>,
+    gate: Option<Projection<O>>,
     output: Projection<O>,
     store: StateStore<O::Kv>,
 }
@@ -21,18 +22,23 @@ pub struct Attention<O: Ops> {
 impl<O: Ops> Mixer<O> for Attention<O> {
     fn forward(&self, x: &O::Activations, context: &mut PassContext<O>) -> Result<O::Activations> {
         let ops = context.ops;
-        let [mut queries, keys, values] = match context.narrow(x)? {
+        let narrowed = context.narrow(x)?;
+        let [mut queries, keys, values] = match &narrowed {
             None => project(ops, x, [&self.query, &self.key, &self.value])?,
             // Every row has a key and a value, but only the rows that are read need a query.
             Some(read) => {
                 let [keys, values] = project(ops, x, [&self.key, &self.value])?;
-                [self.query.apply(ops, &read)?, keys, values]
+                [self.query.apply(ops, read)?, keys, values]
             }
         };
         self.rotate(&mut queries, context.outputs, context)?;
         let kv = self.keep(keys, &values, context)?;
         let mask = context.mask(self.spec.window)?;
-        let mixed = ops.attend(&self.spec, &queries, &kv, &mask)?;
+        let mut mixed = ops.attend(&self.spec, &queries, &kv, &mask)?;
+        if let Some(gate) = &self.gate {
+            let gates = gate.apply(ops, narrowed.as_ref().unwrap_or(x))?;
+            ops.gate(&mut mixed, &gates, Activation::Sigmoid)?;
+        }
         self.output.apply(ops, &mixed)
     }
 
@@ -48,11 +54,13 @@ impl<O: Ops> Attention<O> {
         let name = |part: &str| format!("layers.{layer}.self_attn.{part}");
         let projection = |part, rows, columns| Projection::new(ops, weights.linear(&name(part), rows, columns)?);
         let head_norm = |part| spec.head_norms.then(|| Norm::load(ops, weights, &name(part), spec.head_size));
+        let (query, gate) = query_and_gate(weights, &name("q_proj"), spec)?;
         Ok(Self {
             spec: spec.clone(),
-            query: projection("q_proj", spec.query_width(), hidden)?.with_norm(head_norm("q_norm").transpose()?),
+            query: Projection::new(ops, query)?.with_norm(head_norm("q_norm").transpose()?),
             key: projection("k_proj", spec.key_width(), hidden)?.with_norm(head_norm("k_norm").transpose()?),
             value: projection("v_proj", spec.key_width(), hidden)?,
+            gate: gate.map(|gate| Projection::new(ops, gate)).transpose()?,
             output: projection("o_proj", hidden, spec.query_width())?,
             store: StateStore::default(),
         })
@@ -81,4 +89,20 @@ impl<O: Ops> Attention<O> {
         }
         Ok(KeysAndValues { current, earlier: self.store.find(&context.earlier) })
     }
+}
+
+/// Where there is a gate, each head's rows of it follow that head's rows of the query, in one matrix.
+fn query_and_gate(
+    weights: &Loader,
+    name: &str,
+    spec: &AttentionSpec,
+) -> Result<(LinearWeights, Option<LinearWeights>)> {
+    let hidden = weights.architecture.hidden;
+    if !spec.gated {
+        return Ok((weights.linear(name, spec.query_width(), hidden)?, None));
+    }
+    let both = weights.linear(name, 2 * spec.query_width(), hidden)?;
+    let (query_rows, gate_rows): (Vec<usize>, Vec<usize>) =
+        (0..2 * spec.query_width()).partition(|row| (row / spec.head_size).is_multiple_of(2));
+    Ok((both.select_rows(&query_rows), Some(both.select_rows(&gate_rows))))
 }

@@ -3,8 +3,10 @@
 //! A mixer owns its weights, its forward step, and the state that a segment leaves for its branches.
 
 mod attention;
+mod delta_net;
 
 use self::attention::Attention;
+use self::delta_net::DeltaNet;
 use super::architecture::MixerSpec;
 use super::context::PassContext;
 use super::ops::Ops;
@@ -24,5 +26,6 @@ pub trait Mixer<O: Ops>: Send + Sync {
 pub fn load<O: Ops>(ops: &O, weights: &Loader, layer: usize) -> Result<Box<dyn Mixer<O>>> {
     Ok(match &weights.architecture.layers[layer].mixer {
         MixerSpec::Attention(spec) => Box::new(Attention::load(ops, weights, layer, spec)?),
+        MixerSpec::DeltaNet(spec) => Box::new(DeltaNet::load(ops, weights, layer, spec)?),
     })
 }

@@ -3,6 +3,7 @@
 //! Activations are f32 between operations in every precision.
 
 mod attention;
+mod delta_rule;
 mod matrix;
 
 use std::ops::Range;
@@ -13,7 +14,7 @@ pub use matrix::Matrix;
 use self::attention::{ChunkMask, Kv};
 use super::Precision;
 use super::architecture::{Activation, AttentionSpec};
-use super::ops::{KeysAndValues, Mlp, Ops};
+use super::ops::{DeltaRule, EndStates, KeysAndValues, Mlp, Ops};
 use super::pass::Chunk;
 use super::rope::Rope;
 use super::weights::{LowRank, StoredMatrix};
@@ -37,6 +38,7 @@ impl Ops for Tensors {
     type Matrix = Matrix;
     type Vector = Tensor;
     type Kv = Kv;
+    type Recurrent = delta_rule::Recurrent;
     type Angles = (Tensor, Tensor);
     type Mask = Vec<ChunkMask>;
 
@@ -95,6 +97,11 @@ impl Ops for Tensors {
         Ok(())
     }
 
+    fn gate(&self, x: &mut Tensor, gates: &Tensor, activation: Activation) -> Result<()> {
+        *x = x.mul(&activate(gates, activation)?)?;
+        Ok(())
+    }
+
     fn norm(&self, x: &Tensor, weight: &Tensor, epsilon: f32) -> Result<Tensor> {
         let parts = x.reshape(((), weight.elem_count()))?;
         Ok(candle_nn::ops::rms_norm(&parts, weight, epsilon)?.reshape(x.shape())?)
@@ -102,7 +109,12 @@ impl Ops for Tensors {
 
     fn rotate(&self, x: &mut Tensor, head_size: usize, (cosines, sines): &(Tensor, Tensor)) -> Result<()> {
         let heads = x.reshape((1, x.dim(0)?, (), head_size))?;
-        *x = candle_nn::rotary_emb::rope_thd(&heads, cosines, sines)?.reshape(x.shape())?;
+        let width = 2 * cosines.dim(1)?;
+        let mut turned = candle_nn::rotary_emb::rope_thd(&heads.narrow(3, 0, width)?.contiguous()?, cosines, sines)?;
+        if width < head_size {
+            turned = Tensor::cat(&[turned, heads.narrow(3, width, head_size - width)?], 3)?;
+        }
+        *x = turned.reshape(x.shape())?;
         Ok(())
     }
 
@@ -134,11 +146,16 @@ impl Ops for Tensors {
     ) -> Result<Tensor> {
         Ok(attention::attend(spec, queries, kv, mask)?)
     }
+
+    fn delta_rule(&self, rule: &DeltaRule<Self>) -> Result<(Tensor, EndStates<Self>)> {
+        delta_rule::run(rule)
+    }
 }
 
 fn activate(x: &Tensor, activation: Activation) -> candle_core::Result<Tensor> {
     match activation {
         Activation::Silu => x.silu(),
         Activation::GeluTanh => x.gelu(),
+        Activation::Sigmoid => candle_nn::ops::sigmoid(x),
     }
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::gguf_names::rename;
 use super::gguf_parts::{open_first, read_parts};
 use super::{TensorLocation, Weights};
 use crate::engine::architecture::Architecture;
@@ -28,10 +29,10 @@ pub fn read_gguf(folder: &ModelFolder, file: &str) -> Result<(Architecture, Weig
     if let Some(divisors) = tensors.remove("rope_freqs.weight") {
         divide_frequencies(&mut architecture, &divisors)?;
     }
-    let renamed = tensors.into_iter().map(|(name, tensor)| (tensor_name(&name, architecture.after_norms), tensor));
+    let extra_layers = keys.get("nextn_predict_layers")?.unwrap_or(0);
     let weights = Weights {
         files,
-        tensors: renamed.collect(),
+        tensors: rename(tensors, &architecture, extra_layers),
         is_gguf: true,
         interleaved_heads: family.gguf_interleaves_heads.then(|| config.need("head_dim")).transpose()?,
     };
@@ -73,9 +74,7 @@ fn shared_config(keys: &Config, family: &str, tied: bool) -> Result<Config> {
     }
     let width_per_head = number("embedding_length").zip(number("attention.head_count")).map(|(all, heads)| all / heads);
     let head_size = number("attention.key_length").or(width_per_head);
-    if number("rope.dimension_count").is_some_and(|turned| Some(turned) != head_size) {
-        return Err(Error::Model("a rope that turns only part of each head is not supported".into()));
-    }
+    let turned_share = number("rope.dimension_count").zip(head_size).map(|(turned, size)| turned / size);
     let pattern = key("attention.sliding_window_pattern");
     let factor = number("rope.scaling.factor").or(number("rope.scale_linear"));
     // As in llama.cpp, a factor with no type is linear.
@@ -101,6 +100,7 @@ fn shared_config(keys: &Config, family: &str, tied: bool) -> Result<Config> {
         "final_logit_softcapping": number("final_logit_softcapping"),
         "is_causal": key("attention.causal"),
         "rope_theta": key("rope.freq_base"),
+        "partial_rotary_factor": turned_share,
         "sliding_window": key("attention.sliding_window"),
         "layer_types": pattern.as_array().map(|layers| layers.iter().map(layer_type).collect::<Vec<_>>()),
         "rope_scaling": {
@@ -113,30 +113,6 @@ fn shared_config(keys: &Config, family: &str, tied: bool) -> Result<Config> {
             "truncate": key("rope.scaling.yarn_truncate"),
         },
     })))
-}
-
-fn tensor_name(name: &str, after_norms: bool) -> String {
-    let part = |part| match part {
-        "token_embd" => "embed_tokens",
-        "output_norm" => "norm",
-        "output" => "lm_head",
-        "blk" => "layers",
-        "attn_norm" => "input_layernorm",
-        "attn_q" => "self_attn.q_proj",
-        "attn_k" => "self_attn.k_proj",
-        "attn_v" => "self_attn.v_proj",
-        "attn_output" => "self_attn.o_proj",
-        "attn_q_norm" => "self_attn.q_norm",
-        "attn_k_norm" => "self_attn.k_norm",
-        "ffn_norm" if after_norms => "pre_feedforward_layernorm",
-        "ffn_norm" | "post_attention_norm" => "post_attention_layernorm",
-        "post_ffw_norm" => "post_feedforward_layernorm",
-        "ffn_gate" => "mlp.gate_proj",
-        "ffn_up" => "mlp.up_proj",
-        "ffn_down" => "mlp.down_proj",
-        same => same,
-    };
-    name.split('.').map(part).collect::<Vec<_>>().join(".")
 }
 
 #[test]

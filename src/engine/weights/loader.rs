@@ -16,6 +16,18 @@ pub struct LinearWeights {
     pub update: Option<LowRank>,
 }
 
+impl LinearWeights {
+    /// The weights of only some outputs.
+    pub fn select_rows(&self, rows: &[usize]) -> Self {
+        let select = |matrix: &StoredMatrix| matrix.select_rows(rows.iter().copied());
+        Self {
+            matrix: select(&self.matrix),
+            bias: self.bias.as_ref().map(|bias| rows.iter().map(|&row| bias[row]).collect()),
+            update: self.update.as_ref().map(|update| LowRank { down: update.down.clone(), up: select(&update.up) }),
+        }
+    }
+}
+
 pub struct Loader<'a> {
     weights: &'a Weights,
     adapter: Option<&'a Adapter>,
@@ -52,17 +64,22 @@ impl<'a> Loader<'a> {
     }
 
     pub fn norm(&self, name: &str, width: usize) -> Result<Vec<f32>> {
-        let offset = if self.weights.is_gguf { 0.0 } else { self.architecture.norm_offset };
-        Ok(self.read(&format!("{name}.weight"), 1, width, |same| same)?.to_f32().iter().map(|w| w + offset).collect())
+        let offset = if self.is_gguf() { 0.0 } else { self.architecture.norm_offset };
+        Ok(self.floats(&format!("{name}.weight"), 1, width)?.iter().map(|weight| weight + offset).collect())
+    }
+
+    /// The values of the tensor whose whole name is `name`.
+    pub fn floats(&self, name: &str, rows: usize, columns: usize) -> Result<Vec<f32>> {
+        Ok(self.read(name, rows, columns, |same| same)?.to_f32())
+    }
+
+    pub fn is_gguf(&self) -> bool {
+        self.weights.is_gguf
     }
 
     fn bias(&self, name: &str, width: usize) -> Result<Option<Vec<f32>>> {
         let name = format!("{name}.bias");
-        self.weights
-            .tensors
-            .contains_key(&name)
-            .then(|| Ok(self.read(&name, 1, width, |same| same)?.to_f32()))
-            .transpose()
+        self.weights.tensors.contains_key(&name).then(|| self.floats(&name, 1, width)).transpose()
     }
 
     pub fn embedding(&self) -> Result<StoredMatrix> {

@@ -3,6 +3,7 @@
 pub mod adapter;
 pub mod gguf;
 mod gguf_model;
+mod gguf_names;
 mod gguf_parts;
 mod loader;
 pub mod safetensors;
@@ -38,7 +39,7 @@ pub struct Weights {
 
 /// Whether a tensor is a matrix that every pass multiplies by, and so follows the precision.
 pub fn is_multiplied(name: &str, tensor: &TensorLocation) -> bool {
-    tensor.rows > 1 && !name.starts_with("embed_tokens") && !name.starts_with("lm_head")
+    tensor.rows > 1 && !name.starts_with("embed_tokens") && !name.starts_with("lm_head") && !name.contains(".conv1d.")
 }
 
 /// Where one tensor lies in its file.

@@ -14,8 +14,11 @@ use crate::{Error, Result};
 const MAX_HEADER: u64 = 16 << 20;
 const SINGLE: &str = "model.safetensors";
 const INDEX: &str = "model.safetensors.index.json";
-/// Parts of a checkpoint that have no say in the logits of a text: an image encoder, and a value head from training.
-const BYSTANDERS: [&str; 3] = ["vision_tower.", "multi_modal_projector.", "v_head."];
+/// Parts of a checkpoint that have no say in a text's next token: encoders of other media, a value head from training,
+/// and layers that predict further tokens.
+const BYSTANDERS: &[&str] = &["vision_tower.", "visual.", "multi_modal_projector.", "v_head.", "mtp."];
+/// How the name of a tensor can end.
+const ENDINGS: &[&str] = &[".weight", ".bias", ".A_log", ".dt_bias"];
 
 /// Indexes the text model's tensors in `folder`.
 pub fn read_safetensors(folder: &ModelFolder, config: &Config) -> Result<Weights> {
@@ -63,7 +66,7 @@ pub fn read_safetensors(folder: &ModelFolder, config: &Config) -> Result<Weights
     };
     let mut tensors = BTreeMap::new();
     for (name, (file, _)) in found.iter().filter(|(name, _)| !is_mlx_part(name)) {
-        if !(name.ends_with(".weight") || name.ends_with(".bias")) {
+        if !ENDINGS.iter().any(|ending| name.ends_with(ending)) {
             return Err(file.error(format!("it has the tensor {name:?}, which no supported model has a place for")));
         }
         tensors.insert(name.clone(), locate(name)?);
@@ -118,7 +121,8 @@ pub fn locate_floats(name: &str, (file, info): &(&ModelFile, TensorInfo)) -> Res
     };
     let (rows, columns) = match info.shape[..] {
         [columns] if columns > 0 => (1, columns),
-        [rows, columns] if rows * columns > 0 => (rows, columns),
+        // The second is a convolution of each feature apart.
+        [rows, columns] | [rows, 1, columns] if rows * columns > 0 => (rows, columns),
         _ => return Err(file.error(format!("{name:?} has the shape {:?}, which is no matrix", info.shape))),
     };
     Ok(TensorLocation {

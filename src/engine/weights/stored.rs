@@ -26,6 +26,19 @@ impl StoredMatrix {
         values
     }
 
+    pub fn select_rows(&self, rows: impl IntoIterator<Item = usize>) -> Self {
+        let size = self.format.bytes(self.columns);
+        let selected: Vec<&[u8]> = rows.into_iter().map(|row| &self.bytes[row * size..][..size]).collect();
+        Self { format: self.format, rows: selected.len(), columns: self.columns, bytes: selected.concat() }
+    }
+
+    /// The result is in f32, since blocks cannot be cut.
+    pub fn select_columns(&self, columns: &[usize]) -> Self {
+        let values = self.to_f32();
+        let selected = values.chunks(self.columns).flat_map(|row| columns.iter().map(|&column| row[column]));
+        Self::from_f32(columns.len(), &Vec::from_iter(selected))
+    }
+
     pub fn into_bf16(self) -> Self {
         self.convert(StorageType::BF16, |value, out| out.copy_from_slice(&bf16::from_f32(value[0]).to_le_bytes()))
     }

@@ -36,8 +36,9 @@ fn with_weights(family: &str, edit: impl Fn(&str, Tensor) -> Tensor) -> tempfile
 #[test]
 fn a_configuration_that_we_cannot_honour_is_refused_by_name() {
     for (key, value, named) in [
-        ("model_type", json!("qwen3_5"), "\"qwen3_5\""),
+        ("model_type", json!("qwen3_5_moe"), "\"qwen3_5_moe\""),
         ("rope_scaling", json!({"rope_type": "longrope"}), "\"longrope\""),
+        ("partial_rotary_factor", json!(0.5), "partial_rotary_factor"),
         ("hidden_act", json!("relu"), "\"relu\""),
         ("final_logit_softcapping", json!(30.0), "final_logit_softcapping"),
         ("num_hidden_layers", json!(1), "layers.1."),

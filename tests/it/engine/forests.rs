@@ -37,7 +37,7 @@ fn plan(forest: &[Node]) -> Plan {
     plan
 }
 
-fn alone(engine: &Engine, path: &[u32]) -> Vec<f32> {
+pub fn alone(engine: &Engine, path: &[u32]) -> Vec<f32> {
     let mut plan = Plan::default();
     let end = plan.extend(None, path);
     plan.read(end);
@@ -157,7 +157,12 @@ fn a_pass_longer_than_one_block_of_panels_keeps_the_same_bits() {
 
 #[test]
 fn branches_resumed_a_token_at_a_time_keep_the_bits_of_whole_prompts() {
-    let load = || Network::open(&fixture("tiny/gemma3")).unwrap().load(Precision::F32, Device::Cpu).unwrap();
+    FAMILIES.into_iter().for_each(resume_a_token_at_a_time);
+}
+
+fn resume_a_token_at_a_time(family: &str) {
+    let load =
+        || Network::open(&fixture(&format!("tiny/{family}"))).unwrap().load(Precision::F32, Device::Cpu).unwrap();
     let (engine, mut paths, mut plan) = (load(), [vec![5, 6, 7, 8], vec![5, 6, 9]], Plan::default());
     let mut ends = plan.grow(None, &[&paths[0], &paths[1]]);
     for token in 10..22 {
@@ -202,7 +207,11 @@ fn isolated_topologies_do_not_drift_and_the_others_do() {
 
 #[test]
 fn a_cached_state_gives_the_same_bits_for_fewer_tokens_and_only_to_its_own_model() {
-    let [model, other] = [(); 2].map(|()| load("tiny/gemma3", Precision::Native, Device::Cpu));
+    ["tiny/gemma3", "tiny/qwen3_5"].into_iter().for_each(ask_twice_with_a_cache);
+}
+
+fn ask_twice_with_a_cache(name: &str) {
+    let [model, other] = [(); 2].map(|()| load(name, Precision::Native, Device::Cpu));
     for &topology in Topology::ALL {
         let (cache, request) = (StateCache::new(1 << 20), request("The parcel is late and they are furious."));
         let ask =

@@ -67,6 +67,7 @@ fn every_family_matches_transformers_on_both_paths_with_configs_of_both_versions
         for (config, device) in ["config.json", "config.v4.json"].into_iter().flat_map(|c| BOTH_PATHS.map(|d| (c, d))) {
             let folder = edited(family, config, |_| ());
             let error = largest_error(folder.path().to_str().unwrap(), &format!("tiny/{family}"), device);
+            println!("{family} with {config} on {device}: {error:.1e}");
             assert!(error < 1e-3, "{family} with {config} on {device} is off by {error}");
         }
     }
@@ -76,7 +77,31 @@ fn every_family_matches_transformers_on_both_paths_with_configs_of_both_versions
 fn files_from_the_llama_cpp_converter_match_transformers_on_both_paths() {
     for (family, device) in FAMILIES.into_iter().flat_map(|family| BOTH_PATHS.map(|device| (family, device))) {
         let error = largest_error(&fixture(&format!("gguf/{family}.gguf")), &format!("tiny/{family}"), device);
+        println!("{family} on {device}: {error:.1e}");
         assert!(error < 1e-3, "{family} on {device} is off by {error}");
+    }
+}
+
+#[test]
+fn a_pass_that_stops_at_any_layer_of_a_mixed_model_matches_transformers_hidden_state() {
+    for (family, device) in ["qwen3_5"].into_iter().flat_map(|family| BOTH_PATHS.map(|device| (family, device))) {
+        let engine = engine(&fixture(&format!("tiny/{family}")), Precision::F32, device);
+        let reference = read_json(fixture(&format!("tiny/{family}/reference.json")));
+        let (path, label_ids, by_layer): (Vec<u32>, Vec<u32>, Vec<Vec<f32>>) = serde_json::from_value(json!([
+            reference["exits"]["ids"],
+            reference["label_ids"],
+            reference["exits"]["logits"]
+        ]))
+        .unwrap();
+        assert!(by_layer.len() > 4);
+        for (index, expected) in by_layer.iter().enumerate() {
+            for mut plan in plans(&path[..9], &[path[9..].to_vec()]) {
+                plan.stop_at(std::num::NonZeroUsize::new(index + 1));
+                let ours = engine.logits(&engine.run(&plan).unwrap().hidden[0], &label_ids).unwrap();
+                let is_close = ours.iter().zip(expected).all(|(ours, theirs)| (ours - theirs).abs() < 1e-3);
+                assert!(is_close, "{family} on {device} after layer {index}");
+            }
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::arch::x86_64::*;
 
+use super::delta::{self, DeltaStep, Strip};
 use super::tile::{self, vector};
 use super::{Arithmetic, Lanes, Product};
 
@@ -40,6 +41,12 @@ pub unsafe fn multiply(product: &Product, out: &mut [Lanes]) {
 #[target_feature(enable = "avx2,fma")]
 pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
     work()
+}
+
+#[target_feature(enable = "avx2,fma")]
+pub fn delta_step(step: &DeltaStep, memory: &mut [Strip]) -> Strip {
+    // SAFETY: this function has the instructions.
+    unsafe { delta::tuned::<__m256, 4>(step, memory) }
 }
 
 #[target_feature(enable = "avx2,fma")]

@@ -4,6 +4,7 @@ use std::arch::x86_64::*;
 use std::mem::transmute;
 
 use super::Arithmetic;
+use super::delta::{self, DeltaStep, Strip};
 use super::tile::{self, Products, vector};
 use crate::engine::cpu::matrix::K_BLOCK;
 
@@ -49,6 +50,12 @@ pub unsafe fn multiply<const P: usize>(panels: Products<P>) {
 pub unsafe fn multiply_bf16<const P: usize>(panels: Products<P>) {
     // SAFETY: the caller's promises are passed on.
     unsafe { tile::strided::<__m512, ROWS, P, P, false>(panels, K_BLOCK / 2, |sum, a, b| add_bf16(sum, a, b)) }
+}
+
+#[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
+pub fn delta_step(step: &DeltaStep, memory: &mut [Strip]) -> Strip {
+    // SAFETY: this function has the instructions.
+    unsafe { delta::tuned::<__m512, 4>(step, memory) }
 }
 
 #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]

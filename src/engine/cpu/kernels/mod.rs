@@ -1,13 +1,16 @@
-//! The narrow interface to the instruction sets: one small matrix product, in three arithmetics.
+//! The narrow interface to the instruction sets: one small matrix product in three arithmetics, and one step of the
+//! delta rule.
 //!
-//! Tokens lie across the lanes of a vector and no instruction mixes lanes, so a token's result cannot depend on its
-//! neighbours. Every sum runs once from its first term to its last, so it cannot depend on how the work is cut up.
+//! In a product, tokens lie across the lanes of a vector and no instruction mixes lanes, so a token's result cannot
+//! depend on its neighbours. Every sum runs once from its first term to its last, so it cannot depend on how the work
+//! is cut up.
 #![allow(unsafe_code)]
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod delta;
 mod disjoint;
 #[cfg(target_arch = "aarch64")]
 mod neon;
@@ -16,6 +19,7 @@ mod plain;
 mod tile;
 mod twin;
 
+pub use delta::{DeltaStep, STRIP_LANES, Strip};
 pub use disjoint::{OutputBlock, for_each_block};
 
 use super::lanes::Lanes;
@@ -115,7 +119,7 @@ impl Kernels {
                 Error::Model(format!("ISOLAB_KERNELS: {}", error::unknown("kernels for this processor:", &name, names)))
             })?,
         };
-        if twin::agrees(chosen, 19, 5) {
+        if twin::agrees(chosen, 19, 5) && twin::delta_agrees(chosen, 5) {
             return Ok(chosen);
         }
         let (name, slower) = (chosen.name(), available[available.len().saturating_sub(2)].name());
@@ -177,6 +181,20 @@ impl Kernels {
             (InstructionSet::Avx512 | InstructionSet::Avx512Bf16, _) => unsafe { avx512::multiply([(product, out)]) },
             #[cfg(target_arch = "aarch64")]
             (InstructionSet::Neon, _) => unsafe { neon::multiply(product, out) },
+        }
+    }
+
+    /// Takes a strip of a memory through one token, and returns what the token's query recalls.
+    pub fn delta_step(self, step: &DeltaStep, memory: &mut [Strip]) -> Strip {
+        // SAFETY: the processor has the set.
+        match self.0 {
+            InstructionSet::Plain => delta::plain(step, memory),
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx2 => unsafe { avx2::delta_step(step, memory) },
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx512 | InstructionSet::Avx512Bf16 => unsafe { avx512::delta_step(step, memory) },
+            #[cfg(target_arch = "aarch64")]
+            InstructionSet::Neon => unsafe { delta::tuned::<std::arch::aarch64::float32x4_t, 8>(step, memory) },
         }
     }
 

@@ -1,6 +1,6 @@
 //! Holds a set of kernels to its plain twin.
 
-use super::{Arithmetic, Kernels, Lanes, Product};
+use super::{Arithmetic, DeltaStep, Kernels, Lanes, Product, Strip};
 use crate::engine::cpu::lanes::LANES;
 
 /// Whether `kernels` give the plain kernel's bits on a product of `rows` by `steps`, in every mode.
@@ -31,6 +31,20 @@ pub fn agrees(kernels: Kernels, rows: usize, steps: usize) -> bool {
     })
 }
 
+/// Whether `kernels` give the plain kernel's bits on a step of the delta rule with keys of `key_size`.
+pub fn delta_agrees(kernels: Kernels, key_size: usize) -> bool {
+    let vector = |seed: usize| Vec::from_iter((seed..seed + key_size).map(|i| word(Arithmetic::F32, i)));
+    let strip = |seed: usize| -> Strip {
+        std::array::from_fn(|part| Lanes::from_fn(|lane| word(Arithmetic::F32, 100 * seed + part * LANES + lane)))
+    };
+    let step = DeltaStep { query: &vector(1), key: &vector(500), value: &strip(0), decay: 0.9, write: 0.7 };
+    let [fast, plain] = [kernels, Kernels::PLAIN].map(|kernels| {
+        let mut memory: Vec<Strip> = (1..=key_size).map(strip).collect();
+        (kernels.delta_step(&step, &mut memory), memory)
+    });
+    fast == plain
+}
+
 /// An arbitrary operand. Processors round bf16 sums differently, so those are small integers, whose sums are exact.
 fn word(arithmetic: Arithmetic, seed: usize) -> f32 {
     let [a, b] = [7919, 104_729].map(|prime| ((seed * seed + 1) * prime % 4001) as i32 - 2000);
@@ -46,6 +60,9 @@ fn every_instruction_set_here_gives_the_bits_of_the_plain_kernel() {
     for kernels in Kernels::available() {
         for (rows, steps) in (1..=29).flat_map(|rows| [1, 2, 7, 64, 128, 256].map(|steps| (rows, steps))) {
             assert!(agrees(kernels, rows, steps), "{} differs on {rows} rows by {steps}", kernels.name());
+        }
+        for key_size in [1, 7, 128] {
+            assert!(delta_agrees(kernels, key_size), "{} differs on keys of {key_size}", kernels.name());
         }
     }
 }

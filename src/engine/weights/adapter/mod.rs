@@ -132,7 +132,9 @@ fn pairs(file: &ModelFile) -> Result<BTreeMap<String, [TensorLocation; 2]>> {
             (Some(module), _) => (module, 0),
             (_, Some(module)) => (module, 1),
             _ => {
-                return Err(file.error(format!("it has the tensor {name:?}, which is not applied; {}", settings::MERGE)));
+                return Err(
+                    file.error(format!("it has the tensor {name:?}, which is not applied; {}", settings::MERGE))
+                );
             }
         };
         factors.entry(module.to_owned()).or_default()[side] = Some(locate_floats(&name, &(file, info))?);
