@@ -28,6 +28,12 @@ pub struct Architecture {
     pub norm_offset: f32,
     /// The mixer and the MLP are normed after as well as before.
     pub after_norms: bool,
+    /// The width of the embedding that each layer takes in beside the residual stream.
+    pub per_layer_input: Option<usize>,
+    /// Each layer ends by multiplying the residual stream by a number of its own.
+    pub scaled_layers: bool,
+    /// Logits become `cap * tanh(logit / cap)`.
+    pub logit_cap: Option<f32>,
     /// The embedding serves as the LM head.
     pub tied: bool,
 }
@@ -43,10 +49,15 @@ pub struct LayerSpec {
 #[derive(Debug, Clone)]
 pub enum MixerSpec {
     Attention(AttentionSpec),
+    /// It has no keys or values of its own, and reads those of the layer numbered `lender`.
+    BorrowedAttention {
+        attention: AttentionSpec,
+        lender: usize,
+    },
     DeltaNet(DeltaNetSpec),
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct AttentionSpec {
     pub heads: usize,
     pub kv_heads: usize,
@@ -55,6 +66,10 @@ pub struct AttentionSpec {
     pub scale: f32,
     /// Each head of the queries and keys is normed.
     pub head_norms: bool,
+    /// Each head of the values is normed, with no weights.
+    pub value_norm: bool,
+    /// The values come from the matrix of the keys.
+    pub keys_as_values: bool,
     /// With none, the layer knows of positions only through its causal mask.
     pub rope: Option<Rope>,
     /// How many positions a token sees, its own included. With none, it sees all of its ancestors.
@@ -80,9 +95,18 @@ impl Architecture {
     /// The attention of each layer that has it, with the layer's index.
     pub fn attention_mut(&mut self) -> impl Iterator<Item = (usize, &mut AttentionSpec)> {
         self.layers.iter_mut().enumerate().filter_map(|(index, layer)| match &mut layer.mixer {
-            MixerSpec::Attention(attention) => Some((index, attention)),
-            _ => None,
+            MixerSpec::Attention(attention) | MixerSpec::BorrowedAttention { attention, .. } => {
+                Some((index, attention))
+            }
+            MixerSpec::DeltaNet(_) => None,
         })
+    }
+
+    /// Whether a later layer borrows the keys and values of `layer`.
+    pub fn lends(&self, layer: usize) -> bool {
+        let borrows =
+            |other: &LayerSpec| matches!(other.mixer, MixerSpec::BorrowedAttention { lender, .. } if lender == layer);
+        self.layers.iter().any(borrows)
     }
 
     /// The number of layers that `plan` goes through.
@@ -93,16 +117,25 @@ impl Architecture {
     /// The last of the first `depth` layers that needs every token. No token sees another's output of it or of a later
     /// layer, so from there on only the rows that are read are computed.
     pub fn narrowing_layer(&self, depth: usize) -> usize {
-        depth - 1
+        let keeps_state = |layer: &LayerSpec| !matches!(layer.mixer, MixerSpec::BorrowedAttention { .. });
+        self.layers[..depth].iter().rposition(keeps_state).unwrap_or(0)
     }
 
     /// The most state that a pass of `tokens` through `depth` layers holds for its own use.
     pub fn working_bytes(&self, depth: usize, tokens: usize) -> usize {
-        let bytes = |layer: &LayerSpec| match &layer.mixer {
-            MixerSpec::Attention(attention) => attention.kv_bytes(tokens),
-            MixerSpec::DeltaNet(delta_net) => delta_net.state_bytes(),
-        };
-        self.layers[..depth].iter().map(bytes).max().unwrap_or(0)
+        let (mut lent, mut most) = (0, 0);
+        for (index, layer) in self.layers[..depth].iter().enumerate() {
+            let own = match &layer.mixer {
+                MixerSpec::Attention(attention) => attention.kv_bytes(tokens),
+                MixerSpec::BorrowedAttention { .. } => 0,
+                MixerSpec::DeltaNet(delta_net) => delta_net.state_bytes(),
+            };
+            most = most.max(lent + own);
+            if self.lends(index) {
+                lent += own;
+            }
+        }
+        most
     }
 
     /// Refuses a plan that is longer than the context, or stops at a layer that is not there.
@@ -128,9 +161,10 @@ impl Architecture {
             let outputs = if index < narrowing { &every } else { &read };
             let mixer = match &layer.mixer {
                 MixerSpec::Attention(attention) => attention.multiply_adds(self.hidden, every.len(), outputs),
+                MixerSpec::BorrowedAttention { attention, .. } => attention.multiply_adds(self.hidden, 0, outputs),
                 MixerSpec::DeltaNet(delta_net) => delta_net.multiply_adds(self.hidden, every.len(), outputs.len()),
             };
-            let mlp = outputs.len() * 3 * self.hidden * layer.intermediate;
+            let mlp = outputs.len() * 3 * self.hidden * (layer.intermediate + self.per_layer_input.unwrap_or(0));
             multiply_adds += (mixer + mlp) as f64;
         }
         2.0 * multiply_adds

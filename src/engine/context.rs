@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::ops::Ops;
+use super::ops::{KeysAndValues, Ops};
 use super::pass::Pass;
 use super::plan::SegmentId;
 use super::rope::Rope;
@@ -45,9 +45,19 @@ pub struct PassContext<'a, O: Ops> {
     /// For each segment of the plan, the key of the states that an earlier pass left for it.
     pub earlier: Vec<Option<StateKey>>,
     pub kept: BTreeMap<SegmentId, KeptSegment>,
+    /// The keys and values of each layer that later ones borrow from.
+    pub lent: BTreeMap<usize, Rc<KeysAndValues<O>>>,
+    embedding: &'a Embedding<'a>,
     /// Most layers are alike, so each table is made once.
     angles: Tables<(Rope, RowSet), O::Angles>,
     masks: Tables<(Option<usize>, RowSet), O::Mask>,
+    embeddings: Tables<RowSet, O::Activations>,
+}
+
+/// Gives a token its first row.
+pub struct Embedding<'a> {
+    pub width: usize,
+    pub write: &'a (dyn Fn(u32, &mut [f32]) + Sync),
 }
 
 type Tables<K, T> = Vec<(K, Rc<T>)>;
@@ -56,11 +66,35 @@ impl<'a, O: Ops> PassContext<'a, O> {
     pub fn new(
         ops: &'a O,
         pass: &'a Pass<'a>,
+        embedding: &'a Embedding<'a>,
         earlier: Vec<Option<StateKey>>,
         kept: BTreeMap<SegmentId, KeptSegment>,
     ) -> Self {
         let (inputs, outputs) = (RowSet::Every, RowSet::Every);
-        Self { ops, pass, inputs, outputs, earlier, kept, angles: Vec::new(), masks: Vec::new() }
+        Self {
+            ops,
+            pass,
+            inputs,
+            outputs,
+            earlier,
+            kept,
+            lent: BTreeMap::new(),
+            embedding,
+            angles: Vec::new(),
+            masks: Vec::new(),
+            embeddings: Vec::new(),
+        }
+    }
+
+    /// The rows that the first layer takes.
+    pub fn embed(&self) -> Result<O::Activations> {
+        self.embedding.of(self.ops, &self.pass.tokens)
+    }
+
+    /// The same for the current layer's outputs.
+    pub fn embeddings(&mut self) -> Result<Rc<O::Activations>> {
+        let (ops, pass, rows) = (self.ops, self.pass, self.outputs);
+        find_or_make(&mut self.embeddings, rows, || self.embedding.of(ops, &rows.tokens(pass)))
     }
 
     /// The rows of the current layer's input `x` for which it gives an output, or `None` if that is all of them.
@@ -85,8 +119,18 @@ impl<'a, O: Ops> PassContext<'a, O> {
     }
 }
 
+impl Embedding<'_> {
+    fn of<O: Ops>(&self, ops: &O, tokens: &[u32]) -> Result<O::Activations> {
+        ops.upload(tokens.len(), self.width, |row, out| (self.write)(tokens[row], out))
+    }
+}
+
 impl RowSet {
-    pub fn of(self, pass: &Pass) -> Vec<usize> {
+    pub fn tokens(self, pass: &Pass) -> Vec<u32> {
+        self.of(pass).iter().map(|&row| pass.tokens[row]).collect()
+    }
+
+    fn of(self, pass: &Pass) -> Vec<usize> {
         match self {
             Self::Every => (0..pass.tokens.len()).collect(),
             Self::Read => pass.read_rows.clone(),

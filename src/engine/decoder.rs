@@ -7,6 +7,7 @@ use super::architecture::Architecture;
 use super::context::{PassContext, RowSet};
 use super::layer::Layer;
 use super::ops::Ops;
+use super::per_layer_input::PerLayerInput;
 use super::projection::Norm;
 use super::weights::Loader;
 use crate::{Error, Result};
@@ -23,19 +24,21 @@ pub struct Decoder<O: Ops> {
 impl<O: Ops> Decoder<O> {
     pub fn load(ops: O, weights: &Loader) -> Result<Self> {
         let architecture = weights.architecture.clone();
-        let layers = (0..architecture.layers.len()).map(|index| Layer::load(&ops, weights, index));
+        let mut inputs = PerLayerInput::load_all(&ops, weights)?.into_iter();
+        let layers = (0..architecture.layers.len()).map(|index| Layer::load(&ops, weights, index, inputs.next()));
         let layers = layers.collect::<Result<_>>()?;
         let final_norm = Norm::load(&ops, weights, "norm", architecture.hidden)?;
         Ok(Self { ops, architecture, halt: Arc::default(), layers, final_norm })
     }
 
-    /// Takes the embedded rows `x` of a pass through `depth` layers, and returns the normed rows that are read.
+    /// Takes the tokens of a pass through `depth` layers, and returns the normed rows that are read.
     ///
     /// It takes two shortcuts, and neither changes a bit of what is read:
     /// - **Narrowing.** From [`Architecture::narrowing_layer`] on, only the rows that are read are computed.
     /// - **States only.** A pass that has no read stops in that layer, once its states are kept.
-    pub fn forward(&self, mut x: O::Activations, depth: usize, context: &mut PassContext<O>) -> Result<Vec<Vec<f32>>> {
+    pub fn forward(&self, depth: usize, context: &mut PassContext<O>) -> Result<Vec<Vec<f32>>> {
         let narrowing_layer = self.architecture.narrowing_layer(depth);
+        let mut x = context.embed()?;
         for (index, layer) in self.layers[..depth].iter().enumerate() {
             self.check_not_halted()?;
             if index == narrowing_layer && context.pass.read_rows.is_empty() {

@@ -3,6 +3,7 @@
 use super::context::PassContext;
 use super::mixers::{self, Mixer};
 use super::ops::{Mlp, Ops};
+use super::per_layer_input::PerLayerInput;
 use super::projection::{Norm, adapted_matrix, norm_if_any};
 use super::weights::Loader;
 use crate::Result;
@@ -14,6 +15,8 @@ pub struct Layer<O: Ops> {
     mlp_norm: Norm<O>,
     mlp: Mlp<O::Matrix>,
     after_mlp_norm: Option<Norm<O>>,
+    own_input: Option<PerLayerInput<O>>,
+    output_scale: Option<f32>,
 }
 
 impl<O: Ops> Layer<O> {
@@ -27,6 +30,14 @@ impl<O: Ops> Layer<O> {
 
         let fed = ops.feed_forward(&self.mlp_norm.apply(ops, &x)?, &self.mlp)?;
         ops.add(&mut x, &norm_if_any(ops, self.after_mlp_norm.as_ref(), fed)?)?;
+
+        if let Some(own_input) = &self.own_input {
+            let input = own_input.forward(&x, context)?;
+            ops.add(&mut x, &input)?;
+        }
+        if let Some(scale) = self.output_scale {
+            ops.scale(&mut x, scale)?;
+        }
         Ok(x)
     }
 
@@ -35,7 +46,7 @@ impl<O: Ops> Layer<O> {
         self.mixer.keep_states(&self.mixer_norm.apply(context.ops, x)?, context)
     }
 
-    pub fn load(ops: &O, weights: &Loader, index: usize) -> Result<Self> {
+    pub fn load(ops: &O, weights: &Loader, index: usize, own_input: Option<PerLayerInput<O>>) -> Result<Self> {
         let architecture = weights.architecture;
         let (hidden, intermediate) = (architecture.hidden, architecture.layers[index].intermediate);
         let name = |part: &str| format!("layers.{index}.{part}");
@@ -44,6 +55,8 @@ impl<O: Ops> Layer<O> {
         let after_norm = |part| architecture.after_norms.then(|| norm(part)).transpose();
         // Transformers gives one name to the norm after the mixer in Gemma, and to that before the MLP elsewhere.
         let mlp_norm = if architecture.after_norms { "pre_feedforward_layernorm" } else { "post_attention_layernorm" };
+        let output_scale =
+            architecture.scaled_layers.then(|| weights.floats(&name("layer_scalar"), 1, 1)).transpose()?;
         Ok(Self {
             mixer_norm: norm("input_layernorm")?,
             mixer: mixers::load(ops, weights, index)?,
@@ -56,6 +69,8 @@ impl<O: Ops> Layer<O> {
                 activation: architecture.activation,
             },
             after_mlp_norm: after_norm("post_feedforward_layernorm")?,
+            own_input,
+            output_scale: output_scale.map(|values| values[0]),
         })
     }
 }

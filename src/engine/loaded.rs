@@ -87,7 +87,7 @@ impl Engine {
             self.head().row(id as usize, &mut row);
             row.iter().zip(hidden).map(|(&w, &x)| f64::from(w) * f64::from(x)).sum::<f64>() as f32
         });
-        finite(logits.collect())
+        self.finish(logits.collect())
     }
 
     /// The LM head over the whole vocabulary, for each hidden row.
@@ -96,13 +96,14 @@ impl Engine {
             let (ops, width) = (&decoder.ops, decoder.architecture.hidden);
             let rows = ops.upload(hidden.len(), width, |row, out| out.copy_from_slice(hidden[row]))?;
             let logits = ops.project(&rows, &[head])?.remove(0);
-            ops.download(&logits)?.into_iter().map(finite).collect()
+            ops.download(&logits)
         }
         hidden.iter().try_for_each(|row| self.check_width(row))?;
-        match &self.device {
-            OnDevice::Cpu(decoder) => project(decoder, self.head(), hidden),
-            OnDevice::Tensors(decoder, head) => project(decoder, head, hidden),
-        }
+        let logits = match &self.device {
+            OnDevice::Cpu(decoder) => project(decoder, self.head(), hidden)?,
+            OnDevice::Tensors(decoder, head) => project(decoder, head, hidden)?,
+        };
+        logits.into_iter().map(|logits| self.finish(logits)).collect()
     }
 
     /// The size of the weights as they were loaded.
@@ -135,6 +136,17 @@ impl Engine {
         self.untied_head.as_ref().unwrap_or(&self.embedding)
     }
 
+    /// Refuses logits that are not finite, and applies the family's cap.
+    fn finish(&self, mut logits: Vec<f32>) -> Result<Vec<f32>> {
+        if !logits.iter().all(|logit| logit.is_finite()) {
+            return Err(Error::Model("the model gave a logit that is not finite; its weights may be damaged".into()));
+        }
+        if let Some(cap) = self.architecture().logit_cap {
+            logits.iter_mut().for_each(|logit| *logit = cap * (*logit / cap).tanh());
+        }
+        Ok(logits)
+    }
+
     fn check_width(&self, hidden: &[f32]) -> Result<()> {
         match (hidden.len(), self.architecture().hidden) {
             (found, width) if found == width => Ok(()),
@@ -153,11 +165,4 @@ impl Engine {
             None => Ok(()),
         }
     }
-}
-
-fn finite(logits: Vec<f32>) -> Result<Vec<f32>> {
-    if logits.iter().all(|logit| logit.is_finite()) {
-        return Ok(logits);
-    }
-    Err(Error::Model("the model gave a logit that is not finite; its weights may be damaged".into()))
 }

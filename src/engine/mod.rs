@@ -15,6 +15,7 @@ mod mixers;
 mod network;
 mod ops;
 mod pass;
+mod per_layer_input;
 mod plan;
 mod projection;
 mod retained;

@@ -68,7 +68,7 @@ impl Network {
         if let Some(first) = self.adapter_folder() {
             return Err(Error::Model(format!("the model has an adapter already, {first}, and can take only one")));
         }
-        Ok(Self { adapter: Some(Adapter::open(folder, &self.weights)?), ..self })
+        Ok(Self { adapter: Some(Adapter::open(folder, &self.weights, &self.architecture)?), ..self })
     }
 
     fn base_of_adapter(adapter: &ModelFolder, base: &Path) -> Result<(Self, Option<Config>)> {
@@ -107,6 +107,7 @@ impl Network {
         let architecture = architecture.map_err(|error| Error::Model(format!("{folder}: {error}")))?;
         unapplied::check_settings(&folder, &config)?;
         let mut weights = read_safetensors(&folder, &config)?;
+        weights.drop_leftovers(&architecture);
         unapplied::check_biases(&weights, architecture.family, &config)?;
         // Of two tensors that share their memory, safetensors' `save_model` keeps the head.
         if architecture.tied && !weights.tensors.contains_key("embed_tokens.weight") {

@@ -79,6 +79,7 @@ pub trait Ops: Sized + Send + Sync + 'static {
 
     fn select(&self, x: &Self::Activations, rows: &[usize]) -> Result<Self::Activations>;
     fn add(&self, x: &mut Self::Activations, other: &Self::Activations) -> Result<()>;
+    fn scale(&self, x: &mut Self::Activations, factor: f32) -> Result<()>;
     fn add_bias(&self, x: &mut Self::Activations, bias: &Self::Vector) -> Result<()>;
     /// Multiplies each value by the activation of its gate.
     fn gate(&self, x: &mut Self::Activations, gates: &Self::Activations, activation: Activation) -> Result<()>;

@@ -2,6 +2,8 @@
 
 use std::f64::consts::TAU;
 
+use serde_json::json;
+
 use super::config::Config;
 use crate::{Error, Result};
 
@@ -17,6 +19,9 @@ pub struct Rope {
 impl Rope {
     /// Applies `scaling` (a `rope_scaling` or `rope_parameters` object) to the frequencies of base `theta`.
     pub fn new(head_size: usize, theta: f64, scaling: &Config, context: usize) -> Result<Self> {
+        if scaling.0["rope_type"] == "proportional" {
+            return Self::proportional(head_size, theta, scaling);
+        }
         if scaling.get("partial_rotary_factor")?.unwrap_or(1.0) != 1.0 {
             return Err(Error::Model("a partial_rotary_factor other than 1 is not supported in this family".into()));
         }
@@ -33,6 +38,17 @@ impl Rope {
             return Err(Error::Model(why));
         }
         Self::of_width(width, theta, scaling, context)
+    }
+
+    /// The pairs and the frequencies are those of the whole head, but only the first `partial_rotary_factor` of the
+    /// pairs turn.
+    fn proportional(head_size: usize, theta: f64, scaling: &Config) -> Result<Self> {
+        let factor = scaling.get("factor")?.unwrap_or(1.0);
+        let linear = json!({"rope_type": "linear", "factor": factor, "rope_theta": scaling.0["rope_theta"]});
+        let mut rope = Self::of_width(head_size, theta, &Config(linear), 0)?;
+        let turning = scaling.get("partial_rotary_factor")?.unwrap_or(1.0) * head_size as f64 / 2.0;
+        rope.frequencies.iter_mut().skip(turning as usize).for_each(|frequency| *frequency = 0.0);
+        Ok(rope)
     }
 
     fn of_width(head_size: usize, theta: f64, scaling: &Config, context: usize) -> Result<Self> {
@@ -62,7 +78,7 @@ impl Rope {
                 amplitude = yarn_amplitude(factor, scaling)?;
             }
             Some(other) => {
-                let known = "default, linear, llama3 and yarn";
+                let known = "default, linear, llama3, proportional and yarn";
                 return Err(Error::Model(format!("the rope scaling {other:?} is not supported; {known} are")));
             }
         }
@@ -98,8 +114,6 @@ fn yarn_amplitude(factor: f64, scaling: &Config) -> Result<f64> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn rope(scaling: serde_json::Value) -> Result<Rope> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::context::{KeptSegment, PassContext};
+use super::context::{Embedding, KeptSegment, PassContext};
 use super::decoder::Decoder;
 use super::ops::Ops;
 use super::pass::Pass;
@@ -35,6 +35,7 @@ pub fn run<O: Ops>(
 ) -> Result<Output> {
     let (ops, architecture) = (&decoder.ops, &decoder.architecture);
     let depth = architecture.depth(plan);
+    let embedding = Embedding { width: architecture.hidden, write: &embed };
     let needed_until = last_uses(plan);
     let continued_until = last_continuations(plan);
     let mut held = resumed_segments(plan);
@@ -46,10 +47,9 @@ pub fn run<O: Ops>(
         let earlier = (0..plan.segments.len()).map(|id| Some(held.get(&SegmentId(id))?.segment.key));
         let outliving = pass.rows_of_segment.keys().filter(|id| needed_until[id.0] > index);
         let kept = outliving.map(|&id| (id, KeptSegment::new(continued_until[id.0] > index)));
-        let mut context = PassContext::new(ops, &pass, earlier.collect(), kept.collect());
+        let mut context = PassContext::new(ops, &pass, &embedding, earlier.collect(), kept.collect());
 
-        let x = ops.upload(pass.tokens.len(), architecture.hidden, |row, out| embed(pass.tokens[row], out))?;
-        let read_rows = decoder.forward(x, depth, &mut context)?;
+        let read_rows = decoder.forward(depth, &mut context)?;
         for (&read, row) in pass.reads.iter().zip(read_rows) {
             output.hidden[read] = row;
         }

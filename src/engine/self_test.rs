@@ -54,6 +54,7 @@ const MODELS: &[(&str, Files)] = &[
     built_in!("qwen3", "model.safetensors"),
     built_in!("qwen3_5", "model.safetensors"),
     built_in!("gemma3", "model.safetensors"),
+    built_in!("gemma4", "model.safetensors"),
 ];
 
 impl SelfTest {

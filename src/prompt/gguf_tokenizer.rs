@@ -34,6 +34,7 @@ pub fn tokenizer_json(metadata: &Config) -> Result<Option<Value>> {
         {
             sentencepiece(&tokens, &kinds, &metadata.need::<Vec<f64>>(&key("scores"))?)
         }
+        ("gemma4", _) => byte_fallback(metadata.0[key("merges")].clone()),
         _ => return Ok(None),
     };
     let added =
@@ -50,7 +51,8 @@ pub fn tokenizer_json(metadata: &Config) -> Result<Option<Value>> {
 
 /// Whether llama.cpp starts every prompt with the BOS token, which a template may count on.
 pub fn adds_bos(metadata: &Config) -> bool {
-    let usual = metadata.0["tokenizer.ggml.model"] == "llama" || metadata.0["tokenizer.ggml.pre"] == "llama-bpe";
+    let usual = matches!(metadata.0["tokenizer.ggml.model"].as_str(), Some("llama" | "gemma4"))
+        || metadata.0["tokenizer.ggml.pre"] == "llama-bpe";
     metadata.0["tokenizer.ggml.add_bos_token"].as_bool().unwrap_or(usual)
 }
 
@@ -102,10 +104,15 @@ fn sentencepiece(tokens: &[String], kinds: &[i32], scores: &[f64]) -> Value {
         }
     }
     merges.sort_by(|a, b| b.0.total_cmp(a.0).then(a.1.cmp(&b.1)));
+    byte_fallback(json!(merges.iter().map(|merge| merge.2).collect::<Vec<_>>()))
+}
+
+/// Gemma's kind: merges over the whole text with its spaces as `▁`, and bytes for a character that has no token.
+fn byte_fallback(merges: Value) -> Value {
     let replace = |from: &str, to: &str| json!({"type": "Replace", "pattern": {"String": from}, "content": to});
     json!({
         "normalizer": replace(" ", "▁"),
         "decoder": {"type": "Sequence", "decoders": [replace("▁", " "), {"type": "ByteFallback"}, {"type": "Fuse"}]},
-        "model": {"type": "BPE", "byte_fallback": true, "merges": merges.iter().map(|merge| merge.2).collect::<Vec<_>>()},
+        "model": {"type": "BPE", "byte_fallback": true, "merges": merges},
     })
 }

@@ -156,7 +156,7 @@ mod tests {
 
     #[test]
     fn prompts_and_texts_have_the_ids_that_transformers_gives_from_folders_and_gguf_files() {
-        for family in ["llama", "llama3", "smollm3", "qwen2", "qwen3", "qwen3_5", "gemma3"] {
+        for family in ["llama", "llama3", "smollm3", "qwen2", "qwen3", "qwen3_5", "gemma3", "gemma4"] {
             let folder = ModelFolder::Local(format!("fixtures/tiny/{family}").into());
             let reference = Config::read(&folder.need("reference.json").unwrap()).unwrap();
             for model in [format!("tiny/{family}"), format!("gguf/{family}.gguf")] {

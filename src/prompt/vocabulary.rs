@@ -61,7 +61,7 @@ fn is_letter_or_digit(c: char) -> bool {
 /// Whether an added token marks a part of a conversation, whatever its flags and the template say.
 pub fn is_marker(token: &str) -> bool {
     let tag = token.strip_prefix('<').and_then(|rest| rest.strip_suffix('>')).unwrap_or_default();
-    tag.starts_with(['|', '｜']) || TURN_TAGS.contains(&tag.trim_start_matches('/'))
+    tag.starts_with(['|', '｜']) || tag.ends_with('|') || TURN_TAGS.contains(&tag.trim_start_matches('/'))
 }
 
 /// Whether `token` is written like `<start_of_turn>` or `[INST]`.

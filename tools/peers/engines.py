@@ -14,7 +14,7 @@ from report import progress
 
 HERE = Path(__file__).resolve().parent
 SMOL = {"smol135": "135M", "smol360": "360M", "smol1700": "1.7B"}
-WIDE = ["wide-llama3", "wide-smollm3", "wide-qwen2", "wide-qwen3", "wide-qwen3_5", "wide-gemma3"]
+WIDE = ["wide-llama3", "wide-smollm3", "wide-qwen2", "wide-qwen3", "wide-qwen3_5", "wide-gemma3", "wide-gemma4"]
 # The models that are large enough to time, with their titles.
 TIMED = {name: f"SmolLM2-{size}" for name, size in SMOL.items()} | {"shape-qwen3_5": "Random, as Qwen3.5-0.8B"}
 GGUF_FORMATS = ["q8_0", "q4_k_m"]

@@ -22,8 +22,10 @@ def start_folder(family: str, settings: dict[str, Any], folder: Path) -> dict[st
     tokenizer = write_tokenizer(family, folder)
     named = json.loads((folder / "tokenizer_config.json").read_text())
     settings = copy.deepcopy(settings)
-    # Qwen and Gemma pad the embedding beyond the tokenizer's last id.
-    text_settings(settings)["vocab_size"] = tokenizer.get_vocab_size() + (5 if family.startswith(("qwen", "gemma")) else 0)
+    # Qwen and Gemma 3 pad the embedding beyond the tokenizer's last id.
+    text_settings(settings)["vocab_size"] = tokenizer.get_vocab_size() + (5 if family.startswith(("qwen", "gemma3")) else 0)
+    if family == "gemma4":
+        settings["vocab_size_per_layer_input"] = settings["vocab_size"]
     for key in ("bos_token", "eos_token"):
         settings[f"{key}_id"] = named[key] and tokenizer.token_to_id(named[key])
     if family == "gemma3":
@@ -40,7 +42,8 @@ def random_model(settings: dict[str, Any]) -> Any:
     model = factory.from_config(AutoConfig.for_model(**copy.deepcopy(settings)), dtype=torch.float32)
     # These store a norm's weight less one.
     norm_centre = 0.0 if settings["model_type"].startswith(("gemma3", "qwen3_5")) else 1.0
-    for name, weight in model.named_parameters():
+    scalars = [(name, buffer) for name, buffer in model.named_buffers() if name.endswith("layer_scalar")]
+    for name, weight in [*model.named_parameters(), *scalars]:
         seed = zlib.crc32(f"{settings['model_type']} {name}".encode())
         noise = torch.randn(weight.shape, generator=torch.Generator().manual_seed(seed))
         if name.endswith("bias"):
@@ -48,7 +51,10 @@ def random_model(settings: dict[str, Any]) -> Any:
         elif name.endswith("A_log"):
             # From heads that remember for a few tokens to those that do for hundreds.
             weight.data = 1.5 * noise - 3.0
-        elif "linear_attn.norm" in name:
+        elif settings["model_type"] == "gemma4_text" and "q_norm" in name:
+            # Gemma 4 does not scale its scores, and leaves that to these weights.
+            weight.data = (1.0 + 0.25 * noise) / weight.shape[-1] ** 0.5
+        elif "linear_attn.norm" in name or name.endswith("layer_scalar"):
             weight.data = 1.0 + 0.25 * noise
         elif "norm" in name:
             weight.data = norm_centre + 0.25 * noise

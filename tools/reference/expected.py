@@ -14,7 +14,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFa
 
 WINDOW = 8
 # The families whose layers differ in what they keep, so that it matters at which of them a pass stops.
-MIXED_LAYERS = ("qwen3_5_text",)
+MIXED_LAYERS = ("qwen3_5_text", "gemma4_text")
 PINNED_DATE = datetime(2025, 1, 1)
 LABELS = [" A", " B", " C", " D", " E", " Z", "A", "B", "C", "Z", " Yes", " No", "0", "1", "2", "\n"]
 
@@ -62,7 +62,8 @@ def exit_logits(model: Any, ids: list[int], label_ids: list[int]) -> torch.Tenso
         logits: torch.Tensor = model.lm_head(model.model.norm(torch.stack(outputs)))[:, label_ids]
     for hook in hooks:
         hook.remove()
-    return logits
+    cap = getattr(model.config, "final_logit_softcapping", None)
+    return torch.tanh(logits / cap) * cap if cap else logits
 
 
 def shortest_decimals(logits: torch.Tensor) -> list[list[float]]:

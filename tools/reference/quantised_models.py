@@ -11,7 +11,7 @@ from huggingface_hub import snapshot_download
 from llama_source import LlamaSource, argument_parser
 
 SMOL = {"smol135": "135M", "smol360": "360M", "smol1700": "1.7B"}
-WIDE = ["wide-llama3", "wide-smollm3", "wide-qwen2", "wide-qwen3", "wide-qwen3_5", "wide-gemma3"]
+WIDE = ["wide-llama3", "wide-smollm3", "wide-qwen2", "wide-qwen3", "wide-qwen3_5", "wide-gemma3", "wide-gemma4"]
 HUB_FILES = ["config.json", "tokenizer*.json", "special_tokens_map.json", "model.safetensors"]
 QWEN3_5_ROPE = SETTINGS["qwen3_5"]["rope_parameters"]
 # What else a family needs for whole blocks. llama.cpp also wants a delta net's keys and values to be of one size.
@@ -21,6 +21,8 @@ WIDER: dict[str, dict[str, Any]] = {
         "linear_value_head_dim": 128,
         "rope_parameters": QWEN3_5_ROPE | {"mrope_section": [6, 5, 5]},
     },
+    # Unlike the tiny model, and like E2B, it has a matrix for the values of every layer that has keys.
+    "gemma4": {"global_head_dim": 128, "hidden_size_per_layer_input": 256, "attention_k_eq_v": False, "num_global_key_value_heads": None},
 }
 # Random weights in the shape of Qwen3.5-0.8B, for timing.
 HYBRID = "shape-qwen3_5"

@@ -21,6 +21,15 @@ def mistakes(text: dict[str, Any]) -> dict[str, dict[str, Any]]:
             "rope base": {"rope_parameters": rope | {"rope_theta": 10_000.0}},
             "rope on the whole head": {"rope_parameters": rope | {"partial_rotary_factor": 1.0}},
         }
+    if text["model_type"] == "gemma4_text":
+        ropes = text["rope_parameters"]
+        whole = ropes["full_attention"] | {"partial_rotary_factor": 1.0}
+        return {
+            "activation": {"hidden_activation": "silu"},
+            "window + 1": {"sliding_window": text["sliding_window"] + 1},
+            "no cap": {"final_logit_softcapping": None},
+            "every pair turns": {"rope_parameters": ropes | {"full_attention": whole}},
+        }
     found: dict[str, dict[str, Any]] = {"rope base": {"rope_theta": 10_000.0}}
     if text.get("rope_scaling"):
         found["no rope scaling"] = {"rope_scaling": None}

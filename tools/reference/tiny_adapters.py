@@ -19,6 +19,7 @@ PATTERNS: dict[str, Any] = {
 ADAPTERS: dict[str, tuple[str, dict[str, Any]]] = {
     "llama": ("tiny/llama", PATTERNS),
     "qwen3_5": ("tiny/qwen3_5", {}),
+    "gemma4": ("tiny/gemma4", {}),
     "ternary": ("ternary/unpacked", {"target_modules": ["q_proj", "v_proj", "up_proj"]}),
 }
 

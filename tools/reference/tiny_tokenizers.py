@@ -99,12 +99,15 @@ def train_byte_level(family: str) -> Any:
     return tokenizer
 
 
-GEMMA_MARKERS = ["<start_of_turn>", "<end_of_turn>", "<start_of_image>", "<end_of_image>"]
-# Like Gemma's own, runs of white space are added tokens that are not special, and merges reach them too.
+GEMMA_MARKERS = {
+    "gemma3": ["<start_of_turn>", "<end_of_turn>", "<start_of_image>", "<end_of_image>"],
+    "gemma4": ["<|turn>", "<turn|>"],
+}
+# Like Gemma 3's own, runs of white space are added tokens that are not special, and merges reach them too.
 GEMMA_RUNS = ["\n", "\n\n", "\n\n\n", "▁▁", "▁▁▁", "▁▁▁▁"]
 
 
-def train_sentencepiece() -> bytes:
+def train_sentencepiece(family: str) -> bytes:
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(CORPUS),
@@ -117,7 +120,7 @@ def train_sentencepiece() -> bytes:
         normalization_rule_name="identity",
         add_dummy_prefix=False,
         remove_extra_whitespaces=False,
-        user_defined_symbols=GEMMA_MARKERS + GEMMA_RUNS,
+        user_defined_symbols=GEMMA_MARKERS[family] + GEMMA_RUNS,
         pad_id=0,
         eos_id=1,
         bos_id=2,
@@ -130,7 +133,7 @@ def train_sentencepiece() -> bytes:
     return model.getvalue()
 
 
-def from_sentencepiece(model: bytes) -> Any:
+def from_sentencepiece(family: str, model: bytes) -> Any:
     """Restates a sentencepiece BPE as merges: each split of a piece into two others, best score first."""
     pieces = sentencepiece.SentencePieceProcessor(model_proto=model)
     vocabulary = {pieces.id_to_piece(index): index for index in range(pieces.vocab_size())}
@@ -144,9 +147,11 @@ def from_sentencepiece(model: bytes) -> Any:
     tokenizer.normalizer = normalizers.Replace(" ", "▁")
     tokenizer.pre_tokenizer = splitters.Split(" ", "merged_with_previous")
     tokenizer.decoder = decoders.Sequence([decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()])
-    special = ["<pad>", "<eos>", "<bos>", "<unk>", *GEMMA_MARKERS, "<image_soft_token>"]
+    special = ["<pad>", "<eos>", "<bos>", "<unk>", *GEMMA_MARKERS[family]]
     tokenizer.add_special_tokens([AddedToken(text, special=True, normalized=False) for text in special])
-    tokenizer.add_tokens([AddedToken(text, special=False, normalized=False) for text in GEMMA_RUNS])
+    if family == "gemma3":
+        tokenizer.add_special_tokens([AddedToken("<image_soft_token>", special=True, normalized=False)])
+        tokenizer.add_tokens([AddedToken(text, special=False, normalized=False) for text in GEMMA_RUNS])
     tokenizer.post_processor = add_bos(tokenizer, "<bos>")
     return tokenizer
 
@@ -154,10 +159,11 @@ def from_sentencepiece(model: bytes) -> Any:
 def write_tokenizer(family: str, folder: Path) -> Any:
     """Writes the tokenizer files and the chat template, and returns the tokenizer."""
     settings: dict[str, Any] = {"tokenizer_class": "PreTrainedTokenizerFast", "model_max_length": CONTEXT}
-    if family == "gemma3":
-        model = train_sentencepiece()
-        (folder / "tokenizer.model").write_bytes(model)
-        tokenizer = from_sentencepiece(model)
+    if family in GEMMA_MARKERS:
+        model = train_sentencepiece(family)
+        if family == "gemma3":
+            (folder / "tokenizer.model").write_bytes(model)
+        tokenizer = from_sentencepiece(family, model)
         settings |= {"bos_token": "<bos>", "eos_token": "<eos>", "pad_token": "<pad>", "unk_token": "<unk>"}
         settings |= {"add_bos_token": True}
     else:

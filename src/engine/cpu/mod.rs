@@ -142,6 +142,18 @@ impl Ops for Cpu {
         )
     }
 
+    fn scale(&self, rows: &mut Activations, factor: f32) -> Result<()> {
+        self.for_each_panel(
+            rows,
+            #[inline(always)]
+            |_, panel| {
+                for x in panel {
+                    *x = *x * Lanes::splat(factor);
+                }
+            },
+        )
+    }
+
     fn add_bias(&self, rows: &mut Activations, bias: &Vec<f32>) -> Result<()> {
         self.for_each_panel(
             rows,

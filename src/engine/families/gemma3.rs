@@ -44,7 +44,7 @@ fn describe(config: &Config) -> Result<Architecture> {
     Ok(architecture)
 }
 
-fn restate_gguf(keys: &Config) -> Result<Value> {
+fn restate_gguf(keys: &Config, _: &[&str]) -> Result<Value> {
     let width_per_head = keys.need::<f64>("embedding_length")? / keys.need::<f64>("attention.head_count")?;
     let head_size = keys.get("attention.key_length")?.unwrap_or(width_per_head);
     let has_window = keys.get("attention.sliding_window")?.unwrap_or(0) > 0;

@@ -1,6 +1,7 @@
 //! The model families. Each says only where it departs from the decoder that `plain` describes.
 
 mod gemma3;
+mod gemma4;
 mod llama;
 mod plain;
 mod qwen;
@@ -14,7 +15,7 @@ use super::config::Config;
 use crate::{Error, Result};
 
 const FAMILIES: &[Family] =
-    &[llama::LLAMA, smollm3::SMOLLM3, qwen::QWEN2, qwen::QWEN3, qwen3_5::QWEN3_5, gemma3::GEMMA3];
+    &[llama::LLAMA, smollm3::SMOLLM3, qwen::QWEN2, qwen::QWEN3, qwen3_5::QWEN3_5, gemma3::GEMMA3, gemma4::GEMMA4];
 
 pub struct Family {
     pub name: &'static str,
@@ -25,8 +26,8 @@ pub struct Family {
     /// Describes each layer, from a configuration as transformers 4 or 5 writes it.
     describe: fn(&Config) -> Result<Architecture>,
     /// Restates the GGUF keys that are this family's own as keys of such a configuration.
-    /// It is given them without the architecture's name in front.
-    pub restate_gguf: fn(&Config) -> Result<Value>,
+    /// It is given them without the architecture's name in front, and the names of the file's tensors.
+    pub restate_gguf: fn(&Config, &[&str]) -> Result<Value>,
     /// llama.cpp stores its query and key rows in the order of a rope that turns neighbours.
     pub gguf_interleaves_heads: bool,
 }

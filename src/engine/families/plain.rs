@@ -44,12 +44,15 @@ pub fn describe_with_rope(config: &Config, rope: MakeRope) -> Result<Architectur
         embedding_scale: 1.0,
         norm_offset: 0.0,
         after_norms: false,
+        per_layer_input: None,
+        scaled_layers: false,
+        logit_cap: None,
         tied: config.need("tie_word_embeddings")?,
     })
 }
 
 /// For a family whose GGUF files have no keys of its own.
-pub fn no_gguf_keys(_: &Config) -> Result<Value> {
+pub fn no_gguf_keys(_: &Config, _: &[&str]) -> Result<Value> {
     Ok(json!({}))
 }
 
@@ -80,6 +83,8 @@ pub fn attention(config: &Config, rope: MakeRope) -> Result<AttentionSpec> {
         head_size,
         scale: (head_size as f32).sqrt().recip(),
         head_norms: false,
+        value_norm: false,
+        keys_as_values: false,
         rope: Some(rope(head_size, config.need("rope_theta")?, &rope_scaling(config), trained)?),
         window: None,
         gated: false,

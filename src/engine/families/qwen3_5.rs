@@ -65,7 +65,7 @@ fn delta_net(config: &Config) -> Result<DeltaNetSpec> {
     })
 }
 
-fn restate_gguf(keys: &Config) -> Result<Value> {
+fn restate_gguf(keys: &Config, _: &[&str]) -> Result<Value> {
     // The layers that predict further tokens come last, and have no say in the next one.
     let extra_layers = keys.get("nextn_predict_layers")?.unwrap_or(0);
     let layers = keys.size("block_count", plain::MAX_LAYERS)?.saturating_sub(extra_layers);

@@ -1,5 +1,7 @@
 //! Grouped-query attention. A segment's state is its keys and values, which all of its descendants read.
 
+use std::rc::Rc;
+
 use super::Mixer;
 use crate::Result;
 use crate::engine::architecture::{Activation, AttentionSpec};
@@ -10,85 +12,136 @@ use crate::engine::state_store::StateStore;
 use crate::engine::weights::{LinearWeights, Loader};
 
 pub struct Attention<O: Ops> {
-    spec: AttentionSpec,
-    query: Projection<O>,
+    queries: Queries<O>,
     key: Projection<O>,
     value: Projection<O>,
+    store: StateStore<O::Kv>,
+    /// The number of this layer, if later ones borrow its keys and values.
+    lends_as: Option<usize>,
+}
+
+/// The half of attention that is computed only for the rows whose output is wanted.
+pub struct Queries<O: Ops> {
+    spec: AttentionSpec,
+    pub projection: Projection<O>,
     gate: Option<Projection<O>>,
     output: Projection<O>,
-    store: StateStore<O::Kv>,
 }
 
 impl<O: Ops> Mixer<O> for Attention<O> {
     fn forward(&self, x: &O::Activations, context: &mut PassContext<O>) -> Result<O::Activations> {
         let ops = context.ops;
         let narrowed = context.narrow(x)?;
-        let [mut queries, keys, values] = match &narrowed {
-            None => project(ops, x, [&self.query, &self.key, &self.value])?,
+        let [queries, keys, values] = match &narrowed {
+            None => project(ops, x, [&self.queries.projection, &self.key, &self.value])?,
             // Every row has a key and a value, but only the rows that are read need a query.
             Some(read) => {
                 let [keys, values] = project(ops, x, [&self.key, &self.value])?;
-                [self.query.apply(ops, read)?, keys, values]
+                [self.queries.projection.apply(ops, read)?, keys, values]
             }
         };
-        self.rotate(&mut queries, context.outputs, context)?;
-        let kv = self.keep(keys, &values, context)?;
-        let mask = context.mask(self.spec.window)?;
-        let mut mixed = ops.attend(&self.spec, &queries, &kv, &mask)?;
-        if let Some(gate) = &self.gate {
-            let gates = gate.apply(ops, narrowed.as_ref().unwrap_or(x))?;
-            ops.gate(&mut mixed, &gates, Activation::Sigmoid)?;
-        }
-        self.output.apply(ops, &mixed)
+        let kv = self.keep(keys, values, context)?;
+        self.queries.attend(narrowed.as_ref().unwrap_or(x), queries, &kv, context)
     }
 
     fn keep_states(&self, x: &O::Activations, context: &mut PassContext<O>) -> Result<()> {
         let [keys, values] = project(context.ops, x, [&self.key, &self.value])?;
-        self.keep(keys, &values, context).map(drop)
+        self.keep(keys, values, context).map(drop)
     }
 }
 
 impl<O: Ops> Attention<O> {
-    pub fn load(ops: &O, weights: &Loader, layer: usize, spec: &AttentionSpec) -> Result<Self> {
-        let hidden = weights.architecture.hidden;
-        let name = |part: &str| format!("layers.{layer}.self_attn.{part}");
-        let projection = |part, rows, columns| Projection::new(ops, weights.linear(&name(part), rows, columns)?);
-        let head_norm = |part| spec.head_norms.then(|| Norm::load(ops, weights, &name(part), spec.head_size));
-        let (query, gate) = query_and_gate(weights, &name("q_proj"), spec)?;
-        Ok(Self {
-            spec: spec.clone(),
-            query: Projection::new(ops, query)?.with_norm(head_norm("q_norm").transpose()?),
-            key: projection("k_proj", spec.key_width(), hidden)?.with_norm(head_norm("k_norm").transpose()?),
-            value: projection("v_proj", spec.key_width(), hidden)?,
-            gate: gate.map(|gate| Projection::new(ops, gate)).transpose()?,
-            output: projection("o_proj", hidden, spec.query_width())?,
-            store: StateStore::default(),
-        })
-    }
-
-    fn rotate(&self, x: &mut O::Activations, rows: RowSet, context: &mut PassContext<O>) -> Result<()> {
-        let Some(rope) = &self.spec.rope else { return Ok(()) };
-        let angles = context.angles(rope, rows)?;
-        context.ops.rotate(x, self.spec.head_size, &angles)
-    }
-
-    /// Rotates this pass's keys, keeps those that later passes need, and returns all that this pass may see.
+    /// Rotates this pass's keys, keeps those that later passes and layers need, and returns all that this pass may see.
     fn keep(
         &self,
         mut keys: O::Activations,
-        values: &O::Activations,
+        values: O::Activations,
         context: &mut PassContext<O>,
-    ) -> Result<KeysAndValues<O>> {
-        self.rotate(&mut keys, RowSet::Every, context)?;
-        let current = context.ops.kv(&keys, values, self.spec.head_size)?;
+    ) -> Result<Rc<KeysAndValues<O>>> {
+        let spec = &self.queries.spec;
+        rotate(spec, &mut keys, RowSet::Every, context)?;
+        let current = context.ops.kv(&keys, &values, spec.head_size)?;
         for (segment, kept) in &mut context.kept {
             let rows = context.pass.rows_of_segment[segment].clone();
-            let bytes = self.spec.kv_bytes(rows.len());
+            let bytes = spec.kv_bytes(rows.len());
             let own = context.ops.copy_kv(&current, rows)?;
             kept.leases.push(self.store.keep(kept.key, own, bytes));
         }
-        Ok(KeysAndValues { current, earlier: self.store.find(&context.earlier) })
+        let kv = Rc::new(KeysAndValues { current, earlier: self.store.find(&context.earlier) });
+        if let Some(layer) = self.lends_as {
+            context.lent.insert(layer, kv.clone());
+        }
+        Ok(kv)
     }
+
+    pub fn load(ops: &O, weights: &Loader, layer: usize, spec: &AttentionSpec) -> Result<Self> {
+        let architecture = weights.architecture;
+        let projection = |part| {
+            let linear = weights.linear(&tensor_name(layer, part), spec.key_width(), architecture.hidden)?;
+            Projection::new(ops, linear)
+        };
+        let key_norm = head_norm(ops, weights, &tensor_name(layer, "k_norm"), spec)?;
+        let value_norm = spec.value_norm.then(|| Norm::new(ops, vec![1.0; spec.head_size], architecture.epsilon));
+        Ok(Self {
+            queries: Queries::load(ops, weights, layer, spec)?,
+            key: projection("k_proj")?.with_norm(key_norm),
+            value: projection(if spec.keys_as_values { "k_proj" } else { "v_proj" })?
+                .with_norm(value_norm.transpose()?),
+            store: StateStore::default(),
+            lends_as: architecture.lends(layer).then_some(layer),
+        })
+    }
+}
+
+impl<O: Ops> Queries<O> {
+    /// The output for the rows `x`, whose projection is `queries`.
+    pub fn attend(
+        &self,
+        x: &O::Activations,
+        mut queries: O::Activations,
+        kv: &KeysAndValues<O>,
+        context: &mut PassContext<O>,
+    ) -> Result<O::Activations> {
+        let ops = context.ops;
+        rotate(&self.spec, &mut queries, context.outputs, context)?;
+        let mask = context.mask(self.spec.window)?;
+        let mut mixed = ops.attend(&self.spec, &queries, kv, &mask)?;
+        if let Some(gate) = &self.gate {
+            ops.gate(&mut mixed, &gate.apply(ops, x)?, Activation::Sigmoid)?;
+        }
+        self.output.apply(ops, &mixed)
+    }
+
+    pub fn load(ops: &O, weights: &Loader, layer: usize, spec: &AttentionSpec) -> Result<Self> {
+        let (query, gate) = query_and_gate(weights, &tensor_name(layer, "q_proj"), spec)?;
+        let norm = head_norm(ops, weights, &tensor_name(layer, "q_norm"), spec)?;
+        let output = weights.linear(&tensor_name(layer, "o_proj"), weights.architecture.hidden, spec.query_width())?;
+        Ok(Self {
+            spec: spec.clone(),
+            projection: Projection::new(ops, query)?.with_norm(norm),
+            gate: gate.map(|gate| Projection::new(ops, gate)).transpose()?,
+            output: Projection::new(ops, output)?,
+        })
+    }
+}
+
+fn rotate<O: Ops>(
+    spec: &AttentionSpec,
+    x: &mut O::Activations,
+    rows: RowSet,
+    context: &mut PassContext<O>,
+) -> Result<()> {
+    let Some(rope) = &spec.rope else { return Ok(()) };
+    let angles = context.angles(rope, rows)?;
+    context.ops.rotate(x, spec.head_size, &angles)
+}
+
+fn tensor_name(layer: usize, part: &str) -> String {
+    format!("layers.{layer}.self_attn.{part}")
+}
+
+fn head_norm<O: Ops>(ops: &O, weights: &Loader, name: &str, spec: &AttentionSpec) -> Result<Option<Norm<O>>> {
+    spec.head_norms.then(|| Norm::load(ops, weights, name, spec.head_size)).transpose()
 }
 
 /// Where there is a gate, each head's rows of it follow that head's rows of the query, in one matrix.

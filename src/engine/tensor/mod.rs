@@ -92,6 +92,11 @@ impl Ops for Tensors {
         Ok(())
     }
 
+    fn scale(&self, x: &mut Tensor, factor: f32) -> Result<()> {
+        *x = x.affine(factor.into(), 0.0)?;
+        Ok(())
+    }
+
     fn add_bias(&self, x: &mut Tensor, bias: &Tensor) -> Result<()> {
         *x = x.broadcast_add(bias)?;
         Ok(())

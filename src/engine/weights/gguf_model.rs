@@ -24,22 +24,25 @@ pub fn read_gguf(folder: &ModelFolder, file: &str) -> Result<(Architecture, Weig
     let (files, mut tensors) = read_parts(folder, file, &gguf)?;
     let keys = own_keys(&gguf.metadata, &name);
     let shared = shared_config(&keys, &name, !tensors.contains_key("output.weight"))?;
-    let config = Config((family.restate_gguf)(&keys)?).or(&shared.0);
+    let names: Vec<&str> = tensors.keys().map(String::as_str).collect();
+    let config = Config((family.restate_gguf)(&keys, &names)?).or(&shared.0);
     let mut architecture = family.architecture(&config)?;
     if let Some(divisors) = tensors.remove("rope_freqs.weight") {
         divide_frequencies(&mut architecture, &divisors)?;
     }
     let extra_layers = keys.get("nextn_predict_layers")?.unwrap_or(0);
-    let weights = Weights {
+    let mut weights = Weights {
         files,
         tensors: rename(tensors, &architecture, extra_layers),
         is_gguf: true,
         interleaved_heads: family.gguf_interleaves_heads.then(|| config.need("head_dim")).transpose()?,
     };
+    weights.drop_leftovers(&architecture);
     Ok((architecture, weights, gguf.metadata))
 }
 
-/// The converter stores Llama 3's rope scaling as a divisor for each frequency of the layers that have no window.
+/// The converter stores the rope scalings of Llama 3 and Gemma 4 as a divisor for each frequency.
+/// They apply to the layers that have no window.
 fn divide_frequencies(architecture: &mut Architecture, divisors: &TensorLocation) -> Result<()> {
     let global = architecture.attention_mut().filter(|(_, attention)| attention.window.is_none());
     for rope in global.filter_map(|(_, attention)| attention.rope.as_mut()) {

@@ -61,8 +61,14 @@ fn transformers_name(name: &str, after_norms: bool) -> String {
         "ffn_gate" => "mlp.gate_proj",
         "ffn_up" => "mlp.up_proj",
         "ffn_down" => "mlp.down_proj",
+        "per_layer_token_embd" => "embed_tokens_per_layer",
+        "per_layer_model_proj" => "per_layer_model_projection",
+        "per_layer_proj_norm" => "per_layer_projection_norm",
+        "inp_gate" => "per_layer_input_gate",
+        "proj" => "per_layer_projection",
+        "post_norm" => "post_per_layer_input_norm",
         same => same,
     };
     let renamed = name.split('.').map(part).collect::<Vec<_>>().join(".");
-    renamed.replace("ssm_dt.bias", "linear_attn.dt_bias")
+    renamed.replace("ssm_dt.bias", "linear_attn.dt_bias").replace("layer_output_scale.weight", "layer_scalar")
 }

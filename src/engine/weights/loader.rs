@@ -83,7 +83,12 @@ impl<'a> Loader<'a> {
     }
 
     pub fn embedding(&self) -> Result<StoredMatrix> {
-        self.read("embed_tokens.weight", self.vocabulary(), self.architecture.hidden, |same| same)
+        self.token_table("embed_tokens", self.architecture.hidden)
+    }
+
+    /// A row of `width` for each token, in its stored type.
+    pub fn token_table(&self, name: &str, width: usize) -> Result<StoredMatrix> {
+        self.read(&format!("{name}.weight"), self.vocabulary(), width, |same| same)
     }
 
     /// As in transformers, a stored head that differs from the embedding counts even if the two are said to be tied.

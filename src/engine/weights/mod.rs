@@ -19,6 +19,7 @@ pub use loader::{LinearWeights, Loader};
 pub use storage_type::{StorageType, iq4_levels, iq4_xs_run};
 pub use stored::StoredMatrix;
 
+use super::architecture::{Architecture, MixerSpec};
 use crate::Result;
 use crate::hub::ModelFile;
 
@@ -35,6 +36,20 @@ pub struct Weights {
     pub is_gguf: bool,
     /// Query and key rows are in llama.cpp's order, in heads of this size.
     pub interleaved_heads: Option<usize>,
+}
+
+impl Weights {
+    pub fn drop_leftovers(&mut self, architecture: &Architecture) {
+        self.tensors.retain(|name, _| !is_leftover(name, architecture));
+    }
+}
+
+/// Published checkpoints carry key and value weights for the layers that borrow theirs. Transformers ignores them too.
+fn is_leftover(name: &str, architecture: &Architecture) -> bool {
+    let parts: Vec<&str> = name.split('.').collect();
+    let ["layers", number, "self_attn", "k_proj" | "v_proj" | "k_norm", ..] = parts[..] else { return false };
+    let layer = number.parse().ok().and_then(|index: usize| architecture.layers.get(index));
+    layer.is_some_and(|layer| matches!(layer.mixer, MixerSpec::BorrowedAttention { .. }))
 }
 
 /// Whether a tensor is a matrix that every pass multiplies by, and so follows the precision.

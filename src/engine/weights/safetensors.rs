@@ -16,9 +16,18 @@ const SINGLE: &str = "model.safetensors";
 const INDEX: &str = "model.safetensors.index.json";
 /// Parts of a checkpoint that have no say in a text's next token: encoders of other media, a value head from training,
 /// and layers that predict further tokens.
-const BYSTANDERS: &[&str] = &["vision_tower.", "visual.", "multi_modal_projector.", "v_head.", "mtp."];
+const BYSTANDERS: &[&str] = &[
+    "vision_tower.",
+    "visual.",
+    "audio_tower.",
+    "embed_vision.",
+    "embed_audio.",
+    "multi_modal_projector.",
+    "v_head.",
+    "mtp.",
+];
 /// How the name of a tensor can end.
-const ENDINGS: &[&str] = &[".weight", ".bias", ".A_log", ".dt_bias"];
+const ENDINGS: &[&str] = &[".weight", ".bias", ".A_log", ".dt_bias", ".layer_scalar"];
 
 /// Indexes the text model's tensors in `folder`.
 pub fn read_safetensors(folder: &ModelFolder, config: &Config) -> Result<Weights> {

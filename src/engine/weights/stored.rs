@@ -1,5 +1,7 @@
 //! A matrix as a checkpoint stores it, and its conversions to other types.
 
+use std::ops::Range;
+
 use half::{bf16, f16};
 use rayon::prelude::*;
 
@@ -24,6 +26,16 @@ impl StoredMatrix {
         let mut values = vec![0.0; self.rows * self.columns];
         self.format.decode(&self.bytes, &mut values);
         values
+    }
+
+    /// Decodes some `columns` of one row, and no more blocks than hold them.
+    pub fn decode_part(&self, row: usize, columns: Range<usize>, out: &mut [f32]) {
+        let block = self.format.block().0;
+        let (first, end) = (columns.start / block * block, columns.end.next_multiple_of(block));
+        let bytes = &self.bytes[self.format.bytes(row * self.columns + first)..][..self.format.bytes(end - first)];
+        let mut values = vec![0.0; end - first];
+        self.format.decode(bytes, &mut values);
+        out.copy_from_slice(&values[columns.start - first..columns.end - first]);
     }
 
     pub fn select_rows(&self, rows: impl IntoIterator<Item = usize>) -> Self {
@@ -84,4 +96,12 @@ impl StoredMatrix {
             head.copy_from_slice(&reordered);
         }
     }
+}
+
+#[test]
+fn a_part_of_a_row_may_start_and_end_inside_blocks() {
+    let stored = StoredMatrix::from_f32(96, &Vec::from_iter((0..192).map(|i| (i * i % 17) as f32))).into_int8();
+    let mut part = [0.0; 40];
+    stored.decode_part(1, 30..70, &mut part);
+    assert_eq!(part, stored.to_f32()[96 + 30..96 + 70]);
 }

@@ -51,6 +51,8 @@ fn an_adapter_matches_peft_on_both_paths_over_safetensors_and_gguf() {
         ("gguf/llama.gguf", "llama"),
         ("tiny/qwen3_5", "qwen3_5"),
         ("gguf/qwen3_5.gguf", "qwen3_5"),
+        ("tiny/gemma4", "gemma4"),
+        ("gguf/gemma4.gguf", "gemma4"),
         ("ternary/unpacked", "ternary"),
         ("ternary/q2_0-g64.gguf", "ternary"),
     ] {

@@ -84,3 +84,36 @@ fn yarn_lengthens_the_context_by_its_factor() {
     });
     assert_eq!(Checkpoint::open(folder.path().to_str().unwrap()).unwrap().context(), 512);
 }
+
+#[test]
+fn gemma_4_ignores_encoders_and_the_keys_of_layers_that_borrow_theirs() {
+    let folder = edited("gemma4", "config.v4.json", |config| {
+        config["use_bidirectional_attention"] = json!("vision");
+        *config = json!({"model_type": "gemma4", "text_config": config});
+    });
+    edit_tensors(&folder.path().join("model.safetensors"), |tensors| {
+        let other = tensors["model.layers.0.self_attn.k_proj.weight"].clone();
+        for name in ["layers.4.self_attn.k_proj", "audio_tower.output_proj", "embed_vision.embedding_projection"] {
+            tensors.insert(format!("model.{name}.weight"), other.clone());
+        }
+    });
+    assert_eq!(answers(folder.path()).decisions, answers(fixture("tiny/gemma4").as_ref()).decisions);
+}
+
+#[test]
+fn a_newer_family_refuses_by_name_what_it_cannot_run() {
+    for (family, key, value, named) in [
+        ("gemma4", "enable_moe_block", json!(true), "experts"),
+        ("gemma4", "use_bidirectional_attention", json!("all"), "use_bidirectional_attention"),
+        ("gemma4", "num_kv_shared_layers", json!(6), "num_kv_shared_layers"),
+        ("gemma4", "per_layer_config", json!({"1": {"sliding_window": 4}}), "per_layer_config"),
+        ("qwen3_5", "linear_num_key_heads", json!(3), "the heads must divide"),
+        ("qwen3_5", "layer_types", json!(["mamba"]), "mamba"),
+        ("qwen3_5", "rope_parameters", json!({"partial_rotary_factor": 0.2}), "partial_rotary_factor"),
+        ("smollm3", "no_rope_layers", json!([1]), "no_rope_layers"),
+        ("smollm3", "layer_types", Value::from(vec!["sliding_attention"; 5]), "sliding_window"),
+    ] {
+        let error = refusal(edited(family, "config.v4.json", |config| config[key] = value).path());
+        assert!(error.contains(named), "{family}, {key}: {error}");
+    }
+}

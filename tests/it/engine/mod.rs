@@ -21,7 +21,7 @@ use isolab::prompt::Readout;
 use isolab::topology::Topology;
 use serde_json::{Value, json};
 
-const FAMILIES: [&str; 7] = ["llama", "llama3", "smollm3", "qwen2", "qwen3", "qwen3_5", "gemma3"];
+const FAMILIES: [&str; 8] = ["llama", "llama3", "smollm3", "qwen2", "qwen3", "qwen3_5", "gemma3", "gemma4"];
 const SHARING: [Topology; 4] = [Topology::SharedPrefix, Topology::SharedBatch, Topology::Tree, Topology::Trie];
 /// Where the tensor path is tested.
 const TENSORS: Device = if cfg!(feature = "cuda") { Device::Cuda } else { Device::CpuTensor };

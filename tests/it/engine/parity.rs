@@ -84,7 +84,9 @@ fn files_from_the_llama_cpp_converter_match_transformers_on_both_paths() {
 
 #[test]
 fn a_pass_that_stops_at_any_layer_of_a_mixed_model_matches_transformers_hidden_state() {
-    for (family, device) in ["qwen3_5"].into_iter().flat_map(|family| BOTH_PATHS.map(|device| (family, device))) {
+    for (family, device) in
+        ["qwen3_5", "gemma4"].into_iter().flat_map(|family| BOTH_PATHS.map(|device| (family, device)))
+    {
         let engine = engine(&fixture(&format!("tiny/{family}")), Precision::F32, device);
         let reference = read_json(fixture(&format!("tiny/{family}/reference.json")));
         let (path, label_ids, by_layer): (Vec<u32>, Vec<u32>, Vec<Vec<f32>>) = serde_json::from_value(json!([
@@ -112,6 +114,8 @@ fn a_wrong_activation_window_or_scaling_would_be_caught() {
         ("gemma3", "sliding_window", json!(9)),
         ("gemma3", "sliding_window", json!(7)),
         ("gemma3", "rope_scaling", Value::Null),
+        ("gemma4", "sliding_window", json!(9)),
+        ("gemma4", "final_logit_softcapping", Value::Null),
         ("qwen3", "rope_scaling", Value::Null),
         ("llama3", "rope_scaling", Value::Null),
         ("smollm3", "no_rope_layers", json!([1, 1, 1, 1, 1])),

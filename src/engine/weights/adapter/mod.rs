@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 
 use self::settings::LoraSettings;
 use super::safetensors::{header, locate_floats, text_name};
-use super::{StoredMatrix, TensorLocation, Weights, is_multiplied};
+use super::{StoredMatrix, TensorLocation, Weights, is_leftover, is_multiplied};
+use crate::engine::architecture::Architecture;
 use crate::engine::config::Config;
 use crate::hub::{ModelFile, ModelFolder};
 use crate::{Error, Result};
@@ -44,7 +45,7 @@ pub struct LowRank {
 
 impl Adapter {
     /// Indexes the adapter in `folder`, and checks that it fits the model that has the tensors `base`.
-    pub fn open(folder: ModelFolder, base: &Weights) -> Result<Self> {
+    pub fn open(folder: ModelFolder, base: &Weights, architecture: &Architecture) -> Result<Self> {
         let config_file = folder.find(CONFIG)?.ok_or_else(|| {
             Error::Model(format!("{folder} has no {CONFIG}; give the folder in which PEFT saved the adapter"))
         })?;
@@ -55,8 +56,8 @@ impl Adapter {
 
         let mut updates = BTreeMap::new();
         for (module, [down, up]) in pairs(&file)? {
-            // The update of an image encoder has no say in the logits of a text.
-            let Some(name) = text_name(&module) else { continue };
+            // The update of an image encoder, or of a matrix that nothing uses, has no say in the logits of a text.
+            let Some(name) = text_name(&module).filter(|name| !is_leftover(name, architecture)) else { continue };
             let (rank, scale) = settings.rank_and_scale(&module);
             let update = UpdateLocation { down, up, scale };
             update.check_fits(name, rank, base).map_err(|why| file.error(why))?;
