@@ -138,7 +138,7 @@ fn restate_gguf(keys: &Config, tensors: &[&str]) -> Result<Value> {
         "attention_k_eq_v": !tensors.contains(&format!("blk.{first_full}.attn_v.weight").as_str()),
         // The tensor `rope_freqs` says which pairs of a full layer's heads stand still.
         "rope_parameters": {
-            "sliding_attention": {"rope_theta": keys.0["rope.freq_base_swa"]},
+            "sliding_attention": {"rope_theta": keys.get("rope.freq_base_swa")?.unwrap_or(1e4)},
             "full_attention": {"rope_theta": keys.need::<f64>("rope.freq_base")?},
         },
     }))
