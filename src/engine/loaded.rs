@@ -11,7 +11,7 @@ use super::plan::{Origin, Plan};
 use super::schedule::{self, Output};
 use super::tensor::{self, Tensors};
 use super::weights::Loader;
-use super::{Device, Precision};
+use super::Device;
 use crate::{Error, Result};
 
 /// Runs plans, and turns their hidden rows into logits.

@@ -140,7 +140,7 @@ fn pairs(file: &ModelFile) -> Result<BTreeMap<String, [TensorLocation; 2]>> {
         };
         factors.entry(module.to_owned()).or_default()[side] = Some(locate_floats(&name, &(file, info))?);
     }
-    let whole = |(module, factors): (String, _)| match factors {
+    let whole = |(module, factors): (String, [Option<TensorLocation>; 2])| match factors {
         [Some(down), Some(up)] => Ok((module, [down, up])),
         _ => Err(file.error(format!("it has only one of lora_A and lora_B for {module:?}"))),
     };
