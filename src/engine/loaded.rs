@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::Device;
 use super::architecture::Architecture;
 use super::backend::Opened;
 use super::cpu::{self, Cpu};
@@ -11,7 +12,6 @@ use super::plan::{Origin, Plan};
 use super::schedule::{self, Output};
 use super::tensor::{self, Tensors};
 use super::weights::Loader;
-use super::Device;
 use crate::{Error, Result};
 
 /// Runs plans, and turns their hidden rows into logits.

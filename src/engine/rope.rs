@@ -1,6 +1,7 @@
 //! Rotary position frequencies, with each kind of scaling.
 
 use std::f64::consts::TAU;
+use std::sync::Arc;
 
 use serde_json::json;
 
@@ -11,7 +12,7 @@ use crate::{Error, Result};
 /// Any features after those do not turn.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Rope {
-    pub frequencies: Vec<f32>,
+    pub frequencies: Arc<[f32]>,
     /// Multiplies every cosine and sine.
     amplitude: f32,
 }
@@ -47,7 +48,7 @@ impl Rope {
         let linear = json!({"rope_type": "linear", "factor": factor, "rope_theta": scaling.0["rope_theta"]});
         let mut rope = Self::of_width(head_size, theta, &Config(linear), 0)?;
         let turning = scaling.get("partial_rotary_factor")?.unwrap_or(1.0) * head_size as f64 / 2.0;
-        rope.frequencies.iter_mut().skip(turning as usize).for_each(|frequency| *frequency = 0.0);
+        Arc::make_mut(&mut rope.frequencies).iter_mut().skip(turning as usize).for_each(|frequency| *frequency = 0.0);
         Ok(rope)
     }
 

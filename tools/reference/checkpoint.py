@@ -23,7 +23,9 @@ def start_folder(family: str, settings: dict[str, Any], folder: Path) -> dict[st
     named = json.loads((folder / "tokenizer_config.json").read_text())
     settings = copy.deepcopy(settings)
     # Qwen and Gemma 3 pad the embedding beyond the tokenizer's last id.
-    text_settings(settings)["vocab_size"] = tokenizer.get_vocab_size() + (5 if family.startswith(("qwen", "gemma3")) else 0)
+    text_settings(settings)["vocab_size"] = tokenizer.get_vocab_size() + (
+        5 if family.startswith(("qwen", "gemma3")) else 0
+    )
     if family == "gemma4":
         settings["vocab_size_per_layer_input"] = settings["vocab_size"]
     for key in ("bos_token", "eos_token"):

@@ -10,7 +10,14 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-PRE_TOKENIZERS = {"llama": "smollm", "llama3": "llama-bpe", "smollm3": "smaug-bpe", "qwen2": "qwen2", "qwen3": "qwen2", "qwen3_5": "qwen35"}
+PRE_TOKENIZERS = {
+    "llama": "smollm",
+    "llama3": "llama-bpe",
+    "smollm3": "smaug-bpe",
+    "qwen2": "qwen2",
+    "qwen3": "qwen2",
+    "qwen3_5": "qwen35",
+}
 ERROR_LEVEL = 4
 
 

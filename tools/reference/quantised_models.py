@@ -22,7 +22,12 @@ WIDER: dict[str, dict[str, Any]] = {
         "rope_parameters": QWEN3_5_ROPE | {"mrope_section": [6, 5, 5]},
     },
     # Unlike the tiny model, and like E2B, it has a matrix for the values of every layer that has keys.
-    "gemma4": {"global_head_dim": 128, "hidden_size_per_layer_input": 256, "attention_k_eq_v": False, "num_global_key_value_heads": None},
+    "gemma4": {
+        "global_head_dim": 128,
+        "hidden_size_per_layer_input": 256,
+        "attention_k_eq_v": False,
+        "num_global_key_value_heads": None,
+    },
 }
 # Random weights in the shape of Qwen3.5-0.8B, for timing.
 HYBRID = "shape-qwen3_5"
@@ -57,11 +62,13 @@ def write_files(llama: LlamaSource, name: str, out: Path) -> None:
     elif name == HYBRID:
         settings = start_folder("qwen3_5", SETTINGS["qwen3_5"], out / name) | HYBRID_SHAPE
         save_model(random_model(settings), out / name, torch.bfloat16, shard_size="5GB")
-        llama.convert(out / name, whole, "--outtype", "bf16", family="qwen3_5")
+        llama.convert(out / name, whole, "--outtype", "bf16", "--no-mtp", family="qwen3_5")
     else:
         family = name.removeprefix("wide-")
         write_wide(family, out / name)
-        llama.convert(out / name, whole, "--outtype", "bf16", family=family)
+        # Random models have no layers that predict further tokens.
+        options = ["--no-mtp"] if family == "qwen3_5" else []
+        llama.convert(out / name, whole, "--outtype", "bf16", *options, family=family)
     for kind in ("q8_0",) if name == HYBRID else ("q8_0", "q4_k_m"):
         llama.quantize(whole, out / f"{name}-{kind}.gguf", kind)
 

@@ -25,6 +25,14 @@ def fold_score_scale(checkpoint: Path) -> None:
     save_file(tensors, checkpoint / "model.safetensors", {"format": "pt"})
 
 
+def add_prediction_layer(checkpoint: Path) -> None:
+    """Published Qwen3.5 models have a layer that predicts a further token, which the converter puts after the last."""
+    last = f"model.layers.{json.loads((checkpoint / 'config.json').read_text())['num_hidden_layers'] - 1}."
+    tensors = load_file(checkpoint / "model.safetensors")
+    tensors |= {name.replace(last, "mtp.layers.0."): -weight for name, weight in tensors.items() if last in name}
+    save_file(tensors, checkpoint / "model.safetensors", {"format": "pt"})
+
+
 def main() -> None:
     llama = argument_parser(__doc__).parse_args().llama_cpp
     for name in [name for name in SETTINGS if not name.endswith("-multimodal")]:
@@ -32,6 +40,8 @@ def main() -> None:
             checkpoint = Path(shutil.copytree(FIXTURES / "tiny" / name, Path(scratch) / name))
             if name == "gemma3":
                 fold_score_scale(checkpoint)
+            if name == "qwen3_5":
+                add_prediction_layer(checkpoint)
             llama.convert(checkpoint, FIXTURES / "gguf" / f"{name}.gguf", "--outtype", "bf16", family=name)
     in_parts = ("--outtype", "bf16", "--split-max-tensors", "10")
     llama.convert(FIXTURES / "tiny/llama", FIXTURES / "gguf/parts/llama.gguf", *in_parts, family="llama")

@@ -8,6 +8,8 @@ use crate::engine::architecture::{Activation, DeltaNetSpec, MixerSpec};
 use crate::engine::rope::Rope;
 
 const MAX_TAPS: usize = 64;
+/// A memory takes the square of this for each head. Real models have 128.
+const MAX_HEAD_SIZE: usize = 1024;
 
 pub const QWEN3_5: Family = Family {
     name: "qwen3_5",
@@ -58,8 +60,8 @@ fn delta_net(config: &Config) -> Result<DeltaNetSpec> {
     Ok(DeltaNetSpec {
         key_heads,
         value_heads,
-        key_size: config.size("linear_key_head_dim", MAX_WIDTH / key_heads)?,
-        value_size: config.size("linear_value_head_dim", MAX_WIDTH / value_heads)?,
+        key_size: config.size("linear_key_head_dim", MAX_HEAD_SIZE)?,
+        value_size: config.size("linear_value_head_dim", MAX_HEAD_SIZE)?,
         taps,
         tiled_heads: config.get("tiled_value_heads")?.unwrap_or(false),
     })

@@ -49,9 +49,8 @@ fn divide_frequencies(architecture: &mut Architecture, divisors: &TensorLocation
         if divisors.rows * divisors.columns != rope.frequencies.len() {
             return Err(divisors.file.error("its rope_freqs.weight does not have one value for each frequency"));
         }
-        for (frequency, divisor) in rope.frequencies.iter_mut().zip(divisors.read()?.to_f32()) {
-            *frequency /= divisor;
-        }
+        let divided = rope.frequencies.iter().zip(divisors.read()?.to_f32()).map(|(frequency, by)| frequency / by);
+        rope.frequencies = divided.collect();
     }
     Ok(())
 }
