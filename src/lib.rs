@@ -23,7 +23,7 @@
 //! ```
 //!
 //! To ask more about the same states later, add a [`decider::StateCache`]. To run token forests of your own, use
-//! [`engine::Plan`].
+//! [`engine::Plan`]. To run a whole spec, call `run`. The library prints nothing: an [`Observer`] hears what it does.
 #![warn(missing_docs)]
 #![deny(unsafe_code)]
 
@@ -49,6 +49,8 @@ pub use observer::{Observer, Progress, Unit, observe};
 #[cfg(feature = "harness")]
 pub mod calibration;
 #[cfg(feature = "harness")]
+mod cancel;
+#[cfg(feature = "harness")]
 #[doc(hidden)]
 pub mod cli;
 #[cfg(feature = "harness")]
@@ -62,8 +64,6 @@ mod gate;
 #[cfg(feature = "harness")]
 mod http;
 #[cfg(feature = "harness")]
-mod jevbench;
-#[cfg(feature = "harness")]
 mod metrics;
 #[cfg(feature = "harness")]
 mod record;
@@ -72,8 +72,17 @@ mod report;
 #[cfg(feature = "harness")]
 mod results;
 #[cfg(feature = "harness")]
+mod run;
+#[cfg(feature = "harness")]
 mod serve;
 #[cfg(feature = "harness")]
 mod spec;
 #[cfg(feature = "harness")]
 mod whole;
+
+#[cfg(feature = "harness")]
+pub use cancel::Cancel;
+#[cfg(feature = "harness")]
+pub use record::Shard;
+#[cfg(feature = "harness")]
+pub use run::{Finished, RunOptions, run};
