@@ -10,10 +10,8 @@ use super::*;
 const CPU: &candle_core::Device = &candle_core::Device::Cpu;
 
 fn weights(folder: &Path) -> VarBuilder<'static> {
-    let files = folder.read_dir().unwrap().map(|file| file.unwrap().path());
-    let shards = files.filter(|path| path.extension().is_some_and(|extension| extension == "safetensors"));
-    let tensors = shards.flat_map(|shard| candle_core::safetensors::load(shard, CPU).unwrap());
-    VarBuilder::from_tensors(tensors.collect(), DType::F32, CPU)
+    let tensors = candle_core::safetensors::load(folder.join("model.safetensors"), CPU).unwrap();
+    VarBuilder::from_tensors(tensors, DType::F32, CPU)
 }
 
 /// The logits of the whole vocabulary at the end of `prompt`.
@@ -51,9 +49,9 @@ fn every_read_of_a_forest_has_the_logits_that_candle_transformers_gives_its_path
         plan.read(label);
     }
     // Candle applies Qwen2's window even where it is switched off, and has no YaRN for Qwen3.
+    // Its Llama cannot load the tiny `llama3`, whose heads are wider than their share of the model.
     for (family, key, value) in [
         ("llama", "rope_theta", json!(5e4)),
-        ("llama3", "rope_theta", json!(5e4)),
         ("qwen2", "sliding_window", json!(8192)),
         ("qwen3", "rope_scaling", Value::Null),
     ] {

@@ -1,7 +1,9 @@
 //! Logits against those that transformers gave for the same weights.
 
+use candle_core::quantized::{GgmlDType, QTensor};
 use isolab::engine::{Engine, Network, Plan};
 
+use super::checkpoints::edit_tensors;
 use super::*;
 
 const BOTH_PATHS: [Device; 2] = [Device::Cpu, TENSORS];
@@ -160,12 +162,33 @@ fn integer_arithmetic_is_no_further_from_transformers_than_llama_cpp_is() {
 #[test]
 fn int8_quantises_rows_that_are_not_whole_blocks_alike_on_both_paths() {
     let mean = |errors: Vec<f32>| errors.iter().sum::<f32>() / errors.len() as f32;
-    for family in FAMILIES.map(|family| format!("tiny/{family}")) {
+    // Rounding its weights alone moves the tiny `qwen3_5` by more than the bound, so it has the next test instead.
+    for family in FAMILIES.iter().filter(|&&family| family != "qwen3_5").map(|family| format!("tiny/{family}")) {
         let [ours, candles] =
             BOTH_PATHS.map(|device| mean(errors(&fixture(&family), &family, Precision::Int8, device)));
         // Logits spread over about 1, and Candle's kernel rounds the activations more coarsely than ours.
         assert!(1e-3 < ours && ours < candles && candles < 0.1, "{family} is off by {ours} and {candles}");
     }
+}
+
+#[test]
+fn int8_moves_a_delta_net_as_rounding_its_weights_with_candle_does() {
+    let rounded = edited("qwen3_5", "config.json", |_| ());
+    edit_tensors(&rounded.path().join("model.safetensors"), |tensors| {
+        for (_, weight) in tensors.iter_mut().filter(|(name, _)| name.contains("proj")) {
+            let columns = weight.dim(1).unwrap();
+            let blocks = weight.pad_with_zeros(1, 0, columns.next_multiple_of(32) - columns).unwrap();
+            let packed = QTensor::quantize(&blocks, GgmlDType::Q8_0).unwrap();
+            *weight = packed.dequantize(weight.device()).unwrap().narrow(1, 0, columns).unwrap();
+        }
+    });
+    let distance = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| (a - b).abs()).sum::<f32>() / a.len() as f32;
+    let (twins, exact) = logits(&engine(rounded.path().to_str().unwrap(), Precision::F32, Device::Cpu), "tiny/qwen3_5");
+    let (ours, _) = logits(&engine(&fixture("tiny/qwen3_5"), Precision::Int8, Device::Cpu), "tiny/qwen3_5");
+    let (from_weights, from_arithmetic) = (distance(&twins, &exact), distance(&ours, &twins));
+    println!("the weights move logits by {from_weights}, and the arithmetic by {from_arithmetic}");
+    // Our activations have 13 bits where the weights have 8.
+    assert!(from_arithmetic < from_weights / 8.0, "{from_arithmetic} against {from_weights}");
 }
 
 #[test]
