@@ -1,6 +1,5 @@
 //! `isolab calibrate`: a run's best remedy, saved as a profile.
 
-use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -55,7 +54,6 @@ pub fn main(
     let is_free = !out.exists() || Profile::read(&out).is_ok();
     ensure!(is_free, "{} is there and is no profile; give --out the name of a new file", out.display());
     let folder = out.parent().unwrap_or(Path::new(""));
-    fs::create_dir_all(folder).with_context(|| format!("cannot write {}", out.display()))?;
     let options = CalibrateOptions { only, calibration, target_error, target_misses, target_precision };
     let calibrated = Calibrated::of(&run, &options, folder)?;
     write_whole(&out, |file| Ok(writeln!(file, "{}", serde_json::to_string_pretty(&calibrated.profile)?)?))?;

@@ -1,36 +1,13 @@
 //! A forest of token segments, grouped into passes: all that the engine is told about a request.
 
-use std::any::Any;
 use std::num::NonZeroUsize;
 use std::ops::Range;
-use std::sync::Arc;
+
+use super::retained::Retained;
 
 /// A segment of one [`Plan`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SegmentId(pub(super) usize);
-
-/// What a segment and its ancestors left behind, which a later plan can continue.
-#[derive(Debug, Clone)]
-pub struct Retained(pub(super) Arc<RetainedSegment>);
-
-#[derive(Debug)]
-pub(super) struct RetainedSegment {
-    pub parent: Option<Retained>,
-    pub engine: u64,
-    pub tokens: Vec<u32>,
-    pub bytes: usize,
-    /// How many layers it went through.
-    pub depth: usize,
-    /// The backend's own record of each layer.
-    pub layers: Box<dyn Any + Send + Sync>,
-}
-
-impl Retained {
-    /// The memory that it holds, ancestors included.
-    pub fn bytes(&self) -> usize {
-        self.0.bytes + self.0.parent.as_ref().map_or(0, Retained::bytes)
-    }
-}
 
 #[derive(Debug, Clone)]
 pub(super) struct Segment {
@@ -80,7 +57,10 @@ impl Plan {
         if tokens.is_empty() {
             return parent.expect("a root has tokens");
         }
-        self.passes += usize::from(!std::mem::replace(&mut self.pass_is_open, true));
+        if !self.pass_is_open {
+            self.passes += 1;
+            self.pass_is_open = true;
+        }
         self.push(parent, tokens, Origin::Pass(self.passes - 1))
     }
 
@@ -113,15 +93,19 @@ impl Plan {
 
     /// Brings in a state that an earlier plan kept, to be extended at no cost.
     pub fn resume(&mut self, retained: &Retained) -> SegmentId {
-        let same = |segment: &Segment| matches!(&segment.origin, Origin::Retained(r) if Arc::ptr_eq(&r.0, &retained.0));
-        if let Some(known) = self.segments.iter().position(same) {
+        let is_same = |segment: &Segment| match &segment.origin {
+            Origin::Retained(known) => known.segment.key == retained.segment.key,
+            Origin::Pass(_) => false,
+        };
+        if let Some(known) = self.segments.iter().position(is_same) {
+            self.make_continuable(SegmentId(known), retained);
             return SegmentId(known);
         }
-        let parent = retained.0.parent.as_ref().map(|parent| self.resume(parent));
-        self.push(parent, &retained.0.tokens, Origin::Retained(retained.clone()))
+        let parent = retained.parent().map(|parent| self.resume(&parent));
+        self.push(parent, &retained.segment.tokens, Origin::Retained(retained.clone()))
     }
 
-    /// Asks for the hidden row at the last token of `segment`. Rows come back in the order of these calls.
+    /// Asks for the hidden row at the last token of `segment`. Activations come back in the order of these calls.
     ///
     /// # Panics
     /// If the segment was resumed, since its rows are gone.
@@ -151,6 +135,9 @@ impl Plan {
                 segment.parent.is_none() && root.pass() == segment.pass() && root.tokens == segment.tokens
             };
             let known = roots.iter().position(same).map(|place| SegmentId(roots.swap_remove(place)));
+            if let (Some(known), Origin::Retained(retained)) = (known, &segment.origin) {
+                self.make_continuable(known, retained);
+            }
             let parent = segment.parent.map(|parent| ids[parent.0]);
             ids.push(known.unwrap_or_else(|| self.push(parent, &segment.tokens, segment.origin.clone())));
         }
@@ -175,7 +162,7 @@ impl Plan {
     }
 
     /// The length of the longest path.
-    pub fn depth(&self) -> usize {
+    pub fn longest_path(&self) -> usize {
         self.segments.iter().map(|segment| segment.positions().end).max().unwrap_or(0)
     }
 
@@ -194,6 +181,14 @@ impl Plan {
     /// `segment` and then its ancestors.
     pub(super) fn lineage(&self, segment: SegmentId) -> impl Iterator<Item = SegmentId> {
         std::iter::successors(Some(segment), |id| self.segments[id.0].parent)
+    }
+
+    /// A segment that came in as another's ancestor has no end states. It gets those of `retained`, which is the same.
+    fn make_continuable(&mut self, segment: SegmentId, retained: &Retained) {
+        let origin = &mut self.segments[segment.0].origin;
+        if retained.end_leases.is_some() && matches!(origin, Origin::Retained(known) if known.end_leases.is_none()) {
+            *origin = Origin::Retained(retained.clone());
+        }
     }
 
     fn push(&mut self, parent: Option<SegmentId>, tokens: &[u32], origin: Origin) -> SegmentId {

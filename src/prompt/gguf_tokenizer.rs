@@ -26,12 +26,15 @@ pub fn tokenizer_json(metadata: &Config) -> Result<Option<Value>> {
     let kinds = metadata.get(&key("token_type"))?.unwrap_or(vec![NORMAL; tokens.len()]);
     let text = |name: &str| metadata.0[key(name)].as_str().unwrap_or_default();
     let mut tokenizer = match (text("model"), text("pre")) {
-        ("gpt2", pre @ ("smollm" | "qwen2" | "llama-bpe")) => byte_level(pre, &metadata.0[key("merges")]),
+        ("gpt2", pre @ ("smollm" | "qwen2" | "qwen35" | "llama-bpe" | "smaug-bpe")) => {
+            byte_level(pre, &metadata.0[key("merges")])
+        }
         ("llama", _)
             if metadata.0["general.architecture"] == "gemma3" && metadata.0[key("add_space_prefix")] == false =>
         {
             sentencepiece(&tokens, &kinds, &metadata.need::<Vec<f64>>(&key("scores"))?)
         }
+        ("gemma4", _) => byte_fallback(metadata.0[key("merges")].clone()),
         _ => return Ok(None),
     };
     let added =
@@ -48,7 +51,8 @@ pub fn tokenizer_json(metadata: &Config) -> Result<Option<Value>> {
 
 /// Whether llama.cpp starts every prompt with the BOS token, which a template may count on.
 pub fn adds_bos(metadata: &Config) -> bool {
-    let usual = metadata.0["tokenizer.ggml.model"] == "llama" || metadata.0["tokenizer.ggml.pre"] == "llama-bpe";
+    let usual = matches!(metadata.0["tokenizer.ggml.model"].as_str(), Some("llama" | "gemma4"))
+        || metadata.0["tokenizer.ggml.pre"] == "llama-bpe";
     metadata.0["tokenizer.ggml.add_bos_token"].as_bool().unwrap_or(usual)
 }
 
@@ -70,22 +74,23 @@ pub fn check_vocabulary(tokenizer: &tokenizers::Tokenizer, metadata: &Config) ->
 
 fn byte_level(pre: &str, merges: &Value) -> Value {
     let bytes = |words: bool| json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": words});
-    let split = |digits: &str| {
+    let split = |marks: &str, digits: &str| {
         let pattern = format!(
-            r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|\p{{N}}{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+            r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?[\p{{L}}{marks}]+|\p{{N}}{digits}| ?[^\s\p{{L}}{marks}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
         );
         json!({"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": false})
     };
     let steps = match pre {
         "smollm" => [json!({"type": "Digits", "individual_digits": true}), bytes(true)],
-        "qwen2" => [split(""), bytes(false)],
-        _ => [split("{1,3}"), bytes(false)],
+        "qwen2" => [split("", ""), bytes(false)],
+        "qwen35" => [split(r"\p{M}", ""), bytes(false)],
+        _ => [split("", "{1,3}"), bytes(false)],
     };
     json!({
-        "normalizer": (pre == "qwen2").then(|| json!({"type": "NFC"})),
+        "normalizer": pre.starts_with("qwen").then(|| json!({"type": "NFC"})),
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": steps},
         "decoder": bytes(true),
-        "model": {"type": "BPE", "merges": merges, "ignore_merges": pre == "llama-bpe"},
+        "model": {"type": "BPE", "merges": merges, "ignore_merges": matches!(pre, "llama-bpe" | "smaug-bpe")},
     })
 }
 
@@ -99,10 +104,15 @@ fn sentencepiece(tokens: &[String], kinds: &[i32], scores: &[f64]) -> Value {
         }
     }
     merges.sort_by(|a, b| b.0.total_cmp(a.0).then(a.1.cmp(&b.1)));
+    byte_fallback(json!(merges.iter().map(|merge| merge.2).collect::<Vec<_>>()))
+}
+
+/// Gemma's kind: merges over the whole text with its spaces as `▁`, and bytes for a character that has no token.
+fn byte_fallback(merges: Value) -> Value {
     let replace = |from: &str, to: &str| json!({"type": "Replace", "pattern": {"String": from}, "content": to});
     json!({
         "normalizer": replace(" ", "▁"),
         "decoder": {"type": "Sequence", "decoders": [replace("▁", " "), {"type": "ByteFallback"}, {"type": "Fuse"}]},
-        "model": {"type": "BPE", "byte_fallback": true, "merges": merges.iter().map(|merge| merge.2).collect::<Vec<_>>()},
+        "model": {"type": "BPE", "byte_fallback": true, "merges": merges},
     })
 }

@@ -2,6 +2,8 @@
 
 import json
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,8 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
 WINDOW = 8
+# The families whose layers differ in what they keep, so that it matters at which of them a pass stops.
+MIXED_LAYERS = ("qwen3_5_text", "gemma4_text")
 PINNED_DATE = datetime(2025, 1, 1)
 LABELS = [" A", " B", " C", " D", " E", " Z", "A", "B", "C", "Z", " Yes", " No", "0", "1", "2", "\n"]
 
@@ -49,6 +53,24 @@ def forest_logits(model: Any, forest: dict[str, Any], label_ids: list[int]) -> t
         return torch.stack([model(prompt, use_cache=False).logits[0, -1, label_ids] for prompt in prompts])
 
 
+def exit_logits(model: Any, ids: list[int], label_ids: list[int]) -> torch.Tensor:
+    """For each layer, the label logits that the last token would have if the model ended there."""
+    outputs: list[torch.Tensor] = []
+    hooks = [layer.register_forward_hook(lambda _, __, out: outputs.append(out[0, -1])) for layer in model.model.layers]
+    with torch.inference_mode():
+        model(torch.tensor([ids]), use_cache=False)
+        logits: torch.Tensor = model.lm_head(model.model.norm(torch.stack(outputs)))[:, label_ids]
+    for hook in hooks:
+        hook.remove()
+    cap = getattr(model.config, "final_logit_softcapping", None)
+    return torch.tanh(logits / cap) * cap if cap else logits
+
+
+def shortest_decimals(logits: torch.Tensor) -> list[list[float]]:
+    """The shortest decimals that read back as the same f32."""
+    return [[float(str(logit)) for logit in row] for row in logits.numpy()]
+
+
 def random_forests(vocabulary: list[int]) -> list[dict[str, Any]]:
     source = random.Random(0)
 
@@ -65,12 +87,18 @@ def random_forests(vocabulary: list[int]) -> list[dict[str, Any]]:
     return forests
 
 
+@contextmanager
+def pinned_date() -> Iterator[None]:
+    """Transformers has no setting for the date that templates see."""
+    with mock.patch("transformers.utils.chat_template_utils.datetime") as clock:
+        clock.now.return_value = PINNED_DATE
+        yield
+
+
 def rendered_chat(tokenizer: Any, turns: list[tuple[str, str]]) -> dict[str, Any]:
     messages = [{"role": role, "content": content} for role, content in turns]
     options = {"add_generation_prompt": True, "enable_thinking": False}
-    # transformers has no setting for the date that templates see.
-    with mock.patch("transformers.utils.chat_template_utils.datetime") as clock:
-        clock.now.return_value = PINNED_DATE
+    with pinned_date():
         return {
             "messages": messages,
             "text": tokenizer.apply_chat_template(messages, tokenize=False, **options),
@@ -85,13 +113,14 @@ def write_reference(folder: Path) -> None:
     label_ids = [tokenizer.encode(label, add_special_tokens=False)[0] for label in LABELS]
     forests = random_forests(sorted(set(range(len(tokenizer))) - set(tokenizer.added_tokens_decoder)))
     for forest in forests:
-        # The shortest decimals that read back as the same f32.
-        rows = forest_logits(model, forest, label_ids).numpy()
-        forest["logits"] = [[float(str(logit)) for logit in row] for row in rows]
-    reference = {
+        forest["logits"] = shortest_decimals(forest_logits(model, forest, label_ids))
+    reference: dict[str, Any] = {
         "label_ids": label_ids,
         "forests": forests,
         "chats": [rendered_chat(tokenizer, turns) for turns in CHATS],
         "texts": [{"text": text, "ids": tokenizer.encode(text, add_special_tokens=False)} for text in TEXTS],
     }
+    if model.config.model_type in MIXED_LAYERS:
+        ids = forests[4]["prefix"] + forests[4]["suffixes"][0]
+        reference["exits"] = {"ids": ids, "logits": shortest_decimals(exit_logits(model, ids, label_ids))}
     (folder / "reference.json").write_text(json.dumps(reference, separators=(",", ":")) + "\n")

@@ -44,17 +44,19 @@ HEADERS = ("<|begin_of_text|>", "<|end_of_text|>", "<|start_header_id|>", "<|end
 CONTROLS = {
     "llama": Controls(CHATML, "<|im_start|>", "<|im_end|>"),
     "llama3": Controls(HEADERS, "<|begin_of_text|>", "<|eot_id|>"),
+    "smollm3": Controls(CHATML, None, "<|im_end|>", unflagged=("<think>", "</think>")),
     "qwen2": Controls(CHATML, None, "<|im_end|>"),
     "qwen3": Controls(CHATML, None, "<|im_end|>", unflagged=("<think>", "</think>")),
+    "qwen3_5": Controls(CHATML, None, "<|im_end|>", unflagged=("<think>", "</think>")),
 }
 
 
-def word_splitter(number: str) -> Any:
-    """The split that Llama 3 and Qwen share; they differ only in how many digits make a number."""
+def word_splitter(number: str, marks: str = "") -> Any:
+    """The split that Llama 3 and Qwen share; they differ in the digits of a number, and the marks in a word."""
     pattern = (
-        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|"
-        + number
-        + r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?"
+        + rf"[\p{{L}}{marks}]+|{number}| ?[^\s\p{{L}}{marks}\p{{N}}]+"
+        + r"[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
     )
     return splitters.Sequence(
         [splitters.Split(Regex(pattern), "isolated"), splitters.ByteLevel(add_prefix_space=False, use_regex=False)]
@@ -69,17 +71,17 @@ def add_bos(tokenizer: Any, bos: str) -> Any:
 
 def train_byte_level(family: str) -> Any:
     controls = CONTROLS[family]
-    tokenizer: Any = Tokenizer(models.BPE(ignore_merges=family == "llama3"))
+    tokenizer: Any = Tokenizer(models.BPE(ignore_merges=family in ("llama3", "smollm3")))
     tokenizer.decoder = decoders.ByteLevel()
     if family == "llama":
         tokenizer.pre_tokenizer = splitters.Sequence(
             [splitters.Digits(individual_digits=True), splitters.ByteLevel(add_prefix_space=False)]
         )
-    elif family == "llama3":
+    elif family in ("llama3", "smollm3"):
         tokenizer.pre_tokenizer = word_splitter(r"\p{N}{1,3}")
     else:
         tokenizer.normalizer = normalizers.NFC()
-        tokenizer.pre_tokenizer = word_splitter(r"\p{N}")
+        tokenizer.pre_tokenizer = word_splitter(r"\p{N}", r"\p{M}" if family == "qwen3_5" else "")
     # SmolLM2 keeps its control tokens at the start of the vocabulary; the others append theirs.
     trainer = trainers.BpeTrainer(
         vocab_size=443,
@@ -97,12 +99,15 @@ def train_byte_level(family: str) -> Any:
     return tokenizer
 
 
-GEMMA_MARKERS = ["<start_of_turn>", "<end_of_turn>", "<start_of_image>", "<end_of_image>"]
-# Like Gemma's own, runs of white space are added tokens that are not special, and merges reach them too.
+GEMMA_MARKERS = {
+    "gemma3": ["<start_of_turn>", "<end_of_turn>", "<start_of_image>", "<end_of_image>"],
+    "gemma4": ["<|turn>", "<turn|>"],
+}
+# Like Gemma 3's own, runs of white space are added tokens that are not special, and merges reach them too.
 GEMMA_RUNS = ["\n", "\n\n", "\n\n\n", "▁▁", "▁▁▁", "▁▁▁▁"]
 
 
-def train_sentencepiece() -> bytes:
+def train_sentencepiece(family: str) -> bytes:
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(CORPUS),
@@ -115,7 +120,7 @@ def train_sentencepiece() -> bytes:
         normalization_rule_name="identity",
         add_dummy_prefix=False,
         remove_extra_whitespaces=False,
-        user_defined_symbols=GEMMA_MARKERS + GEMMA_RUNS,
+        user_defined_symbols=GEMMA_MARKERS[family] + GEMMA_RUNS,
         pad_id=0,
         eos_id=1,
         bos_id=2,
@@ -128,7 +133,7 @@ def train_sentencepiece() -> bytes:
     return model.getvalue()
 
 
-def from_sentencepiece(model: bytes) -> Any:
+def from_sentencepiece(family: str, model: bytes) -> Any:
     """Restates a sentencepiece BPE as merges: each split of a piece into two others, best score first."""
     pieces = sentencepiece.SentencePieceProcessor(model_proto=model)
     vocabulary = {pieces.id_to_piece(index): index for index in range(pieces.vocab_size())}
@@ -142,9 +147,11 @@ def from_sentencepiece(model: bytes) -> Any:
     tokenizer.normalizer = normalizers.Replace(" ", "▁")
     tokenizer.pre_tokenizer = splitters.Split(" ", "merged_with_previous")
     tokenizer.decoder = decoders.Sequence([decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()])
-    special = ["<pad>", "<eos>", "<bos>", "<unk>", *GEMMA_MARKERS, "<image_soft_token>"]
+    special = ["<pad>", "<eos>", "<bos>", "<unk>", *GEMMA_MARKERS[family]]
     tokenizer.add_special_tokens([AddedToken(text, special=True, normalized=False) for text in special])
-    tokenizer.add_tokens([AddedToken(text, special=False, normalized=False) for text in GEMMA_RUNS])
+    if family == "gemma3":
+        tokenizer.add_special_tokens([AddedToken("<image_soft_token>", special=True, normalized=False)])
+        tokenizer.add_tokens([AddedToken(text, special=False, normalized=False) for text in GEMMA_RUNS])
     tokenizer.post_processor = add_bos(tokenizer, "<bos>")
     return tokenizer
 
@@ -152,10 +159,11 @@ def from_sentencepiece(model: bytes) -> Any:
 def write_tokenizer(family: str, folder: Path) -> Any:
     """Writes the tokenizer files and the chat template, and returns the tokenizer."""
     settings: dict[str, Any] = {"tokenizer_class": "PreTrainedTokenizerFast", "model_max_length": CONTEXT}
-    if family == "gemma3":
-        model = train_sentencepiece()
-        (folder / "tokenizer.model").write_bytes(model)
-        tokenizer = from_sentencepiece(model)
+    if family in GEMMA_MARKERS:
+        model = train_sentencepiece(family)
+        if family == "gemma3":
+            (folder / "tokenizer.model").write_bytes(model)
+        tokenizer = from_sentencepiece(family, model)
         settings |= {"bos_token": "<bos>", "eos_token": "<eos>", "pad_token": "<pad>", "unk_token": "<unk>"}
         settings |= {"add_bos_token": True}
     else:
@@ -170,5 +178,6 @@ def write_tokenizer(family: str, folder: Path) -> Any:
     }
     tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
     (folder / "tokenizer_config.json").write_text(json.dumps(settings, indent=2) + "\n")
-    (folder / "chat_template.jinja").write_text((Path(__file__).parent / "templates" / f"{family}.jinja").read_text())
+    template = Path(__file__).parent / "templates" / f"{'qwen3' if family == 'qwen3_5' else family}.jinja"
+    (folder / "chat_template.jinja").write_text(template.read_text())
     return tokenizer

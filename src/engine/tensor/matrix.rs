@@ -6,21 +6,27 @@ use half::f16;
 
 use crate::Result;
 use crate::engine::Precision;
-use crate::engine::weights::{Format, Stored};
+use crate::engine::weights::{StorageType, StoredMatrix, iq4_levels, iq4_xs_run};
 
 pub enum Matrix {
     Dense(Tensor),
     /// With its width, which zeros may have filled out to a whole block.
     Packed(QMatMul, usize),
+    /// With an adapter's update, which is `up * down`.
+    Adapted {
+        base: Box<Self>,
+        down: Box<Self>,
+        up: Box<Self>,
+    },
 }
 
 impl Matrix {
-    pub fn new(stored: Stored, precision: Precision, device: &Device) -> Result<Self> {
+    pub fn new(stored: StoredMatrix, precision: Precision, device: &Device) -> Result<Self> {
         let shape = (stored.rows, stored.columns);
-        let stored = if precision == Precision::F32 { stored } else { widen_low_bits(stored) };
+        let stored = if precision == Precision::F32 { stored } else { widen_iq4(widen_low_bits(stored)) };
         let packed = match stored.format {
             _ if precision == Precision::F32 => None,
-            Format::BF16 => {
+            StorageType::BF16 => {
                 return Ok(Self::Dense(Tensor::from_raw_buffer(
                     &stored.bytes,
                     DType::BF16,
@@ -28,18 +34,18 @@ impl Matrix {
                     device,
                 )?));
             }
-            Format::Q8_0 => Some(GgmlDType::Q8_0),
-            Format::Q4_0 => Some(GgmlDType::Q4_0),
-            Format::Q4_1 => Some(GgmlDType::Q4_1),
-            Format::Q5_0 => Some(GgmlDType::Q5_0),
-            Format::Q5_1 => Some(GgmlDType::Q5_1),
-            Format::Q2_K => Some(GgmlDType::Q2K),
-            Format::Q3_K => Some(GgmlDType::Q3K),
-            Format::Q4_K => Some(GgmlDType::Q4K),
-            Format::Q5_K => Some(GgmlDType::Q5K),
-            Format::Q6_K => Some(GgmlDType::Q6K),
+            StorageType::Q8_0 => Some(GgmlDType::Q8_0),
+            StorageType::Q4_0 => Some(GgmlDType::Q4_0),
+            StorageType::Q4_1 => Some(GgmlDType::Q4_1),
+            StorageType::Q5_0 => Some(GgmlDType::Q5_0),
+            StorageType::Q5_1 => Some(GgmlDType::Q5_1),
+            StorageType::Q2_K => Some(GgmlDType::Q2K),
+            StorageType::Q3_K => Some(GgmlDType::Q3K),
+            StorageType::Q4_K => Some(GgmlDType::Q4K),
+            StorageType::Q5_K => Some(GgmlDType::Q5K),
+            StorageType::Q6_K => Some(GgmlDType::Q6K),
             // F16 is widened too: Gemma's activations overflow it.
-            Format::F32 | Format::F16 | Format::Q1_0 | Format::Q2_0(_) | Format::Affine2(_) => None,
+            _ => None,
         };
         Ok(match packed {
             Some(kind) => {
@@ -54,6 +60,7 @@ impl Matrix {
     pub fn apply(&self, rows: &Tensor) -> candle_core::Result<Tensor> {
         match self {
             Self::Dense(weights) => rows.to_dtype(weights.dtype())?.matmul(&weights.t()?)?.to_dtype(DType::F32),
+            Self::Adapted { base, down, up } => base.apply(rows)? + up.apply(&down.apply(rows)?)?,
             Self::Packed(weights, width) => weights.forward(&rows.pad_with_zeros(1, 0, width - rows.dim(1)?)?),
         }
     }
@@ -61,7 +68,7 @@ impl Matrix {
 
 /// Rewrites one- and two-bit weights, which have no GPU kernel, as four-bit ones with exactly the same values.
 /// Where that cannot be done, they are left to be widened to f32.
-fn widen_low_bits(stored: Stored) -> Stored {
+fn widen_low_bits(stored: StoredMatrix) -> StoredMatrix {
     let (group, block_bytes) = stored.format.block();
     let blocks = stored.bytes.chunks(block_bytes);
     let mut bytes = Vec::new();
@@ -73,15 +80,15 @@ fn widen_low_bits(stored: Stored) -> Stored {
     };
     let two_bits = |codes: &[u8], i: usize| codes[i / 4] >> (i % 4 * 2) & 3;
     let format = match stored.format {
-        Format::Q1_0 => {
+        StorageType::Q1_0 => {
             blocks.for_each(|block| write(&block[..2], &|i| 7 + 2 * (block[2 + i / 8] >> (i % 8) & 1)));
-            Format::Q4_0
+            StorageType::Q4_0
         }
-        Format::Q2_0(_) => {
+        StorageType::Q2_0(_) => {
             blocks.for_each(|block| write(&block[..2], &|i| 7 + two_bits(&block[2..], i)));
-            Format::Q4_0
+            StorageType::Q4_0
         }
-        Format::Affine2(_) => {
+        StorageType::Affine2(_) => {
             for block in blocks {
                 let scale_and_bias: [f32; 2] = bytemuck::pod_read_unaligned(&block[..8]);
                 let header = scale_and_bias.map(f16::from_f32);
@@ -90,11 +97,45 @@ fn widen_low_bits(stored: Stored) -> Stored {
                 }
                 write(bytemuck::bytes_of(&header), &|i| two_bits(&block[8..], i));
             }
-            Format::Q4_1
+            StorageType::Q4_1
         }
         _ => return stored,
     };
-    Stored { format, bytes, ..stored }
+    StoredMatrix { format, bytes, ..stored }
+}
+
+/// Rewrites IQ4 weights, which have no GPU kernel either, as Q8_0 with the same levels. IQ4_NL keeps its exact values.
+/// The scales of IQ4_XS are rounded to f16.
+fn widen_iq4(stored: StoredMatrix) -> StoredMatrix {
+    let blocks = stored.bytes.chunks(stored.format.block().1);
+    let mut bytes = Vec::new();
+    let mut write = |scale: &[u8], codes: &[u8]| {
+        bytes.extend_from_slice(scale);
+        bytes.extend(iq4_levels(codes).map(i8::cast_unsigned));
+    };
+    match stored.format {
+        StorageType::IQ4_NL => blocks.for_each(|block| write(&block[..2], &block[2..])),
+        StorageType::IQ4_XS => {
+            for (scale, codes) in blocks.flat_map(|block| (0..8).map(|run| iq4_xs_run(block, run))) {
+                write(&f16::from_f32(scale).to_le_bytes(), codes);
+            }
+        }
+        _ => return stored,
+    }
+    StoredMatrix { format: StorageType::Q8_0, bytes, ..stored }
+}
+
+#[test]
+fn iq4_weights_become_q8_0_within_the_rounding_of_a_scale() {
+    let file = crate::hub::ModelFile::OnDisk(std::path::Path::new("fixtures/gguf/types.gguf").into());
+    let tensors = crate::engine::weights::gguf::Gguf::open(&file).unwrap().locations().unwrap();
+    for (name, rounding) in [("IQ4_NL", 0.0), ("IQ4_XS", 1.0 / 2048.0)] {
+        let stored = tensors[name].read().unwrap();
+        let widened = widen_iq4(stored.clone());
+        assert_eq!(widened.format, StorageType::Q8_0);
+        let is_close = |(new, old): (f32, f32)| (new - old).abs() <= rounding * old.abs();
+        assert!(widened.to_f32().into_iter().zip(stored.to_f32()).all(is_close), "{name} changed");
+    }
 }
 
 #[test]
@@ -103,7 +144,7 @@ fn low_bit_weights_keep_their_exact_values_in_a_type_that_gpus_have() {
         let network = crate::engine::Network::open(&format!("fixtures/ternary/{model}")).unwrap();
         let stored = network.weights.tensors["layers.0.mlp.up_proj.weight"].read().unwrap();
         let widened = widen_low_bits(stored.clone());
-        assert!(matches!(widened.format, Format::Q4_0 | Format::Q4_1), "{model} became {:?}", widened.format);
+        assert!(matches!(widened.format, StorageType::Q4_0 | StorageType::Q4_1), "{model} became {:?}", widened.format);
         assert!(widened.to_f32() == stored.to_f32(), "{model} changed");
     }
 }

@@ -1,44 +1,71 @@
 //! Restates a GGUF model in transformers' terms, so that each family is written once.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::Weights;
-use super::gguf::Gguf;
+use super::gguf_names::rename;
+use super::gguf_parts::{open_first, read_parts};
+use super::{TensorLocation, Weights};
 use crate::engine::architecture::Architecture;
 use crate::engine::config::Config;
-use crate::engine::families;
-use crate::engine::source::Blob;
+use crate::engine::families::{self, Family};
+use crate::hub::ModelFolder;
 use crate::{Error, Result};
 
-/// Returns the file's architecture, its tensors and its metadata.
-pub fn read_gguf(file: Blob) -> Result<(Architecture, Weights, Config)> {
-    let gguf = Gguf::open(&file)?;
-    let family: String = gguf.metadata.need("general.architecture")?;
-    if !["llama", "qwen2", "qwen3", "gemma3"].contains(&family.as_str()) {
-        return Err(families::unsupported(&family));
-    }
+/// Returns the architecture, the tensors and the metadata of the model in `file`, or that starts there.
+pub fn read_gguf(folder: &ModelFolder, file: &str) -> Result<(Architecture, Weights, Config)> {
+    let gguf = open_first(folder, file)?;
+    let name: String = gguf.metadata.need("general.architecture")?;
+    let family = Family::of_gguf(&name)?;
     if gguf.metadata.0["general.type"] == "adapter" {
-        return Err(file.error("it is an adapter and no whole model; merge it with `llama-export-lora`"));
+        return Err(gguf
+            .file
+            .error("it is an adapter in GGUF form, which is not read; give the folder that PEFT saved"));
     }
-    if gguf.metadata.get("split.count")?.unwrap_or(1) > 1 {
-        return Err(file.error("it is one part of a split model; join the parts with `llama-gguf-split --merge`"));
+    let (files, mut tensors) = read_parts(folder, file, &gguf)?;
+    let keys = own_keys(&gguf.metadata, &name);
+    let shared = shared_config(&keys, &name, !tensors.contains_key("output.weight"))?;
+    let names: Vec<&str> = tensors.keys().map(String::as_str).collect();
+    let config = Config((family.restate_gguf)(&keys, &names)?).or(&shared.0);
+    let mut architecture = family.architecture(&config)?;
+    if let Some(divisors) = tensors.remove("rope_freqs.weight") {
+        divide_frequencies(&mut architecture, &divisors)?;
     }
-    let mut entries = gguf.entries()?;
-    let mut shape = families::architecture(&config(&gguf.metadata, &family, !entries.contains_key("output.weight"))?)?;
-    // The converter stores Llama 3's rope scaling as a divisor for each frequency.
-    if let Some(divisors) = entries.remove("rope_freqs.weight") {
-        if divisors.rows * divisors.columns != shape.rope.frequencies.len() {
-            return Err(file.error("its rope_freqs.weight does not have one value for each frequency"));
-        }
-        shape.rope.frequencies.iter_mut().zip(divisors.read()?.to_f32()).for_each(|(frequency, by)| *frequency /= by);
-    }
-    let tensors = entries.into_iter().map(|(name, entry)| (tensor_name(&name, shape.after_norms), entry)).collect();
-    let weights = Weights { files: vec![file], tensors, whole_norms: true, interleaved_heads: family == "llama" };
-    Ok((shape, weights, gguf.metadata))
+    let extra_layers = keys.get("nextn_predict_layers")?.unwrap_or(0);
+    let mut weights = Weights {
+        files,
+        tensors: rename(tensors, &architecture, extra_layers),
+        is_gguf: true,
+        interleaved_heads: family.gguf_interleaves_heads.then(|| config.need("head_dim")).transpose()?,
+    };
+    weights.drop_leftovers(&architecture);
+    Ok((architecture, weights, gguf.metadata))
 }
 
-fn config(metadata: &Config, family: &str, tied: bool) -> Result<Config> {
-    let key = |key: &str| &metadata.0[format!("{family}.{key}")];
+/// The converter stores the rope scalings of Llama 3 and Gemma 4 as a divisor for each frequency.
+/// They apply to the layers that have no window.
+fn divide_frequencies(architecture: &mut Architecture, divisors: &TensorLocation) -> Result<()> {
+    let global = architecture.attention_mut().filter(|(_, attention)| attention.window.is_none());
+    for rope in global.filter_map(|(_, attention)| attention.rope.as_mut()) {
+        if divisors.rows * divisors.columns != rope.frequencies.len() {
+            return Err(divisors.file.error("its rope_freqs.weight does not have one value for each frequency"));
+        }
+        let divided = rope.frequencies.iter().zip(divisors.read()?.to_f32()).map(|(frequency, by)| frequency / by);
+        rope.frequencies = divided.collect();
+    }
+    Ok(())
+}
+
+/// The keys that start with the architecture's name, without it.
+fn own_keys(metadata: &Config, architecture: &str) -> Config {
+    let prefix = format!("{architecture}.");
+    let all = metadata.0.as_object().into_iter().flatten();
+    let own = all.filter_map(|(key, value)| Some((key.strip_prefix(&prefix)?.to_owned(), value.clone())));
+    Config(own.collect::<Map<_, _>>().into())
+}
+
+/// The keys that mean the same in every family.
+fn shared_config(keys: &Config, family: &str, tied: bool) -> Result<Config> {
+    let key = |name: &str| &keys.0[name];
     let number = |name: &str| key(name).as_f64().filter(|&value| value > 0.0);
     if number("expert_count").is_some() {
         return Err(families::unsupported(&format!("{family} with experts")));
@@ -49,10 +76,8 @@ fn config(metadata: &Config, family: &str, tied: bool) -> Result<Config> {
     }
     let width_per_head = number("embedding_length").zip(number("attention.head_count")).map(|(all, heads)| all / heads);
     let head_size = number("attention.key_length").or(width_per_head);
-    if number("rope.dimension_count").is_some_and(|turned| Some(turned) != head_size) {
-        return Err(Error::Model("a rope that turns only part of each head is not supported".into()));
-    }
-    let (window, pattern) = (number("attention.sliding_window").is_some(), key("attention.sliding_window_pattern"));
+    let turned_share = number("rope.dimension_count").zip(head_size).map(|(turned, size)| turned / size);
+    let pattern = key("attention.sliding_window_pattern");
     let factor = number("rope.scaling.factor").or(number("rope.scale_linear"));
     // As in llama.cpp, a factor with no type is linear.
     let scaling = key("rope.scaling.type").as_str().or(factor.map(|_| "linear")).filter(|&kind| kind != "none");
@@ -65,7 +90,6 @@ fn config(metadata: &Config, family: &str, tied: bool) -> Result<Config> {
     }
     let layer_type = |local: &Value| if local == true { "sliding_attention" } else { "full_attention" };
     Ok(Config(json!({
-        "model_type": family,
         "tie_word_embeddings": tied,
         "num_hidden_layers": key("block_count"),
         "hidden_size": key("embedding_length"),
@@ -78,12 +102,9 @@ fn config(metadata: &Config, family: &str, tied: bool) -> Result<Config> {
         "final_logit_softcapping": number("final_logit_softcapping"),
         "is_causal": key("attention.causal"),
         "rope_theta": key("rope.freq_base"),
-        "rope_local_base_freq": key("rope.freq_base_swa"),
+        "partial_rotary_factor": turned_share,
         "sliding_window": key("attention.sliding_window"),
-        "sliding_window_pattern": if window { pattern.as_u64() } else { Some(1) },
         "layer_types": pattern.as_array().map(|layers| layers.iter().map(layer_type).collect::<Vec<_>>()),
-        // No key holds it. Gemma 3 27B, known by its 62 layers, is the one that differs from its head size.
-        "query_pre_attn_scalar": if key("block_count") == 62 { width_per_head } else { head_size },
         "rope_scaling": {
             "rope_type": scaling,
             "factor": factor,
@@ -96,33 +117,12 @@ fn config(metadata: &Config, family: &str, tied: bool) -> Result<Config> {
     })))
 }
 
-fn tensor_name(name: &str, after_norms: bool) -> String {
-    let part = |part| match part {
-        "token_embd" => "embed_tokens",
-        "output_norm" => "norm",
-        "output" => "lm_head",
-        "blk" => "layers",
-        "attn_norm" => "input_layernorm",
-        "attn_q" => "self_attn.q_proj",
-        "attn_k" => "self_attn.k_proj",
-        "attn_v" => "self_attn.v_proj",
-        "attn_output" => "self_attn.o_proj",
-        "attn_q_norm" => "self_attn.q_norm",
-        "attn_k_norm" => "self_attn.k_norm",
-        "ffn_norm" if after_norms => "pre_feedforward_layernorm",
-        "ffn_norm" | "post_attention_norm" => "post_attention_layernorm",
-        "post_ffw_norm" => "post_feedforward_layernorm",
-        "ffn_gate" => "mlp.gate_proj",
-        "ffn_up" => "mlp.up_proj",
-        "ffn_down" => "mlp.down_proj",
-        same => same,
-    };
-    name.split('.').map(part).collect::<Vec<_>>().join(".")
-}
-
 #[test]
 fn no_rope_scaling_key_is_dropped_silently() {
-    let scaling = |metadata| config(&Config(metadata), "llama", true).map(|config| config.child("rope_scaling").0);
+    let scaling = |metadata| {
+        let config = shared_config(&own_keys(&Config(metadata), "llama"), "llama", true);
+        config.map(|config| config.child("rope_scaling").0)
+    };
     for key in ["llama.rope.scaling.factor", "llama.rope.scale_linear"] {
         let scaling = scaling(json!({key: 8.0})).unwrap();
         assert_eq!((&scaling["rope_type"], &scaling["factor"]), (&json!("linear"), &json!(8.0)));

@@ -1,16 +1,18 @@
 //! What a profile keeps of its run's spec, so that it is the whole set-up.
 
+use std::fs;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 
 use crate::decider::Setup;
 use crate::observer;
 use crate::record::{Manifest, ModelRecord};
 
-/// For a profile that will lie in `folder`.
+/// For a profile that will lie in `folder`, which is made here so that paths can be followed from it.
 pub fn setup(manifest: &Manifest, model: &ModelRecord, folder: &Path) -> Result<Setup> {
+    fs::create_dir_all(folder).with_context(|| format!("cannot write in {}", folder.display()))?;
     let (bases, spec) = (&manifest.bases, &manifest.spec);
     let name = match &model.revision {
         Some(_) if model.name.contains('@') => model.name.clone(),

@@ -1,7 +1,9 @@
 //! Logits against those that transformers gave for the same weights.
 
+use candle_core::quantized::{GgmlDType, QTensor};
 use isolab::engine::{Engine, Network, Plan};
 
+use super::checkpoints::edit_tensors;
 use super::*;
 
 const BOTH_PATHS: [Device; 2] = [Device::Cpu, TENSORS];
@@ -32,7 +34,7 @@ fn plans(prefix: &[u32], suffixes: &[Vec<u32>]) -> Vec<Plan> {
 }
 
 /// Our logits and transformers', over every forest of a reference and every isolated plan.
-fn logits(engine: &Engine, reference: &str) -> (Vec<f32>, Vec<f32>) {
+pub fn logits(engine: &Engine, reference: &str) -> (Vec<f32>, Vec<f32>) {
     let reference = read_json(fixture(&format!("{reference}/reference.json")));
     let ids = |value: &Value| serde_json::from_value::<Vec<u32>>(value.clone()).unwrap();
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
@@ -67,6 +69,7 @@ fn every_family_matches_transformers_on_both_paths_with_configs_of_both_versions
         for (config, device) in ["config.json", "config.v4.json"].into_iter().flat_map(|c| BOTH_PATHS.map(|d| (c, d))) {
             let folder = edited(family, config, |_| ());
             let error = largest_error(folder.path().to_str().unwrap(), &format!("tiny/{family}"), device);
+            println!("{family} with {config} on {device}: {error:.1e}");
             assert!(error < 1e-3, "{family} with {config} on {device} is off by {error}");
         }
     }
@@ -76,7 +79,33 @@ fn every_family_matches_transformers_on_both_paths_with_configs_of_both_versions
 fn files_from_the_llama_cpp_converter_match_transformers_on_both_paths() {
     for (family, device) in FAMILIES.into_iter().flat_map(|family| BOTH_PATHS.map(|device| (family, device))) {
         let error = largest_error(&fixture(&format!("gguf/{family}.gguf")), &format!("tiny/{family}"), device);
+        println!("{family} on {device}: {error:.1e}");
         assert!(error < 1e-3, "{family} on {device} is off by {error}");
+    }
+}
+
+#[test]
+fn a_pass_that_stops_at_any_layer_of_a_mixed_model_matches_transformers_hidden_state() {
+    for (family, device) in
+        ["qwen3_5", "gemma4"].into_iter().flat_map(|family| BOTH_PATHS.map(|device| (family, device)))
+    {
+        let engine = engine(&fixture(&format!("tiny/{family}")), Precision::F32, device);
+        let reference = read_json(fixture(&format!("tiny/{family}/reference.json")));
+        let (path, label_ids, by_layer): (Vec<u32>, Vec<u32>, Vec<Vec<f32>>) = serde_json::from_value(json!([
+            reference["exits"]["ids"],
+            reference["label_ids"],
+            reference["exits"]["logits"]
+        ]))
+        .unwrap();
+        assert!(by_layer.len() > 4);
+        for (index, expected) in by_layer.iter().enumerate() {
+            for mut plan in plans(&path[..9], &[path[9..].to_vec()]) {
+                plan.stop_at(std::num::NonZeroUsize::new(index + 1));
+                let ours = engine.logits(&engine.run(&plan).unwrap().hidden[0], &label_ids).unwrap();
+                let is_close = ours.iter().zip(expected).all(|(ours, theirs)| (ours - theirs).abs() < 1e-3);
+                assert!(is_close, "{family} on {device} after layer {index}");
+            }
+        }
     }
 }
 
@@ -87,8 +116,11 @@ fn a_wrong_activation_window_or_scaling_would_be_caught() {
         ("gemma3", "sliding_window", json!(9)),
         ("gemma3", "sliding_window", json!(7)),
         ("gemma3", "rope_scaling", Value::Null),
+        ("gemma4", "sliding_window", json!(9)),
+        ("gemma4", "final_logit_softcapping", Value::Null),
         ("qwen3", "rope_scaling", Value::Null),
         ("llama3", "rope_scaling", Value::Null),
+        ("smollm3", "no_rope_layers", json!([1, 1, 1, 1, 1])),
     ] {
         let folder = edited(family, "config.v4.json", |config| config[key] = wrong);
         for device in BOTH_PATHS {
@@ -130,12 +162,33 @@ fn integer_arithmetic_is_no_further_from_transformers_than_llama_cpp_is() {
 #[test]
 fn int8_quantises_rows_that_are_not_whole_blocks_alike_on_both_paths() {
     let mean = |errors: Vec<f32>| errors.iter().sum::<f32>() / errors.len() as f32;
-    for family in FAMILIES.map(|family| format!("tiny/{family}")) {
+    // Rounding its weights alone moves the tiny `qwen3_5` by more than the bound, so it has the next test instead.
+    for family in FAMILIES.iter().filter(|&&family| family != "qwen3_5").map(|family| format!("tiny/{family}")) {
         let [ours, candles] =
             BOTH_PATHS.map(|device| mean(errors(&fixture(&family), &family, Precision::Int8, device)));
         // Logits spread over about 1, and Candle's kernel rounds the activations more coarsely than ours.
         assert!(1e-3 < ours && ours < candles && candles < 0.1, "{family} is off by {ours} and {candles}");
     }
+}
+
+#[test]
+fn int8_moves_a_delta_net_as_rounding_its_weights_with_candle_does() {
+    let rounded = edited("qwen3_5", "config.json", |_| ());
+    edit_tensors(&rounded.path().join("model.safetensors"), |tensors| {
+        for (_, weight) in tensors.iter_mut().filter(|(name, _)| name.contains("proj")) {
+            let columns = weight.dim(1).unwrap();
+            let blocks = weight.pad_with_zeros(1, 0, columns.next_multiple_of(32) - columns).unwrap();
+            let packed = QTensor::quantize(&blocks, GgmlDType::Q8_0).unwrap();
+            *weight = packed.dequantize(weight.device()).unwrap().narrow(1, 0, columns).unwrap();
+        }
+    });
+    let distance = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| (a - b).abs()).sum::<f32>() / a.len() as f32;
+    let (twins, exact) = logits(&engine(rounded.path().to_str().unwrap(), Precision::F32, Device::Cpu), "tiny/qwen3_5");
+    let (ours, _) = logits(&engine(&fixture("tiny/qwen3_5"), Precision::Int8, Device::Cpu), "tiny/qwen3_5");
+    let (from_weights, from_arithmetic) = (distance(&twins, &exact), distance(&ours, &twins));
+    println!("the weights move logits by {from_weights}, and the arithmetic by {from_arithmetic}");
+    // Our activations have 13 bits where the weights have 8.
+    assert!(from_arithmetic < from_weights / 8.0, "{from_arithmetic} against {from_weights}");
 }
 
 #[test]
