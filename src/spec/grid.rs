@@ -4,7 +4,7 @@ use anyhow::Result;
 use indexmap::IndexSet;
 
 use super::pattern::Synonyms;
-use super::{Axis, Cell, Extent, Layer, Probe, Source, Spec, Sweep};
+use super::{Arm, Axis, Cell, Extent, Layer, Probe, Source, Spec, Sweep};
 use crate::engine::Precision;
 
 /// Far more than a study can run or a report can show, so a grid over it is a slip.
@@ -49,7 +49,7 @@ impl Spec {
         let extents = extents.collect::<Result<Vec<_>>>()?;
         // Each extent stands for one count of questions.
         let questions = Sweep::default().questions;
-        let grid = Grid::new(Sweep { questions, wording: self.wording_names().into(), ..self.sweep.clone() });
+        let grid = Grid(Sweep { questions, wording: self.wording_names().into(), ..self.sweep.clone() });
         let product = self.model.len() as f64 * extents.iter().map(|&extent| grid.size(extent)).sum::<f64>();
         if product > MAX_CELLS {
             let why =
@@ -69,24 +69,20 @@ impl Spec {
     }
 }
 
-/// A sweep, split by topology.
-struct Grid {
-    whole: Sweep,
-    /// Each topology's own sweep, and the inner axes that multiply it.
-    parts: Vec<(Sweep, Vec<Axis>)>,
-}
+/// A sweep whose `wording` is listed, and whose `questions` has one value.
+struct Grid(Sweep);
 
 impl Grid {
-    fn new(whole: Sweep) -> Self {
+    /// Each topology's own sweep, and the inner axes that multiply it.
+    fn parts(&self) -> impl Iterator<Item = (Sweep, Vec<Axis>)> {
         let is_listed = |axis: &Axis| *axis == Axis::Model || OUTER.contains(axis) || INNER.contains(axis);
-        let inner = INNER.iter().chain(Axis::ALL.iter().filter(|axis| !is_listed(axis)));
-        let parts = whole.topology.iter().map(|layout| {
+        let inner = INNER.iter().chain(Axis::ALL.iter().filter(move |axis| !is_listed(axis)));
+        self.0.topology.iter().map(move |layout| {
             // A parameter multiplies only the topologies that take it.
-            let is_parameter = |axis: &Axis| super::Arm::all().any(|arm| arm.takes(axis.name()));
+            let is_parameter = |axis: &Axis| Arm::all().any(|arm| arm.takes(axis.name()));
             let axes = inner.clone().filter(|axis| !is_parameter(axis) || layout.arm.takes(axis.name()));
-            (whole.under(layout), axes.copied().collect())
-        });
-        Self { parts: parts.collect(), whole }
+            (self.0.under(layout), axes.copied().collect())
+        })
     }
 
     /// How many cells [`Self::cells`] gives, counted with none listed.
@@ -94,21 +90,22 @@ impl Grid {
         let product = |sweep: &Sweep, axes: &[Axis]| -> f64 {
             axes.iter().map(|axis| axis.count(sweep, extent) as f64).product()
         };
-        let inner: f64 = self.parts.iter().map(|(sweep, axes)| product(sweep, axes)).sum();
-        product(&self.whole, &OUTER) * inner
+        let inner: f64 = self.parts().map(|(sweep, axes)| product(&sweep, &axes)).sum();
+        product(&self.0, &OUTER) * inner
     }
 
     /// An axis that does not apply to a cell leaves copies of it.
     fn cells(&self, model: &str, extent: Extent) -> Vec<Cell> {
         let origin = Cell { model: model.to_owned(), ..Cell::default() };
-        let mut cells = Vec::new();
-        for outer in multiply(origin, &self.whole, &OUTER, extent) {
-            for (sweep, axes) in &self.parts {
-                let inner = multiply(outer.clone(), sweep, axes, extent);
-                cells.extend(inner.into_iter().map(|cell| cell.settled(Some(sweep))));
+        let outers = multiply(origin, &self.0, &OUTER, extent);
+        let mut cells = vec![Vec::new(); outers.len()];
+        for (sweep, axes) in self.parts() {
+            for (outer, cells) in outers.iter().zip(&mut cells) {
+                let inner = multiply(outer.clone(), &sweep, &axes, extent);
+                cells.extend(inner.into_iter().map(|cell| cell.settled(Some(&sweep))));
             }
         }
-        cells
+        cells.concat()
     }
 }
 

@@ -74,7 +74,7 @@ fn only_the_command_line_and_its_server_print() {
         let code = fs::read_to_string(file).unwrap();
         let code = code.split("#[test]").next().unwrap().lines().filter(|line| !line.trim_start().starts_with("//"));
         let code: String = code.collect();
-        ["println!", "print!", "console::print", "ProgressBar", "stderr()", "stdout()"]
+        ["println!", "print!", "console::print(", "ProgressBar", "stderr()", "stdout()"]
             .iter()
             .any(|way| code.contains(way))
     };

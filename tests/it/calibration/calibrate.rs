@@ -29,9 +29,9 @@ fn saved(sandbox: &Sandbox) -> Value {
 const PROFILE: [&str; 2] = ["--profile", "new/profile.json"];
 
 #[test]
-fn a_plain_run_gives_a_temperature_that_ask_applies_and_an_unseen_question_says_whose_fit_it_got() {
+fn a_temperature_is_applied_by_ask_and_an_unseen_question_says_whose_fit_it_got() {
     let sandbox = orchard(48, "");
-    assert!(calibrate(&sandbox, 0, &[]).contains("No threshold can promise an error of at most 30.0%"));
+    assert!(calibrate(&sandbox, 0, &["--calibration", "temperature"]).contains("No threshold can promise an error of at most 30.0%"));
     let temperature = saved(&sandbox)["fit"]["maps"]["choice"]["temperature"].to_string();
     let mut request = row(0);
     request["questions"]["new"] = json!({"type": "choice", "criteria": {"left": null, "right": null}});
@@ -46,7 +46,7 @@ fn a_plain_run_gives_a_temperature_that_ask_applies_and_an_unseen_question_says_
 fn the_best_remedy_is_saved_and_a_probe_answers_fresh_states_from_its_layer() {
     let sandbox = orchard(60, "layer: [1, last, best], probe: [none, ridge]");
     let printed = calibrate(&sandbox, 0, &[]);
-    assert!(printed.contains("Act at a top probability") && saved(&sandbox)["probe"] == "ridge", "{printed}");
+    assert!(printed.contains("1 of 1 question can be acted on") && saved(&sandbox)["probe"] == "ridge", "{printed}");
     for only in ["layer=1", "layer=best"] {
         calibrate(&sandbox, 0, &["--where", only]);
         assert!(only != "layer=1" || saved(&sandbox)["layer"] == 1);

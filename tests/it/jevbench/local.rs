@@ -73,7 +73,7 @@ fn rescoring_recorded_scores_equals_a_replay_with_the_profile() {
     let sandbox = sandbox(&Vec::from_iter(tasks));
     sandbox.write("data.jsonl", (0..20).map(|n| format!("{}\n", row(n))).collect::<String>());
     sandbox.run("run", &["sweep.topology=tree", "timed_states=0"]);
-    sandbox.exits(0, &["calibrate", "run", "--out", "profile.json"]);
+    sandbox.exits(0, &["calibrate", "run", "--out", "profile.json", "--calibration", "temperature"]);
     let profiled = ["jevbench", "--tasks", "tasks", "--out", "profiled", "--profile", "profile.json"];
     sandbox.exits(0, &[&profiled, &MODEL[..]].concat());
 

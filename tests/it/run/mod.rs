@@ -1,5 +1,6 @@
 //! `isolab run` and the commands around a spec, driven as a user would, on the tiny Llama.
 
+mod adapters;
 mod damage;
 mod extend;
 mod folders;

@@ -6,7 +6,7 @@ mod contract;
 mod guards;
 mod load;
 mod measured;
-mod server;
+pub mod server;
 
 use serde_json::{Value, json};
 
