@@ -39,7 +39,7 @@ pub struct RareFlips {
 
 impl RareFlips {
     fn of(pairs: &[Pair]) -> Option<Self> {
-        let mut rare = Vec::new();
+        let mut rare: Vec<&Pair> = Vec::new();
         for (_, pairs) in questions::group(pairs, |pair| pair.question) {
             let mut uses = vec![0; pairs[0].question.options.len()];
             pairs.iter().filter_map(|pair| pair.base.selected()).for_each(|option| uses[option] += 1);
