@@ -45,7 +45,10 @@ fn a_template_and_a_shared_file_give_the_questions_that_one_would_write_out() {
     let run = sandbox.run("run", &["states=1"]);
     let questions = run.entries("state")[0]["questions"].as_array().unwrap();
     let found = Value::from_iter(questions.iter().map(|one| json!([one["id"], one["text"], one["expected"].is_u64()])));
-    assert_eq!(found, json!([["oak", "Is there oak?", true], ["elm", "Is there an elm tree?", true], ["age", "How old?", false]]));
+    assert_eq!(
+        found,
+        json!([["oak", "Is there oak?", true], ["elm", "Is there an elm tree?", true], ["age", "How old?", false]])
+    );
     for (trees, cause) in [
         (TREES.replace("{column}", "a tree"), "trees.yaml:1: trees: its text has no {column}"),
         (TREES.replace("age:", "oak:"), "trees.yaml:5: oak: there is already a question called \"oak\""),
@@ -76,33 +79,45 @@ fn a_tuned_wording_gives_the_same_probabilities_in_run_ask_serve_and_label_with_
     sandbox.write("elsewhere/request.json", request.to_string());
     sandbox.write("elsewhere/new.jsonl", json!({"text": state}).to_string());
     let asked: Value = serde_json::from_slice(&elsewhere(&["ask", "request.json"]).output().unwrap().stdout).unwrap();
-    let served: Value = serde_json::from_str(&Server::of(&mut elsewhere(&["serve", "--port", "0"])).ask(&request).text).unwrap();
+    let served: Value =
+        serde_json::from_str(&Server::of(&mut elsewhere(&["serve", "--port", "0"])).ask(&request).text).unwrap();
     assert!(elsewhere(&["label", "new.jsonl", "--out", "out.jsonl"]).output().unwrap().status.success());
     let labelled = &lines(&sandbox, "elsewhere/out.jsonl")[0];
 
     assert!((asked["answers"]["elm"]["noul"].as_f64().unwrap() - measured).abs() < 1e-12);
     assert_eq!(served["answers"], asked["answers"]);
-    assert_eq!([&labelled["elm_p_yes"], &labelled["elm_verdict"]], ["noul", "x_verdict"].map(|key| &asked["answers"]["elm"][key]));
+    assert_eq!(
+        [&labelled["elm_p_yes"], &labelled["elm_verdict"]],
+        ["noul", "x_verdict"].map(|key| &asked["answers"]["elm"][key])
+    );
 }
 
 #[test]
 fn rows_come_back_in_order_in_every_format_and_one_that_cannot_be_asked_is_marked() {
     let sandbox = orchard();
     let long = "oak elm ash ".repeat(4000);
-    let table = format!("\u{feff}Export\r\nno;Text;note\r\n007;\"An oak;\r\n\"\"old\"\"\";=1+1\r\n-2;;\r\n3;{long};\r\n4;An elm.;x\r\n");
+    let table = format!(
+        "\u{feff}Export\r\nno;Text;note\r\n007;\"An oak;\r\n\"\"old\"\"\";=1+1\r\n-2;;\r\n3;{long};\r\n4;An elm.;x\r\n"
+    );
     sandbox.write("table.csv", table);
     assert!(label(&sandbox, 0, "table.csv", "out.csv").contains("2 of 4 rows answered"));
     let found = rows(&sandbox.path("out.csv"));
     assert!(found.iter().map(|row| row.text("no")).eq(["007", "-2", "3", "4"]));
     assert_eq!([found[0].text("Text"), found[0].text("note")], ["An oak;\n\"old\"", "=1+1"]);
-    assert!(found[1].text("isolab_error") == "the state is empty" && found[2].text("isolab_error").contains("over the model's context"));
+    assert!(
+        found[1].text("isolab_error") == "the state is empty"
+            && found[2].text("isolab_error").contains("over the model's context")
+    );
     assert_eq!([found[2].text("oak_answer"), found[3].text("isolab_error")], ["", ""]);
 
     sandbox.write("data.jsonl", json!({"text": "An elm.", "oak": true, "elm": true}).to_string());
     let run = sandbox.run("run", &[]);
     found[3].assert(&[("oak_p_yes", Some(run.scores(json!({}))[&(0, 0)][0].exp()))]);
 
-    sandbox.write("typed.jsonl", "{\"text\": \"An elm.\", \"n\": 1, \"x\": 1}\n{\"text\": \"=Ash\", \"x\": 0.5, \"ok\": true}");
+    sandbox.write(
+        "typed.jsonl",
+        "{\"text\": \"An elm.\", \"n\": 1, \"x\": 1}\n{\"text\": \"=Ash\", \"x\": 0.5, \"ok\": true}",
+    );
     for (table, out) in [("typed.jsonl", "typed.parquet"), ("typed.jsonl", "typed.csv")] {
         label(&sandbox, 0, table, out);
     }
@@ -164,7 +179,12 @@ fn a_study_lists_every_state_over_the_context_and_can_leave_them_out() {
     let row = |n: usize| json!({"id": format!("p{n}"), "text": text(n), "oak": true, "elm": false});
     sandbox.write("data.jsonl", (0..5).map(|n| format!("{}\n", row(n))).collect::<String>());
     let (_, stderr) = sandbox.exits(2, &["run", "spec.yaml", "--out", "run"]);
-    assert!(["2 states are too long", "\"p1\" (data.jsonl:2)", "\"p3\" (data.jsonl:4)"].iter().all(|part| stderr.contains(part)), "{stderr}");
+    assert!(
+        ["2 states are too long", "\"p1\" (data.jsonl:2)", "\"p3\" (data.jsonl:4)"]
+            .iter()
+            .all(|part| stderr.contains(part)),
+        "{stderr}"
+    );
     let run = sandbox.run("run", &["too_long=skip"]);
     assert_eq!((run.entries("measurement").len(), run.manifest["too_long"].as_array().unwrap().len()), (3, 2));
     assert!(sandbox.read("run/report/report.md").contains("The figures leave out 2 drawn states"));

@@ -31,7 +31,10 @@ const PROFILE: [&str; 2] = ["--profile", "new/profile.json"];
 #[test]
 fn a_temperature_is_applied_by_ask_and_an_unseen_question_says_whose_fit_it_got() {
     let sandbox = orchard(48, "");
-    assert!(calibrate(&sandbox, 0, &["--calibration", "temperature"]).contains("No threshold can promise an error of at most 30.0%"));
+    assert!(
+        calibrate(&sandbox, 0, &["--calibration", "temperature"])
+            .contains("No threshold can promise an error of at most 30.0%")
+    );
     let temperature = saved(&sandbox)["fit"]["maps"]["choice"]["temperature"].to_string();
     let mut request = row(0);
     request["questions"]["new"] = json!({"type": "choice", "criteria": {"left": null, "right": null}});

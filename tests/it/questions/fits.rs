@@ -5,7 +5,8 @@ use crate::synthetic::rows;
 
 fn run_of(states: usize, answer: fn(usize, usize) -> Vec<f64>) -> Sandbox {
     let sandbox = Sandbox::new(0, "");
-    Planted::new(&FEELINGS, &["tree"], states).write(&sandbox, "run", rarely_yes, |_, state, question| answer(state, question));
+    Planted::new(&FEELINGS, &["tree"], states)
+        .write(&sandbox, "run", rarely_yes, |_, state, question| answer(state, question));
     sandbox
 }
 
@@ -33,7 +34,10 @@ fn no_fit_is_chosen_for_a_model_that_knows_nothing_unless_one_is_named() {
     let sandbox = run_of(200, |state, question| yes(0.4 * scatter(state, question)));
     let (stdout, profile) = calibrate(&sandbox, &["--target-error", "0.1"]);
     assert!(stdout.contains("No fit does better than the base rates"), "{stdout}");
-    assert_eq!(json!([profile["calibration"], profile["fit"]["maps"], profile["acting"]["coverage"]]), json!(["none", {}, 0.0]));
+    assert_eq!(
+        json!([profile["calibration"], profile["fit"]["maps"], profile["acting"]["coverage"]]),
+        json!(["none", {}, 0.0])
+    );
 
     let (stdout, profile) = calibrate(&sandbox, &["--target-error", "0.1", "--calibration", "platt"]);
     assert_eq!(profile["calibration"], "platt");
@@ -48,10 +52,15 @@ fn a_target_on_misses_dismisses_no_more_true_answers_than_the_binomial_allows() 
     let (stdout, profile) = calibrate(&sandbox, &["--calibration", "platt", "--target-misses", "0.2"]);
     assert_eq!(stdout.matches(" 2 of 30").count(), 4, "{stdout}");
     assert!(stdout.contains("it acted on 0 as Yes, dismissed 8 as No, and escalated 112"), "{stdout}");
-    assert!(profile["acting"]["coverage"].as_f64().unwrap() > 0.5 && profile["acting"]["rules"]["joy"]["no_below"].is_f64());
+    assert!(
+        profile["acting"]["coverage"].as_f64().unwrap() > 0.5 && profile["acting"]["rules"]["joy"]["no_below"].is_f64()
+    );
 
     let (stdout, _) = calibrate(&sandbox, &["--calibration", "platt", "--target-misses", "0.05"]);
-    assert!(stdout.contains("That takes 59 true Yes answers to one question, and the most that any has is 30"), "{stdout}");
+    assert!(
+        stdout.contains("That takes 59 true Yes answers to one question, and the most that any has is 30"),
+        "{stdout}"
+    );
     let (stdout, profile) = calibrate(&sandbox, &["--calibration", "platt", "--target-precision", "0.6"]);
     assert!(stdout.contains("dismissed 0 as No") && profile["acting"]["rules"]["joy"]["yes_from"].is_f64(), "{stdout}");
 }

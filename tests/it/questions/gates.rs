@@ -8,7 +8,8 @@ fn perfect(state: usize, question: usize) -> Vec<f64> {
 
 /// `sheet` never says Yes to the first `lost` questions, which changes at most 2.5% of all answers.
 fn losing(lost: usize, gate: Value) -> Sandbox {
-    let (sandbox, run) = (Sandbox::new(0, ""), Planted { gate, ..Planted::new(&FEELINGS, &["independent", "sheet"], 800) });
+    let (sandbox, run) =
+        (Sandbox::new(0, ""), Planted { gate, ..Planted::new(&FEELINGS, &["independent", "sheet"], 800) });
     let answer = |cell, state, question| if cell == 1 && question < lost { yes(0.1) } else { perfect(state, question) };
     run.write(&sandbox, "run", rarely_yes, answer);
     sandbox
@@ -73,5 +74,7 @@ fn runs_with_unpaired_decisions_are_never_said_to_agree() {
         Planted::new(&FEELINGS, &["tree"], states).write(&sandbox, folder, rarely_yes, |_, state, q| perfect(state, q));
     }
     let (stdout, _) = sandbox.exits(0, &["compare", "small", "large"]);
-    assert!(stdout.contains("12 decisions could not be compared. Nothing differs in the 20") && !stdout.contains("agree"));
+    assert!(
+        stdout.contains("12 decisions could not be compared. Nothing differs in the 20") && !stdout.contains("agree")
+    );
 }

@@ -38,7 +38,8 @@ impl<'a> Planted<'a> {
         let plain = Synthetic { gate: self.gate.clone(), ..Synthetic::new(self.cells.clone(), self.states) };
         plain.write_to(&sandbox.path(folder));
         let journal = format!("{folder}/journal.jsonl");
-        let mut lines: Vec<Value> = sandbox.read(&journal).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let mut lines: Vec<Value> =
+            sandbox.read(&journal).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
         for line in &mut lines {
             if let Some(record) = line.get_mut("state") {
                 let state = record["state"].as_u64().unwrap() as usize;

@@ -8,7 +8,8 @@ use crate::synthetic::rows;
 #[test]
 fn every_figure_is_scikit_learns() {
     // `tools/metrics/questions.py` wrote it.
-    let oracle: serde_json::Map<String, Value> = serde_json::from_str(include_str!("../../../fixtures/questions.json")).unwrap();
+    let oracle: serde_json::Map<String, Value> =
+        serde_json::from_str(include_str!("../../../fixtures/questions.json")).unwrap();
     let cases = Vec::from_iter(oracle.values());
     let options = |case: &Value| case["probabilities"][0].as_array().unwrap().len();
     let shapes = Vec::from_iter(oracle.iter().map(|(id, case)| (&**id, case["kind"].as_str().unwrap(), options(case))));
@@ -41,7 +42,8 @@ fn the_report_prefers_a_biased_model_that_ranks_to_an_accurate_one_that_knows_no
     let (sandbox, mut run) = (Sandbox::new(0, ""), Planted::new(&FEELINGS, &["tree", "tree"], 400));
     run.cells[0]["model"] = json!("noise");
     run.cells[1]["model"] = json!("eager");
-    let answer = |cell, state, question| if cell == 0 { yes(0.4 * scatter(state, question)) } else { biased(state, question) };
+    let answer =
+        |cell, state, question| if cell == 0 { yes(0.4 * scatter(state, question)) } else { biased(state, question) };
     run.write(&sandbox, "run", rarely_yes, answer);
     let (stdout, _) = sandbox.exits(0, &["report", "run"]);
     assert!(stdout.contains("Prefer eager: it ranks the answers with an AUROC of 0.9"), "{stdout}");
@@ -60,7 +62,8 @@ fn slices_split_the_states_by_a_column_and_cost_a_finished_run_no_request() {
     assert_eq!(after.entries("measurement"), before.entries("measurement"));
 
     let slices = rows(&sandbox.path("run/slices.csv"));
-    let names = slices.iter().map(|slice| [slice.text("topology"), slice.text("value"), slice.text("states")].join(" "));
+    let names =
+        slices.iter().map(|slice| [slice.text("topology"), slice.text("value"), slice.text("states")].join(" "));
     assert!(names.eq(["independent east 2", "independent west 5", "tree east 2", "tree west 5"]));
     let accuracy = |row: &crate::synthetic::Row| row.text("accuracy").parse::<f64>().unwrap();
     let whole = (2.0 * accuracy(&slices[0]) + 5.0 * accuracy(&slices[1])) / 7.0;

@@ -29,7 +29,8 @@ fn one_study_gives_the_answers_without_and_with_an_adapter_and_a_plain_run_is_ex
 
     let state = both.entries("state")[0]["id"].as_str().unwrap()[1..].parse().unwrap();
     sandbox.write("request.json", row(state).to_string());
-    let (reply, _) = sandbox.exits(0, &["ask", "request.json", "--model", "./model", "--adapter", "./tuned", "--device", "cpu"]);
+    let (reply, _) =
+        sandbox.exits(0, &["ask", "request.json", "--model", "./model", "--adapter", "./tuned", "--device", "cpu"]);
     let yes = serde_json::from_str::<Value>(&reply).unwrap()["answers"]["gate"]["noul"].as_f64().unwrap();
     assert!((yes - scores("./tuned")[&(0, 1)][0].exp()).abs() < 1e-12);
 
@@ -37,7 +38,8 @@ fn one_study_gives_the_answers_without_and_with_an_adapter_and_a_plain_run_is_ex
     assert!(summaries.iter().all(|row| row.text("adapter_max_drift").is_empty() == (row.text("adapter") == "none")));
     summaries[3].assert(&[("max_drift", Some(0.0))]);
     assert!(sandbox.read("run/report/report.md").contains("## Adapters"));
-    let (_, stderr) = sandbox.exits(2, &["run", "spec.yaml", "--set", "adapter=./tuned", "--set", "sweep.adapter=./tuned"]);
+    let (_, stderr) =
+        sandbox.exits(2, &["run", "spec.yaml", "--set", "adapter=./tuned", "--set", "sweep.adapter=./tuned"]);
     assert!(stderr.contains("keep one of the two"), "{stderr}");
 }
 
@@ -51,7 +53,10 @@ fn an_export_holds_the_prompts_that_ask_traces_and_keeps_a_group_on_one_side() {
     };
     sandbox.write("data.jsonl", (0..10).map(grouped).collect::<String>());
     let (stdout, stderr) = sandbox.exits(0, &["export", "spec.yaml", "--out", "export"]);
-    assert!(stdout.contains("24 prompts about 8 states") && stderr.contains("10 questions left out"), "{stdout}{stderr}");
+    assert!(
+        stdout.contains("24 prompts about 8 states") && stderr.contains("10 questions left out"),
+        "{stdout}{stderr}"
+    );
     let state = |lesson: &Value| lesson["state_id"].as_str().unwrap()[1..].parse::<usize>().unwrap();
     let [train, held_out] = ["export/train.jsonl", "export/held-out.jsonl"].map(|file| lines(&sandbox, file));
     let groups = |lessons: &[Value]| HashSet::<_>::from_iter(lessons.iter().map(|lesson| state(lesson) / 2));
@@ -89,7 +94,9 @@ fn a_teachers_distributions_are_the_targets_and_each_read_carries_its_share_of_t
         let first: Vec<f64> = serde_json::from_value(lesson["reads"][0]["weights"].clone()).unwrap();
         assert!((first.iter().sum::<f64>() - 1.0).abs() < 1e-12);
     }
-    for (flags, cause) in [(["--set", "keep_text=false"], "keep_text is false"), (["--set", "states=1"], "none can be held out")] {
+    for (flags, cause) in
+        [(["--set", "keep_text=false"], "keep_text is false"), (["--set", "states=1"], "none can be held out")]
+    {
         assert!(sandbox.exits(2, &[&["export", "spec.yaml", "--out", "other"], &flags[..]].concat()).1.contains(cause));
     }
     assert!(sandbox.exits(2, &["export", "spec.yaml", "--out", "model"]).1.contains("and no export"));
