@@ -64,7 +64,7 @@ impl ActRule {
 }
 
 /// The highest probability of Yes under which at most the share `misses` of the true Yes answers lies, but for a chance
-/// of `alpha`. It is an order statistic, as in Tong, Feng and Li's Neyman-Pearson classification (2018).
+/// of `alpha`. It is an order statistic, so the binomial distribution gives that chance exactly.
 fn dismissal(answers: &[(&Example, &Distribution)], misses: f64, alpha: f64) -> Option<f64> {
     // A unit with several true Yes answers counts once, by its least likely.
     let mut by_unit = BTreeMap::<usize, f64>::new();

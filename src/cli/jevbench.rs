@@ -14,7 +14,7 @@ use crate::calibration::{Debias, Probe};
 use crate::dataset::jevbench::{Task, Tier, load};
 use crate::decider::{Checkpoint, DEFAULT_MODEL, Policy, Profile, Remote, Settings, Subject};
 use crate::engine::Device;
-use crate::experiment::{Adapter, Replay};
+use crate::experiment::{ServerAdapter, Replay};
 use crate::prompt::{Readout, Wording};
 use crate::results::jevbench::Rescore;
 use crate::run::Folders;
@@ -93,7 +93,7 @@ fn spec(args: &Args, model: &str, sweep: Sweep) -> Result<Spec> {
 fn on_server(args: &Args, url: &str, tasks: &[Task], command: &str) -> Result<Replay> {
     let named = args.model.clone().or_else(|| std::env::var("TYPESAFE_MODEL").ok().filter(|name| !name.is_empty()));
     let model = named.as_deref().unwrap_or(DEFAULT_MODEL);
-    let adapter = Adapter::new(url, model, args.timeout.unwrap_or(TIMEOUT), tasks)?;
+    let adapter = ServerAdapter::new(url, model, args.timeout.unwrap_or(TIMEOUT), tasks)?;
     let subject = Subject::Server(Arc::new(Remote::new(url, Some(model), Policy::default())?));
     let sweep = Sweep { topology: List::of(Arm::Together.into()), ..Sweep::default() };
     let spec = Spec { endpoint: Some(adapter.base_url().to_owned()), device: Device::Cpu, ..spec(args, model, sweep)? };

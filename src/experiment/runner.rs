@@ -12,7 +12,7 @@ use super::progress::Tracker;
 use super::schedule::Stage;
 use super::settle::Watch;
 use super::steps::{Step, Steps};
-use super::{Adapter, OtherRun, Study, folder, replay};
+use super::{ServerAdapter, OtherRun, Study, folder, replay};
 use crate::decider::SelfTest;
 use crate::engine::Device;
 use crate::record::{Entry, Hold, Manifest, Measurement, Responder, hidden};
@@ -58,7 +58,7 @@ pub struct Bench<'a> {
     /// Loaded only when a step needs it, so that a finished run loads no weights.
     pub meter: Option<Meter>,
     /// Takes the meter's place when JevBench is replayed on a server.
-    pub adapter: Option<&'a Adapter>,
+    pub adapter: Option<&'a ServerAdapter>,
     pub tracker: Tracker,
     pub cancel: &'a Cancel,
 }

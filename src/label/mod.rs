@@ -13,7 +13,7 @@ use std::time::Instant;
 
 use answers::{AnswerJournal, RowAnswers};
 use anyhow::{Result, bail};
-use output::Output;
+use output::TableWriter;
 use serde_json::json;
 use survey::Survey;
 
@@ -54,7 +54,7 @@ pub struct LabelCounts {
 
 impl Labeller {
     pub fn label(&self, table: &Path, destination: &Destination) -> Result<LabelCounts> {
-        let output = Output::new(table, destination)?;
+        let output = TableWriter::new(table, destination)?;
         let stream = self.mapping.stream(table, !output.copies_parquet())?;
         let survey = Survey::of(&stream, &self.mapping, table)?;
         let columns = output.columns(&survey, self.recipe.profile.is_some())?;

@@ -27,7 +27,7 @@ enum OutputFormat {
     Parquet,
 }
 
-pub struct Output<'a> {
+pub struct TableWriter<'a> {
     table: &'a Path,
     destination: &'a Destination<'a>,
     format: OutputFormat,
@@ -42,7 +42,7 @@ pub struct OutputColumns {
     added: ColumnTypes,
 }
 
-impl<'a> Output<'a> {
+impl<'a> TableWriter<'a> {
     /// Refuses a destination that would lose something.
     pub fn new(table: &'a Path, destination: &'a Destination<'a>) -> Result<Self> {
         let Destination { path, may_overwrite, .. } = *destination;

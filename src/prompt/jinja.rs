@@ -47,7 +47,7 @@ pub fn with_line_feeds(source: &str) -> String {
 
 /// The text of `template`, or why there is none.
 pub fn render(template: &Template, context: Value) -> Result<String, String> {
-    let mut output = Bounded(Vec::new());
+    let mut output = CappedText(Vec::new());
     match template.render_captured_to(context, &mut output) {
         Ok(_) => String::from_utf8(output.0).map_err(|error| error.to_string()),
         Err(error) => Err(match error.kind() {
@@ -58,9 +58,9 @@ pub fn render(template: &Template, context: Value) -> Result<String, String> {
     }
 }
 
-struct Bounded(Vec<u8>);
+struct CappedText(Vec<u8>);
 
-impl Write for Bounded {
+impl Write for CappedText {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.0.len() + bytes.len() > MAX_OUTPUT_BYTES {
             return Err(io::ErrorKind::FileTooLarge.into());

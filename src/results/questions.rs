@@ -26,7 +26,7 @@ impl<'a> Answered<'a> {
 
 /// A decision that has an expected answer.
 #[derive(Debug, Clone, Copy)]
-pub struct Labelled {
+pub struct LabelledDecision {
     pub unit: usize,
     pub expected: usize,
     pub selected: Option<usize>,
@@ -43,7 +43,7 @@ pub struct QuestionScores {
     /// How often each option was selected, with or without an expected answer.
     pub selected: Vec<usize>,
     pub flips: Option<usize>,
-    pub labelled: Vec<Labelled>,
+    pub labelled: Vec<LabelledDecision>,
     pub confusion: Confusion,
     pub ece: Option<f64>,
     rankings: Rankings,
@@ -93,7 +93,7 @@ impl QuestionScores {
         for answer in answers {
             answer.decided.selected().into_iter().for_each(|option| selected[option] += 1);
             let Some(expected) = answer.question().expected else { continue };
-            labelled.push(Labelled { unit: answer.state.unit, expected, selected: answer.decided.selected() });
+            labelled.push(LabelledDecision { unit: answer.state.unit, expected, selected: answer.decided.selected() });
             confusion.push(expected, answer.decided.selected());
             if let Some(found) = &answer.decided.distribution {
                 ranked.push((found, expected, answer.state.unit));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::questions::{ByQuestion, Labelled, QuestionScores};
+use super::questions::{ByQuestion, LabelledDecision, QuestionScores};
 use crate::decision::{Kind, YES};
 use crate::metrics::{Average, Mean, Sample};
 
@@ -10,7 +10,7 @@ use crate::metrics::{Average, Mean, Sample};
 pub struct Covered<'a>(Vec<&'a QuestionScores>);
 
 /// Whether a decision counts towards a rate of the given option, and if so whether it is a success.
-type Success = fn(&Labelled, usize) -> Option<bool>;
+type Success = fn(&LabelledDecision, usize) -> Option<bool>;
 
 impl ByQuestion {
     /// The question with this `id`, or else all.

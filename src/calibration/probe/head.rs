@@ -13,12 +13,12 @@ pub type TrainingRow<'a> = (&'a [f32], usize);
 
 /// Each option's weights and bias.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Head {
+pub struct LinearHead {
     biases: Vec<f64>,
     weights: Vec<Vec<f64>>,
 }
 
-impl Head {
+impl LinearHead {
     /// A head for each of `strengths`: ridge's penalty per feature, or LDA's shrinkage.
     pub fn fit(probe: Probe, rows: &[TrainingRow], options: usize, strengths: &[f64]) -> Vec<Self> {
         // An example is a column.

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-pub(super) use head::Head;
+pub(super) use head::LinearHead;
 use head::TrainingRow;
 
 use super::example::{Example, Labelled, Pool, answers, log_probabilities};
@@ -24,7 +24,7 @@ pub struct Trained {
     /// Added to the scores. A stored profile lowers with it an option that no training state had.
     shifts: Vec<f64>,
     map: Option<Map>,
-    head: Head,
+    head: LinearHead,
 }
 
 /// How one strength did on the states that it was not trained on.
@@ -54,7 +54,7 @@ impl Trained {
     fn new(examples: &[&Example], layer: usize, probe: Probe, calibration: Calibration, trial: Contender) -> Self {
         let Contender { strength, temperature, held_out, .. } = trial;
         let (rows, options) = (rows(examples, layer), examples[0].options.len());
-        let head = Head::fit(probe, &rows, options, &[strength]).remove(0);
+        let head = LinearHead::fit(probe, &rows, options, &[strength]).remove(0);
         let trained = Self { strength, temperature, shifts: vec![0.0; options], map: None, head };
         // A head is right on nearly every row that it was trained on, so only held-out scores can calibrate it.
         let held_out: Vec<Labelled> = held_out.iter().map(|(scores, right)| (trained.logs(scores), *right)).collect();
@@ -93,7 +93,7 @@ fn best_trial(examples: &[&Example], layer: usize, probe: Probe) -> Contender {
     let fold_of: BTreeMap<_, _> = units.iter().zip(folds(units.len(), INNER_FOLDS, 0)).collect();
     let score_fold = |fold: usize| -> Vec<Vec<Labelled>> {
         let (held, kept): (Vec<&Example>, Vec<_>) = examples.iter().partition(|example| fold_of[&example.unit] == fold);
-        let heads = Head::fit(probe, &rows(&kept, layer), examples[0].options.len(), &strengths);
+        let heads = LinearHead::fit(probe, &rows(&kept, layer), examples[0].options.len(), &strengths);
         let held = rows(&held, layer);
         heads.iter().map(|head| held.iter().map(|&(hidden, right)| (head.scores(hidden), right)).collect()).collect()
     };

@@ -19,13 +19,13 @@ use crate::whole::write_whole;
 /// The status of a refusal that is about one task alone.
 pub const UNPROCESSABLE: u16 = 422;
 
-pub struct Adapter {
+pub struct ServerAdapter {
     client: HttpClient,
     model: String,
     tasks: Vec<Task>,
 }
 
-impl Adapter {
+impl ServerAdapter {
     pub fn new(base_url: &str, model: &str, timeout: Duration, tasks: &[Task]) -> Result<Self> {
         Ok(Self { client: HttpClient::unpooled(base_url, timeout)?, model: model.to_owned(), tasks: tasks.to_vec() })
     }

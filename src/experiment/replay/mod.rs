@@ -7,7 +7,7 @@ mod migration;
 
 use std::path::PathBuf;
 
-pub use adapter::Adapter;
+pub use adapter::ServerAdapter;
 use anyhow::Result;
 pub(super) use attempt::{attempt, fails_one_task};
 use indexmap::IndexMap;
@@ -31,7 +31,7 @@ const FAILURES_IN_A_ROW: usize = 3;
 pub struct Replay {
     studies: Vec<Study>,
     manifests: Vec<Manifest>,
-    adapter: Option<Adapter>,
+    adapter: Option<ServerAdapter>,
 }
 
 /// How far the replays got.
@@ -48,7 +48,7 @@ impl Replay {
     pub fn new(
         specs: Vec<Spec>,
         subject: &Subject,
-        adapter: Option<Adapter>,
+        adapter: Option<ServerAdapter>,
         tasks: &[Task],
         command: &str,
     ) -> Result<Self> {

@@ -17,28 +17,28 @@ pub fn excess(text: &str) -> Option<(String, Option<usize>)> {
         let why = format!("it is over the limit of {MAX_BRACKETS} opening brackets; nest less, or list fewer");
         return Some((why, Some(text[..=at].lines().count())));
     }
-    let tally = Size::default();
-    let error = Walk { tally: &tally, depth: 0 }.deserialize(serde_yaml::Deserializer::from_str(text)).err()?;
+    let tally = Bulk::default();
+    let error = Scan { tally: &tally, depth: 0 }.deserialize(serde_yaml::Deserializer::from_str(text)).err()?;
     Some((tally.excess.take()?, error.location().map(|place| place.line())))
 }
 
 #[derive(Default)]
-struct Size {
+struct Bulk {
     values: Cell<usize>,
     bytes: Cell<usize>,
     excess: Cell<Option<String>>,
 }
 
 #[derive(Clone, Copy)]
-struct Walk<'a> {
-    tally: &'a Size,
+struct Scan<'a> {
+    tally: &'a Bulk,
     depth: usize,
 }
 
-impl Walk<'_> {
+impl Scan<'_> {
     /// Counts one value with `bytes` of text, and gives the walk for what is inside it.
     fn count<E: Error>(self, bytes: usize) -> Result<Self, E> {
-        let Size { values, bytes: text, excess } = self.tally;
+        let Bulk { values, bytes: text, excess } = self.tally;
         values.update(|values| values + 1);
         text.update(|text| text + bytes);
         excess.set(Some(if self.depth > MAX_DEPTH {
@@ -54,7 +54,7 @@ impl Walk<'_> {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Walk<'_> {
+impl<'de> DeserializeSeed<'de> for Scan<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
@@ -70,7 +70,7 @@ macro_rules! scalars {
     };
 }
 
-impl<'de> Visitor<'de> for Walk<'_> {
+impl<'de> Visitor<'de> for Scan<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

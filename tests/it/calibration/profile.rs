@@ -66,7 +66,7 @@ fn a_mismatch_is_refused_by_name() {
     for (from, to, named) in [
         ("3becab24", "00000000", "the model fixtures/tiny/llama (this one differs in its weights)"),
         ("\"wording\": {}", "\"wording\": {\"answer\": \"Reply:\"}", "another wording"),
-        ("\"format\": 1", "\"format\": 2", "has format 2, and this isolab reads 1"),
+        ("\"format\": 1", "\"format\": 3", "has format 3, and this isolab reads 2"),
         ("\"acting\"", "\"action\"", "is damaged or is no profile (missing field `acting`)"),
         ("[0.5, 0.5, 0.5]", "[0.5]", "does not suit the scores of question \"tree\""),
         ("\"temperature\": 0.5,\n  \"acting", "\"temperature\": 0,\n  \"acting", "the temperature is 0"),
