@@ -95,8 +95,9 @@ impl Labeller {
             Ok(request) => request,
             Err(why) => return Ok(RowAnswers::failed(format!("{why:#}"))),
         };
-        let row =
-            Row { companions: self.companions.clone(), ..Row::new(String::new(), String::new(), request, Vec::new()) };
+        let nothing_expected = vec![None; request.questions().len()];
+        let row = Row::new(String::new(), String::new(), request, nothing_expected);
+        let row = Row { companions: self.companions.clone(), ..row };
         let asked = row.shaped(Shaping::default(), Seed::new(0))?;
         match decider.decide(&asked.request) {
             Ok(outcome) => Ok(RowAnswers::of(&asked, &outcome)),

@@ -52,7 +52,8 @@ fn rows_without_a_partner_are_listed_and_count_in_nothing() {
     );
     candidate.edit_journal(|lines| lines[0] = lines[0].replace("hash of s0", "another hash"));
     let (ran, table) = compare(&baseline, &candidate);
-    assert!(ran.stdout.contains("The runs agree exactly on 8 paired decisions"), "{}", ran.stdout);
+    let opening = "24 decisions could not be compared. Nothing differs in the 8 paired decisions.";
+    assert!(ran.stdout.contains(opening), "{}", ran.stdout);
     let count = |run, reason| {
         table("unpaired.csv").iter().filter(|row| row.text("run") == run && row.text("reason").contains(reason)).count()
     };

@@ -65,7 +65,6 @@ fn a_mismatch_is_refused_by_name() {
     refused(&["--temperature", "2"], "cannot be used with");
     for (from, to, named) in [
         ("3becab24", "00000000", "the model fixtures/tiny/llama (this one differs in its weights)"),
-        ("\"wording\": {}", "\"wording\": {\"answer\": \"Reply:\"}", "another wording"),
         ("\"format\": 1", "\"format\": 3", "has format 3, and this isolab reads 2"),
         ("\"acting\"", "\"action\"", "is damaged or is no profile (missing field `acting`)"),
         ("[0.5, 0.5, 0.5]", "[0.5]", "does not suit the scores of question \"tree\""),
@@ -74,6 +73,17 @@ fn a_mismatch_is_refused_by_name() {
         sandbox.write("profile.json", text.replace(from, to));
         refused(&[], named);
     }
+}
+
+#[test]
+fn a_profile_of_format_1_brings_its_wording() {
+    let (sandbox, text) = (Sandbox::new(0, ""), std::fs::read_to_string(fixture()).unwrap());
+    let probabilities = |profile: &str| {
+        sandbox.write("profile.json", profile);
+        ask(&sandbox, &row(0), &["--profile", "profile.json"])["answers"]["tree"]["probabilities"].take()
+    };
+    let reworded = text.replace("\"wording\": {}", "\"wording\": {\"answer\": \"Reply:\"}");
+    assert_ne!(probabilities(&text), probabilities(&reworded));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use crate::synthetic::{Row, rows};
 /// The unpaired decisions of the runs `a` and `b`. One model made both, so all that pair must agree.
 fn unpaired(sandbox: &Sandbox) -> Vec<Row> {
     let (stdout, _) = sandbox.exits(0, &["compare", "a", "b", "--out", "diff"]);
-    assert!(stdout.contains("The runs agree exactly"), "{stdout}");
+    assert!(stdout.contains("could not be compared. Nothing differs in the"), "{stdout}");
     rows(&sandbox.path("diff/unpaired.csv"))
 }
 
@@ -38,6 +38,6 @@ fn an_edited_state_or_criterion_is_noticed_without_its_text() {
     sandbox.run("b", &[]);
     let unpaired = unpaired(&sandbox);
     assert_eq!(because(&unpaired, "state has other text", "state_id"), ["s1"]);
-    assert_eq!(because(&unpaired, "criteria", "question_id"), ["age"]);
+    assert_eq!(because(&unpaired, "worded otherwise", "question_id"), ["age"]);
     assert_eq!(because(&unpaired, "companions", "question_id"), ["age", "gate", "pond", "tree"]);
 }

@@ -87,7 +87,7 @@ fn a_profiles_fit_and_verdict_come_back() {
         (0..48).map(row),
         &format!("model: {MODEL}\ndevice: cpu\ntimed_states: 0\nsweep: {{topology: tree}}"),
     );
-    output(folder.path(), &["calibrate", "run", "--out", "profile.json"]);
+    output(folder.path(), &["calibrate", "run", "--calibration", "platt", "--out", "profile.json"]);
     let answers = assert_answers_as_ask_does(folder.path(), &["--profile", "profile.json"])["answers"].take();
     assert_eq!([&answers["late"]["x_fit"], &answers["late"]["x_verdict"]], ["question", "escalate"]);
 }
