@@ -84,15 +84,20 @@ class Reader:
         shares = self.logits(prompt).softmax(0)
         starts = (self.tokenizer.decode([token])[:1] for token in range(len(shares)))
         goes_on = torch.tensor([start.isalnum() or start in ("_", "\ufffd") for start in starts])
-        (onward,) = {path[len(prompt)] for path in longer.values()}
-        if self.tokenizer.decode([onward]) != "_":
-            raise ValueError("this handles labels that go on with an underscore alone")
-        # After the underscore, the model may still leave the word there.
-        after = self.logits([*prompt, onward]).softmax(0)
-        probabilities = {ended: (shares[~goes_on].sum() + shares[onward] * after[~goes_on].sum()).item()}
-        return probabilities | {
-            option: (shares[onward] * after[path[len(prompt) + 1]]).item() for option, path in longer.items()
-        }
+        probabilities = {ended: shares[~goes_on].sum().item()}
+        for onward in {path[len(prompt)] for path in longer.values()}:
+            text, share = self.tokenizer.decode([onward]), shares[onward].item()
+            sharing = {option: path for option, path in longer.items() if path[len(prompt)] == onward}
+            if text == "_":
+                # After an underscore alone, the model may still leave the word there.
+                after = self.logits([*prompt, onward]).softmax(0)
+                probabilities[ended] += share * after[~goes_on].sum().item()
+                probabilities |= {option: share * after[path[len(prompt) + 1]].item() for option, path in sharing.items()}
+            elif text.startswith("_") and len(sharing) == 1:
+                probabilities |= dict.fromkeys(sharing, share)
+            else:
+                raise ValueError("this handles only labels that go on with an underscore, and part ways right after it")
+        return probabilities
 
     def decide(self, state: Json, question: Json, readout: str) -> Json:
         turn, labels = wording(state, question, readout)
