@@ -64,6 +64,8 @@ mod gate;
 #[cfg(feature = "harness")]
 mod http;
 #[cfg(feature = "harness")]
+mod label;
+#[cfg(feature = "harness")]
 mod metrics;
 #[cfg(feature = "harness")]
 mod record;

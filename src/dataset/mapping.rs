@@ -1,5 +1,7 @@
 //! Turns a file's records into rows, by what the spec says of its columns.
 
+use std::collections::BTreeMap;
+use std::path::Path;
 use std::slice::from_ref;
 
 use anyhow::{Context, Result, ensure};
@@ -7,9 +9,9 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::column::{Needed, Wanted, cell, nested};
-use super::format::Record;
+use super::format::{Record, TableStream};
 use super::template::content;
-use super::text::{identifier, spelling};
+use super::text::{fold, identifier, spelling};
 use super::{Dataset, Row, Template};
 use crate::decision::{Content, Request, check_is_text};
 
@@ -23,6 +25,8 @@ pub struct Mapping {
     pub group: Option<String>,
     /// The line of a table's header. None takes the one row that could be it.
     pub header: Option<usize>,
+    /// The columns that figures are sliced by.
+    pub slices: Vec<String>,
     pub asking: QuestionSource,
 }
 
@@ -42,6 +46,7 @@ impl Mapping {
         self.state.iter().for_each(|name| need(name, "name the column to read in the spec, as columns.state"));
         self.id.iter().filter(|name| !name.is_empty()).for_each(|name| need(name, "see columns.id in the spec"));
         self.group.iter().filter(|name| !name.is_empty()).for_each(|name| need(name, "see columns.group in the spec"));
+        self.slices.iter().for_each(|name| need(name, "see columns.slice in the spec"));
         match &self.asking {
             QuestionSource::Rows { questions, expected } => {
                 need(questions, "where the rows hold no questions, write them in the spec, under `questions`");
@@ -55,6 +60,47 @@ impl Mapping {
         }
         wanted.optional.extend(self.id.is_none().then_some("id"));
         wanted
+    }
+
+    /// The same mapping for rows that are only to be asked, and so need no id, group or label.
+    pub fn without_labels(mut self) -> Self {
+        match &mut self.asking {
+            QuestionSource::Rows { expected, .. } => *expected = None,
+            QuestionSource::Spec(templates) => {
+                for template in templates.values_mut() {
+                    (template.expected, template.labels_from) = (Vec::new(), None);
+                }
+            }
+        }
+        Self { id: None, group: None, slices: Vec::new(), ..self }
+    }
+
+    /// Opens the table at `path`. With `everything`, its records hold the columns that are not asked about too.
+    pub fn stream<'a>(&'a self, path: &'a Path, everything: bool) -> Result<TableStream<'a>> {
+        TableStream::open(path, Wanted { everything, ..self.wanted() })
+    }
+
+    /// Refuses a table whose `columns` lack one that is read.
+    pub fn check_columns(&self, columns: &[&str]) -> Result<()> {
+        self.wanted().check(columns)
+    }
+
+    /// What is asked about a record's `cells`.
+    pub fn request(&self, cells: &Value) -> Result<Request> {
+        let state = self.state(cells)?.context("the state is empty")?;
+        let mut cells = cells.clone();
+        let templates = match &self.asking {
+            QuestionSource::Spec(templates) => templates.len(),
+            QuestionSource::Rows { .. } => {
+                cells
+                    .as_object_mut()
+                    .into_iter()
+                    .for_each(|cells| cells.retain(|column, _| fold(column) != "expected"));
+                0
+            }
+        };
+        let record = Record { origin: String::new(), cells };
+        Ok(self.row("row".to_owned(), state, &record, &vec![None; templates])?.0.request)
     }
 
     /// Gives `dataset` the rows of the file `name`. Those without ids are numbered from 1, after `prefix`.
@@ -83,7 +129,7 @@ impl Mapping {
                 let id = id.map_or(Ok(format!("{prefix}{number}")), |column| own_id(&record.cells, column))?;
                 let (row, missing_labels) = self.row(id, state, record, &labels)?;
                 dataset.missing_labels += missing_labels;
-                dataset.push(Row { group: self.group(&record.cells)?, ..row })
+                dataset.push(Row { group: self.group(&record.cells)?, slices: self.slices(&record.cells)?, ..row })
             };
             add().with_context(|| record.origin.clone())?;
         }
@@ -157,6 +203,11 @@ impl Mapping {
     fn logged_state(&self, cells: &Value) -> Result<Option<Value>> {
         let (QuestionSource::Rows { .. }, [column]) = (&self.asking, &self.state[..]) else { return Ok(None) };
         cell(cells, column)?.with_context(|| format!("there is no {column:?}; add one")).map(Some)
+    }
+
+    fn slices(&self, cells: &Value) -> Result<BTreeMap<String, String>> {
+        let value = |column: &String| Ok((column.clone(), identifier(&cell(cells, column)?.unwrap_or_default())));
+        self.slices.iter().map(value).collect()
     }
 
     fn group(&self, cells: &Value) -> Result<Option<String>> {

@@ -16,7 +16,7 @@ use crate::prompt::{PINNED_DATE, Prompter, TokenizerLocation};
 /// A model's files, configuration, tokenizer and chat template, with no weights in memory.
 pub struct Checkpoint {
     network: Network,
-    prompter: Arc<Prompter>,
+    pub(super) prompter: Arc<Prompter>,
     /// The caller chose the tokenizer, so an adapter's does not replace it.
     has_named_tokenizer: bool,
     /// Of the weights and the configuration.

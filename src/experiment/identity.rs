@@ -13,7 +13,7 @@ use crate::decision::{Content, Kind};
 use crate::observer;
 use crate::record::key::{self, MACHINE, MODEL, ResumeKey, SHARD, SPEC, VERSION};
 use crate::record::{FORMAT, Grounds, Hardware, Manifest, ModelRecord, QuestionRecord, StateId, StateRecord};
-use crate::spec::Cell;
+use crate::spec::{Cell, WeightsName};
 
 /// Bumped whenever the same spec would draw, order or pad its requests differently.
 const WORKLOAD_VERSION: u32 = 1;
@@ -36,7 +36,8 @@ impl Study {
         let models = self.checkpoints().map(|(name, checkpoint)| {
             let revision = checkpoint.revision().map(str::to_owned);
             Ok(ModelRecord {
-                name: name.clone(),
+                name: name.model.clone(),
+                adapter: name.adapter.clone(),
                 revision,
                 fingerprint: checkpoint.fingerprint()?,
                 layers: Some(checkpoint.layers()),
@@ -63,6 +64,8 @@ impl Study {
             endpoint: self.spec.endpoint.clone(),
             profile: self.profile.as_ref().map(|(_, record)| record.clone()),
             is_replay: self.is_replay(),
+            too_long: self.too_long.clone(),
+            bases: self.bases.clone(),
             gate: self.spec.gate.clone(),
             cells: self.cells.clone(),
             key: ResumeKey::new(),
@@ -84,17 +87,21 @@ impl Study {
     /// Paths, the run's name and the gate change no row, so they are left out.
     fn key(&self, manifest: &Manifest) -> Result<ResumeKey> {
         let (spec, Manifest { models, hardware, .. }) = (&self.spec, manifest);
-        let unnamed = |cell: &Cell| match models.iter().position(|model| model.name == cell.model) {
+        let unnamed = |cell: &Cell| match models.iter().position(|model| model.weights() == cell.weights()) {
             None => (None, cell.content()),
-            place => (place, Cell { model: String::new(), ..cell.clone() }.content()),
+            place => (place, cell.with_weights(WeightsName::default()).content()),
         };
         let cells: Vec<_> = self.cells.iter().map(unnamed).collect();
         let wordings: Vec<_> = spec.wording_names().iter().map(|name| spec.wording(name)).collect();
         let counts = (spec.seed, spec.states, spec.timed_states, spec.repeats);
+        let mut own = vec![json!([cells, wordings, counts, spec.time_cached, spec.reference, spec.keep_text])];
+        // Slices stand here and not in the dataset's hash, so that a run takes new ones as it does new cells.
+        own.extend(self.rows.iter().filter(|row| !row.slices.is_empty()).map(|row| json!(row.slices)));
+        let datasets = self.datasets.iter().map(|dataset| &dataset.sha256);
         let parts = [
-            (SPEC, json!([cells, wordings, counts, spec.time_cached, spec.reference, spec.keep_text])),
+            (SPEC, own.into()),
             (MODEL, models.iter().map(|model| json!(model.fingerprint)).collect()),
-            ("dataset", self.datasets.iter().map(|dataset| &*dataset.sha256).collect()),
+            ("dataset", datasets.chain(&self.too_long).map(String::as_str).collect()),
             ("profile", json!(self.profile.as_ref().map(|(_, record)| &record.sha256))),
             ("endpoint", json!(spec.endpoint.as_ref().map(|url| url.trim_end_matches('/')))),
             (SHARD, json!(self.shard)),
@@ -157,6 +164,7 @@ impl Study {
                 sha256: sha256(row.request.state())?,
                 text: keep(row.request.state()),
                 questions: questions.collect::<Result<_>>()?,
+                slices: row.slices.clone(),
                 task: self.tasks.as_ref().map(|tasks| tasks[place].clone()),
             })
         })

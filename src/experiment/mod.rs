@@ -1,7 +1,9 @@
 //! Runs a spec: checks every request, then measures those that the journal lacks.
 
+mod context;
 mod due;
 mod estimate;
+mod export;
 mod extension;
 mod folder;
 mod identity;
@@ -20,7 +22,8 @@ mod settle;
 mod steps;
 mod study;
 
+pub use export::{Exported, SplitSize};
 pub use folder::OtherRun;
 pub use merge::merge;
 pub use replay::{Adapter, Replay};
-pub use study::Study;
+pub use study::{Study, locate, open_subject};

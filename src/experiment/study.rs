@@ -12,8 +12,8 @@ use crate::dataset::{Row, Seed, sha256};
 use crate::decider::{Backend, Checkpoint, FittedOn, Policy, Profile, Recipe, Remote, Subject};
 use crate::engine::{Device, Precision};
 use crate::observer;
-use crate::record::{DatasetRecord, ProfileRecord, Shard, TaskRecord};
-use crate::spec::{Cell, Depths, Extent, Gate, Layer, Probe, Source, Spec, Stop};
+use crate::record::{Bases, DatasetRecord, ProfileRecord, Shard, TaskRecord};
+use crate::spec::{Cell, Depths, Extent, Gate, Layer, Probe, Source, Spec, Stop, TooLong, WeightsName};
 
 /// Everything that a run needs but weights.
 pub struct Study {
@@ -24,8 +24,8 @@ pub struct Study {
     pub(super) timed_states: usize,
     pub(super) datasets: Vec<DatasetRecord>,
     pub(super) cells: Vec<Cell>,
-    /// What each value of the `model` axis stands for.
-    pub(super) subjects: IndexMap<String, Subject>,
+    /// What each model, with each of its adapters, stands for.
+    pub(super) subjects: IndexMap<WeightsName, Subject>,
     pub(super) profile: Option<(Arc<Profile>, ProfileRecord)>,
     pub(super) shard: Option<Shard>,
     pub(super) backend: Backend,
@@ -33,6 +33,9 @@ pub struct Study {
     pub(super) gates: Vec<Gate>,
     /// For a JevBench replay, what the scorer needs to know of each row.
     pub(super) tasks: Option<Vec<TaskRecord>>,
+    pub(super) bases: Bases,
+    /// See [`Manifest::too_long`](crate::record::Manifest::too_long).
+    pub(super) too_long: Vec<String>,
 }
 
 impl Study {
@@ -43,29 +46,28 @@ impl Study {
         let (rows, datasets) = read_rows(&spec, source, seed)?;
         let timed_states = spec.timed_states.map_or(rows.len(), |timed| timed.min(rows.len()));
         (spec.states, spec.timed_states) = (rows.len().try_into().ok(), Some(timed_states));
-        if let Some(shard) = shard.filter(|shard| shard.count > rows.len()) {
-            bail!("--shard {shard} needs {} states, and the study has {}; use fewer shards", shard.count, rows.len());
-        }
         let read = |name: &String| {
             let profile = Profile::read(&source.base("profile").join(name));
             record_profile(name, profile.map_err(|error| source.error("profile", error))?, &rows)
         };
         let profile = spec.profile.as_ref().map(read).transpose()?;
 
-        let tokenizer = spec.tokenizer.as_deref().map(|name| locate(name, source.base("tokenizer"))).transpose()?;
-        let open = |name: &str| open_subject(name, &spec, tokenizer.as_deref(), source);
-        let native = |name: &str| Ok(resolve_precision(&open(name)?, Precision::Native));
+        let open = |name: &WeightsName| open_subject(name, &spec, source);
+        let native = |model: &str| {
+            let subject = open(&WeightsName { model: model.to_owned(), adapter: None })?;
+            Ok(resolve_precision(&subject, Precision::Native))
+        };
         let cells = spec.cells(source, |questions| extent(&rows, questions, seed), native)?;
         let device = if spec.capabilities().has_model { spec.device } else { Device::Cpu };
         let backend = Backend::open(device).map_err(|error| source.error("device", error))?;
 
         let mut subjects = IndexMap::new();
-        for name in cells.iter().map(|cell| &cell.model).collect::<IndexSet<_>>() {
-            subjects.insert(name.clone(), open(name)?);
+        for name in cells.iter().map(Cell::weights).collect::<IndexSet<_>>() {
+            subjects.insert(name.clone(), open(&name)?);
         }
         let cells = resolve(cells, &subjects).map_err(|error| source.error("sweep.layer", error))?;
         let gates = vec![spec.gate.clone()];
-        let study = Self {
+        let mut study = Self {
             spec,
             seed,
             rows,
@@ -78,9 +80,22 @@ impl Study {
             backend,
             gates,
             tasks: None,
+            too_long: Vec::new(),
+            bases: Bases {
+                model: source.base("model").to_owned(),
+                adapter: source.base(source.adapter_key()).to_owned(),
+                tokenizer: source.base("tokenizer").to_owned(),
+            },
         };
         for (name, checkpoint) in study.checkpoints() {
             checkpoint.warning().into_iter().for_each(|warning| observer::warn(format!("{name} {warning}")));
+        }
+        if study.spec.too_long == TooLong::Skip {
+            study.leave_out_too_long()?;
+        }
+        if let Some(shard) = shard.filter(|shard| shard.count > study.rows.len()) {
+            let states = study.rows.len();
+            bail!("--shard {shard} needs {} states, and the study has {states}; use fewer shards", shard.count);
         }
         Ok(study)
     }
@@ -119,10 +134,10 @@ impl Study {
 
     /// None where the cell's subject shows no model.
     pub(super) fn checkpoint(&self, cell: &Cell) -> Option<&Checkpoint> {
-        self.subjects[&cell.model].checkpoint().map(Arc::as_ref)
+        self.subjects[&cell.weights()].checkpoint().map(Arc::as_ref)
     }
 
-    pub(super) fn checkpoints(&self) -> impl Iterator<Item = (&String, &Arc<Checkpoint>)> {
+    pub(super) fn checkpoints(&self) -> impl Iterator<Item = (&WeightsName, &Arc<Checkpoint>)> {
         self.subjects.iter().filter_map(|(name, subject)| Some((name, subject.checkpoint()?)))
     }
 
@@ -136,14 +151,21 @@ impl Study {
 }
 
 /// What the spec's model called `name` stands for. No weights are read, and nothing is sent.
-fn open_subject(name: &str, spec: &Spec, tokenizer: Option<&str>, source: &Source) -> Result<Subject> {
+pub fn open_subject(name: &WeightsName, spec: &Spec, source: &Source) -> Result<Subject> {
     let Some(url) = &spec.endpoint else {
-        let checkpoint = Checkpoint::open_with(name, tokenizer, source.base("model"));
-        return Ok(Subject::Model(checkpoint.map_err(|error| source.error("model", error))?.into()));
+        let tokenizer = spec.tokenizer.as_deref().map(|name| locate(name, source.base("tokenizer"))).transpose()?;
+        let checkpoint = Checkpoint::open_with(&name.model, tokenizer.as_deref(), source.base("model"));
+        let mut checkpoint = checkpoint.map_err(|error| source.error("model", error))?;
+        if let Some(adapter) = &name.adapter {
+            let key = source.adapter_key();
+            checkpoint =
+                checkpoint.with_adapter(adapter, source.base(key)).map_err(|error| source.error(key, error))?;
+        }
+        return Ok(Subject::Model(Arc::new(checkpoint)));
     };
     let timeout = spec.timeout.map(Duration::from_secs_f64);
     let policy = timeout.map_or_else(Policy::default, |timeout| Policy::default().with_timeout(timeout));
-    let remote = Remote::new(url, Some(name), policy).map_err(|error| source.error("endpoint", error))?;
+    let remote = Remote::new(url, Some(&name.model), policy).map_err(|error| source.error("endpoint", error))?;
     Ok(Subject::Server(Arc::new(if spec.keep_text { remote } else { remote.without_quotes() })))
 }
 
@@ -159,9 +181,9 @@ fn resolve_precision(subject: &Subject, precision: Precision) -> Precision {
 }
 
 /// Gives each precision and depth one spelling, so that no inference is run under two.
-pub(super) fn resolve(cells: Vec<Cell>, subjects: &IndexMap<String, Subject>) -> Result<Vec<Cell>> {
+pub(super) fn resolve(cells: Vec<Cell>, subjects: &IndexMap<WeightsName, Subject>) -> Result<Vec<Cell>> {
     let resolve = |cell: Cell| {
-        let Some(checkpoint) = subjects[&cell.model].checkpoint() else { return Ok(cell) };
+        let Some(checkpoint) = subjects[&cell.weights()].checkpoint() else { return Ok(cell) };
         let (asked, layers) = (cell.layer.stop().map_or(0, usize::from), checkpoint.layers());
         ensure!(asked <= layers, "there is no layer {asked}; {} has 1 to {layers}", cell.model);
         let layer = if asked == layers { Layer::Last } else { cell.layer };
@@ -197,8 +219,8 @@ fn extent(rows: &[Row], questions: Option<usize>, seed: Seed) -> Result<Extent> 
     })
 }
 
-/// A tokenizer on disk as a whole path, since the model's may start from another folder. A hub id stays as it is.
-fn locate(name: &str, base: &Path) -> Result<String> {
+/// What lies on disk as a whole path, which can be followed from any folder. A hub id stays as it is.
+pub fn locate(name: &str, base: &Path) -> Result<String> {
     let path = base.join(name);
     Ok(if path.exists() { std::path::absolute(path)?.to_string_lossy().into_owned() } else { name.to_owned() })
 }

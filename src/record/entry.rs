@@ -1,5 +1,6 @@
 //! The lines of a journal.
 
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hasher};
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use crate::dataset::jevbench::Tier;
 use crate::decider::Cost;
 use crate::decision::{Decision, Distribution, Kind};
 use crate::engine::Precision;
-use crate::spec::Temperature;
+use crate::spec::{Temperature, WeightsName};
 
 /// A place in [`Manifest::cells`](super::Manifest::cells).
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -58,6 +59,9 @@ pub struct StateRecord {
     pub text: Option<String>,
     /// All of the row's questions in the dataset's order, whether or not a cell asks them.
     pub questions: Vec<QuestionRecord>,
+    /// Its value in each column that figures are sliced by.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub slices: BTreeMap<String, String>,
     /// Set in a JevBench replay.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub task: Option<TaskRecord>,
@@ -83,6 +87,7 @@ impl StateRecord {
             sha256: name,
             text: None,
             questions: Vec::new(),
+            slices: BTreeMap::new(),
             task: None,
         }
     }
@@ -107,6 +112,8 @@ pub struct QuestionRecord {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Load {
     pub model: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adapter: Option<String>,
     pub precision: Precision,
     #[serde(deserialize_with = "milliseconds")]
     pub load_ms: f64,
@@ -116,6 +123,16 @@ pub struct Load {
     pub weight_bytes: usize,
     /// The drift between identical questions in batches of several sizes. None where the kernels are exact.
     pub noise_floor: Option<f64>,
+}
+
+impl Load {
+    pub fn weights(&self) -> WeightsName {
+        WeightsName { model: self.model.clone(), adapter: self.adapter.clone() }
+    }
+
+    pub fn renamed(self, WeightsName { model, adapter }: WeightsName) -> Self {
+        Self { model, adapter, ..self }
+    }
 }
 
 /// A model that a server named in its replies.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
@@ -12,7 +12,9 @@ use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 use super::{CellId, Merged, Shard};
 use crate::dataset::{SizeLimit, read_text};
 use crate::decider::{Backend, Capabilities, Fingerprint, SelfTest};
-use crate::spec::{Arm, Budget, Cell, Gate, MAX_FOLDS, MAX_REPEATS, Stop, default_folds, default_target_error};
+use crate::spec::{
+    Arm, Budget, Cell, Gate, MAX_FOLDS, MAX_REPEATS, Stop, WeightsName, default_folds, default_target_error,
+};
 use crate::whole::write_whole;
 
 /// The version of the manifest and the journal.
@@ -63,6 +65,11 @@ pub struct Manifest {
     /// Whether it is a JevBench replay. It then has one cell, and one dataset under JevBench's own hash.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_replay: bool,
+    /// The ids of the drawn states that were left out, because a prompt about them is over the context.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub too_long: Vec<String>,
+    #[serde(default)]
+    pub bases: Bases,
     pub gate: Gate,
     pub cells: Vec<Cell>,
     pub models: Vec<ModelRecord>,
@@ -78,6 +85,14 @@ pub struct Manifest {
     /// Format 1 had none, and so is never extended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grounds: Option<Grounds>,
+}
+
+/// The folders that the spec's relative paths start from, as seen from where the command was run.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Bases {
+    pub model: PathBuf,
+    pub adapter: PathBuf,
+    pub tokenizer: PathBuf,
 }
 
 /// Where a cell ended, under `stop: settled`.
@@ -100,12 +115,20 @@ pub struct Grounds {
 pub struct ModelRecord {
     /// As in [`Cell::model`].
     pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adapter: Option<String>,
     /// The hub commit.
     pub revision: Option<String>,
     pub fingerprint: Fingerprint,
     /// The depth that `layer: last` stands for.
     #[serde(default)]
     pub layers: Option<usize>,
+}
+
+impl ModelRecord {
+    pub fn weights(&self) -> WeightsName {
+        WeightsName { model: self.name.clone(), adapter: self.adapter.clone() }
+    }
 }
 
 /// A profile and the content that it had.
@@ -200,6 +223,11 @@ impl Manifest {
     /// Writes the manifest whole or not at all.
     pub fn write(&self, folder: &Path) -> Result<()> {
         write_whole(&folder.join(Self::FILE), |file| Ok(writeln!(file, "{}", serde_json::to_string_pretty(self)?)?))
+    }
+
+    /// None where a server was measured.
+    pub fn model_of(&self, cell: &Cell) -> Option<&ModelRecord> {
+        self.models.iter().find(|model| model.weights() == cell.weights())
     }
 
     /// What could be done with whatever was measured.

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Answer, Attempt, DatasetRecord, Entry, Hardware, Journal, Manifest, Measurement, ModelRecord, ProfileRecord,
+    Answer, Attempt, Bases, DatasetRecord, Entry, Hardware, Journal, Manifest, Measurement, ModelRecord, ProfileRecord,
     QuestionRecord, Scores, StateId, StateRecord, TaskRecord, key,
 };
 use crate::dataset::jevbench::{QUESTION, Tier};
@@ -95,6 +95,7 @@ impl OldReplay {
                 sha256: task.task_id,
                 text: None,
                 questions: vec![question],
+                slices: BTreeMap::new(),
                 // The split stands only in the official files, which are left as they are.
                 task: Some(TaskRecord { tier: task.tier, family: task.family, split: String::new() }),
             })
@@ -132,6 +133,7 @@ impl OldReplay {
             parts.get("model").filter(|_| endpoint.is_none()).map(Deserialize::deserialize).transpose()?;
         let models = fingerprint.map(|fingerprint| ModelRecord {
             name: model.clone(),
+            adapter: None,
             revision: None,
             fingerprint,
             layers: None,
@@ -158,6 +160,8 @@ impl OldReplay {
             shard: None,
             merged: None,
             is_replay: true,
+            bases: Bases::default(),
+            too_long: Vec::new(),
             gate: Gate::default(),
             cells: vec![self.cell(endpoint.is_some(), profile.is_some())?],
             endpoint,

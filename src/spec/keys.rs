@@ -12,7 +12,7 @@ use super::axis::wording::DEFAULT_WORDING;
 use super::data::{Columns, Data};
 use super::values::{List, given};
 use super::written::{WrittenQuestion, by_id};
-use super::{Arm, Budget, Gate, Repeats, Source, Stop, Sweep};
+use super::{Arm, Axis, Gate, Repeats, Source, Stop, Sweep, TooLong};
 use crate::engine::Device;
 use crate::error::unknown;
 use crate::keyword::keyword;
@@ -34,6 +34,10 @@ pub struct Spec {
     /// With `endpoint`, the name that the server is sent: `jev-latest` by default.
     #[serde(default = "List::absent", skip_serializing_if = "<[String]>::is_empty")]
     pub model: List<String>,
+    /// A LoRA adapter's folder or hub id, or several with `none` among them. It is the same as `sweep.adapter`.
+    #[serde(default, deserialize_with = "given", skip_serializing)]
+    #[schemars(with = "List<String>")]
+    pub adapter: Option<List<String>>,
     /// The base URL of a `/v1/systemone` server, to measure in place of a local model.
     #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "String")]
@@ -61,11 +65,18 @@ pub struct Spec {
     /// What is asked of every row, by id, where the rows hold no questions of their own.
     #[serde(default, deserialize_with = "by_id", skip_serializing_if = "IndexMap::is_empty")]
     pub questions: IndexMap<String, WrittenQuestion>,
+    /// YAML files of further questions by id, relative to this spec, which several specs can share.
+    #[serde(default, deserialize_with = "given", skip_serializing)]
+    #[schemars(with = "List<String>")]
+    pub questions_from: Option<List<String>>,
     /// Questions that come before each state's own. They are answered and timed, and never scored.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub companions: IndexMap<String, WrittenQuestion>,
     /// How many states are drawn, evenly over the files. All of them by default.
     pub states: Option<NonZeroUsize>,
+    /// With `skip`, a state whose prompt is over the model's context is left out and counted.
+    #[serde(default)]
+    pub too_long: TooLong,
     /// With `settled`, `states` is a ceiling, and each cell stops once all its limits are decided.
     #[serde(default)]
     pub stop: Stop,
@@ -96,8 +107,8 @@ pub struct Spec {
     /// The values of each axis. Every combination is a cell.
     #[serde(default)]
     pub sweep: Sweep,
-    /// What `isolab check` allows each topology.
-    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    /// What `isolab check` allows each topology, or `all`.
+    #[serde(default, skip_serializing_if = "Gate::is_empty")]
     pub gate: Gate,
 }
 
@@ -132,6 +143,13 @@ impl Spec {
         if spec.name.is_empty() {
             spec.name = source.stem();
         }
+        if let Some(adapters) = spec.adapter.take() {
+            if Axis::Adapter.is_swept(&spec.sweep) {
+                return Err(source.error("adapter", "sweep.adapter is given too; keep one of the two"));
+            }
+            spec.sweep.adapter = adapters;
+        }
+        spec.gather_questions(source)?;
         spec.settle_endpoint(source)?;
         spec.check(source)?;
         spec.check_data(source)?;
@@ -168,14 +186,7 @@ impl Spec {
             let sheet = Sheet { size: None, pointer: Some(pointer.to_owned()) };
             sheet.check().map_err(|error| source.error(&format!("sweep.{key}"), error))?;
         }
-        for (arm, budget) in &self.gate {
-            if let Some((limit, why)) = budget.fault() {
-                return Err(source.error(&format!("gate.{arm}.{limit}"), why));
-            }
-            if *budget == Budget::default() {
-                return Err(source.error(&format!("gate.{arm}"), "it sets no limit; add one, such as flip_rate: 0.05"));
-            }
-        }
+        self.gate.check(source)?;
         let swept = |arm| self.sweep.topology.iter().any(|layout| layout.arm == arm);
         let provable = swept(Arm::INDEPENDENT) && swept(Arm::TREE) && self.timed_states != Some(0);
         if self.reference == Reference::Tree && !provable {

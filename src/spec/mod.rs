@@ -1,6 +1,7 @@
 //! What an experiment sweeps and what it may cost: the spec file, its axes, cells and budgets.
 
 mod axis;
+mod budget;
 mod cell;
 mod data;
 mod effort;
@@ -11,6 +12,8 @@ mod keys;
 mod layout;
 mod line;
 mod pattern;
+mod profile;
+mod questions;
 mod recorded;
 mod remedies;
 mod replay;
@@ -20,6 +23,7 @@ mod sweep;
 #[cfg(test)]
 mod tests;
 mod values;
+mod weights;
 mod written;
 
 pub use axis::layer::Layer;
@@ -27,14 +31,16 @@ pub use axis::state_tokens::StateTokens;
 pub use axis::temperature::Temperature;
 pub use axis::topology::Arm;
 pub use axis::{Axis, Cell, ColumnType, Extent, Flag, Role, Sweep};
+pub use budget::{Budget, Metric};
 pub use cell::Depths;
 pub use data::Data;
-pub use effort::{MAX_REPEATS, Repeats, Stop};
-pub use gate::{Budget, Gate};
+pub use effort::{MAX_REPEATS, Repeats, Stop, TooLong};
+pub use gate::{Gate, Gated};
 pub use keys::{Reference, Spec, default_folds, default_target_error};
 pub use remedies::MAX_FOLDS;
 pub use source::{Override, Source};
 pub use values::List;
+pub use weights::WeightsName;
 
 pub use crate::calibration::{Calibration, Debias, Probe};
 pub use crate::dataset::{Distractors, Order};

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module may import only from those after it. `fuzz` is built for tests alone.
-const ORDER: &str = "fuzz cli serve run report experiment gate results record spec dataset decider calibration \
+const ORDER: &str = "fuzz cli serve label run report experiment gate results record spec dataset decider calibration \
                      metrics topology prompt engine hub decision keyword cancel error hash http whole observer console";
 
 fn sources(folder: &Path) -> Vec<PathBuf> {
@@ -74,7 +74,7 @@ fn only_the_command_line_and_its_server_print() {
         let code = fs::read_to_string(file).unwrap();
         let code = code.split("#[test]").next().unwrap().lines().filter(|line| !line.trim_start().starts_with("//"));
         let code: String = code.collect();
-        ["println!", "print!", "console::print", "ProgressBar", "stderr()", "stdout()"]
+        ["println!", "print!", "console::print(", "ProgressBar", "stderr()", "stdout()"]
             .iter()
             .any(|way| code.contains(way))
     };

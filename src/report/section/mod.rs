@@ -1,5 +1,6 @@
 //! The parts of a run's report, one file each. A section with nothing to show is left out.
 
+mod adapter;
 mod answer;
 mod brief;
 mod changes;
@@ -11,10 +12,12 @@ mod frontier;
 mod latency;
 mod provenance;
 mod quality;
+mod questions;
 mod remedies;
 mod scaling;
 mod sensitivity;
 mod server;
+mod subjects;
 mod warnings;
 
 use anyhow::Result;
@@ -39,7 +42,10 @@ pub fn all(study: &Findings) -> Result<Vec<Section>> {
         drift::section(study)?,
         sensitivity::order(study)?,
         sensitivity::precision(study),
+        adapter::section(study),
         quality::section(study)?,
+        questions::section(study),
+        questions::slices(study),
         remedies::section(study)?,
         depth::section(study)?,
         escalation::section(study)?,

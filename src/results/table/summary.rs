@@ -24,10 +24,13 @@ pub fn frame(rows: &[&Summary]) -> PolarsResult<DataFrame> {
     table.estimate("accuracy", |row| Some(row.quality.as_ref()?.accuracy));
     table.number("chance_floor", |row| Some(row.quality.as_ref()?.floors.chance));
     table.number("majority_floor", |row| Some(row.quality.as_ref()?.floors.majority));
+    table.macro_scores("", |row| row.macro_scores);
     table.estimate("ece", |row| row.quality.as_ref()?.ece);
     table.number("ece_floor", |row| row.quality.as_ref()?.ece_floor);
     table.number("brier", |row| row.quality.as_ref()?.brier);
+    table.number("brier_floor", |row| Some(row.quality.as_ref()?.floors.brier));
     table.number("nll", |row| row.quality.as_ref()?.nll);
+    table.number("nll_floor", |row| Some(row.quality.as_ref()?.floors.nll));
     table.number("ordinal_mae", |row| Some(row.quality.as_ref()?.levels.as_ref()?.mean.value));
     table.estimate("mae", |row| Some(row.quality.as_ref()?.levels.as_ref()?.selected));
     table.number("mae_floor", |row| Some(row.quality.as_ref()?.levels.as_ref()?.floor));
@@ -57,6 +60,7 @@ pub fn frame(rows: &[&Summary]) -> PolarsResult<DataFrame> {
         table.drift(against.prefix(), |row| row.against(against));
     }
     table.estimate("remedy_accuracy_loss", |row| Some(row.against(Against::Raw)?.loss.as_ref()?.accuracy));
+    table.estimate("adapter_accuracy_loss", |row| Some(row.against(Against::NoAdapter)?.loss.as_ref()?.accuracy));
     table.estimate("remedy_speedup", |row| row.remedy_speedup);
     table.estimate("unseen_order_flip_rate", |row| Some(row.unseen.as_ref()?.with));
     table.estimate("unseen_order_flips_saved", |row| Some(row.unseen.as_ref()?.saved));
