@@ -89,7 +89,7 @@ fn doctor_passes_every_family_on_both_paths_and_shows_a_models_labels() {
     for device in ["cpu", "cpu-tensor"] {
         let output = isolab(&["doctor", "--device", device, "--model", &fixture("gguf/gemma3.gguf")], "", &[]);
         let text = String::from_utf8(output.stdout).unwrap();
-        assert!(output.status.success() && text.matches("  ok\n").count() == FAMILIES.len() + 15, "{text}");
+        assert!(output.status.success() && text.matches("  ok\n").count() == FAMILIES.len() + 17, "{text}");
         assert!(text.contains("\" Yes\"=") && text.contains("noise floor"), "{text}");
     }
 }
