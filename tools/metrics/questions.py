@@ -30,7 +30,9 @@ def scores(kind: str, expected: Integers, probabilities: Floats) -> dict[str, An
     selected, options = probabilities.argmax(axis=1), list(range(probabilities.shape[1]))
     scored = [0] if kind == "noul" else np.unique(expected).tolist()
     how = {"pos_label": 0, "zero_division": np.nan} if kind == "noul" else {"average": "macro", "zero_division": 0}
-    precision, recall, f1, _ = metrics.precision_recall_fscore_support(expected, selected, **{"average": "binary", **how})
+    precision, recall, f1, _ = metrics.precision_recall_fscore_support(
+        expected, selected, **{"average": "binary", **how}
+    )
     base_rates = np.tile(np.bincount(expected, minlength=len(options)) / len(expected), (len(expected), 1))
     return {
         "confusion": metrics.confusion_matrix(expected, selected, labels=options).ravel().tolist(),

@@ -92,7 +92,9 @@ class Reader:
                 # After an underscore alone, the model may still leave the word there.
                 after = self.logits([*prompt, onward]).softmax(0)
                 probabilities[ended] += share * after[~goes_on].sum().item()
-                probabilities |= {option: share * after[path[len(prompt) + 1]].item() for option, path in sharing.items()}
+                probabilities |= {
+                    option: share * after[path[len(prompt) + 1]].item() for option, path in sharing.items()
+                }
             elif text.startswith("_") and len(sharing) == 1:
                 probabilities |= dict.fromkeys(sharing, share)
             else:

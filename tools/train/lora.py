@@ -33,7 +33,10 @@ def load(path: Path) -> list[Lesson]:
     with path.open(encoding="utf-8") as lines:
         prompts = [json.loads(line) for line in lines]
     return [
-        [Read(one["prompt_ids"] + read["after"], read["ids"], read["weights"], read.get("stop")) for read in one["reads"]]
+        [
+            Read(one["prompt_ids"] + read["after"], read["ids"], read["weights"], read.get("stop"))
+            for read in one["reads"]
+        ]
         for one in prompts
     ]
 
