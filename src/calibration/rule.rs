@@ -16,12 +16,18 @@ pub struct Targets {
     pub error: f64,
     /// The highest share of the true Yes answers that are dismissed as No.
     pub misses: Option<f64>,
-    /// The least share of right answers among the Yes answers that are acted on, or among a choice's or a score's.
+    /// The least share of right answers among the Yes answers that are acted on, or among those of each other option.
     pub precision: Option<f64>,
 }
 
+impl Targets {
+    pub fn is_on_errors(self) -> bool {
+        self.misses.or(self.precision).is_none()
+    }
+}
+
 /// An answer is acted on if any of these thresholds lets it through. One that could not be proven is left out.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ActRule {
     /// The least top probability of any answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -32,6 +38,9 @@ pub struct ActRule {
     /// A No is acted on while the probability of Yes is under this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub no_below: Option<f64>,
+    /// For each option of a choice or a score, its least probability when it is selected.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub option_from: Vec<Option<f64>>,
 }
 
 impl ActRule {
@@ -42,22 +51,33 @@ impl ActRule {
             let kept = answers.iter().filter(|(_, answer)| only.is_none_or(|option| answer.selected() == option));
             kept.filter_map(|(example, answer)| example.judge(answer)).collect()
         };
-        let threshold = |only, error| Some(threshold_among(&judged(only), error, candidates)?.threshold);
+        let threshold_of = |only, error, promises| Some(threshold_among(&judged(only), error, promises)?.threshold);
+        let threshold = |only, error| threshold_of(only, error, candidates);
         let is_noul = answers.iter().all(|(example, _)| example.kind == Kind::Noul);
-        if !is_noul || targets.misses.or(targets.precision).is_none() {
-            let error = targets.precision.map_or(targets.error, |precision| 1.0 - precision);
-            return Self { top_from: threshold(None, error), ..Self::default() };
+        if !is_noul && let Some(precision) = targets.precision {
+            // Pooled, a common option that is right would carry a rare one that never is.
+            let options = answers.first().map_or(0, |(_, answer)| answer.probabilities().len());
+            let of_option = |option| threshold_of(Some(option), 1.0 - precision, candidates * options);
+            let option_from = Vec::from_iter((0..options).map(of_option));
+            if option_from.iter().all(Option::is_none) {
+                return Self::default();
+            }
+            return Self { option_from, ..Self::default() };
+        }
+        if !is_noul || targets.is_on_errors() {
+            return Self { top_from: threshold(None, targets.error), ..Self::default() };
         }
         Self {
-            top_from: None,
             yes_from: targets.precision.and_then(|precision| threshold(Some(YES), 1.0 - precision)),
             no_below: targets.misses.and_then(|misses| dismissal(answers, misses, ALPHA / candidates as f64)),
+            ..Self::default()
         }
     }
 
     pub fn acts_on(&self, answer: &Distribution) -> bool {
         let (yes, says_yes) = (answer.probabilities()[YES], answer.selected() == YES);
-        self.top_from.is_some_and(|least| answer.top() >= least)
+        let of_option = self.option_from.get(answer.selected()).copied().flatten();
+        self.top_from.or(of_option).is_some_and(|least| answer.top() >= least)
             || self.yes_from.is_some_and(|least| says_yes && yes >= least)
             || self.no_below.is_some_and(|limit| !says_yes && yes < limit)
     }

@@ -14,7 +14,7 @@ use crate::calibration::{Debias, Probe};
 use crate::dataset::jevbench::{Task, Tier, load};
 use crate::decider::{Checkpoint, DEFAULT_MODEL, Policy, Profile, Remote, Settings, Subject};
 use crate::engine::Device;
-use crate::experiment::{ServerAdapter, Replay};
+use crate::experiment::{Replay, ServerAdapter};
 use crate::prompt::{Readout, Wording};
 use crate::results::jevbench::Rescore;
 use crate::run::Folders;

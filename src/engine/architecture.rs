@@ -144,7 +144,7 @@ impl Architecture {
         if layer > layers {
             return Err(Error::Request(format!("there is no layer {layer}; this model has 1 to {layers}")));
         }
-        match plan.longest_path() {
+        match plan.depth() {
             tokens if tokens > self.context => Err(Error::TooLong { tokens, context: self.context }),
             _ => Ok(()),
         }

@@ -162,7 +162,7 @@ impl Plan {
     }
 
     /// The length of the longest path.
-    pub fn longest_path(&self) -> usize {
+    pub fn depth(&self) -> usize {
         self.segments.iter().map(|segment| segment.positions().end).max().unwrap_or(0)
     }
 

@@ -25,5 +25,5 @@ mod study;
 pub use export::{Exported, SplitSize};
 pub use folder::OtherRun;
 pub use merge::merge;
-pub use replay::{ServerAdapter, Replay};
+pub use replay::{Replay, ServerAdapter};
 pub use study::{Study, locate, open_subject};

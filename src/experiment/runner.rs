@@ -12,7 +12,7 @@ use super::progress::Tracker;
 use super::schedule::Stage;
 use super::settle::Watch;
 use super::steps::{Step, Steps};
-use super::{ServerAdapter, OtherRun, Study, folder, replay};
+use super::{OtherRun, ServerAdapter, Study, folder, replay};
 use crate::decider::SelfTest;
 use crate::engine::Device;
 use crate::record::{Entry, Hold, Manifest, Measurement, Responder, hidden};

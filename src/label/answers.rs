@@ -67,14 +67,9 @@ pub struct AnswerJournal {
 }
 
 impl AnswerJournal {
-    /// Where the answers for `output` wait.
-    pub fn folder(output: &Path) -> PathBuf {
-        output.with_added_extension("partial")
-    }
-
     /// Starts the journal of `output`, or takes up one with the same `key`. What follows a damaged line is asked again.
     pub fn open(output: &Path, key: &str) -> Result<Self> {
-        let folder = Self::folder(output);
+        let folder = output.with_added_extension("partial");
         let mut writer = JournalWriter::lock(&folder)?;
         let (mut stored_key, mut rows, mut lines) = (None, 0, 0);
         let damaged = writer.replay(|line| {
@@ -112,6 +107,15 @@ impl AnswerJournal {
             AnswerLine::Row(place, answers) if place == expected => Ok(answers),
             _ => bail!("an answer was damaged on the disk; the same command asks for it again"),
         }))
+    }
+
+    pub fn first_error_if_all_failed(&self) -> Result<Option<String>> {
+        let mut first = None;
+        for row in self.entries()? {
+            let Some(why) = row?.error else { return Ok(None) };
+            first.get_or_insert(why);
+        }
+        Ok(first)
     }
 
     pub fn remove(self) -> Result<()> {

@@ -5,6 +5,7 @@
 
 mod answers;
 mod output;
+mod parquet_copy;
 mod survey;
 
 use std::path::Path;
@@ -83,6 +84,10 @@ impl Labeller {
         if !is_unchanged {
             journal.remove()?;
             bail!("{} changed while it was labelled; run the command again", table.display());
+        }
+        if let Some(why) = journal.first_error_if_all_failed()? {
+            journal.remove()?;
+            bail!("no row of {} got an answer; for the first, {why}", table.display());
         }
         let counts = output.write(&stream, &columns, journal.entries()?)?;
         journal.remove()?;

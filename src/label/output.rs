@@ -6,10 +6,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
-use polars::prelude::{DataFrame, ParquetReader, ParquetWriter, SerReader};
+use polars::prelude::{DataFrame, ParquetWriter};
 use serde_json::{Map, Value, json};
 
-use super::answers::{AnswerJournal, RowAnswers};
+use super::answers::RowAnswers;
+use super::parquet_copy::ParquetSource;
 use super::survey::{CellType, Survey};
 use super::{Destination, LabelCounts};
 use crate::dataset::{TableStream, extension};
@@ -33,8 +34,8 @@ pub struct TableWriter<'a> {
     format: OutputFormat,
 }
 
-type ColumnTypes = IndexMap<String, CellType>;
-type Cells = Map<String, Value>;
+pub type ColumnTypes = IndexMap<String, CellType>;
+pub type Cells = Map<String, Value>;
 
 /// The columns of the output: the table's own, and then the new ones.
 pub struct OutputColumns {
@@ -56,9 +57,7 @@ impl<'a> TableWriter<'a> {
         };
         ensure!(!same_file::is_same_file(table, path).unwrap_or(false), "{name} is the table itself; name a new file");
         ensure!(!path.is_dir(), "{name} is a folder; name a file");
-        // A kill may have come between writing the file and removing its journal.
-        let is_own = AnswerJournal::folder(path).exists();
-        ensure!(!path.exists() || may_overwrite || is_own, "{name} is there already; add --overwrite, or name another");
+        ensure!(!path.exists() || may_overwrite, "{name} is there already; add --overwrite, or name another");
         Ok(Self { table, destination, format })
     }
 
@@ -79,12 +78,8 @@ impl<'a> TableWriter<'a> {
         added.insert(self.name("isolab", "error"), CellType::Text);
         let mut own = survey.columns.clone();
         if self.copies_parquet() {
-            own = self
-                .own_rows(0, 1)?
-                .get_column_names()
-                .iter()
-                .map(|name| (name.to_string(), CellType::Empty))
-                .collect();
+            let source = ParquetSource::open(self.table)?;
+            own = source.column_names().map(|name| (name.to_owned(), CellType::Empty)).collect();
         }
         if let Some(name) = added.keys().find(|name| own.contains_key(*name)) {
             bail!("the table already has a column {name:?}; give the new ones a --prefix");
@@ -99,9 +94,20 @@ impl<'a> TableWriter<'a> {
         mut answers: impl Iterator<Item = Result<RowAnswers>>,
     ) -> Result<LabelCounts> {
         let mut counts = LabelCounts::default();
+        let mut next_answers = || answers.next().context("an answer is missing; the same command asks for it again")?;
+        if self.copies_parquet() {
+            let next_row = || {
+                let answers = next_answers()?;
+                counts.add(&answers, &format!("{}, row {}", self.table.display(), counts.rows + 1));
+                Ok(self.cells(answers))
+            };
+            let source = ParquetSource::open(self.table)?;
+            write_whole(self.destination.path, |file| source.copy(file, &columns.added, next_row))?;
+            return Ok(counts);
+        }
         let mut each_row = |write: &mut dyn FnMut(Cells) -> Result<()>| {
             stream.for_each(|record| {
-                let answers = answers.next().context("an answer is missing; the same command asks for it again")??;
+                let answers = next_answers()?;
                 counts.add(&answers, &record.origin);
                 let Value::Object(mut cells) = record.cells else { unreachable!("a record is an object") };
                 cells.extend(columns.added.keys().map(|name| (name.clone(), Value::Null)));
@@ -112,6 +118,10 @@ impl<'a> TableWriter<'a> {
         write_whole(self.destination.path, |file| match self.format {
             OutputFormat::JsonLines => each_row(&mut |cells| Ok(writeln!(file, "{}", Value::from(cells))?)),
             OutputFormat::Delimited(separator) => {
+                // Without it, a spreadsheet would read the text in its own code page.
+                if stream.has_byte_order_mark()? {
+                    file.write_all("\u{feff}".as_bytes())?;
+                }
                 let mut writer = csv::WriterBuilder::new().delimiter(separator).from_writer(file);
                 // A spreadsheet's own cells go back exactly as they came.
                 let own = columns.own.keys().map(|name| (name, !stream.is_delimited()));
@@ -123,47 +133,9 @@ impl<'a> TableWriter<'a> {
                 })?;
                 Ok(writer.flush()?)
             }
-            OutputFormat::Parquet => self.write_parquet(file, columns, each_row),
+            OutputFormat::Parquet => write_parquet(file, columns, each_row),
         })?;
         Ok(counts)
-    }
-
-    fn write_parquet(
-        &self,
-        file: &mut BufWriter<File>,
-        columns: &OutputColumns,
-        each_row: impl FnOnce(&mut dyn FnMut(Cells) -> Result<()>) -> Result<()>,
-    ) -> Result<()> {
-        let whole_frame = |rows: &[Cells], start: usize| {
-            let own =
-                if self.copies_parquet() { self.own_rows(start, rows.len())? } else { frame(rows, &columns.own)? };
-            let mut whole = own.hstack(frame(rows, &columns.added)?.columns())?;
-            whole.rechunk_mut();
-            anyhow::Ok(whole)
-        };
-        let mut writer = ParquetWriter::new(file).batched(whole_frame(&[], 0)?.schema())?;
-        let (mut batch, mut written) = (Vec::new(), 0);
-        let mut flush = |batch: &mut Vec<Cells>| {
-            writer.write_batch(&whole_frame(batch, written)?)?;
-            written += std::mem::take(batch).len();
-            anyhow::Ok(())
-        };
-        each_row(&mut |cells| {
-            if batch.len() == BATCH_ROWS {
-                flush(&mut batch)?;
-            }
-            batch.push(cells);
-            Ok(())
-        })?;
-        flush(&mut batch)?;
-        Ok(finish_parquet(&writer)?)
-    }
-
-    fn own_rows(&self, start: usize, count: usize) -> Result<DataFrame> {
-        let rows = ParquetReader::new(File::open(self.table)?).with_slice(Some((start, count))).finish();
-        rows.with_context(|| {
-            format!("the columns of {} cannot be copied; write CSV or JSON Lines", self.table.display())
-        })
     }
 
     fn cells(&self, RowAnswers { answers, error }: RowAnswers) -> Cells {
@@ -207,12 +179,33 @@ fn spelt(cell: Option<&Value>, is_guarded: bool) -> String {
     }
 }
 
+fn write_parquet(
+    file: &mut BufWriter<File>,
+    columns: &OutputColumns,
+    each_row: impl FnOnce(&mut dyn FnMut(Cells) -> Result<()>) -> Result<()>,
+) -> Result<()> {
+    let mut types = columns.own.clone();
+    types.extend(columns.added.clone());
+    let mut writer = ParquetWriter::new(file).batched(frame(&[], &types)?.schema())?;
+    let mut batch = Vec::new();
+    each_row(&mut |cells| {
+        if batch.len() == BATCH_ROWS {
+            writer.write_batch(&frame(&batch, &types)?)?;
+            batch.clear();
+        }
+        batch.push(cells);
+        Ok(())
+    })?;
+    writer.write_batch(&frame(&batch, &types)?)?;
+    Ok(finish_parquet(&writer)?)
+}
+
 fn frame(rows: &[Cells], columns: &ColumnTypes) -> Result<DataFrame> {
     let mut table = TableBuilder::new(rows);
     for (name, cell_type) in columns {
         match cell_type {
             CellType::Flag => table.flag(name, |row| row.get(name)?.as_bool()),
-            CellType::Integer => table.integer(name, |row| row.get(name)?.as_i64()),
+            CellType::Integer | CellType::LargeInteger => table.integer(name, |row| row.get(name)?.as_i64()),
             CellType::Number => table.number(name, |row| row.get(name)?.as_f64()),
             CellType::Empty | CellType::Text => table
                 .text(name, |row| row.get(name).filter(|cell| !cell.is_null()).map(|cell| spelt(Some(cell), false))),

@@ -18,6 +18,8 @@ pub enum CellType {
     Empty,
     Flag,
     Integer,
+    /// One that a float would round.
+    LargeInteger,
     Number,
     Text,
 }
@@ -64,12 +66,17 @@ impl Survey {
     }
 }
 
+fn is_exact_as_float(number: i64) -> bool {
+    number.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS
+}
+
 impl CellType {
     fn of(cell: &Value) -> Self {
         match cell {
             Value::Null => Self::Empty,
             Value::Bool(_) => Self::Flag,
-            Value::Number(number) if number.is_i64() => Self::Integer,
+            Value::Number(number) if number.as_i64().is_some_and(is_exact_as_float) => Self::Integer,
+            Value::Number(number) if number.is_i64() => Self::LargeInteger,
             // A whole number that is too large would lose its last digits.
             Value::Number(number) if number.is_f64() => Self::Number,
             _ => Self::Text,
@@ -80,6 +87,7 @@ impl CellType {
         match (self, other) {
             (one, Self::Empty) | (Self::Empty, one) => one,
             (Self::Integer, Self::Number) | (Self::Number, Self::Integer) => Self::Number,
+            (Self::Integer, Self::LargeInteger) | (Self::LargeInteger, Self::Integer) => Self::LargeInteger,
             (one, other) if one == other => one,
             _ => Self::Text,
         }

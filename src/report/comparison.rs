@@ -127,7 +127,7 @@ pub fn warnings(comparison: &Comparison) -> Vec<String> {
     let runs = [("baseline", comparison.baseline), ("candidate", comparison.candidate)];
     let unfinished =
         runs.iter().filter(|(_, run)| !run.is_finished()).map(|(side, _)| format!("The {side} is unfinished."));
-    let data = "The runs read different datasets. States and questions are paired where their id and content agree.";
+    let data = "The runs differ in their data or their questions, and only what they have in common is paired.";
     let unpaired = comparison.unpaired.len();
     let unpaired = (unpaired > 0)
         .then(|| format!("{} had no partner; compare lists them in unpaired.csv.", count(unpaired, "decision")));

@@ -133,8 +133,11 @@ fn rules(outcomes: &[&RuleOutcome], calibrated: &Calibrated) -> Block {
     let mut table = Table::new("", &["Question"], &figures);
     for RuleOutcome { question, rule, labelled, acted, wrong, true_yes, missed, .. } in outcomes {
         let id = or_missing(question.as_ref().and_then(|hash| calibrated.question_ids.get(hash)), String::clone);
-        let thresholds = [rule.top_from, rule.yes_from, rule.no_below];
-        let thresholds = thresholds.map(|threshold| or_missing(threshold, |threshold| format!("{threshold:.4}")));
+        let shown = |threshold: Option<f64>| or_missing(threshold, |threshold| format!("{threshold:.4}"));
+        let mut thresholds = [rule.top_from, rule.yes_from, rule.no_below].map(shown);
+        if !rule.option_from.is_empty() {
+            thresholds[0] = Vec::from_iter(rule.option_from.iter().copied().map(shown)).join(", ");
+        }
         let missed = if *true_yes > 0 { format!("{missed} of {true_yes}") } else { MISSING.to_owned() };
         let counts = [format!("{acted} of {labelled}"), wrong.to_string(), missed];
         table.push(None, [id].into_iter().chain(thresholds).chain(counts));

@@ -50,7 +50,8 @@ impl Covered<'_> {
         let labelled = self.0.iter().filter(|question| !question.labelled.is_empty());
         let (nouls, others): (Vec<&QuestionScores>, Vec<_>) = labelled.partition(|one| one.kind == Kind::Noul);
         let yes = nouls.iter().flat_map(|noul| &noul.labelled).filter_map(|one| Some((one.unit, trial(one, YES)?)));
-        let mut parts = Vec::from_iter(rate(yes).map(|sample| (nouls.len() as f64, Some(sample))));
+        // They keep their weight with no Yes to go by, or else never saying Yes would raise the precision.
+        let mut parts = Vec::from_iter((!nouls.is_empty()).then(|| (nouls.len() as f64, rate(yes))));
         parts.extend(others.into_iter().flat_map(|question| by_option(question, trial)));
         Average::new(parts, |rate| rate, self.units())
     }

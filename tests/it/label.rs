@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use parquet::file::reader::SerializedFileReader;
+use parquet::file::reader::{FileReader, SerializedFileReader};
+use polars::prelude::SerReader;
 use serde_json::{Value, json};
 
 use crate::run::sandbox::Sandbox;
@@ -131,6 +132,51 @@ fn rows_come_back_in_order_in_every_format_and_one_that_cannot_be_asked_is_marke
 }
 
 #[test]
+fn parquet_columns_of_any_type_come_back_as_they_were() {
+    let (sandbox, table) = (orchard(), format!("{}/fixtures/tables/typed.parquet", env!("CARGO_MANIFEST_DIR")));
+    label(&sandbox, 0, &table, "out.parquet");
+    let open = |path: &std::path::Path| SerializedFileReader::try_from(path).unwrap();
+    let (before, after) = (open(table.as_ref()), open(&sandbox.path("out.parquet")));
+    let [own, all] = [&before, &after].map(|file| file.metadata().file_metadata().schema().get_fields().to_vec());
+    assert_eq!(own, all[..own.len()]);
+    let [before, after] = [before, after].map(|file| Vec::from_iter(file.into_iter().map(|row| row.unwrap())));
+    assert_eq!((before.len(), after.len()), (3, 3));
+    for (before, after) in before.iter().zip(&after) {
+        assert!(before.get_column_iter().eq(after.get_column_iter().take(own.len())));
+    }
+    let answered = after.iter().map(|row| row.to_json_value()["oak_p_yes"].is_f64());
+    assert!(answered.eq([true, false, true]));
+
+    // Only the Arrow schema holds a time zone.
+    let mut arrow = polars::prelude::ParquetReader::new(fs::File::open(sandbox.path("out.parquet")).unwrap());
+    let arrow = arrow.schema().unwrap();
+    assert_eq!(arrow.len(), all.len());
+    assert!(format!("{:?}", arrow.get("tokyo").unwrap()).contains("Asia/Tokyo"));
+}
+
+#[test]
+fn a_spreadsheets_unnamed_columns_its_byte_order_mark_and_long_numbers_are_kept() {
+    let sandbox = orchard();
+    sandbox.write("table.csv", "\u{feff}id,text,,\r\n007,An oak.,a,b\r\nid,text,,\r\n");
+    assert!(label(&sandbox, 0, "table.csv", "out.csv").contains("table.csv:3 repeats the header"));
+    let written = sandbox.read("out.csv");
+    assert!(written.starts_with("\u{feff}id,text,,Unnamed: 3,oak_answer") && written.contains("\n007,An oak.,a,b,"));
+
+    sandbox.write("long.jsonl", "{\"text\": \"Oak\", \"n\": 9007199254740993}\n{\"text\": \"Elm\", \"n\": 0.5}");
+    label(&sandbox, 0, "long.jsonl", "long.parquet");
+    let mut rows = SerializedFileReader::try_from(sandbox.path("long.parquet").as_path()).unwrap().into_iter();
+    assert_eq!(rows.next().unwrap().unwrap().to_json_value()["n"], "9007199254740993");
+}
+
+#[test]
+fn a_set_up_that_answers_no_row_is_an_error() {
+    let sandbox = orchard();
+    let command = ["label", "data.jsonl", "--spec", "spec.yaml", "--out", "out.csv", "--set", "sweep.layer=99"];
+    assert!(sandbox.exits(2, &command).1.contains("there is no layer 99"));
+    assert!(!sandbox.path("out.csv").exists() && !sandbox.path("out.csv.partial").exists());
+}
+
+#[test]
 fn cells_of_several_lines_are_whole_wherever_a_piece_of_the_file_ends() {
     let sandbox = orchard();
     let note = |n: usize| format!("{n}\n{}", "a line, \"quoted\"\n".repeat(3000 + n));
@@ -155,6 +201,10 @@ fn a_killed_labelling_resumes_to_the_same_file_and_nothing_is_overwritten_unaske
     child.kill().unwrap();
     child.wait().unwrap();
     assert!(!sandbox.path("cut.csv").exists());
+
+    sandbox.write("cut.csv", "My notes");
+    assert!(label(&sandbox, 2, "table.csv", "cut.csv").contains("add --overwrite"));
+    fs::remove_file(sandbox.path("cut.csv")).unwrap();
 
     let other = ["label", "table.csv", "--spec", "spec.yaml", "--out", "cut.csv", "--set", "sweep.readout=names"];
     assert!(sandbox.exits(2, &other).1.contains("holds answers for another"));

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::*;
 use crate::calibration::isotonic::RisingMap;
-use crate::calibration::probe::Head;
+use crate::calibration::probe::LinearHead;
 
 fn cases(name: &str) -> Vec<Value> {
     let vectors = serde_json::from_str(include_str!("../../../fixtures/calibration/vectors.json")).unwrap();
@@ -43,7 +43,7 @@ fn ridge_and_lda_equal_scikit_learns_with_more_and_with_fewer_rows_than_features
     for (case, probe) in cases("heads").iter().flat_map(|case| [(case, Probe::Ridge), (case, Probe::Lda)]) {
         let (hidden, fresh): (Vec<Vec<f32>>, Vec<Vec<f32>>) = (get(case, "rows"), get(case, "fresh"));
         let rows = Vec::from_iter(hidden.iter().map(Vec::as_slice).zip(get::<Vec<_>>(case, "labels")));
-        let head = Head::fit(probe, &rows, 3, &[get(case, "strength")]).remove(0);
+        let head = LinearHead::fit(probe, &rows, 3, &[get(case, "strength")]).remove(0);
         let scores: Vec<f64> = fresh.iter().flat_map(|row| head.scores(row)).collect();
         assert_close(&scores, &get::<Vec<Vec<f64>>>(case, probe.name()).concat(), 1e-9);
     }

@@ -87,7 +87,11 @@ impl Dialect {
         wanted: &'a Wanted,
     ) -> Result<impl Fn(&Line) -> Result<Record> + 'a> {
         let read = header.cells.iter().map(str::trim).enumerate().filter(|(_, column)| wanted.reads(column));
-        let read: Vec<(usize, &str)> = read.collect();
+        let mut read = Vec::from_iter(read.map(|(place, column)| (place, column.to_owned())));
+        // A spreadsheet saves every column that was ever used, with a name or not.
+        for (place, column) in read.iter_mut().filter(|(_, column)| column.is_empty()).skip(1) {
+            *column = format!("Unnamed: {place}");
+        }
         for (place, column) in &read {
             let is_repeated = read.iter().any(|(other, same)| other < place && same == column);
             ensure!(!is_repeated, "{name}:{}: the column {column:?} is repeated; rename one", header.number);
@@ -96,7 +100,7 @@ impl Dialect {
             let origin = format!("{name}:{}", line.number);
             header::check_is_data(line, header, name, wanted)?;
             self.check(line, header).with_context(|| origin.clone())?;
-            Ok(Record { origin, cells: read.iter().map(|&(place, column)| (column, &line.cells[place])).collect() })
+            Ok(Record { origin, cells: read.iter().map(|(place, column)| (column, &line.cells[*place])).collect() })
         })
     }
 

@@ -124,6 +124,11 @@ fn cell(field: &Field, kind: &Type) -> Result<Value> {
             };
             map.entries().iter().map(entry).collect::<Result<_>>()?
         }
+        // JSON has no number for these.
+        Field::Double(number) if number.is_infinite() => number.to_string().into(),
+        Field::Float(number) if number.is_infinite() => number.to_string().into(),
+        // With no decimal places, the library still writes the point.
+        Field::Decimal(_) => field.to_string().trim_end_matches('.').into(),
         // Widened, 0.1 would read 0.10000000149011612.
         Field::Float(number) => number.to_string().parse::<f64>()?.into(),
         other => time::text(other, inside(kind, |_| false))?.map_or_else(|| other.to_json_value(), Value::from),

@@ -10,6 +10,7 @@ use super::delimited::{self, Dialect, Line};
 use super::{MAX_ROW_BYTES, Record, extension, header, json, parquet, within_size};
 use crate::dataset::column::Wanted;
 use crate::dataset::text::with_line_feeds;
+use crate::observer;
 
 /// How much text is added at a time. A table's header must lie within the first piece.
 const PIECE_BYTES: usize = 256 << 10;
@@ -51,6 +52,10 @@ impl<'a> TableStream<'a> {
         matches!(self.format, Streamed::Delimited(_))
     }
 
+    pub fn has_byte_order_mark(&self) -> Result<bool> {
+        Ok(Pieces::open(self.path)?.file.fill_buf()?.starts_with("\u{feff}".as_bytes()))
+    }
+
     pub fn for_each(&self, mut visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
         match self.format {
             Streamed::Delimited(dialect) => self.delimited(dialect, false, &mut visit),
@@ -90,6 +95,9 @@ impl<'a> TableStream<'a> {
             for mut line in lines {
                 line.number += pieces.lines_before;
                 if !line.is_under(&header) {
+                    if checks_quoting && line.number > header.number {
+                        observer::notice(format!("{}:{} repeats the header, and is left out", self.name, line.number));
+                    }
                     continue;
                 }
                 if checks_quoting {

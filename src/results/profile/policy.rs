@@ -27,7 +27,7 @@ pub struct RuleOutcome {
 
 type Answers<'a> = Vec<(&'a Example, &'a Distribution)>;
 
-/// A rule for each question, or one threshold for all where most questions were asked only once.
+/// A rule for each question, or one threshold on errors for all where most questions were asked only once.
 pub fn prove(answers: Answers, targets: Targets, candidates: usize) -> (EscalationPolicy, Vec<RuleOutcome>) {
     let labelled: Answers = answers.into_iter().filter(|(example, _)| example.expected.is_some()).collect();
     let mut questions = IndexMap::<&String, Answers>::new();
@@ -35,7 +35,7 @@ pub fn prove(answers: Answers, targets: Targets, candidates: usize) -> (Escalati
     let asked_once = questions.values().filter(|answers| answers.len() == 1).count();
     let mut policy = never(targets);
     let mut outcomes = Vec::new();
-    if 2 * asked_once > labelled.len() {
+    if 2 * asked_once > labelled.len() && targets.is_on_errors() {
         let judged = Vec::from_iter(labelled.iter().filter_map(|(example, answer)| example.judge(answer)));
         policy.threshold = threshold_among(&judged, targets.error, candidates).map(|point| point.threshold);
         let rule = ActRule { top_from: policy.threshold, ..ActRule::default() };
@@ -44,7 +44,7 @@ pub fn prove(answers: Answers, targets: Targets, candidates: usize) -> (Escalati
         policy.questions = Some(questions.keys().map(|&question| question.clone()).collect());
         for (question, answers) in questions {
             let rule = ActRule::prove(&answers, targets, candidates);
-            policy.rules.extend((rule != ActRule::default()).then(|| (question.clone(), rule)));
+            policy.rules.extend((rule != ActRule::default()).then(|| (question.clone(), rule.clone())));
             outcomes.push(RuleOutcome::of(Some(question.clone()), rule, &answers, targets));
         }
     }
@@ -78,7 +78,6 @@ impl RuleOutcome {
         let is_on_errors = rule.top_from.is_some();
         Self {
             question,
-            rule,
             labelled: answers.len(),
             acted: acted().count(),
             wrong: acted().filter(|(example, answer)| example.expected != Some(answer.selected())).count(),
@@ -87,6 +86,7 @@ impl RuleOutcome {
             missed: yes_acted_as(false),
             is_met_by_constant: is_on_errors
                 && (answers.len() - commonest) as f64 <= targets.error * answers.len() as f64,
+            rule,
         }
     }
 }

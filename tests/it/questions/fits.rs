@@ -64,3 +64,16 @@ fn a_target_on_misses_dismisses_no_more_true_answers_than_the_binomial_allows() 
     let (stdout, profile) = calibrate(&sandbox, &["--calibration", "platt", "--target-precision", "0.6"]);
     assert!(stdout.contains("dismissed 0 as No") && profile["acting"]["rules"]["joy"]["yes_from"].is_f64(), "{stdout}");
 }
+
+#[test]
+fn a_target_on_precision_holds_for_each_option_of_a_choice() {
+    // Option 0 is always right. Option 1 is selected on 40 states, as surely, and is never right.
+    let (sandbox, questions) = (Sandbox::new(0, ""), [("team", "choice", 3)]);
+    let expected = |state: usize, _| if state < 40 { 2 } else { 0 };
+    let answer = |_, state, _| if state < 40 { vec![0.05, 0.9, 0.05] } else { vec![0.9, 0.05, 0.05] };
+    Planted::new(&questions, &["tree"], 400).write(&sandbox, "run", expected, answer);
+    let (stdout, profile) = calibrate(&sandbox, &["--calibration", "none", "--target-precision", "0.6"]);
+    assert!(stdout.contains("360 of 400"), "{stdout}");
+    let thresholds = profile["acting"]["rules"]["team"]["option_from"].as_array().unwrap();
+    assert!(thresholds.iter().map(Value::is_f64).eq([true, false, false]));
+}

@@ -47,6 +47,15 @@ fn limits_on_quality_cover_all_questions_or_one_and_all_cells_or_some() {
 }
 
 #[test]
+fn never_saying_yes_leaves_half_of_the_precision_unknown() {
+    let (sandbox, questions) = (Sandbox::new(0, ""), [("joy", "noul", 2), ("team", "choice", 2)]);
+    let answer = |_, state, question| yes(if question == 1 && state % 2 == 0 { 0.9 } else { 0.1 });
+    Planted::new(&questions, &["tree"], 200).write(&sandbox, "run", |state, _| state % 2, answer);
+    sandbox.exits(0, &["check", "run", "--budget", "tree.team.precision=0.6"]);
+    sandbox.exits(3, &["check", "run", "--budget", "tree.precision=0.6"]);
+}
+
+#[test]
 fn by_default_a_topology_that_loses_the_rare_answers_is_not_recommended() {
     assert!(losing(0, json!({})).exits(0, &["report", "run"]).0.contains("sheet is the fastest topology that meets"));
     let sandbox = losing(4, json!({}));
