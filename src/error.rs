@@ -11,7 +11,8 @@ pub enum Error {
     Request(String),
     /// A prompt is longer than the model's context. Nothing is ever truncated.
     #[error(
-        "a prompt of at least {tokens} tokens is over the model's context of {context}; shorten the state or the questions"
+        "a prompt of at least {tokens} tokens is over the model's context of {context}; shorten \
+         the state or the questions"
     )]
     TooLong {
         /// The tokens that were counted before it was refused.
@@ -25,10 +26,12 @@ pub enum Error {
     /// A server gave no usable answer to one request. Others may still be answered.
     #[error("{0}")]
     Failed(Failure),
-    /// A server cannot be used at all: the address is wrong, nothing listens there, or it refuses the key.
+    /// A server cannot be used at all: the address is wrong, nothing listens there, or it refuses
+    /// the key.
     #[error("{0}")]
     Endpoint(String),
-    /// A spec cannot be run: it, its data or its folder is at fault, or its model or server cannot be used.
+    /// A spec cannot be run: it, its data or its folder is at fault, or its model or server cannot
+    /// be used.
     #[error("{0}")]
     Run(String),
     /// A run was cancelled. What it measured is kept, and the same call resumes it.
@@ -56,14 +59,19 @@ pub struct Failure {
 
 impl<T: Into<String>> From<T> for Failure {
     fn from(reason: T) -> Self {
-        Self { reason: reason.into(), quote: None }
+        Self {
+            reason: reason.into(),
+            quote: None,
+        }
     }
 }
 
 impl std::fmt::Display for Failure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.reason)?;
-        self.quote.iter().try_for_each(|quote| write!(f, ": {quote}"))
+        self.quote
+            .iter()
+            .try_for_each(|quote| write!(f, ": {quote}"))
     }
 }
 
@@ -72,7 +80,10 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn file(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
-        move |cause| Self::File { path: path.to_owned(), cause }
+        move |cause| Self::File {
+            path: path.to_owned(),
+            cause,
+        }
     }
 }
 
@@ -83,9 +94,14 @@ impl From<candle_core::Error> for Error {
 }
 
 /// Says that `found` is no known `what`, with the nearest of `known` or else all of them.
-pub(crate) fn unknown<'a>(what: &str, found: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+pub(crate) fn unknown<'a>(
+    what: &str,
+    found: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> String {
     let known: Vec<&str> = known.into_iter().collect();
-    let distance = |name: &str| strsim::damerau_levenshtein(&name.to_lowercase(), &found.to_lowercase());
+    let distance =
+        |name: &str| strsim::damerau_levenshtein(&name.to_lowercase(), &found.to_lowercase());
     match known.iter().min_by_key(|name| distance(name)) {
         Some(nearest) if distance(nearest) <= (nearest.len() / 3).max(1) => {
             format!("unknown {what} {found:?}; did you mean {nearest:?}?")

@@ -1,6 +1,7 @@
 //! Enums that users spell as one word, the same in flags, specs and tables.
 
-/// Declares such an enum with `ALL`, `name`, `Display`, `FromStr` (which suggests a near miss) and serde.
+/// Declares such an enum with `ALL`, `name`, `Display`, `FromStr` (which suggests a near miss) and
+/// serde.
 macro_rules! keyword {
     ($(#[$meta:meta])* $vis:vis enum $type:ident as $what:literal {
         $($(#[$variant_meta:meta])* $variant:ident = $name:literal,)+
@@ -45,7 +46,9 @@ macro_rules! spelt_by_name {
             fn from_str(word: &str) -> Result<Self, Self::Err> {
                 let names = Self::ALL.iter().map(|value| value.name());
                 let found = Self::ALL.iter().copied().find(|value| value.name() == word);
-                found.ok_or_else(|| $crate::Error::Request($crate::error::unknown($what, word, names)))
+                found.ok_or_else(|| {
+                    $crate::Error::Request($crate::error::unknown($what, word, names))
+                })
             }
         }
 

@@ -1,4 +1,5 @@
-//! Measures what sharing a state between typed questions costs in changed answers, and what it buys in latency.
+//! Measures what sharing a state between typed questions costs in changed answers, and what it buys
+//! in latency.
 //!
 //! This is `isolab ask` as a library call:
 //!
@@ -22,8 +23,9 @@
 //! # Ok::<(), isolab::Error>(())
 //! ```
 //!
-//! To ask more about the same states later, add a [`decider::StateCache`]. To run token forests of your own, use
-//! [`engine::Plan`]. To run a whole spec, call `run`. The library prints nothing: an [`Observer`] hears what it does.
+//! To ask more about the same states later, add a [`decider::StateCache`]. To run token forests of
+//! your own, use [`engine::Plan`]. To run a whole spec, call `run`. The library prints nothing: an
+//! [`Observer`] hears what it does.
 #![warn(missing_docs)]
 #![deny(unsafe_code)]
 

@@ -37,7 +37,8 @@ pub struct Progress {
     pub done: u64,
     /// How many there are. It falls when a run's cells stop early.
     pub total: u64,
-    /// The share of the work that is done, from 0 to 1. One request can cost a thousand times another.
+    /// The share of the work that is done, from 0 to 1. One request can cost a thousand times
+    /// another.
     pub share: f64,
     /// How long the rest is expected to take, where that is known.
     pub remaining: Option<Duration>,
@@ -49,7 +50,15 @@ impl Progress {
     #[cfg(feature = "harness")]
     pub(crate) fn new(task: &str, unit: Unit, done: u64, total: u64) -> Self {
         let share = done as f64 / total.max(1) as f64;
-        Self { task: task.to_owned(), unit, done, total, share, remaining: None, open_limits: Vec::new() }
+        Self {
+            task: task.to_owned(),
+            unit,
+            done,
+            total,
+            share,
+            remaining: None,
+            open_limits: Vec::new(),
+        }
     }
 }
 
@@ -57,7 +66,8 @@ thread_local! {
     static CURRENT: RefCell<Option<Arc<dyn Observer>>> = const { RefCell::new(None) };
 }
 
-/// Runs `work`, and tells `observer` what the library does on this thread meanwhile, such as downloading a model.
+/// Runs `work`, and tells `observer` what the library does on this thread meanwhile, such as
+/// downloading a model.
 pub fn observe<T>(observer: Arc<dyn Observer>, work: impl FnOnce() -> T) -> T {
     /// Puts the outer observer back, after a panic too.
     struct Outer(Option<Arc<dyn Observer>>);

@@ -13,7 +13,8 @@ use crate::{Cancel, Error, Observer, observe, observer, report};
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct RunOptions {
-    /// The run's folder, with its report in `report` inside. By default they are `results/NAME` and `reports/NAME`.
+    /// The run's folder, with its report in `report` inside. By default they are `results/NAME` and
+    /// `reports/NAME`.
     pub out: Option<PathBuf>,
     /// Replacements for keys of the spec, such as `states=20`.
     pub set: Vec<String>,
@@ -37,7 +38,8 @@ pub struct Finished {
     pub summary: String,
 }
 
-/// Runs the spec in the file `spec`, or resumes or extends its run, and writes the tables and the report.
+/// Runs the spec in the file `spec`, or resumes or extends its run, and writes the tables and the
+/// report.
 ///
 /// ```no_run
 /// let mut options = isolab::RunOptions::default();
@@ -64,7 +66,13 @@ pub fn run(spec: impl AsRef<Path>, options: &RunOptions) -> crate::Result<Finish
 
 impl RunOptions {
     pub(crate) fn overrides(&self) -> anyhow::Result<Vec<Override>> {
-        self.set.iter().map(|set| set.parse().map_err(|why| anyhow::anyhow!("--set {set}: {why}"))).collect()
+        self.set
+            .iter()
+            .map(|set| {
+                set.parse()
+                    .map_err(|why| anyhow::anyhow!("--set {set}: {why}"))
+            })
+            .collect()
     }
 }
 
@@ -76,19 +84,32 @@ pub(crate) struct Folders {
 }
 
 impl Folders {
-    /// Under the folder that the user named, or else under `results` and `reports` by the run's `name`.
+    /// Under the folder that the user named, or else under `results` and `reports` by the run's
+    /// `name`.
     pub fn new(out: Option<&Path>, name: &str) -> Self {
         let under = |root| Path::new(root).join(name).components().collect();
         match out {
-            Some(out) => Self { run: out.to_owned(), report: out.join("report"), other_run: OtherRun::Refuse },
-            None => Self { run: under("results"), report: under("reports"), other_run: OtherRun::SetAside },
+            Some(out) => Self {
+                run: out.to_owned(),
+                report: out.join("report"),
+                other_run: OtherRun::Refuse,
+            },
+            None => Self {
+                run: under("results"),
+                report: under("reports"),
+                other_run: OtherRun::SetAside,
+            },
         }
     }
 
     /// Writes the tables and the report.
     pub fn publish(&self) -> anyhow::Result<Finished> {
         let summary = report::publish(&self.run, &self.report)?;
-        Ok(Finished { folder: self.run.clone(), report: self.report.join("index.html"), summary })
+        Ok(Finished {
+            folder: self.run.clone(),
+            report: self.report.join("index.html"),
+            summary,
+        })
     }
 }
 
@@ -101,15 +122,36 @@ pub(crate) fn open(spec: &Path, options: &RunOptions) -> anyhow::Result<Study> {
 
 /// Says which budgets the study cannot settle, before any time is spent on it.
 pub(crate) fn warn_of_budgets(study: &Study, gate: &Gate, needs_reference: bool) {
-    let unreferenced = if needs_reference { coverage::unreferenced(gate, study.cells()) } else { Vec::new() };
-    coverage::idle(gate, study.cells()).into_iter().chain(unreferenced).for_each(observer::warn);
+    let unreferenced = if needs_reference {
+        coverage::unreferenced(gate, study.cells())
+    } else {
+        Vec::new()
+    };
+    coverage::idle(gate, study.cells())
+        .into_iter()
+        .chain(unreferenced)
+        .for_each(observer::warn);
 }
 
-/// Runs or resumes the study of `spec` until its journal is whole. It writes no tables and no report.
-pub(crate) fn measure(study: &Study, spec: &Path, options: &RunOptions) -> anyhow::Result<(Folders, Hold)> {
+/// Runs or resumes the study of `spec` until its journal is whole. It writes no tables and no
+/// report.
+pub(crate) fn measure(
+    study: &Study,
+    spec: &Path,
+    options: &RunOptions,
+) -> anyhow::Result<(Folders, Hold)> {
     let folders = Folders::new(options.out.as_deref(), &study.name());
-    let mut words = vec!["isolab".to_owned(), "run".to_owned(), spec.display().to_string()];
-    words.extend(options.set.iter().flat_map(|set| ["--set".to_owned(), set.clone()]));
+    let mut words = vec![
+        "isolab".to_owned(),
+        "run".to_owned(),
+        spec.display().to_string(),
+    ];
+    words.extend(
+        options
+            .set
+            .iter()
+            .flat_map(|set| ["--set".to_owned(), set.clone()]),
+    );
     let command = shlex::try_join(words.iter().map(String::as_str))?;
     let hold = study.run(&folders.run, folders.other_run, command, &options.cancel)?;
     Ok((folders, hold))

@@ -12,7 +12,9 @@ use crate::error::unknown;
 use crate::keyword::keyword;
 
 /// How a model's liking for some labels or places is taken out.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(try_from = "Value", into = "String")]
 #[non_exhaustive]
 pub enum Debias {
@@ -31,7 +33,9 @@ impl FromStr for Debias {
     type Err = Error;
 
     fn from_str(word: &str) -> Result<Self, Error> {
-        let count = word.strip_prefix("rotations-").and_then(|count| count.parse().ok());
+        let count = word
+            .strip_prefix("rotations-")
+            .and_then(|count| count.parse().ok());
         match word {
             "none" => Ok(Self::None),
             "prior" => Ok(Self::Prior),

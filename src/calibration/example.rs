@@ -21,7 +21,8 @@ pub struct Example {
     pub expected: Option<usize>,
     /// The state, or its group. A unit is never split between folds.
     pub unit: usize,
-    /// The option under each letter, where the readout is letters and the order is not the original.
+    /// The option under each letter, where the readout is letters and the order is not the
+    /// original.
     pub listing: Option<Vec<usize>>,
 }
 
@@ -39,13 +40,22 @@ pub(super) type Labelled = (Vec<f64>, usize);
 impl Example {
     /// How `answer` did, if the right one is known.
     pub fn judge(&self, answer: &Distribution) -> Option<Judged> {
-        Some(Judged { confidence: answer.top(), right: self.expected? == answer.selected(), unit: self.unit })
+        Some(Judged {
+            confidence: answer.top(),
+            right: self.expected? == answer.selected(),
+            unit: self.unit,
+        })
     }
 
     /// The reading at `layer`, or else the last one.
     pub(super) fn reading(&self, layer: Option<usize>) -> &Reading {
-        let found = self.readings.iter().find(|reading| Some(reading.layer) == layer);
-        found.or(self.readings.last()).expect("an example has a reading")
+        let found = self
+            .readings
+            .iter()
+            .find(|reading| Some(reading.layer) == layer);
+        found
+            .or(self.readings.last())
+            .expect("an example has a reading")
     }
 
     /// The right option, unless there is no other to tell it from.
@@ -55,7 +65,11 @@ impl Example {
 
     /// The option that each label stood for.
     pub(super) fn by_label(&self) -> impl Iterator<Item = usize> {
-        (0..self.options.len()).map(|place| self.listing.as_ref().map_or(place, |listing| listing[place]))
+        (0..self.options.len()).map(|place| {
+            self.listing
+                .as_ref()
+                .map_or(place, |listing| listing[place])
+        })
     }
 }
 
@@ -109,12 +123,21 @@ impl Pool {
 pub fn log_softmax(scores: impl IntoIterator<Item = f64>) -> Vec<f64> {
     let mut scores: Vec<f64> = scores.into_iter().collect();
     let top = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    let total = scores.iter().map(|score| (score - top).exp()).sum::<f64>().ln();
-    scores.iter_mut().for_each(|score| *score = *score - top - total);
+    let total = scores
+        .iter()
+        .map(|score| (score - top).exp())
+        .sum::<f64>()
+        .ln();
+    scores
+        .iter_mut()
+        .for_each(|score| *score = *score - top - total);
     scores
 }
 
 /// The same, and always finite.
 pub(super) fn log_probabilities(scores: impl IntoIterator<Item = f64>) -> Vec<f64> {
-    log_softmax(scores).into_iter().map(|score| score.max(FLOOR)).collect()
+    log_softmax(scores)
+        .into_iter()
+        .map(|score| score.max(FLOOR))
+        .collect()
 }

@@ -23,7 +23,8 @@ pub struct CrossFit {
 }
 
 impl CrossFit {
-    /// Fits `training` in order to answer `examples`, where `fold_of` is what [`folds`] gave for `count`.
+    /// Fits `training` in order to answer `examples`, where `fold_of` is what [`folds`] gave for
+    /// `count`.
     pub fn new(
         examples: &[&Example],
         training: &[&Example],
@@ -32,11 +33,21 @@ impl CrossFit {
         count: usize,
     ) -> Result<Self, TooFew> {
         let fit = |fold| {
-            let others = training.iter().copied().filter(|example| fold_of[example.unit] != fold);
-            Ok((fold, Fit::new(&Vec::from_iter(others), method).map_err(|too_few| too_few.out_of(count))?))
+            let others = training
+                .iter()
+                .copied()
+                .filter(|example| fold_of[example.unit] != fold);
+            Ok((
+                fold,
+                Fit::new(&Vec::from_iter(others), method)
+                    .map_err(|too_few| too_few.out_of(count))?,
+            ))
         };
         let held_out = BTreeSet::from_iter(examples.iter().map(|example| fold_of[example.unit]));
-        Ok(Self { fits: held_out.into_iter().map(fit).collect::<Result<_, _>>()?, fold_of })
+        Ok(Self {
+            fits: held_out.into_iter().map(fit).collect::<Result<_, _>>()?,
+            fold_of,
+        })
     }
 
     /// The answer to one of the examples, from the fit that has not seen its fold.
@@ -51,8 +62,21 @@ impl CrossFit {
 }
 
 /// Each example's answer from a fit on the other folds.
-pub fn out_of_fold(examples: &[Example], method: Method, count: usize, seed: u64) -> Result<Vec<Distribution>, TooFew> {
-    let fold_of = folds(examples.iter().map(|example| example.unit + 1).max().unwrap_or(0), count, seed);
+pub fn out_of_fold(
+    examples: &[Example],
+    method: Method,
+    count: usize,
+    seed: u64,
+) -> Result<Vec<Distribution>, TooFew> {
+    let fold_of = folds(
+        examples
+            .iter()
+            .map(|example| example.unit + 1)
+            .max()
+            .unwrap_or(0),
+        count,
+        seed,
+    );
     let all = Vec::from_iter(examples);
     let fits = CrossFit::new(&all, &all, method, fold_of, count)?;
     Ok(examples.iter().map(|example| fits.apply(example)).collect())

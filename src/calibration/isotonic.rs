@@ -21,10 +21,21 @@ impl RisingMap {
         let mut blocks = Vec::<Plateau>::new();
         for tied in points.chunk_by(|a, b| a.0 == b.0) {
             let (at, sum) = (tied[0].0, tied.iter().map(|point| point.1).sum());
-            let mut block = Plateau { from: at, to: at, sum, count: tied.len() as f64 };
-            while let Some(last) = blocks.pop_if(|last| last.sum * block.count >= block.sum * last.count) {
-                block =
-                    Plateau { from: last.from, sum: last.sum + block.sum, count: last.count + block.count, ..block };
+            let mut block = Plateau {
+                from: at,
+                to: at,
+                sum,
+                count: tied.len() as f64,
+            };
+            while let Some(last) =
+                blocks.pop_if(|last| last.sum * block.count >= block.sum * last.count)
+            {
+                block = Plateau {
+                    from: last.from,
+                    sum: last.sum + block.sum,
+                    count: last.count + block.count,
+                    ..block
+                };
             }
             blocks.push(block);
         }

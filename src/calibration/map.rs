@@ -27,10 +27,15 @@ impl Calibration {
         }
     }
 
-    /// How many different options must have been right. Labels that are all "no" say nothing of what a "yes" looks like,
-    /// and a vector would push an option that was never right towards 0, whatever the model says of it.
+    /// How many different options must have been right. Labels that are all "no" say nothing of
+    /// what a "yes" looks like, and a vector would push an option that was never right towards 0,
+    /// whatever the model says of it.
     pub(super) fn answers_needed(self, options: usize) -> usize {
-        if [Self::Vector, Self::Platt].contains(&self) { options } else { 2 }
+        if [Self::Vector, Self::Platt].contains(&self) {
+            options
+        } else {
+            2
+        }
     }
 }
 
@@ -41,7 +46,9 @@ impl Map {
         let answers = BTreeSet::from_iter(rows.iter().map(|(_, right)| right)).len();
         match calibration {
             Calibration::None => None,
-            _ if rows.len() < calibration.labels_needed(options) || answers < calibration.answers_needed(options) => {
+            _ if rows.len() < calibration.labels_needed(options)
+                || answers < calibration.answers_needed(options) =>
+            {
                 None
             }
             Calibration::Temperature => Some(Self::Temperature(scaling::temperature(rows))),
@@ -50,12 +57,18 @@ impl Map {
                 Some(Self::Vector { scales, shifts })
             }
             Calibration::Platt => Some(platt::shared(rows)),
-            // One curve serves every option, so it suits any question and keeps the options' ranking.
+            // One curve serves every option, so it suits any question and keeps the options'
+            // ranking.
             Calibration::Isotonic => {
                 let points = rows.iter().flat_map(|(logs, right)| {
-                    logs.iter().enumerate().map(move |(option, log)| (log.exp(), f64::from(option == *right)))
+                    logs.iter()
+                        .enumerate()
+                        .map(move |(option, log)| (log.exp(), f64::from(option == *right)))
                 });
-                Some(Self::Isotonic { curve: RisingMap::through(points.collect()), labels: rows.len() })
+                Some(Self::Isotonic {
+                    curve: RisingMap::through(points.collect()),
+                    labels: rows.len(),
+                })
             }
         }
     }
@@ -63,13 +76,18 @@ impl Map {
     pub fn apply(&self, logs: &[f64]) -> Vec<f64> {
         match self {
             Self::Temperature(temperature) => logs.iter().map(|log| log / temperature).collect(),
-            Self::Vector { scales, shifts } => {
-                logs.iter().zip(scales).zip(shifts).map(|((log, scale), shift)| scale * log + shift).collect()
-            }
-            // Half a label's worth keeps every option possible, and its slope breaks ties on a level stretch.
-            Self::Isotonic { curve, labels } => {
-                logs.iter().map(|log| (curve.at(log.exp()) + (1.0 + log.exp()) / (2.0 * *labels as f64)).ln()).collect()
-            }
+            Self::Vector { scales, shifts } => logs
+                .iter()
+                .zip(scales)
+                .zip(shifts)
+                .map(|((log, scale), shift)| scale * log + shift)
+                .collect(),
+            // Half a label's worth keeps every option possible, and its slope breaks ties on a
+            // level stretch.
+            Self::Isotonic { curve, labels } => logs
+                .iter()
+                .map(|log| (curve.at(log.exp()) + (1.0 + log.exp()) / (2.0 * *labels as f64)).ln())
+                .collect(),
         }
     }
 }

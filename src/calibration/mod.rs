@@ -21,4 +21,6 @@ pub(crate) use fit::{Fit, Method, TooFew};
 pub(crate) use floor::ece_floor;
 pub(crate) use folds::{CrossFit, folds, out_of_fold};
 pub(crate) use rule::{ActRule, Targets, yes_answers_needed};
-pub(crate) use selective::{Judged, OperatingPoint, risk_coverage, threshold, threshold_among, units_to_guarantee};
+pub(crate) use selective::{
+    Judged, OperatingPoint, risk_coverage, threshold, threshold_among, units_to_guarantee,
+};

@@ -34,27 +34,39 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     let choice = args.model_args.choose(args.model.as_deref())?;
 
     let (name, text) = match args.file.to_str() {
-        Some("-") => ("standard input".into(), read_stream(std::io::stdin(), "standard input", SizeLimit::REQUEST)?),
-        _ => (args.file.display().to_string(), read_text(&args.file, SizeLimit::REQUEST)?),
+        Some("-") => (
+            "standard input".into(),
+            read_stream(std::io::stdin(), "standard input", SizeLimit::REQUEST)?,
+        ),
+        _ => (
+            args.file.display().to_string(),
+            read_text(&args.file, SizeLimit::REQUEST)?,
+        ),
     };
-    let request = Request::from_json(&with_questions(text, choice.questions()?)).context(name.clone())?;
+    let request =
+        Request::from_json(&with_questions(text, choice.questions()?)).context(name.clone())?;
     let mut opened = choice.open()?;
     let probed = opened.recipe.settings.hidden;
     opened.recipe.settings.trace = trace;
     opened.recipe.settings.label_mass = true;
     // What the model cannot take is refused before its weights are read.
     for asked in opened.recipe.requests(&request).context(name.clone())? {
-        opened.checkpoint.footprint(&asked, &opened.recipe.settings).context(name.clone())?;
+        opened
+            .checkpoint
+            .footprint(&asked, &opened.recipe.settings)
+            .context(name.clone())?;
     }
     let outcome = opened.load()?.decider(&opened.recipe).decide(&request)?;
 
     for (id, decision) in request.questions().keys().zip(&outcome.decisions) {
         // A probe does not read the labels.
-        let mass = decision.label_mass.filter(|_| !(probed && decision.fit == Some(Scope::Question)));
+        let mass = decision
+            .label_mass
+            .filter(|_| !(probed && decision.fit == Some(Scope::Question)));
         if let Some(mass) = mass.filter(|&mass| mass < crate::decision::LOW_LABEL_MASS) {
             eprintln!(
-                "warning: the labels of {id:?} hold only {:.1}% of the model's probability, so it would rather say \
-                 something else; try another --readout or a larger model",
+                "warning: the labels of {id:?} hold only {:.1}% of the model's probability, so it \
+                 would rather say something else; try another --readout or a larger model",
                 100.0 * mass
             );
         }
@@ -81,17 +93,49 @@ fn with_questions(request: String, questions: Option<Value>) -> String {
 
 fn write_bars(out: &mut impl Write, request: &Request, outcome: &Outcome) -> std::io::Result<()> {
     for ((id, question), decision) in request.questions().iter().zip(&outcome.decisions) {
-        writeln!(out, "{}  {}", plain(id), question.instructions().map_or(String::new(), |text| plain(&text.text())))?;
-        for (index, (option, p)) in question.options().iter().zip(decision.distribution.probabilities()).enumerate() {
-            let mark = if index == decision.distribution.selected() { '>' } else { ' ' };
+        writeln!(
+            out,
+            "{}  {}",
+            plain(id),
+            question
+                .instructions()
+                .map_or(String::new(), |text| plain(&text.text()))
+        )?;
+        for (index, (option, p)) in question
+            .options()
+            .iter()
+            .zip(decision.distribution.probabilities())
+            .enumerate()
+        {
+            let mark = if index == decision.distribution.selected() {
+                '>'
+            } else {
+                ' '
+            };
             let bar = "█".repeat((p * BAR_WIDTH).round() as usize);
-            let level = option.description.as_ref().filter(|_| question.kind() == Kind::Score);
-            let name = level.map_or(option.name.clone(), |level| format!("{} {}", option.name, level.text()));
-            writeln!(out, "  {mark} {bar:░<width$} {:5.1}%  {}", 100.0 * p, plain(&name), width = BAR_WIDTH as usize)?;
+            let level = option
+                .description
+                .as_ref()
+                .filter(|_| question.kind() == Kind::Score);
+            let name = level.map_or(option.name.clone(), |level| {
+                format!("{} {}", option.name, level.text())
+            });
+            writeln!(
+                out,
+                "  {mark} {bar:░<width$} {:5.1}%  {}",
+                100.0 * p,
+                plain(&name),
+                width = BAR_WIDTH as usize
+            )?;
         }
         if let Some((verdict, fit)) = decision.verdict.zip(decision.fit) {
             writeln!(out, "    {verdict} (fit: {fit})")?;
         }
     }
-    writeln!(out, "\n{} tokens in {:.0} ms", outcome.cost.tokens, 1e3 * outcome.cost.latency().as_secs_f64())
+    writeln!(
+        out,
+        "\n{} tokens in {:.0} ms",
+        outcome.cost.tokens,
+        1e3 * outcome.cost.latency().as_secs_f64()
+    )
 }

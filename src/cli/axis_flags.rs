@@ -10,7 +10,10 @@ pub struct AxisFlags(pub Vec<(Axis, String)>);
 
 /// The axes that have a flag.
 pub fn axes() -> impl Iterator<Item = Axis> {
-    Axis::ALL.iter().copied().filter(|axis| axis.declaration().flag().is_some())
+    Axis::ALL
+        .iter()
+        .copied()
+        .filter(|axis| axis.declaration().flag().is_some())
 }
 
 /// Such as `--state-tokens`, without the dashes in front.
@@ -25,12 +28,18 @@ fn flag(axis: Axis) -> Option<Arg> {
         None => help.to_owned(),
     };
     // clap keeps its names for as long as the process lives.
-    let flag = Arg::new(axis.name()).long(&*long(axis).leak()).help(help).allow_negative_numbers(true);
-    let checked = move |text: &str| axis.set(&mut Sweep::default(), text).map(|()| text.to_owned());
+    let flag = Arg::new(axis.name())
+        .long(&*long(axis).leak())
+        .help(help)
+        .allow_negative_numbers(true);
+    let checked = move |text: &str| {
+        axis.set(&mut Sweep::default(), text)
+            .map(|()| text.to_owned())
+    };
     Some(match axis.declaration().flag()? {
-        Flag::OneOf(words) => {
-            flag.value_name(&*axis.name().to_uppercase().leak()).value_parser(PossibleValuesParser::new(words))
-        }
+        Flag::OneOf(words) => flag
+            .value_name(&*axis.name().to_uppercase().leak())
+            .value_parser(PossibleValuesParser::new(words)),
         Flag::Value(name) => flag.value_name(name).value_parser(checked),
     })
 }

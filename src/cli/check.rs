@@ -38,7 +38,11 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<ExitCode> {
     let baseline = args.against.as_deref().map(Run::read).transpose()?;
-    if let Some(why) = baseline.as_ref().and_then(Run::early_stop).filter(|_| !args.target.is_dir()) {
+    if let Some(why) = baseline
+        .as_ref()
+        .and_then(Run::early_stop)
+        .filter(|_| !args.target.is_dir())
+    {
         bail!("{why}");
     }
     let run = measured(&args)?;
@@ -59,7 +63,9 @@ pub fn main(args: Args) -> Result<ExitCode> {
     match &baseline {
         Some(baseline) => {
             let comparison = Comparison::new(baseline, &run, args.by_id);
-            report::comparison::warnings(&comparison).iter().for_each(|warning| eprintln!("warning: {warning}"));
+            report::comparison::warnings(&comparison)
+                .iter()
+                .for_each(|warning| eprintln!("warning: {warning}"));
             conclude(Check::of_comparison(&gate, &comparison))
         }
         None => conclude(Check::of_run(&gate, &run, &run.summaries())),
@@ -68,11 +74,15 @@ pub fn main(args: Args) -> Result<ExitCode> {
 
 /// The budgets to judge, given the spec's. There must be some.
 fn gate(args: &Args, of_spec: &Gate) -> Result<Gate> {
-    let gate = if args.against.is_some() { args.budgets.between_runs(of_spec) } else { args.budgets.or(of_spec) };
+    let gate = if args.against.is_some() {
+        args.budgets.between_runs(of_spec)
+    } else {
+        args.budgets.or(of_spec)
+    };
     ensure!(
         !gate.is_empty(),
-        "{} has no budget to check; add one to the spec, such as `gate: {{tree: {{max_drift: 0}}}}`, or pass \
-         --budget tree.max_drift=0",
+        "{} has no budget to check; add one to the spec, such as `gate: {{tree: {{max_drift: \
+         0}}}}`, or pass --budget tree.max_drift=0",
         args.target.display()
     );
     Ok(gate)
@@ -90,9 +100,15 @@ fn measured(args: &Args) -> Result<Run> {
         );
         return Run::read(&args.target);
     }
-    let is_yaml = args.target.extension().is_some_and(|extension| extension == "yaml" || extension == "yml");
+    let is_yaml = args
+        .target
+        .extension()
+        .is_some_and(|extension| extension == "yaml" || extension == "yml");
     if !is_yaml && args.target.is_file() && args.target.parent().is_some_and(Manifest::exists) {
-        bail!("{} is a file of a run; name the folder that holds it", args.target.display());
+        bail!(
+            "{} is a file of a run; name the folder that holds it",
+            args.target.display()
+        );
     }
     let source = Source::read(&args.target, &options.overrides()?)?;
     // Before a download, and hours of measuring.

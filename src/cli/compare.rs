@@ -32,20 +32,38 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let (baseline, candidate) = (Run::read(&args.baseline)?, Run::read(&args.candidate)?);
     let comparison = Comparison::new(&baseline, &candidate, args.by_id);
     if comparison.differences.is_empty() {
-        let why = comparison.unpaired.first().map_or("both are empty", |unpaired| unpaired.reason);
-        bail!("the runs have no decision in common ({why}); run them on the same dataset, seed and sweep");
+        let why = comparison
+            .unpaired
+            .first()
+            .map_or("both are empty", |unpaired| unpaired.reason);
+        bail!(
+            "the runs have no decision in common ({why}); run them on the same dataset, seed and \
+             sweep"
+        );
     }
     let folder = match args.out {
         Some(out) => out,
-        None => Path::new("reports").join(format!("{}-vs-{}", name(&args.baseline)?, name(&args.candidate)?)),
+        None => Path::new("reports").join(format!(
+            "{}-vs-{}",
+            name(&args.baseline)?,
+            name(&args.candidate)?
+        )),
     };
     let gate = args.budgets.between_runs(&candidate.manifest.gate);
     let summary = crate::report::comparison::publish(&comparison, &gate, &folder)?;
-    console::print(&format!("{summary}\n\nreport: {}", folder.join("index.html").display()))?;
+    console::print(&format!(
+        "{summary}\n\nreport: {}",
+        folder.join("index.html").display()
+    ))?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// The folder's name, since two runs of one spec share the spec's.
 fn name(run: &Path) -> Result<String> {
-    Ok(run.canonicalize()?.file_name().unwrap_or_default().display().to_string())
+    Ok(run
+        .canonicalize()?
+        .file_name()
+        .unwrap_or_default()
+        .display()
+        .to_string())
 }

@@ -16,7 +16,12 @@ pub struct Args {
 pub fn main(args: Args) -> Result<ExitCode> {
     // The generator panics on a failed write, so it writes to memory.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut super::Cli::command(), "isolab", &mut script);
+    clap_complete::generate(
+        args.shell,
+        &mut super::Cli::command(),
+        "isolab",
+        &mut script,
+    );
     stdout().write_all(&script)?;
     Ok(ExitCode::SUCCESS)
 }

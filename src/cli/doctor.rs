@@ -32,16 +32,34 @@ pub struct Args {
 pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     let out = &mut std::io::stdout().lock();
     let backend = Backend::open(args.loading.device)?;
-    writeln!(out, "device   {}\nkernels  {}\nthreads  {}", backend.name(), backend.kernels, backend.threads)?;
+    writeln!(
+        out,
+        "device   {}\nkernels  {}\nthreads  {}",
+        backend.name(),
+        backend.kernels,
+        backend.threads
+    )?;
 
     let test = SelfTest::run(backend.device)?;
     for (title, errors, limit) in [
-        ("Largest logit error against transformers, on built-in models", &test.errors, SelfTest::TOLERANCE),
-        ("Relative error of a matrix product, by storage type", &test.products, SelfTest::PRODUCT_TOLERANCE),
+        (
+            "Largest logit error against transformers, on built-in models",
+            &test.errors,
+            SelfTest::TOLERANCE,
+        ),
+        (
+            "Relative error of a matrix product, by storage type",
+            &test.products,
+            SelfTest::PRODUCT_TOLERANCE,
+        ),
     ] {
         writeln!(out, "\n{title} (limit {limit:e})")?;
         for (name, &error) in errors {
-            writeln!(out, "  {name:<7} {error:.1e}  {}", if error <= limit { "ok" } else { "WRONG" })?;
+            writeln!(
+                out,
+                "  {name:<7} {error:.1e}  {}",
+                if error <= limit { "ok" } else { "WRONG" }
+            )?;
         }
     }
     if !test.passed() {
@@ -64,25 +82,56 @@ fn examine(out: &mut impl Write, name: &str, loading: &Loading) -> anyhow::Resul
         eprintln!("warning: {warning}");
     }
     let model = checkpoint.load(loading.precision, loading.device)?;
-    let (precision, size) = (checkpoint.resolve(loading.precision), indicatif::HumanBytes(model.weight_bytes() as u64));
+    let (precision, size) = (
+        checkpoint.resolve(loading.precision),
+        indicatif::HumanBytes(model.weight_bytes() as u64),
+    );
     let name = line(name);
-    writeln!(out, "\n{name}: {}, precision {precision}, {size} of weights", checkpoint.family())?;
+    writeln!(
+        out,
+        "\n{name}: {}, precision {precision}, {size} of weights",
+        checkpoint.family()
+    )?;
     for &readout in Readout::ALL {
-        let settings = Settings { readout, trace: true, ..Settings::default() };
+        let settings = Settings {
+            readout,
+            trace: true,
+            ..Settings::default()
+        };
         if let Err(error) = checkpoint.footprint(&request, &settings) {
-            writeln!(out, "  {readout:<7} cannot be used: {}", line(&error.to_string()))?;
+            writeln!(
+                out,
+                "  {readout:<7} cannot be used: {}",
+                line(&error.to_string())
+            )?;
             continue;
         }
         let outcome = Local::new(&model, settings).decide(&request)?;
-        for (kind, trace) in
-            request.questions().keys().zip(outcome.decisions.iter().flat_map(|decision| &decision.trace))
-        {
-            let tokens = trace.label_ids.iter().map(|&id| Ok(format!("{:?}={id}", model.decode(&[id])?)));
-            let (tokens, mass) = (tokens.collect::<crate::Result<Vec<_>>>()?.join(" "), trace.label_mass);
+        for (kind, trace) in request.questions().keys().zip(
+            outcome
+                .decisions
+                .iter()
+                .flat_map(|decision| &decision.trace),
+        ) {
+            let tokens = trace
+                .label_ids
+                .iter()
+                .map(|&id| Ok(format!("{:?}={id}", model.decode(&[id])?)));
+            let (tokens, mass) = (
+                tokens.collect::<crate::Result<Vec<_>>>()?.join(" "),
+                trace.label_mass,
+            );
             let low = if mass < LOW_LABEL_MASS { " (low)" } else { "" };
-            writeln!(out, "  {readout:<7} {kind:<6}  label mass {mass:.3}{low}  {tokens}")?;
+            writeln!(
+                out,
+                "  {readout:<7} {kind:<6}  label mass {mass:.3}{low}  {tokens}"
+            )?;
         }
     }
     let floor = model.noise_floor(&request, &Settings::default())?;
-    Ok(writeln!(out, "  noise floor {floor:.1e} (the largest drift among identical questions in batches of 1 to 9)")?)
+    Ok(writeln!(
+        out,
+        "  noise floor {floor:.1e} (the largest drift among identical questions in batches of 1 \
+         to 9)"
+    )?)
 }

@@ -24,7 +24,8 @@ pub struct Args {
     /// Take the targets from this run's answers, for distilling [default: the expected answers]
     #[arg(long, value_name = "RUN", value_hint = ValueHint::DirPath)]
     teacher: Option<PathBuf>,
-    /// Learn from the teacher's cell with this value, as in calibration=temperature. Can be repeated
+    /// Learn from the teacher's cell with this value, as in calibration=temperature. Can be
+    /// repeated
     #[arg(long = "where", value_name = "AXIS=VALUE", value_parser = axis_and_value, requires = "teacher")]
     only: Vec<(String, String)>,
     /// The share of the states that is kept out of training
@@ -36,14 +37,35 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
-    let teacher = args.teacher.as_deref().map(|run| Teacher::read(run, &args.only)).transpose()?;
+    let teacher = args
+        .teacher
+        .as_deref()
+        .map(|run| Teacher::read(run, &args.only))
+        .transpose()?;
     let study = Study::open(&Source::read(&args.spec, &args.set)?, None)?;
-    let Exported { train, held_out, without_target } = study.export(&args.out, teacher.as_ref(), args.held_out)?;
+    let Exported {
+        train,
+        held_out,
+        without_target,
+    } = study.export(&args.out, teacher.as_ref(), args.held_out)?;
     if without_target > 0 {
-        eprintln!("warning: {} left out for want of a target", count(without_target, "question"));
+        eprintln!(
+            "warning: {} left out for want of a target",
+            count(without_target, "question")
+        );
     }
-    let size = |side: SplitSize| format!("{} about {}", count(side.prompts, "prompt"), count(side.states, "state"));
+    let size = |side: SplitSize| {
+        format!(
+            "{} about {}",
+            count(side.prompts, "prompt"),
+            count(side.states, "state")
+        )
+    };
     let folder = args.out.display();
-    console::print(&format!("train:    {}\nheld out: {}\nexport:   {folder}", size(train), size(held_out)))?;
+    console::print(&format!(
+        "train:    {}\nheld out: {}\nexport:   {folder}",
+        size(train),
+        size(held_out)
+    ))?;
     Ok(ExitCode::SUCCESS)
 }

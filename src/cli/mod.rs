@@ -69,7 +69,9 @@ enum Command {
 /// Runs the command that the process was started with. Any error exits 2.
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
-    let outcome = crate::observe(Arc::new(terminal::Terminal::default()), || dispatch(command));
+    let outcome = crate::observe(Arc::new(terminal::Terminal::default()), || {
+        dispatch(command)
+    });
     outcome.unwrap_or_else(crate::console::fail)
 }
 

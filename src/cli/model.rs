@@ -11,7 +11,8 @@ use crate::engine::{Device, Precision};
 
 #[derive(clap::Args)]
 pub struct Loading {
-    /// The hub id or folder whose tokenizer to use, for a GGUF file that does not hold enough of its own
+    /// The hub id or folder whose tokenizer to use, for a GGUF file that does not hold enough of
+    /// its own
     #[arg(long, value_name = "MODEL")]
     tokenizer: Option<String>,
     /// How weights are held and multiplied
@@ -33,7 +34,10 @@ impl Loading {
 }
 
 /// Parses a keyword, and lists its values in help and completions.
-pub fn one_of<T>(all: &[T], name: fn(T) -> &'static str) -> impl TypedValueParser<Value = T> + use<T>
+pub fn one_of<T>(
+    all: &[T],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> + use<T>
 where
     T: FromStr<Err = crate::Error> + Display + Copy + Send + Sync + 'static,
 {

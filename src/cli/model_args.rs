@@ -1,4 +1,5 @@
-//! The flags that say how a local model is asked, which `ask`, `serve`, `label` and `jevbench` share.
+//! The flags that say how a local model is asked, which `ask`, `serve`, `label` and `jevbench`
+//! share.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -19,7 +20,8 @@ use crate::topology::Topology;
 
 #[derive(clap::Args)]
 pub struct ModelArgs {
-    /// The hub id or folder whose tokenizer to use, for a GGUF file that does not hold enough of its own
+    /// The hub id or folder whose tokenizer to use, for a GGUF file that does not hold enough of
+    /// its own
     #[arg(long, value_name = "MODEL")]
     tokenizer: Option<String>,
     /// What runs the model
@@ -27,22 +29,30 @@ pub struct ModelArgs {
     device: Device,
     #[command(flatten)]
     axes: AxisFlags,
-    /// A file from `isolab calibrate`. It brings its model, wording and fits, and adds a verdict to each answer
+    /// A file from `isolab calibrate`. It brings its model, wording and fits, and adds a verdict to
+    /// each answer
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, conflicts_with_all = set_by_profile())]
     pub profile: Option<PathBuf>,
 }
 
 fn set_by_profile() -> Vec<&'static str> {
-    axis_flags::axes().filter(|axis| axis.is_set_by_profile()).map(Axis::name).collect()
+    axis_flags::axes()
+        .filter(|axis| axis.is_set_by_profile())
+        .map(Axis::name)
+        .collect()
 }
 
 /// The ids of all these flags.
 pub fn flags() -> Vec<clap::Id> {
     let flags = <ModelArgs as clap::Args>::augment_args(clap::Command::new(""));
-    flags.get_arguments().map(|flag| flag.get_id().clone()).collect()
+    flags
+        .get_arguments()
+        .map(|flag| flag.get_id().clone())
+        .collect()
 }
 
-/// What the flags come to, with the profile's set-up wherever they are silent. It is checked, with no model.
+/// What the flags come to, with the profile's set-up wherever they are silent. It is checked, with
+/// no model.
 pub struct ModelChoice {
     /// What the model is called in replies.
     pub name: String,
@@ -67,12 +77,20 @@ impl ModelArgs {
     /// `model` is the value of `--model`.
     pub fn choose(&self, model: Option<&str>) -> Result<ModelChoice> {
         let profile = self.profile.as_deref().map(Profile::read).transpose()?;
-        let folder = self.profile.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        let folder = self
+            .profile
+            .as_deref()
+            .and_then(Path::parent)
+            .unwrap_or(Path::new(""));
         let setup = profile.as_ref().and_then(|profile| profile.setup.as_ref());
         let find = |name: Option<&String>| name.map(|name| locate(name, folder)).transpose();
 
-        let mut values = profile.as_ref().map_or(Vec::new(), |profile| self.values_in(profile));
-        values.extend(find(setup.and_then(|setup| setup.adapter.as_ref()))?.map(|path| (Axis::Adapter, path)));
+        let mut values = profile
+            .as_ref()
+            .map_or(Vec::new(), |profile| self.values_in(profile));
+        values.extend(
+            find(setup.and_then(|setup| setup.adapter.as_ref()))?.map(|path| (Axis::Adapter, path)),
+        );
         let mut sweep = Sweep::single();
         for (axis, text) in values.iter().chain(&self.axes.0) {
             axis.set(&mut sweep, text).map_err(anyhow::Error::msg)?;
@@ -86,9 +104,15 @@ impl ModelArgs {
             name,
             sweep,
             cell,
-            wording: profile.as_ref().map(|profile| profile.fitted_on.prompting.wording.clone()).unwrap_or_default(),
+            wording: profile
+                .as_ref()
+                .map(|profile| profile.fitted_on.prompting.wording.clone())
+                .unwrap_or_default(),
             device: self.device,
-            tokenizer: self.tokenizer.clone().or(find(setup.and_then(|setup| setup.tokenizer.as_ref()))?),
+            tokenizer: self
+                .tokenizer
+                .clone()
+                .or(find(setup.and_then(|setup| setup.tokenizer.as_ref()))?),
             profile: self.profile.clone().zip(profile.map(Arc::new)),
         })
     }
@@ -96,28 +120,48 @@ impl ModelArgs {
     /// The axes as `profile` was fitted. A topology that is given comes with its own parameters.
     fn values_in(&self, profile: &Profile) -> Vec<(Axis, String)> {
         let (precision, prompting) = (profile.fitted_on.precision, &profile.fitted_on.prompting);
-        let mut values = vec![(Axis::Precision, precision.to_string()), (Axis::Readout, prompting.readout.to_string())];
+        let mut values = vec![
+            (Axis::Precision, precision.to_string()),
+            (Axis::Readout, prompting.readout.to_string()),
+        ];
         let has_topology = self.axes.0.iter().any(|(axis, _)| *axis == Axis::Topology);
         // The default gives the reference's answers, and faster.
         if !has_topology && prompting.topology != Topology::Independent {
             values.push((Axis::Topology, prompting.topology.to_string()));
-            values.extend(prompting.sheet.as_ref().map(|sheet| (Axis::Pointer, sheet.pointer.clone())));
-            values.extend(prompting.sheet.as_ref().and_then(|sheet| Some((Axis::Size, sheet.size?.to_string()))));
+            values.extend(
+                prompting
+                    .sheet
+                    .as_ref()
+                    .map(|sheet| (Axis::Pointer, sheet.pointer.clone())),
+            );
+            values.extend(
+                prompting
+                    .sheet
+                    .as_ref()
+                    .and_then(|sheet| Some((Axis::Size, sheet.size?.to_string()))),
+            );
         }
         values
     }
 
     fn check(&self, cell: &Cell) -> Result<()> {
         if let Some(&(axis, _)) = self.axes.0.iter().find(|(axis, _)| !cell.uses_axis(*axis)) {
-            let takers = Vec::from_iter(Arm::all().filter(|arm| arm.takes(axis.name())).map(Arm::name));
+            let takers = Vec::from_iter(
+                Arm::all()
+                    .filter(|arm| arm.takes(axis.name()))
+                    .map(Arm::name),
+            );
             let (flag, takers) = (axis_flags::long(axis), takers.join(" or "));
-            bail!("--{flag} does not apply to {}; add --topology {takers}", cell.topology);
+            bail!(
+                "--{flag} does not apply to {}; add --topology {takers}",
+                cell.topology
+            );
         }
         cell.settings(Wording::default()).sheet.check()?;
         ensure!(
             cell.debias != Debias::Prior && cell.layer != Layer::Best,
-            "the prior and the best layer are fitted on a run; sweep `debias: prior` or `layer: best`, save the fit with \
-             `isolab calibrate`, and give --profile"
+            "the prior and the best layer are fitted on a run; sweep `debias: prior` or `layer: \
+             best`, save the fit with `isolab calibrate`, and give --profile"
         );
         Ok(())
     }
@@ -127,7 +171,8 @@ impl ModelChoice {
     /// The model with its adapter.
     pub fn checkpoint(&self) -> Result<Arc<Checkpoint>> {
         let here = Path::new("");
-        let mut checkpoint = Checkpoint::open_with(&self.cell.model, self.tokenizer.as_deref(), here)?;
+        let mut checkpoint =
+            Checkpoint::open_with(&self.cell.model, self.tokenizer.as_deref(), here)?;
         if let Some(adapter) = &self.cell.weights().adapter {
             checkpoint = checkpoint.with_adapter(adapter, here)?;
         }
@@ -139,19 +184,39 @@ impl ModelChoice {
 
     pub fn open(&self) -> Result<OpenedModel> {
         let (checkpoint, precision) = (self.checkpoint()?, self.cell.precision);
-        let recipe = self.cell.recipe(self.wording.clone(), self.profile.as_ref().map(|(_, profile)| profile));
+        let recipe = self.cell.recipe(
+            self.wording.clone(),
+            self.profile.as_ref().map(|(_, profile)| profile),
+        );
         if let Some((path, _)) = &self.profile {
-            let warning = recipe.check_profile(&checkpoint, precision).with_context(|| path.display().to_string())?;
-            warning.iter().for_each(|warning| eprintln!("warning: {warning}"));
+            let warning = recipe
+                .check_profile(&checkpoint, precision)
+                .with_context(|| path.display().to_string())?;
+            warning
+                .iter()
+                .for_each(|warning| eprintln!("warning: {warning}"));
         }
-        let (layer, layers) = (recipe.settings.layer.map_or(0, usize::from), checkpoint.layers());
-        ensure!(layer <= layers, "there is no layer {layer}; this model has 1 to {layers}");
-        Ok(OpenedModel { checkpoint, recipe, precision, device: self.device })
+        let (layer, layers) = (
+            recipe.settings.layer.map_or(0, usize::from),
+            checkpoint.layers(),
+        );
+        ensure!(
+            layer <= layers,
+            "there is no layer {layer}; this model has 1 to {layers}"
+        );
+        Ok(OpenedModel {
+            checkpoint,
+            recipe,
+            precision,
+            device: self.device,
+        })
     }
 
     /// The wire form of the profile's questions, if they are the same for every state.
     pub fn questions(&self) -> Result<Option<Value>> {
-        let Some((path, profile)) = &self.profile else { return Ok(None) };
+        let Some((path, profile)) = &self.profile else {
+            return Ok(None);
+        };
         Ok(Spec::of_profile(path, profile)?.and_then(|(spec, _)| spec.fixed_questions()))
     }
 }

@@ -21,7 +21,8 @@ pub struct Args {
     /// Check everything, print the cells, tokens and an estimated time, and load no weights
     #[arg(long)]
     dry_run: bool,
-    /// Measure only part I of N, from 1, for `isolab merge` to join. The default folders end in -shard-I-of-N
+    /// Measure only part I of N, from 1, for `isolab merge` to join. The default folders end in
+    /// -shard-I-of-N
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
 }
@@ -32,7 +33,8 @@ pub struct Options {
     /// Write the run to DIR and its report to DIR/report, not to results/NAME and reports/NAME
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub out: Option<PathBuf>,
-    /// Replace a key of the spec, such as `states=20` or `sweep.questions=[1,8]`. Paths start from the current folder
+    /// Replace a key of the spec, such as `states=20` or `sweep.questions=[1,8]`. Paths start from
+    /// the current folder
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<Override>,
     /// Apply this file from `isolab calibrate` to every answer, as the spec's `profile` does
@@ -42,14 +44,29 @@ pub struct Options {
 
 impl Options {
     pub fn for_library(&self) -> RunOptions {
-        let profile = self.profile.as_ref().map(|file| format!("profile={}", json!(file)));
-        let set = self.set.iter().map(Override::to_string).chain(profile).collect();
-        RunOptions { out: self.out.clone(), set, ..RunOptions::default() }
+        let profile = self
+            .profile
+            .as_ref()
+            .map(|file| format!("profile={}", json!(file)));
+        let set = self
+            .set
+            .iter()
+            .map(Override::to_string)
+            .chain(profile)
+            .collect();
+        RunOptions {
+            out: self.out.clone(),
+            set,
+            ..RunOptions::default()
+        }
     }
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
-    let options = RunOptions { shard: args.shard, ..args.options.for_library() };
+    let options = RunOptions {
+        shard: args.shard,
+        ..args.options.for_library()
+    };
     if args.dry_run {
         let study = crate::run::open(&args.spec, &options)?;
         console::print(study.estimate()?.to_string().trim_end())?;
@@ -58,7 +75,17 @@ pub fn main(args: Args) -> Result<ExitCode> {
     print(&crate::run(&args.spec, &options)?)
 }
 
-pub fn print(Finished { folder, report, summary }: &Finished) -> Result<ExitCode> {
-    console::print(&format!("{summary}\n\ntables: {}\nreport: {}", folder.display(), report.display()))?;
+pub fn print(
+    Finished {
+        folder,
+        report,
+        summary,
+    }: &Finished,
+) -> Result<ExitCode> {
+    console::print(&format!(
+        "{summary}\n\ntables: {}\nreport: {}",
+        folder.display(),
+        report.display()
+    ))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -15,5 +15,11 @@ pub fn main() -> Result<ExitCode> {
 
 /// The schema in draft 7, which every editor's YAML support reads.
 pub fn text() -> String {
-    format!("{:#}\n", SchemaSettings::draft07().into_generator().into_root_schema_for::<Spec>().as_value())
+    format!(
+        "{:#}\n",
+        SchemaSettings::draft07()
+            .into_generator()
+            .into_root_schema_for::<Spec>()
+            .as_value()
+    )
 }

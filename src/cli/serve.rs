@@ -36,7 +36,8 @@ pub struct Args {
     /// Answer anyone who can reach the address
     #[arg(long, help_heading = "Server")]
     no_api_key: bool,
-    /// A host name by which clients reach a server that has no key, beside localhost and IP addresses
+    /// A host name by which clients reach a server that has no key, beside localhost and IP
+    /// addresses
     #[arg(long, value_name = "NAME", help_heading = "Server")]
     allow_host: Vec<String>,
     /// A model name to answer to, beside --model and jev-latest
@@ -53,7 +54,12 @@ pub struct Args {
     #[arg(long, default_value_t = 64, value_name = "N", value_parser = up_to(1000), help_heading = "Limits")]
     queue: usize,
     /// Memory for recent states, in MiB. 0 keeps none
-    #[arg(long, default_value_t = 1024, value_name = "MIB", help_heading = "Limits")]
+    #[arg(
+        long,
+        default_value_t = 1024,
+        value_name = "MIB",
+        help_heading = "Limits"
+    )]
     cache: usize,
     /// The largest body, as sent and once decoded
     #[arg(long, default_value_t = 1 << 20, value_name = "BYTES", value_parser = up_to(1 << 30), help_heading = "Limits")]
@@ -73,8 +79,13 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let choice = args.model_args.choose(args.model.as_deref())?;
     let topology = choice.cell.topology;
     if !topology.is_isolated() {
-        let danger = format!("under {topology} one question can change another's answer, which the API rules out");
-        ensure!(args.allow_leakage, "{danger}; use --topology tree, or add --allow-leakage");
+        let danger = format!(
+            "under {topology} one question can change another's answer, which the API rules out"
+        );
+        ensure!(
+            args.allow_leakage,
+            "{danger}; use --topology tree, or add --allow-leakage"
+        );
         eprintln!("warning: {danger}; measure it on your workload with `isolab run`");
     }
     let address = SocketAddr::new(args.host, args.port);
@@ -86,7 +97,11 @@ pub fn main(args: Args) -> Result<ExitCode> {
 
     let opened = choice.open()?;
     let factory = opened.load()?;
-    let OpenedModel { checkpoint, mut recipe, .. } = opened;
+    let OpenedModel {
+        checkpoint,
+        mut recipe,
+        ..
+    } = opened;
     let cache = StateCache::new(args.cache.saturating_mul(1 << 20));
     recipe.cache = (args.cache > 0).then(|| cache.clone());
     recipe.settings.trace = args.trace;
@@ -95,8 +110,18 @@ pub fn main(args: Args) -> Result<ExitCode> {
         questions: choice.questions()?,
         names: Names::new(choice.name, args.alias, &recipe.settings),
         access,
-        limits: Limits { queue: args.queue, body: args.max_body, questions: args.max_questions, read_timeout },
-        sizer: Sizer::new(checkpoint, recipe.settings.clone(), recipe.debias, args.max_tokens)?,
+        limits: Limits {
+            queue: args.queue,
+            body: args.max_body,
+            questions: args.max_questions,
+            read_timeout,
+        },
+        sizer: Sizer::new(
+            checkpoint,
+            recipe.settings.clone(),
+            recipe.debias,
+            args.max_tokens,
+        )?,
         halt: factory.model().map(Model::halt).unwrap_or_default(),
         access_log: args.access_log,
     };
@@ -107,20 +132,32 @@ pub fn main(args: Args) -> Result<ExitCode> {
 fn access(args: &Args, key: Option<OsString>) -> Result<Access> {
     let Some(key) = key else {
         if !args.host.to_canonical().is_loopback() {
-            let danger = format!("with no key, anyone who can reach {} can use the model", args.host);
-            ensure!(args.no_api_key, "{danger}; set {KEY_VARIABLE}, or add --no-api-key");
+            let danger = format!(
+                "with no key, anyone who can reach {} can use the model",
+                args.host
+            );
+            ensure!(
+                args.no_api_key,
+                "{danger}; set {KEY_VARIABLE}, or add --no-api-key"
+            );
             eprintln!("warning: {danger}");
         }
         return Ok(Access::Hosts(args.allow_host.clone()));
     };
-    ensure!(!args.no_api_key, "{KEY_VARIABLE} is set and --no-api-key is given; drop one");
+    ensure!(
+        !args.no_api_key,
+        "{KEY_VARIABLE} is set and --no-api-key is given; drop one"
+    );
     Access::key(&key.to_string_lossy())
 }
 
 fn address(text: &str) -> Result<IpAddr, &'static str> {
     match text {
         "localhost" => Ok(Ipv4Addr::LOCALHOST.into()),
-        _ => text.trim_matches(['[', ']']).parse().map_err(|_| "give an IP address, such as 127.0.0.1, and no port"),
+        _ => text
+            .trim_matches(['[', ']'])
+            .parse()
+            .map_err(|_| "give an IP address, such as 127.0.0.1, and no port"),
     }
 }
 
@@ -131,12 +168,23 @@ fn up_to(most: u64) -> RangedU64ValueParser<usize> {
 #[test]
 fn any_address_but_loopback_needs_a_key_or_the_waiver() {
     let starts = |flags: &str, key: Option<&str>| {
-        let line = ["isolab", "serve", "--model", "m"].into_iter().chain(flags.split(' '));
-        let super::Command::Serve(args) = <super::Cli as clap::Parser>::parse_from(line).command else { panic!() };
+        let line = ["isolab", "serve", "--model", "m"]
+            .into_iter()
+            .chain(flags.split(' '));
+        let super::Command::Serve(args) = <super::Cli as clap::Parser>::parse_from(line).command
+        else {
+            panic!()
+        };
         access(&args, key.map(Into::into)).is_ok()
     };
     assert!(
-        ["--host localhost", "--host [::1]", "--host 0.0.0.0 --no-api-key"].iter().all(|flags| starts(flags, None))
+        [
+            "--host localhost",
+            "--host [::1]",
+            "--host 0.0.0.0 --no-api-key"
+        ]
+        .iter()
+        .all(|flags| starts(flags, None))
     );
     assert!(!starts("--host 0.0.0.0", None) && !starts("--host ::", None));
     assert!(starts("--host 0.0.0.0", Some("acorn")) && !starts("--host 0.0.0.0", Some(" ")));

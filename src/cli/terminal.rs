@@ -1,4 +1,5 @@
-//! Shows the library's notices and progress on stderr: a bar on a terminal, and plain lines elsewhere.
+//! Shows the library's notices and progress on stderr: a bar on a terminal, and plain lines
+//! elsewhere.
 
 use std::io::IsTerminal;
 use std::sync::{Mutex, PoisonError};
@@ -25,19 +26,35 @@ impl Observer for Terminal {
     }
 
     fn progress(&self, progress: &Progress) {
-        if std::io::stderr().is_terminal() { draw(progress) } else { self.print(progress) }
+        if std::io::stderr().is_terminal() {
+            draw(progress)
+        } else {
+            self.print(progress)
+        }
     }
 }
 
 impl Terminal {
     /// A download gets one line. A run gets its first and its last, and one now and then.
     fn print(&self, progress: &Progress) {
-        let mut last_line = self.last_line.lock().unwrap_or_else(PoisonError::into_inner);
-        let last_time = last_line.as_ref().filter(|(task, _)| *task == progress.task).map(|(_, time)| *time);
+        let mut last_line = self
+            .last_line
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let last_time = last_line
+            .as_ref()
+            .filter(|(task, _)| *task == progress.task)
+            .map(|(_, time)| *time);
         match (progress.unit, last_time) {
-            (Unit::Bytes, None) => eprintln!("downloading {} ({})", progress.task, HumanBytes(progress.total)),
+            (Unit::Bytes, None) => eprintln!(
+                "downloading {} ({})",
+                progress.task,
+                HumanBytes(progress.total)
+            ),
             (Unit::Bytes, Some(_)) => return,
-            (_, Some(time)) if time.elapsed() < BETWEEN_LINES && progress.done < progress.total => return,
+            (_, Some(time)) if time.elapsed() < BETWEEN_LINES && progress.done < progress.total => {
+                return;
+            }
             _ => eprintln!("{}", describe(progress)),
         }
         *last_line = Some((progress.task.clone(), Instant::now()));
@@ -46,7 +63,8 @@ impl Terminal {
 
 fn draw(progress: &Progress) {
     let bar = console::bar(|| {
-        let style = ProgressStyle::with_template("{bar:30} {wide_msg}").expect("the template is fixed");
+        let style =
+            ProgressStyle::with_template("{bar:30} {wide_msg}").expect("the template is fixed");
         ProgressBar::new(STEPS).with_style(style)
     });
     bar.set_position((progress.share * STEPS as f64) as u64);
@@ -57,7 +75,9 @@ fn draw(progress: &Progress) {
 }
 
 fn describe(progress: &Progress) -> String {
-    let Progress { task, done, total, .. } = progress;
+    let Progress {
+        task, done, total, ..
+    } = progress;
     if progress.unit == Unit::Bytes {
         return format!("{task}: {} of {}", HumanBytes(*done), HumanBytes(*total));
     }
@@ -66,7 +86,14 @@ fn describe(progress: &Progress) -> String {
         [only] => format!(" at most; {only}"),
         [first, rest @ ..] => format!(" at most; {first}, and {} more open", rest.len()),
     };
-    let unit = if progress.unit == Unit::Rows { "rows" } else { "requests" };
+    let unit = if progress.unit == Unit::Rows {
+        "rows"
+    } else {
+        "requests"
+    };
     let left = clock(progress.remaining.unwrap_or_default());
-    format!("{:.0}%, {done} of {total} {unit}, ETA {left}{open}", 100.0 * progress.share)
+    format!(
+        "{:.0}%, {done} of {total} {unit}, ETA {left}{open}",
+        100.0 * progress.share
+    )
 }

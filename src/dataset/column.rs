@@ -1,4 +1,5 @@
-//! Finds the columns that a spec names, whatever their letter case. `a.b` is the key `b` inside the column `a`.
+//! Finds the columns that a spec names, whatever their letter case. `a.b` is the key `b` inside the
+//! column `a`.
 
 use anyhow::{Context, Result, anyhow, bail};
 use indexmap::IndexSet;
@@ -36,8 +37,15 @@ pub struct Wanted<'a> {
 
 impl Wanted<'_> {
     pub fn reads(&self, column: &str) -> bool {
-        let needed = self.needed.iter().flat_map(|needed| needed.names).map(String::as_str);
-        self.everything || needed.chain(self.optional.iter().copied()).any(|name| leads_to(column, name))
+        let needed = self
+            .needed
+            .iter()
+            .flat_map(|needed| needed.names)
+            .map(String::as_str);
+        self.everything
+            || needed
+                .chain(self.optional.iter().copied())
+                .any(|name| leads_to(column, name))
     }
 
     pub fn holds_questions(&self, column: &str) -> bool {
@@ -48,32 +56,53 @@ impl Wanted<'_> {
     pub fn lacking(&self, header: &[&str]) -> impl Iterator<Item = &Needed<'_>> {
         let header: Vec<String> = header.iter().map(|column| fold(column)).collect();
         let has = move |name: &str| header.iter().any(|column| is_within(column, name));
-        self.needed.iter().filter(move |needed| !needed.names.iter().any(|name| has(&fold(name))))
+        self.needed
+            .iter()
+            .filter(move |needed| !needed.names.iter().any(|name| has(&fold(name))))
     }
 
     pub fn check(&self, header: &[&str]) -> Result<()> {
-        self.lacking(header).next().map_or(Ok(()), |needed| Err(needed.refusal(header)))
+        self.lacking(header)
+            .next()
+            .map_or(Ok(()), |needed| Err(needed.refusal(header)))
     }
 }
 
 impl<'a> Needed<'a> {
-    /// The first of the names that any of `rows` has. A single row may lack it, as JSON leaves out what is empty.
+    /// The first of the names that any of `rows` has. A single row may lack it, as JSON leaves out
+    /// what is empty.
     pub fn among<'r>(&self, rows: impl Iterator<Item = &'r Value> + Clone) -> Result<&'a str> {
         let has = |name: &&String| rows.clone().any(|row| !matches!(cell(row, name), Ok(None)));
-        self.names.iter().find(has).map(String::as_str).ok_or_else(|| {
-            let keys = rows.clone().filter_map(Value::as_object).flat_map(|row| row.keys()).map(String::as_str);
-            self.refusal(&Vec::from_iter(keys.collect::<IndexSet<_>>()))
-        })
+        self.names
+            .iter()
+            .find(has)
+            .map(String::as_str)
+            .ok_or_else(|| {
+                let keys = rows
+                    .clone()
+                    .filter_map(Value::as_object)
+                    .flat_map(|row| row.keys())
+                    .map(String::as_str);
+                self.refusal(&Vec::from_iter(keys.collect::<IndexSet<_>>()))
+            })
     }
 
     fn refusal(&self, header: &[&str]) -> anyhow::Error {
-        let known: Vec<String> = header.iter().take(LISTED).map(|column| excerpt(column)).collect();
+        let known: Vec<String> = header
+            .iter()
+            .take(LISTED)
+            .map(|column| excerpt(column))
+            .collect();
         let name = self.names.first().map_or("", String::as_str);
         if is_withholding() {
             // What was taken for the header may be a row.
             return anyhow!("there is no column {name:?} ({})", self.cure);
         }
-        anyhow!("{} ({})", unknown("column", name, known.iter().map(String::as_str)), self.cure)
+        anyhow!(
+            "{} ({})",
+            unknown("column", name, known.iter().map(String::as_str)),
+            self.cure
+        )
     }
 }
 
@@ -82,12 +111,15 @@ fn leads_to(column: &str, name: &str) -> bool {
 }
 
 fn is_within(column: &str, name: &str) -> bool {
-    name.strip_prefix(column).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    name.strip_prefix(column)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
 /// The cell of `row` in the column `name`.
 pub fn cell(row: &Value, name: &str) -> Result<Option<Value>> {
-    let Some(cells) = row.as_object() else { return Ok(None) };
+    let Some(cells) = row.as_object() else {
+        return Ok(None);
+    };
     if let Some(exact) = cells.get(name) {
         return Ok(Some(exact.clone()));
     }
@@ -111,7 +143,9 @@ pub fn cell(row: &Value, name: &str) -> Result<Option<Value>> {
 pub fn nested(cell: Value, name: &str) -> Result<Value> {
     match cell {
         Value::String(text) if text.trim().is_empty() => Ok(Value::Null),
-        Value::String(text) => parse_json(&text).with_context(|| format!("the column {name:?} is not valid JSON")),
+        Value::String(text) => {
+            parse_json(&text).with_context(|| format!("the column {name:?} is not valid JSON"))
+        }
         other => Ok(other),
     }
 }

@@ -18,7 +18,8 @@ pub struct Draw {
     pub companions: Arc<[Question]>,
 }
 
-/// One file: the rows that may be drawn, and as little of the others as checking and hashing it takes.
+/// One file: the rows that may be drawn, and as little of the others as checking and hashing it
+/// takes.
 #[derive(Debug)]
 pub struct Dataset {
     draw: Draw,
@@ -36,11 +37,25 @@ pub struct Dataset {
 impl Dataset {
     pub fn new(draw: &Draw) -> Self {
         let (drawn, ids, hashes) = Default::default();
-        Self { draw: draw.clone(), drawn, ids, hashes, empty_states: 0, missing_labels: 0 }
+        Self {
+            draw: draw.clone(),
+            drawn,
+            ids,
+            hashes,
+            empty_states: 0,
+            missing_labels: 0,
+        }
     }
 
-    /// Reads the file at `path`, which messages call `name`. Rows without ids are numbered after `prefix`.
-    pub fn read(path: &Path, name: &str, mapping: &Mapping, prefix: &str, draw: &Draw) -> Result<Self> {
+    /// Reads the file at `path`, which messages call `name`. Rows without ids are numbered after
+    /// `prefix`.
+    pub fn read(
+        path: &Path,
+        name: &str,
+        mapping: &Mapping,
+        prefix: &str,
+        draw: &Draw,
+    ) -> Result<Self> {
         let records = format::read(path, name, &mapping.wanted())?;
         let mut dataset = Self::new(draw);
         mapping.fill(&mut dataset, name, &records, prefix)?;
@@ -48,10 +63,16 @@ impl Dataset {
     }
 
     pub fn push(&mut self, row: Row) -> Result<()> {
-        let row = Row { companions: self.draw.companions.clone(), ..row };
+        let row = Row {
+            companions: self.draw.companions.clone(),
+            ..row
+        };
         self.hashes.push(sha256(&row.content())?);
         self.ids.push((row.id.clone(), row.origin.clone()));
-        self.drawn.insert((self.draw.seed.of("states").rank(&row.id), self.ids.len()), row);
+        self.drawn.insert(
+            (self.draw.seed.of("states").rank(&row.id), self.ids.len()),
+            row,
+        );
         if self.drawn.len() > self.draw.states {
             self.drawn.pop_last();
         }
@@ -69,7 +90,8 @@ impl Dataset {
     }
 }
 
-/// The drawn rows in a seeded order that takes the files in turn, so that any first N are an even sample of them.
+/// The drawn rows in a seeded order that takes the files in turn, so that any first N are an even
+/// sample of them.
 pub fn sample(datasets: Vec<Dataset>) -> Result<Vec<Row>> {
     let mut origins = HashMap::new();
     for (id, origin) in datasets.iter().flat_map(|dataset| &dataset.ids) {
@@ -78,7 +100,11 @@ pub fn sample(datasets: Vec<Dataset>) -> Result<Vec<Row>> {
             bail!("{origin}: the id {id:?} is repeated from {first}; {cure}");
         }
     }
-    let mut turns = Vec::from_iter(datasets.into_iter().flat_map(|dataset| dataset.drawn.into_values().enumerate()));
+    let mut turns = Vec::from_iter(
+        datasets
+            .into_iter()
+            .flat_map(|dataset| dataset.drawn.into_values().enumerate()),
+    );
     turns.sort_by_key(|(turn, _)| *turn);
     Ok(turns.into_iter().map(|(_, row)| row).collect())
 }
@@ -92,13 +118,23 @@ mod tests {
     fn drawn(files: &[(char, usize)], seed: u64, states: usize) -> Vec<String> {
         let row = |id| json!({"id": id, "state": "s", "questions": {"q": {"type": "noul", "instructions": "Is it?"}}});
         let datasets = files.iter().map(|&(file, rows)| {
-            let mut dataset = Dataset::new(&Draw { seed: Seed::new(seed), states, companions: Arc::default() });
+            let mut dataset = Dataset::new(&Draw {
+                seed: Seed::new(seed),
+                states,
+                companions: Arc::default(),
+            });
             for n in 0..rows {
-                dataset.push(Row::from_wire(&row(format!("{file}{n}")), String::new()).unwrap()).unwrap();
+                dataset
+                    .push(Row::from_wire(&row(format!("{file}{n}")), String::new()).unwrap())
+                    .unwrap();
             }
             dataset
         });
-        sample(datasets.collect()).unwrap().into_iter().map(|row| row.id).collect()
+        sample(datasets.collect())
+            .unwrap()
+            .into_iter()
+            .map(|row| row.id)
+            .collect()
     }
 
     fn ids(files: &[(char, usize)], seed: u64) -> Vec<String> {
@@ -107,13 +143,17 @@ mod tests {
 
     #[test]
     fn files_take_turns_until_they_run_out() {
-        let files: String = ids(&[('a', 4), ('b', 1), ('c', 2)], 0).iter().map(|id| &id[..1]).collect();
+        let files: String = ids(&[('a', 4), ('b', 1), ('c', 2)], 0)
+            .iter()
+            .map(|id| &id[..1])
+            .collect();
         assert_eq!(files, "abcacaa");
     }
 
     #[test]
     fn the_seed_decides_the_sample() {
-        // Python: sorted by the first 8 bytes, little-endian, of sha256(sha256(bytes(8) + b"states")[:8] + id).
+        // Python: sorted by the first 8 bytes, little-endian, of sha256(sha256(bytes(8) +
+        // b"states")[:8] + id).
         assert_eq!(ids(&[('a', 5)], 0), ["a4", "a1", "a2", "a0", "a3"]);
         assert_eq!(drawn(&[('a', 5)], 0, 2), ["a4", "a1"]);
         assert_ne!(ids(&[('a', 5)], 1), ids(&[('a', 5)], 0));

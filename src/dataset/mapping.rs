@@ -21,7 +21,8 @@ pub struct Mapping {
     pub state: Vec<String>,
     /// None takes `id` if the file has it. Without one, or with an empty name, rows are numbered.
     pub id: Option<String>,
-    /// None takes the `group` of wire requests. In a table that name could mean anything, the label included.
+    /// None takes the `group` of wire requests. In a table that name could mean anything, the label
+    /// included.
     pub group: Option<String>,
     /// The line of a table's header. None takes the one row that could be it.
     pub header: Option<usize>,
@@ -34,29 +35,61 @@ pub struct Mapping {
 #[derive(Debug)]
 pub enum QuestionSource {
     /// In each row, in wire form. `expected` is optional unless it is named.
-    Rows { questions: String, expected: Option<String> },
+    Rows {
+        questions: String,
+        expected: Option<String>,
+    },
     /// In the spec.
     Spec(IndexMap<String, Template>),
 }
 
 impl Mapping {
     pub(super) fn wanted(&self) -> Wanted<'_> {
-        let mut wanted = Wanted { header: self.header, ..Wanted::default() };
-        let mut need = |name, cure: &str| wanted.needed.push(Needed { names: from_ref(name), cure: cure.to_owned() });
-        self.state.iter().for_each(|name| need(name, "name the column to read in the spec, as columns.state"));
-        self.id.iter().filter(|name| !name.is_empty()).for_each(|name| need(name, "see columns.id in the spec"));
-        self.group.iter().filter(|name| !name.is_empty()).for_each(|name| need(name, "see columns.group in the spec"));
-        self.slices.iter().for_each(|name| need(name, "see columns.slice in the spec"));
+        let mut wanted = Wanted {
+            header: self.header,
+            ..Wanted::default()
+        };
+        let mut need = |name, cure: &str| {
+            wanted.needed.push(Needed {
+                names: from_ref(name),
+                cure: cure.to_owned(),
+            })
+        };
+        self.state.iter().for_each(|name| {
+            need(
+                name,
+                "name the column to read in the spec, as columns.state",
+            )
+        });
+        self.id
+            .iter()
+            .filter(|name| !name.is_empty())
+            .for_each(|name| need(name, "see columns.id in the spec"));
+        self.group
+            .iter()
+            .filter(|name| !name.is_empty())
+            .for_each(|name| need(name, "see columns.group in the spec"));
+        self.slices
+            .iter()
+            .for_each(|name| need(name, "see columns.slice in the spec"));
         match &self.asking {
-            QuestionSource::Rows { questions, expected } => {
-                need(questions, "where the rows hold no questions, write them in the spec, under `questions`");
-                expected.iter().for_each(|name| need(name, "see columns.expected in the spec"));
+            QuestionSource::Rows {
+                questions,
+                expected,
+            } => {
+                need(
+                    questions,
+                    "where the rows hold no questions, write them in the spec, under `questions`",
+                );
+                expected
+                    .iter()
+                    .for_each(|name| need(name, "see columns.expected in the spec"));
                 wanted.optional.extend(["group", "expected"]);
                 wanted.questions = Some(questions);
             }
-            QuestionSource::Spec(templates) => {
-                wanted.needed.extend(templates.iter().flat_map(|(id, each)| each.needed(id)))
-            }
+            QuestionSource::Spec(templates) => wanted
+                .needed
+                .extend(templates.iter().flat_map(|(id, each)| each.needed(id))),
         }
         wanted.optional.extend(self.id.is_none().then_some("id"));
         wanted
@@ -72,12 +105,24 @@ impl Mapping {
                 }
             }
         }
-        Self { id: None, group: None, slices: Vec::new(), ..self }
+        Self {
+            id: None,
+            group: None,
+            slices: Vec::new(),
+            ..self
+        }
     }
 
-    /// Opens the table at `path`. With `everything`, its records hold the columns that are not asked about too.
+    /// Opens the table at `path`. With `everything`, its records hold the columns that are not
+    /// asked about too.
     pub fn stream<'a>(&'a self, path: &'a Path, everything: bool) -> Result<TableStream<'a>> {
-        TableStream::open(path, Wanted { everything, ..self.wanted() })
+        TableStream::open(
+            path,
+            Wanted {
+                everything,
+                ..self.wanted()
+            },
+        )
     }
 
     /// Refuses a table whose `columns` lack one that is read.
@@ -99,26 +144,52 @@ impl Mapping {
                 0
             }
         };
-        let record = Record { origin: String::new(), cells };
-        Ok(self.row("row".to_owned(), state, &record, &vec![None; templates])?.0.request)
+        let record = Record {
+            origin: String::new(),
+            cells,
+        };
+        Ok(self
+            .row("row".to_owned(), state, &record, &vec![None; templates])?
+            .0
+            .request)
     }
 
-    /// Gives `dataset` the rows of the file `name`. Those without ids are numbered from 1, after `prefix`.
-    pub(super) fn fill(&self, dataset: &mut Dataset, name: &str, records: &[Record], prefix: &str) -> Result<()> {
+    /// Gives `dataset` the rows of the file `name`. Those without ids are numbered from 1, after
+    /// `prefix`.
+    pub(super) fn fill(
+        &self,
+        dataset: &mut Dataset,
+        name: &str,
+        records: &[Record],
+        prefix: &str,
+    ) -> Result<()> {
         let all = || records.iter().map(|record| &record.cells);
-        let is_jevbench = all().all(|cells| ["family", "question", "labels"].iter().all(|key| !cells[key].is_null()));
+        let is_jevbench = all().all(|cells| {
+            ["family", "question", "labels"]
+                .iter()
+                .all(|key| !cells[key].is_null())
+        });
         ensure!(
             !(is_jevbench && matches!(self.asking, QuestionSource::Rows { .. })),
-            "{name} holds JevBench tasks; name their folder, as in `dataset: {{jevbench: easy, tasks: FOLDER}}`"
+            "{name} holds JevBench tasks; name their folder, as in `dataset: {{jevbench: easy, \
+             tasks: FOLDER}}`"
         );
         for needed in &self.wanted().needed {
             needed.among(all()).with_context(|| name.to_owned())?;
         }
-        let has_ids = || all().any(|cells| !matches!(cell(cells, "id"), Ok(None | Some(Value::Null))));
-        let id = self.id.as_deref().or_else(|| has_ids().then_some("id")).filter(|name| !name.is_empty());
+        let has_ids =
+            || all().any(|cells| !matches!(cell(cells, "id"), Ok(None | Some(Value::Null))));
+        let id = self
+            .id
+            .as_deref()
+            .or_else(|| has_ids().then_some("id"))
+            .filter(|name| !name.is_empty());
         let labels = self.label_columns(name, records)?;
         // A log whose every state is "" has its text in the questions.
-        let is_stateless = all().all(|cells| self.logged_state(cells).is_ok_and(|state| state == Some("".into())));
+        let is_stateless = all().all(|cells| {
+            self.logged_state(cells)
+                .is_ok_and(|state| state == Some("".into()))
+        });
         for (number, record) in (1..).zip(records) {
             let mut add = || {
                 let state = self.state(&record.cells)?;
@@ -126,43 +197,82 @@ impl Mapping {
                     dataset.empty_states += 1;
                     return Ok(());
                 };
-                let id = id.map_or(Ok(format!("{prefix}{number}")), |column| own_id(&record.cells, column))?;
+                let id = id.map_or(Ok(format!("{prefix}{number}")), |column| {
+                    own_id(&record.cells, column)
+                })?;
                 let (row, missing_labels) = self.row(id, state, record, &labels)?;
                 dataset.missing_labels += missing_labels;
-                dataset.push(Row { group: self.group(&record.cells)?, slices: self.slices(&record.cells)?, ..row })
+                dataset.push(Row {
+                    group: self.group(&record.cells)?,
+                    slices: self.slices(&record.cells)?,
+                    ..row
+                })
             };
             add().with_context(|| record.origin.clone())?;
         }
-        ensure!(dataset.rows() > 0, "{name}: every state is empty, with nothing under {:?}", self.state.join(", "));
+        ensure!(
+            dataset.rows() > 0,
+            "{name}: every state is empty, with nothing under {:?}",
+            self.state.join(", ")
+        );
         Ok(())
     }
 
     /// For each question of the spec, the column that holds its labels in this file.
     fn label_columns(&self, name: &str, records: &[Record]) -> Result<Vec<Option<&str>>> {
-        let QuestionSource::Spec(templates) = &self.asking else { return Ok(Vec::new()) };
+        let QuestionSource::Spec(templates) = &self.asking else {
+            return Ok(Vec::new());
+        };
         let columns = templates.iter().map(|(id, template)| {
             let mut items = Vec::new();
             for Record { origin, cells } in records {
-                items.extend(template.items(cells).with_context(|| origin.clone())?.into_iter().flatten());
+                items.extend(
+                    template
+                        .items(cells)
+                        .with_context(|| origin.clone())?
+                        .into_iter()
+                        .flatten(),
+                );
             }
-            let rows = records.iter().map(|record| &record.cells).filter(|_| template.each.is_none());
-            template.settle(id, rows.chain(&items)).with_context(|| name.to_owned())
+            let rows = records
+                .iter()
+                .map(|record| &record.cells)
+                .filter(|_| template.each.is_none());
+            template
+                .settle(id, rows.chain(&items))
+                .with_context(|| name.to_owned())
         });
         columns.collect()
     }
 
     /// The row, and how many labels it leaves blank.
-    fn row(&self, id: String, state: Value, record: &Record, labels: &[Option<&str>]) -> Result<(Row, usize)> {
+    fn row(
+        &self,
+        id: String,
+        state: Value,
+        record: &Record,
+        labels: &[Option<&str>],
+    ) -> Result<(Row, usize)> {
         let Record { origin, cells } = record;
         match &self.asking {
-            QuestionSource::Rows { questions, expected } => {
+            QuestionSource::Rows {
+                questions,
+                expected,
+            } => {
                 let read = |column| nested(cell(cells, column)?.unwrap_or_default(), column);
                 // The request is whatever holds the questions.
-                let request = questions.rsplit_once('.').map(|(wrapper, _)| read(wrapper)).transpose()?;
+                let request = questions
+                    .rsplit_once('.')
+                    .map(|(wrapper, _)| read(wrapper))
+                    .transpose()?;
                 check_is_text(request.as_ref().unwrap_or(cells))?;
-                let (questions, expected) = (read(questions)?, read(expected.as_deref().unwrap_or("expected"))?);
+                let (questions, expected) = (
+                    read(questions)?,
+                    read(expected.as_deref().unwrap_or("expected"))?,
+                );
                 let places = expected.as_object().map_or(0, |answers| answers.len());
-                let wire = json!({"id": id, "state": state, "questions": questions, "expected": expected});
+                let wire =
+                    json!({"id": id, "state": state, "questions": questions, "expected": expected});
                 let row = Row::from_wire(&wire, origin.clone())?;
                 let missing = places - row.expected.iter().flatten().count();
                 Ok((row, missing))
@@ -172,18 +282,30 @@ impl Mapping {
                 let (mut questions, mut expected, mut missing) = (IndexMap::new(), Vec::new(), 0);
                 for ((name, template), &labels) in templates.iter().zip(labels) {
                     for (name, question, answer) in template.ask(name, cells, labels)? {
-                        ensure!(!questions.contains_key(&name), "two questions are called {name:?}; rename one");
+                        ensure!(
+                            !questions.contains_key(&name),
+                            "two questions are called {name:?}; rename one"
+                        );
                         questions.insert(name, question);
                         expected.push(answer);
                         missing += usize::from(labels.is_some() && answer.is_none());
                     }
                 }
-                Ok((Row::new(id, origin.clone(), Request::new(state, questions)?, expected), missing))
+                Ok((
+                    Row::new(
+                        id,
+                        origin.clone(),
+                        Request::new(state, questions)?,
+                        expected,
+                    ),
+                    missing,
+                ))
             }
         }
     }
 
-    /// One column as it is, or a line of `name: cell` for each of several. None if there is nothing in any.
+    /// One column as it is, or a line of `name: cell` for each of several. None if there is nothing
+    /// in any.
     fn state(&self, cells: &Value) -> Result<Option<Value>> {
         if let Some(logged) = self.logged_state(cells)? {
             return Ok(Some(logged).filter(|state| !spelling(state).is_empty()));
@@ -199,27 +321,53 @@ impl Mapping {
         Ok((!lines.is_empty()).then(|| lines.join("\n").into()))
     }
 
-    /// The state of a wire request, which is asked to the byte as it was logged. None for a table's row.
+    /// The state of a wire request, which is asked to the byte as it was logged. None for a table's
+    /// row.
     fn logged_state(&self, cells: &Value) -> Result<Option<Value>> {
-        let (QuestionSource::Rows { .. }, [column]) = (&self.asking, &self.state[..]) else { return Ok(None) };
-        cell(cells, column)?.with_context(|| format!("there is no {column:?}; add one")).map(Some)
+        let (QuestionSource::Rows { .. }, [column]) = (&self.asking, &self.state[..]) else {
+            return Ok(None);
+        };
+        cell(cells, column)?
+            .with_context(|| format!("there is no {column:?}; add one"))
+            .map(Some)
     }
 
     fn slices(&self, cells: &Value) -> Result<BTreeMap<String, String>> {
-        let value = |column: &String| Ok((column.clone(), identifier(&cell(cells, column)?.unwrap_or_default())));
+        let value = |column: &String| {
+            Ok((
+                column.clone(),
+                identifier(&cell(cells, column)?.unwrap_or_default()),
+            ))
+        };
         self.slices.iter().map(value).collect()
     }
 
     fn group(&self, cells: &Value) -> Result<Option<String>> {
         let default = matches!(self.asking, QuestionSource::Rows { .. }).then_some("group");
-        let Some(column) = self.group.as_deref().or(default).filter(|name| !name.is_empty()) else { return Ok(None) };
-        Ok(cell(cells, column)?.as_ref().map(identifier).filter(|group| !group.is_empty()))
+        let Some(column) = self
+            .group
+            .as_deref()
+            .or(default)
+            .filter(|name| !name.is_empty())
+        else {
+            return Ok(None);
+        };
+        Ok(cell(cells, column)?
+            .as_ref()
+            .map(identifier)
+            .filter(|group| !group.is_empty()))
     }
 }
 
 fn own_id(cells: &Value, column: &str) -> Result<String> {
     let id = cell(cells, column)?.filter(|id| id.is_string() || id.is_number());
-    id.as_ref().map(identifier).filter(|id| !id.is_empty()).with_context(|| {
-        format!("the row needs an {column:?} that no other has; or number the rows, with `columns: {{id: \"\"}}`")
-    })
+    id.as_ref()
+        .map(identifier)
+        .filter(|id| !id.is_empty())
+        .with_context(|| {
+            format!(
+                "the row needs an {column:?} that no other has; or number the rows, with \
+                 `columns: {{id: \"\"}}`"
+            )
+        })
 }

@@ -8,9 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::Seed;
 use crate::error::unknown;
 
-/// An order of listing. All but the original move something in every list of two or more, because a list that
-/// stayed as it was would count as an answer that held.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+/// An order of listing. All but the original move something in every list of two or more, because a
+/// list that stayed as it was would count as an answer that held.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(try_from = "String", into = "String")]
 pub enum Order {
     /// As in the dataset.
@@ -18,7 +20,8 @@ pub enum Order {
     Original,
     /// Last first.
     Reversed,
-    /// The first `n` moved to the end. A list too short for that goes through its own rotations again.
+    /// The first `n` moved to the end. A list too short for that goes through its own rotations
+    /// again.
     Rotation(NonZeroUsize),
     /// The `n`th seeded shuffle.
     Shuffle(NonZeroUsize),
@@ -49,12 +52,19 @@ impl TryFrom<String> for Order {
     type Error = String;
 
     fn try_from(word: String) -> Result<Self, String> {
-        match (word.as_str(), word.split_once('-').map(|(name, n)| (name, n.parse()))) {
+        match (
+            word.as_str(),
+            word.split_once('-').map(|(name, n)| (name, n.parse())),
+        ) {
             ("original", _) => Ok(Self::Original),
             ("reversed", _) => Ok(Self::Reversed),
             (_, Some(("rotation", Ok(n)))) => Ok(Self::Rotation(n)),
             (_, Some(("shuffle", Ok(n)))) => Ok(Self::Shuffle(n)),
-            _ => Err(unknown("order", &word, ["original", "reversed", "rotations", "{shuffles: 3}"])),
+            _ => Err(unknown(
+                "order",
+                &word,
+                ["original", "reversed", "rotations", "{shuffles: 3}"],
+            )),
         }
     }
 }
@@ -83,7 +93,9 @@ mod tests {
     use super::*;
 
     fn listing(order: &str, count: usize) -> Vec<usize> {
-        Order::try_from(order.to_owned()).unwrap().listing(count, Seed::new(0))
+        Order::try_from(order.to_owned())
+            .unwrap()
+            .listing(count, Seed::new(0))
     }
 
     #[test]
@@ -97,7 +109,14 @@ mod tests {
 
     #[test]
     fn shuffles_reach_every_order_but_the_original() {
-        let seen: HashSet<_> = (1..=100).map(|n| listing(&format!("shuffle-{n}"), 3)).collect();
-        assert_eq!(seen, [[0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]].map(Vec::from).into());
+        let seen: HashSet<_> = (1..=100)
+            .map(|n| listing(&format!("shuffle-{n}"), 3))
+            .collect();
+        assert_eq!(
+            seen,
+            [[0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]]
+                .map(Vec::from)
+                .into()
+        );
     }
 }

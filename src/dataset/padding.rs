@@ -25,7 +25,8 @@ pub struct Padding {
 }
 
 impl Padding {
-    /// The filler that makes `state` `tokens` long by `count`, or just under where one more character would overshoot.
+    /// The filler that makes `state` `tokens` long by `count`, or just under where one more
+    /// character would overshoot.
     pub fn fit(
         state: &Content,
         tokens: usize,
@@ -34,10 +35,15 @@ impl Padding {
     ) -> Result<Self> {
         let length = |padding: Self| count(&padding.apply(state).text());
         let native = length(Self::default())?;
-        ensure!(native <= tokens, "the state has {native} tokens and is never cut; raise state_tokens from {tokens}");
+        ensure!(
+            native <= tokens,
+            "the state has {native} tokens and is never cut; raise state_tokens from {tokens}"
+        );
         let before = match evidence {
             Evidence::Start => 0,
-            Evidence::Middle => longest(|before| Ok(length(Self { before, after: 0 })? <= native.midpoint(tokens)))?,
+            Evidence::Middle => {
+                longest(|before| Ok(length(Self { before, after: 0 })? <= native.midpoint(tokens)))?
+            }
             Evidence::End => longest(|before| Ok(length(Self { before, after: 0 })? <= tokens))?,
         };
         let after = match evidence {
@@ -55,9 +61,14 @@ impl Padding {
         let mut filler = filler();
         let before: String = filler.by_ref().take(self.before).collect();
         let rest_of_sentence = |c: &char| self.before > 0 && !c.is_uppercase();
-        let after: String = filler.skip_while(rest_of_sentence).take(self.after).collect();
+        let after: String = filler
+            .skip_while(rest_of_sentence)
+            .take(self.after)
+            .collect();
         let gap = |filler: &str| if filler.is_empty() { "" } else { "\n\n" };
-        [&before, gap(&before), &state.text(), gap(&after), &after].concat().into()
+        [&before, gap(&before), &state.text(), gap(&after), &after]
+            .concat()
+            .into()
     }
 }
 
@@ -69,13 +80,17 @@ fn longest(fits: impl Fn(usize) -> crate::Result<bool>) -> crate::Result<usize> 
     }
     while high - low > 1 {
         let middle = low.midpoint(high);
-        if fits(middle)? { low = middle } else { high = middle }
+        if fits(middle)? {
+            low = middle
+        } else {
+            high = middle
+        }
     }
     Ok(low)
 }
 
-/// Scenery with no people, numbers, times or verdicts. The lists' lengths share no factor, so no sentence comes
-/// twice in the first 1,001.
+/// Scenery with no people, numbers, times or verdicts. The lists' lengths share no factor, so no
+/// sentence comes twice in the first 1,001.
 fn filler() -> impl Iterator<Item = char> {
     #[rustfmt::skip]
     const THINGS: [&str; 13] = [
@@ -91,8 +106,14 @@ fn filler() -> impl Iterator<Item = char> {
         "the wood", "the pasture", "the lake shore", "the heath",
     ];
     (0..).flat_map(|n: usize| {
-        let (thing, course, place) = (THINGS[n % THINGS.len()], COURSES[n % COURSES.len()], PLACES[n % PLACES.len()]);
-        [thing, " ", course, " ", place, ". "].into_iter().flat_map(str::chars)
+        let (thing, course, place) = (
+            THINGS[n % THINGS.len()],
+            COURSES[n % COURSES.len()],
+            PLACES[n % PLACES.len()],
+        );
+        [thing, " ", course, " ", place, ". "]
+            .into_iter()
+            .flat_map(str::chars)
     })
 }
 
@@ -102,13 +123,24 @@ mod tests {
 
     fn padded(tokens: usize, evidence: Evidence) -> Result<Vec<String>> {
         let state = Content::from("ONE TWO THREE");
-        let padding = Padding::fit(&state, tokens, evidence, |text| Ok(text.split_whitespace().count()))?;
-        Ok(padding.apply(&state).text().split_whitespace().map(str::to_owned).collect())
+        let padding = Padding::fit(&state, tokens, evidence, |text| {
+            Ok(text.split_whitespace().count())
+        })?;
+        Ok(padding
+            .apply(&state)
+            .text()
+            .split_whitespace()
+            .map(str::to_owned)
+            .collect())
     }
 
     #[test]
     fn the_state_reaches_its_length_whole_and_in_its_place() {
-        for (evidence, place) in [(Evidence::Start, 0), (Evidence::Middle, 250), (Evidence::End, 500)] {
+        for (evidence, place) in [
+            (Evidence::Start, 0),
+            (Evidence::Middle, 250),
+            (Evidence::End, 500),
+        ] {
             let words = padded(503, evidence).unwrap();
             assert_eq!(words.len(), 503);
             assert_eq!(words[place..place + 3], ["ONE", "TWO", "THREE"]);
@@ -117,7 +149,15 @@ mod tests {
 
     #[test]
     fn a_state_is_never_cut() {
-        assert_eq!(padded(3, Evidence::Middle).unwrap(), ["ONE", "TWO", "THREE"]);
-        assert!(padded(2, Evidence::Start).unwrap_err().to_string().contains("has 3 tokens"));
+        assert_eq!(
+            padded(3, Evidence::Middle).unwrap(),
+            ["ONE", "TWO", "THREE"]
+        );
+        assert!(
+            padded(2, Evidence::Start)
+                .unwrap_err()
+                .to_string()
+                .contains("has 3 tokens")
+        );
     }
 }

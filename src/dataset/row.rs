@@ -31,7 +31,15 @@ pub struct Row {
 
 impl Row {
     pub fn new(id: String, origin: String, request: Request, expected: Vec<Option<usize>>) -> Self {
-        Self { id, group: None, origin, request, expected, companions: Arc::default(), slices: BTreeMap::new() }
+        Self {
+            id,
+            group: None,
+            origin,
+            request,
+            expected,
+            companions: Arc::default(),
+            slices: BTreeMap::new(),
+        }
     }
 
     /// Checks `wire`, and ignores the keys that it does not know.
@@ -39,20 +47,33 @@ impl Row {
         let id = match &wire["id"] {
             Value::String(id) if !id.trim().is_empty() => id.clone(),
             Value::Number(id) => id.to_string(),
-            _ => bail!("the row needs an \"id\"; give it a string or a number that no other row has"),
+            _ => {
+                bail!("the row needs an \"id\"; give it a string or a number that no other row has")
+            }
         };
         let request = Request::from_wire(wire)?;
         let mut expected = vec![None; request.questions().len()];
         let answers = match &wire["expected"] {
             Value::Null => None,
             Value::Object(answers) => Some(answers),
-            other => bail!("\"expected\" is {}; give an object of question ids to answers", shown(other)),
+            other => bail!(
+                "\"expected\" is {}; give an object of question ids to answers",
+                shown(other)
+            ),
         };
-        for (name, answer) in answers.into_iter().flatten().filter(|(_, answer)| !answer.is_null()) {
+        for (name, answer) in answers
+            .into_iter()
+            .flatten()
+            .filter(|(_, answer)| !answer.is_null())
+        {
             let Some((place, _, question)) = request.questions().get_full(name) else {
                 bail!(
                     "\"expected\" names an {}",
-                    unknown("question", &excerpt(name), request.questions().keys().map(String::as_str))
+                    unknown(
+                        "question",
+                        &excerpt(name),
+                        request.questions().keys().map(String::as_str)
+                    )
                 );
             };
             expected[place] = match option(question, answer) {
@@ -66,7 +87,12 @@ impl Row {
     /// Everything about the row that can change a result.
     pub fn content(&self) -> Value {
         let mut parts = vec![json!(self.id), self.request.to_wire(), json!(self.expected)];
-        parts.extend(self.group.iter().map(|group| json!(group)).chain(self.companions.iter().map(Question::to_wire)));
+        parts.extend(
+            self.group
+                .iter()
+                .map(|group| json!(group))
+                .chain(self.companions.iter().map(Question::to_wire)),
+        );
         parts.into()
     }
 }
@@ -75,8 +101,13 @@ fn option(question: &Question, answer: &Value) -> Result<usize> {
     match (question.kind(), answer) {
         (Kind::Score, Value::Number(_) | Value::String(_)) => level(question, &spelling(answer)),
         (_, Value::String(name)) => label::option(question, name, &[]),
-        (Kind::Noul, Value::Bool(_) | Value::Number(_)) => label::option(question, &spelling(answer), &[]),
-        (Kind::Noul, other) => bail!("found {}; give true, false, \"yes\" or \"no\"", shown(other)),
+        (Kind::Noul, Value::Bool(_) | Value::Number(_)) => {
+            label::option(question, &spelling(answer), &[])
+        }
+        (Kind::Noul, other) => bail!(
+            "found {}; give true, false, \"yes\" or \"no\"",
+            shown(other)
+        ),
         // A bare 1 could be the option "1" or the second option.
         (_, other) => bail!("found {}; give the option's name, in quotes", shown(other)),
     }
@@ -134,7 +165,13 @@ mod tests {
     #[test]
     fn a_noul_is_a_boolean_or_a_word() {
         let noul = json!({"type": "noul", "instructions": "Is it?"});
-        let answers = [json!(true), json!("Yes"), json!(false), json!("no"), json!(null)];
+        let answers = [
+            json!(true),
+            json!("Yes"),
+            json!(false),
+            json!("no"),
+            json!(null),
+        ];
         let places = answers.map(|answer| expected(noul.clone(), answer).unwrap());
         assert_eq!(places, [Some(0), Some(0), Some(1), Some(1), None]);
     }

@@ -1,4 +1,5 @@
-//! Seeded choices. Each is a hash of what it is about, so it survives new rows, other cells and other releases.
+//! Seeded choices. Each is a hash of what it is about, so it survives new rows, other cells and
+//! other releases.
 
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -14,7 +15,10 @@ impl Seed {
 
     /// An unrelated seed for the thing called `name`.
     pub fn of(self, name: &str) -> Self {
-        let digest = Sha256::new().chain_update(self.0.to_le_bytes()).chain_update(name).finalize();
+        let digest = Sha256::new()
+            .chain_update(self.0.to_le_bytes())
+            .chain_update(name)
+            .finalize();
         Self(u64::from_le_bytes(std::array::from_fn(|byte| digest[byte])))
     }
 

@@ -32,15 +32,16 @@ pub struct Template {
 pub(super) type Asked = (String, Question, Option<usize>);
 
 impl Template {
-    /// The question of one row, or of one item of its `each` list. `Null` will do where no column is read.
+    /// The question of one row, or of one item of its `each` list. `Null` will do where no column
+    /// is read.
     pub fn question(&self, cells: &Value) -> Result<Question> {
         if let Some(question) = &self.fixed {
             return Ok(question.clone());
         }
         let mut wire = self.wire.clone();
         if let Some(column) = &self.instructions_from {
-            wire["instructions"] =
-                content(cells, column)?.with_context(|| format!("the column {column:?} is empty"))?;
+            wire["instructions"] = content(cells, column)?
+                .with_context(|| format!("the column {column:?} is empty"))?;
         }
         if let Some(column) = &self.criteria_from {
             wire["criteria"] = nested(cell(cells, column)?.unwrap_or_default(), column)?;
@@ -75,18 +76,32 @@ impl Template {
             needed(self.labels_from.as_slice(), id, "labels_from"),
             needed(&self.expected, id, "expected"),
         ];
-        parts.into_iter().filter(|part| !part.names.is_empty()).collect()
+        parts
+            .into_iter()
+            .filter(|part| !part.names.is_empty())
+            .collect()
     }
 
-    /// The column of labels that `items` have, once the others that are read from them are known to be there.
-    pub(super) fn settle<'a>(&self, id: &str, items: impl Iterator<Item = &'a Value> + Clone) -> Result<Option<&str>> {
-        let found = self.parts(id).iter().map(|part| part.among(items.clone())).collect::<Result<Vec<_>>>()?;
+    /// The column of labels that `items` have, once the others that are read from them are known to
+    /// be there.
+    pub(super) fn settle<'a>(
+        &self,
+        id: &str,
+        items: impl Iterator<Item = &'a Value> + Clone,
+    ) -> Result<Option<&str>> {
+        let found = self
+            .parts(id)
+            .iter()
+            .map(|part| part.among(items.clone()))
+            .collect::<Result<Vec<_>>>()?;
         Ok(found.last().copied().filter(|_| !self.expected.is_empty()))
     }
 
     /// The items of the row's `each` list, if the question has one.
     pub(super) fn items(&self, cells: &Value) -> Result<Option<Vec<Value>>> {
-        let Some(list) = &self.each else { return Ok(None) };
+        let Some(list) = &self.each else {
+            return Ok(None);
+        };
         match nested(cell(cells, list)?.unwrap_or_default(), list)? {
             Value::Null => Ok(Some(Vec::new())),
             Value::Array(items) if items.iter().all(Value::is_object) => Ok(Some(items)),
@@ -94,31 +109,52 @@ impl Template {
         }
     }
 
-    /// What this asks of one row: one question, or `id.1`, `id.2` and so on for the items of its list.
+    /// What this asks of one row: one question, or `id.1`, `id.2` and so on for the items of its
+    /// list.
     pub(super) fn ask(&self, id: &str, cells: &Value, labels: Option<&str>) -> Result<Vec<Asked>> {
         let ask = |id: String, cells: &Value| {
-            let question = self.question(cells).with_context(|| format!("question {id:?}"))?;
-            let expected = labels.map(|column| self.expected(&question, cells, column, &id)).transpose()?.flatten();
+            let question = self
+                .question(cells)
+                .with_context(|| format!("question {id:?}"))?;
+            let expected = labels
+                .map(|column| self.expected(&question, cells, column, &id))
+                .transpose()?
+                .flatten();
             Ok((id, question, expected))
         };
         match self.items(cells)? {
-            Some(items) => (1..).zip(&items).map(|(number, item)| ask(format!("{id}.{number}"), item)).collect(),
+            Some(items) => (1..)
+                .zip(&items)
+                .map(|(number, item)| ask(format!("{id}.{number}"), item))
+                .collect(),
             None => Ok(vec![ask(id.to_owned(), cells)?]),
         }
     }
 
-    fn expected(&self, question: &Question, cells: &Value, column: &str, id: &str) -> Result<Option<usize>> {
+    fn expected(
+        &self,
+        question: &Question,
+        cells: &Value,
+        column: &str,
+        id: &str,
+    ) -> Result<Option<usize>> {
         let found = spelling(&cell(cells, column)?.unwrap_or_default());
-        if found.is_empty() || label::find(self.unlabelled.iter().map(String::as_str), &found)?.is_some() {
+        if found.is_empty()
+            || label::find(self.unlabelled.iter().map(String::as_str), &found)?.is_some()
+        {
             return Ok(None);
         }
-        let own = self.labels_from.as_ref().map(|column| own_labels(question, cells, column)).transpose()?;
+        let own = self
+            .labels_from
+            .as_ref()
+            .map(|column| own_labels(question, cells, column))
+            .transpose()?;
         match label::option(question, &found, own.as_ref().unwrap_or(&self.labels)) {
             Ok(place) => Ok(Some(place)),
             Err(_) if label::is_missing(&found) => Ok(None),
             Err(why) => bail!(
-                "the column {column:?}: {why} (in the question {id:?}, `labels` lists the data's own spelling of \
-                 each option, and `unlabelled` what stands for no answer)"
+                "the column {column:?}: {why} (in the question {id:?}, `labels` lists the data's \
+                 own spelling of each option, and `unlabelled` what stands for no answer)"
             ),
         }
     }
@@ -127,7 +163,12 @@ impl Template {
 /// A row's own key for each of its options.
 fn own_labels(question: &Question, cells: &Value, column: &str) -> Result<Vec<Vec<String>>> {
     let keys = nested(cell(cells, column)?.unwrap_or_default(), column)?;
-    let keys: Vec<_> = keys.as_array().into_iter().flatten().map(|key| vec![spelling(key)]).collect();
+    let keys: Vec<_> = keys
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|key| vec![spelling(key)])
+        .collect();
     let options = question.options().len();
     let is_distinct = keys.iter().collect::<HashSet<_>>().len() == keys.len();
     ensure!(
@@ -138,13 +179,18 @@ fn own_labels(question: &Question, cells: &Value, column: &str) -> Result<Vec<Ve
 }
 
 fn needed<'a>(names: &'a [String], id: &str, key: &str) -> Needed<'a> {
-    Needed { names, cure: format!("see questions.{id}.{key} in the spec") }
+    Needed {
+        names,
+        cure: format!("see questions.{id}.{key} in the spec"),
+    }
 }
 
 /// A cell for the model to read, unless it is empty: structured if it is, and otherwise text.
 pub(super) fn content(cells: &Value, column: &str) -> Result<Option<Value>> {
     Ok(match cell(cells, column)?.unwrap_or_default() {
         structured @ (Value::Object(_) | Value::Array(_)) => Some(tidy_all(structured)),
-        plain => Some(spelling(&plain)).filter(|text| !text.is_empty()).map(Value::from),
+        plain => Some(spelling(&plain))
+            .filter(|text| !text.is_empty())
+            .map(Value::from),
     })
 }

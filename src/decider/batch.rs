@@ -1,4 +1,5 @@
-//! Answers several requests in the same passes: their plans become one forest, in which equal states are one root.
+//! Answers several requests in the same passes: their plans become one forest, in which equal
+//! states are one root.
 
 use std::time::{Duration, Instant};
 
@@ -9,10 +10,15 @@ use crate::decision::Request;
 use crate::engine::Plan;
 
 impl Local {
-    /// Each request is charged for the tokens that it adds to the forest, and for that share of the model's time.
-    /// A state that an earlier one brought counts as cached.
+    /// Each request is charged for the tokens that it adds to the forest, and for that share of the
+    /// model's time. A state that an earlier one brought counts as cached.
     pub(super) fn decide_batch(&self, requests: &[&Request]) -> Vec<Result<Outcome>> {
-        let one_by_one = || requests.iter().map(|request| self.decide(request)).collect();
+        let one_by_one = || {
+            requests
+                .iter()
+                .map(|request| self.decide(request))
+                .collect()
+        };
         // The reference shares nothing, not even a pass.
         if requests.len() < 2 || !self.settings.topology.shares_state() {
             return one_by_one();
@@ -25,11 +31,22 @@ impl Local {
             forest.merge(&planned.plan);
             let tokens = forest.tokens() - before;
             let cached_tokens = planned.cached_tokens + planned.plan.tokens() - tokens;
-            Ok((planned, Cost { tokens, cached_tokens, tokenize: clock.elapsed(), ..Cost::default() }))
+            Ok((
+                planned,
+                Cost {
+                    tokens,
+                    cached_tokens,
+                    tokenize: clock.elapsed(),
+                    ..Cost::default()
+                },
+            ))
         };
         let members: Vec<_> = requests.iter().map(join).collect();
-        // The engine checks a plan before it computes anything, so it costs little to find out whose fault this is.
-        let Ok(output) = self.model.engine.run(&forest) else { return one_by_one() };
+        // The engine checks a plan before it computes anything, so it costs little to find out
+        // whose fault this is.
+        let Ok(output) = self.model.engine.run(&forest) else {
+            return one_by_one();
+        };
 
         let (time, tokens) = (output.pass_times.iter().sum::<Duration>(), forest.tokens());
         let share = |part: usize| time.mul_f64(part as f64 / tokens as f64);
@@ -37,9 +54,17 @@ impl Local {
         let answer = |member: Result<(Planned, Cost)>| {
             let (planned, cost) = member?;
             self.remember(&planned, &mut kept);
-            let state = planned.prompts.state_length.saturating_sub(cost.cached_tokens);
+            let state = planned
+                .prompts
+                .state_length
+                .saturating_sub(cost.cached_tokens);
             let (state, branches) = (share(state), share(cost.tokens - state));
-            let cost = Cost { state, branches, kv_bytes: output.kv_bytes, ..cost };
+            let cost = Cost {
+                state,
+                branches,
+                kv_bytes: output.kv_bytes,
+                ..cost
+            };
             self.answer(&planned.prompts.questions, &mut hidden, cost)
         };
         members.into_iter().map(answer).collect()

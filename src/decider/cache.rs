@@ -10,7 +10,8 @@ use crate::engine::Retained;
 /// The engine that computed a state, and the layer at which it stopped.
 type ComputedBy = (u64, Option<NonZeroUsize>);
 
-/// Recent states' keys and values, bounded in bytes. On the CPU a hit gives the same bits as a miss.
+/// Recent states' keys and values, bounded in bytes. On the CPU a hit gives the same bits as a
+/// miss.
 ///
 /// A clone is the same cache.
 #[derive(Debug, Clone)]
@@ -29,7 +30,10 @@ struct Held {
 impl StateCache {
     /// A cache that holds at most `bytes`.
     pub fn new(bytes: usize) -> Self {
-        Self { capacity: bytes, held: Arc::default() }
+        Self {
+            capacity: bytes,
+            held: Arc::default(),
+        }
     }
 
     /// The bytes that it holds now.
@@ -50,9 +54,15 @@ impl StateCache {
         }
         let Held { states, bytes } = &mut *self.held();
         *bytes += state.bytes();
-        *bytes -= states.insert((origin, ids.to_vec()), state).map_or(0, |replaced| replaced.bytes());
+        *bytes -= states
+            .insert((origin, ids.to_vec()), state)
+            .map_or(0, |replaced| replaced.bytes());
         while *bytes > self.capacity {
-            *bytes -= states.shift_remove_index(0).expect("the bytes are some state's").1.bytes();
+            *bytes -= states
+                .shift_remove_index(0)
+                .expect("the bytes are some state's")
+                .1
+                .bytes();
         }
     }
 

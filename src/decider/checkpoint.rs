@@ -56,8 +56,9 @@ pub struct Footprint {
 }
 
 impl Checkpoint {
-    /// Opens a hub id (`owner/name`, with `@revision` or `/file.gguf` if need be), a folder or a `.gguf` file.
-    /// A LoRA adapter's folder or hub id opens the base model that it names, with the adapter applied.
+    /// Opens a hub id (`owner/name`, with `@revision` or `/file.gguf` if need be), a folder or a
+    /// `.gguf` file. A LoRA adapter's folder or hub id opens the base model that it names, with the
+    /// adapter applied.
     pub fn open(model: &str) -> Result<Self> {
         Self::open_with(model, None, Path::new(""))
     }
@@ -70,15 +71,23 @@ impl Checkpoint {
                 let (folder, file) = ModelFolder::locate(named, base)?;
                 TokenizerLocation::Given(folder, file)
             }
-            None => adapter_tokenizer(&network)?.unwrap_or_else(|| TokenizerLocation::Model(network.folder.clone())),
+            None => adapter_tokenizer(&network)?
+                .unwrap_or_else(|| TokenizerLocation::Model(network.folder.clone())),
         };
         let prompter = Prompter::find(&location, gguf.as_ref(), network.context())?.into();
-        Ok(Self { network, prompter, has_named_tokenizer: tokenizer.is_some(), hashes: OnceLock::new() })
+        Ok(Self {
+            network,
+            prompter,
+            has_named_tokenizer: tokenizer.is_some(),
+            hashes: OnceLock::new(),
+        })
     }
 
-    /// The same model with a LoRA adapter, as PEFT saves one. `adapter` is a hub id, or a folder relative to `base`.
+    /// The same model with a LoRA adapter, as PEFT saves one. `adapter` is a hub id, or a folder
+    /// relative to `base`.
     ///
-    /// If the adapter was saved with a tokenizer, that and its chat template are used, unless a tokenizer was named.
+    /// If the adapter was saved with a tokenizer, that and its chat template are used, unless a
+    /// tokenizer was named.
     pub fn with_adapter(&self, adapter: &str, base: &Path) -> Result<Self> {
         let network = self.network.locate_adapter(adapter, base)?;
         let prompter = match adapter_tokenizer(&network)? {
@@ -88,17 +97,25 @@ impl Checkpoint {
             }
             _ => self.prompter.clone(),
         };
-        Ok(Self { network, prompter, has_named_tokenizer: self.has_named_tokenizer, hashes: OnceLock::new() })
+        Ok(Self {
+            network,
+            prompter,
+            has_named_tokenizer: self.has_named_tokenizer,
+            hashes: OnceLock::new(),
+        })
     }
 
     /// Reads the weights onto `device`.
     pub fn load(&self, precision: Precision, device: Device) -> Result<Model> {
         let engine = Arc::new(self.network.load(precision, device)?);
-        Ok(Model { engine, prompter: self.prompter.clone() })
+        Ok(Model {
+            engine,
+            prompter: self.prompter.clone(),
+        })
     }
 
-    /// What to tell a user before [`Checkpoint::load`], if the weights will not fit in memory. Without the `harness`
-    /// feature the free memory is not known, and there is never a warning.
+    /// What to tell a user before [`Checkpoint::load`], if the weights will not fit in memory.
+    /// Without the `harness` feature the free memory is not known, and there is never a warning.
     #[cfg_attr(not(feature = "harness"), allow(unused_variables))]
     pub fn memory_warning(&self, precision: Precision, device: Device) -> Option<String> {
         #[cfg(feature = "harness")]
@@ -109,10 +126,23 @@ impl Checkpoint {
 
     /// The first call reads every weight file.
     pub fn fingerprint(&self) -> Result<Fingerprint> {
-        let hashes = self.hashes.get().cloned().map_or_else(|| self.network.hashes(), Ok)?;
+        let hashes = self
+            .hashes
+            .get()
+            .cloned()
+            .map_or_else(|| self.network.hashes(), Ok)?;
         let (weights, config) = self.hashes.get_or_init(|| hashes).clone();
-        let (tokenizer, template) = (self.prompter.tokenizer_hash.clone(), self.prompter.template_hash.clone());
-        Ok(Fingerprint { weights, config, tokenizer, template, date: PINNED_DATE.into() })
+        let (tokenizer, template) = (
+            self.prompter.tokenizer_hash.clone(),
+            self.prompter.template_hash.clone(),
+        );
+        Ok(Fingerprint {
+            weights,
+            config,
+            tokenizer,
+            template,
+            date: PINNED_DATE.into(),
+        })
     }
 
     /// The family's name.
@@ -132,7 +162,8 @@ impl Checkpoint {
 
     /// What a user should be told before trusting this model's answers, if anything.
     pub fn warning(&self) -> Option<&'static str> {
-        let plain = "has no chat template, so it gets plain text; if it is a chat model, its files are incomplete";
+        let plain = "has no chat template, so it gets plain text; if it is a chat model, its \
+                     files are incomplete";
         (!self.prompter.has_template).then_some(plain)
     }
 
@@ -157,17 +188,26 @@ impl Checkpoint {
         self.prompter.vocabulary.count_at_least(text, most)
     }
 
-    /// Plans `request`, and fails wherever deciding it would: on the context, the labels or the wording.
+    /// Plans `request`, and fails wherever deciding it would: on the context, the labels or the
+    /// wording.
     pub fn footprint(&self, request: &Request, settings: &Settings) -> Result<Footprint> {
         let Planned { plan, .. } = Planned::new(&self.prompter, request, settings, |_| None)?;
-        Ok(Footprint { tokens: plan.tokens(), flops: self.network.flops(&plan)? })
+        Ok(Footprint {
+            tokens: plan.tokens(),
+            flops: self.network.flops(&plan)?,
+        })
     }
 }
 
-/// A fine-tune is prompted as it was trained, so the tokenizer that was saved with it goes before the base model's.
+/// A fine-tune is prompted as it was trained, so the tokenizer that was saved with it goes before
+/// the base model's.
 fn adapter_tokenizer(network: &Network) -> Result<Option<TokenizerLocation>> {
-    let Some(folder) = network.adapter_folder() else { return Ok(None) };
-    Ok(folder.find("tokenizer.json")?.map(|_| TokenizerLocation::Given(folder.clone(), None)))
+    let Some(folder) = network.adapter_folder() else {
+        return Ok(None);
+    };
+    Ok(folder
+        .find("tokenizer.json")?
+        .map(|_| TokenizerLocation::Given(folder.clone(), None)))
 }
 
 impl Model {

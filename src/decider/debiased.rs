@@ -1,4 +1,5 @@
-//! Takes a model's liking for some labels or places out of its answers, by asking more and folding the answers.
+//! Takes a model's liking for some labels or places out of its answers, by asking more and folding
+//! the answers.
 
 use indexmap::IndexMap;
 
@@ -14,9 +15,14 @@ const EMPTY_STATES: [&str; 3] = ["N/A", "", "[MASK]"];
 const LEAST_SERVED: f64 = 1e-12;
 
 impl Debias {
-    /// The topology to run in place of `topology`: rotations share the start of their question, which `trie` uses.
+    /// The topology to run in place of `topology`: rotations share the start of their question,
+    /// which `trie` uses.
     pub fn topology(self, topology: Topology) -> Topology {
-        if matches!(self, Self::Rotations(_)) && topology == Topology::Tree { Topology::Trie } else { topology }
+        if matches!(self, Self::Rotations(_)) && topology == Topology::Tree {
+            Topology::Trie
+        } else {
+            topology
+        }
     }
 
     /// The requests that a decider under `topology` is sent in place of `request`.
@@ -24,21 +30,27 @@ impl Debias {
         match self {
             Self::None | Self::Prior => Ok(vec![request.clone()]),
             Self::ContentFree => {
-                let empty = EMPTY_STATES.map(|state| Request::new(state.into(), request.questions().clone()));
+                let empty = EMPTY_STATES
+                    .map(|state| Request::new(state.into(), request.questions().clone()));
                 [Ok(request.clone())].into_iter().chain(empty).collect()
             }
             Self::Rotations(_) => self.rotated_requests(request, topology),
         }
     }
 
-    /// Every rotation of every question: all in one request, or a request for each round where they see each other.
+    /// Every rotation of every question: all in one request, or a request for each round where they
+    /// see each other.
     fn rotated_requests(self, request: &Request, topology: Topology) -> Result<Vec<Request>> {
         let readings = self.readings(request, topology);
-        let batches = readings.chunk_by(|(one, _), (other, _)| one == other || topology.is_isolated());
+        let batches =
+            readings.chunk_by(|(one, _), (other, _)| one == other || topology.is_isolated());
         let requests = batches.map(|batch| {
             let mut questions = IndexMap::new();
             for &(round, place) in batch {
-                let (id, question) = request.questions().get_index(place).expect("a reading is of a question");
+                let (id, question) = request
+                    .questions()
+                    .get_index(place)
+                    .expect("a reading is of a question");
                 let id = unused_id(id, round, &questions);
                 questions.insert(id, self.rotated(question, round)?);
             }
@@ -47,7 +59,8 @@ impl Debias {
         requests.collect()
     }
 
-    /// `question` with its options listed as in that `round`. The rounds are spread evenly over the options.
+    /// `question` with its options listed as in that `round`. The rounds are spread evenly over the
+    /// options.
     fn rotated(self, question: &Question, round: usize) -> Result<Question> {
         let rounds = self.rounds(question);
         let mut listing = question.listing().to_vec();
@@ -60,23 +73,35 @@ impl Debias {
         match self {
             Self::None | Self::Prior => 1,
             Self::ContentFree => 1 + EMPTY_STATES.len(),
-            Self::Rotations(count) => count.map_or(usize::MAX, usize::from).min(question.options().len()),
+            Self::Rotations(count) => count
+                .map_or(usize::MAX, usize::from)
+                .min(question.options().len()),
         }
     }
 
     /// The round and the question's place of each reading, in the order of asking.
     ///
-    /// Where questions see each other, each round is a whole request, so that none sees its own rotations.
+    /// Where questions see each other, each round is a whole request, so that none sees its own
+    /// rotations.
     fn readings(self, request: &Request, topology: Topology) -> Vec<(usize, usize)> {
-        let rounds: Vec<usize> = request.questions().values().map(|question| self.rounds(question)).collect();
+        let rounds: Vec<usize> = request
+            .questions()
+            .values()
+            .map(|question| self.rounds(question))
+            .collect();
         let most = rounds.iter().copied().max().unwrap_or(0);
         let all = (0..most).flat_map(|round| (0..rounds.len()).map(move |place| (round, place)));
-        all.filter(|&(round, place)| round < rounds[place] || !topology.is_isolated()).collect()
+        all.filter(|&(round, place)| round < rounds[place] || !topology.is_isolated())
+            .collect()
     }
 
     /// Log-scores from those of a question's readings. A bias that adds to a logit cancels exactly.
     fn fold(self, readings: &[Vec<f64>]) -> Vec<f64> {
-        let mean = |of: &[Vec<f64>], option: usize| of.iter().map(|logs| logs[option] / of.len() as f64).sum::<f64>();
+        let mean = |of: &[Vec<f64>], option: usize| {
+            of.iter()
+                .map(|logs| logs[option] / of.len() as f64)
+                .sum::<f64>()
+        };
         let score = |option: usize| match self {
             Self::ContentFree => readings[0][option] - mean(&readings[1..], option),
             _ => mean(readings, option),
@@ -94,7 +119,8 @@ fn unused_id(id: &str, round: usize, taken: &IndexMap<String, Question>) -> Stri
     id
 }
 
-/// Debiases another decider's answers. [`Debias::Prior`] is fitted, so it takes a [`Profile`](super::Profile).
+/// Debiases another decider's answers. [`Debias::Prior`] is fitted, so it takes a
+/// [`Profile`](super::Profile).
 ///
 /// A decision's trace, label mass and hidden row are those of the question as it was given.
 pub struct Debiased<D> {
@@ -106,7 +132,11 @@ pub struct Debiased<D> {
 impl<D: Decider> Debiased<D> {
     /// Wraps a decider whose questions do not see each other.
     pub fn new(inner: D, debias: Debias) -> Self {
-        Self { inner, debias, topology: Topology::default() }
+        Self {
+            inner,
+            debias,
+            topology: Topology::default(),
+        }
     }
 
     /// Says which topology the inner decider runs.
@@ -115,16 +145,28 @@ impl<D: Decider> Debiased<D> {
     }
 
     fn fold(&self, request: &Request, outcomes: Vec<Outcome>) -> Result<Outcome> {
-        let cost = outcomes.iter().map(|outcome| outcome.cost).reduce(Cost::followed_by).unwrap_or_default();
+        let cost = outcomes
+            .iter()
+            .map(|outcome| outcome.cost)
+            .reduce(Cost::followed_by)
+            .unwrap_or_default();
         let mut readings = vec![Vec::new(); request.questions().len()];
         let decisions = outcomes.into_iter().flat_map(|outcome| outcome.decisions);
-        for ((round, place), decision) in self.debias.readings(request, self.topology).into_iter().zip(decisions) {
+        for ((round, place), decision) in self
+            .debias
+            .readings(request, self.topology)
+            .into_iter()
+            .zip(decisions)
+        {
             if round < self.debias.rounds(&request.questions()[place]) {
                 readings[place].push(decision);
             }
         }
         let decisions = readings.into_iter().map(|readings| self.decision(readings));
-        Ok(Outcome { decisions: decisions.collect::<Result<_>>()?, cost })
+        Ok(Outcome {
+            decisions: decisions.collect::<Result<_>>()?,
+            cost,
+        })
     }
 
     fn decision(&self, mut readings: Vec<Decision>) -> Result<Decision> {
@@ -132,28 +174,55 @@ impl<D: Decider> Debiased<D> {
             return Ok(readings.remove(0));
         }
         let logs = |reading: &Decision| {
-            let least = if reading.log_scores.is_some() { f64::MIN_POSITIVE } else { LEAST_SERVED };
-            reading.distribution.probabilities().iter().map(|p| p.max(least).ln()).collect()
+            let least = if reading.log_scores.is_some() {
+                f64::MIN_POSITIVE
+            } else {
+                LEAST_SERVED
+            };
+            reading
+                .distribution
+                .probabilities()
+                .iter()
+                .map(|p| p.max(least).ln())
+                .collect()
         };
         // The distributions carry the inner decider's temperature, and the log-scores do not.
-        let tempered = self.debias.fold(&readings.iter().map(logs).collect::<Vec<_>>());
-        let scores: Option<Vec<_>> = readings.iter().map(|reading| reading.log_scores.clone()).collect();
+        let tempered = self
+            .debias
+            .fold(&readings.iter().map(logs).collect::<Vec<_>>());
+        let scores: Option<Vec<_>> = readings
+            .iter()
+            .map(|reading| reading.log_scores.clone())
+            .collect();
         let log_scores = scores.map(|scores| log_softmax(self.debias.fold(&scores)));
         let distribution = Distribution::from_log_scores(&tempered, 1.0)?;
-        Ok(Decision { distribution, log_scores, ..readings.swap_remove(0) })
+        Ok(Decision {
+            distribution,
+            log_scores,
+            ..readings.swap_remove(0)
+        })
     }
 }
 
 impl<D: Decider> Decider for Debiased<D> {
     fn decide(&self, request: &Request) -> Result<Outcome> {
         let requests = self.debias.requests(request, self.topology)?;
-        let outcomes = requests.iter().map(|request| self.inner.decide(request)).collect::<Result<Vec<_>>>()?;
+        let outcomes = requests
+            .iter()
+            .map(|request| self.inner.decide(request))
+            .collect::<Result<Vec<_>>>()?;
         self.fold(request, outcomes)
     }
 
     fn decide_all(&self, requests: &[&Request]) -> Vec<Result<Outcome>> {
-        let asked: Vec<_> = requests.iter().map(|request| self.debias.requests(request, self.topology)).collect();
-        let mut outcomes = self.inner.decide_all(&asked.iter().flatten().flatten().collect::<Vec<_>>()).into_iter();
+        let asked: Vec<_> = requests
+            .iter()
+            .map(|request| self.debias.requests(request, self.topology))
+            .collect();
+        let mut outcomes = self
+            .inner
+            .decide_all(&asked.iter().flatten().flatten().collect::<Vec<_>>())
+            .into_iter();
         let fold = |(request, asked): (&&Request, Result<Vec<Request>>)| {
             let own: Vec<_> = outcomes.by_ref().take(asked?.len()).collect();
             self.fold(request, own.into_iter().collect::<Result<_>>()?)

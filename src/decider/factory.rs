@@ -1,4 +1,5 @@
-//! The one way in which a run, `ask`, `jevbench` and `serve` build a decider, so that what is measured is what is served.
+//! The one way in which a run, `ask`, `jevbench` and `serve` build a decider, so that what is
+//! measured is what is served.
 //!
 //! ```text
 //! Subject --load--> Factory --Recipe--> Box<dyn Decider>
@@ -6,7 +7,10 @@
 
 use std::sync::Arc;
 
-use super::{Checkpoint, Debiased, Decider, Generate, Local, Model, Profile, Profiled, Remote, Settings, StateCache};
+use super::{
+    Checkpoint, Debiased, Decider, Generate, Local, Model, Profile, Profiled, Remote, Settings,
+    StateCache,
+};
 use crate::calibration::Debias;
 use crate::decision::Request;
 use crate::engine::{Device, Precision};
@@ -36,18 +40,21 @@ pub struct Recipe {
     pub cache: Option<StateCache>,
 }
 
-/// What can be done with a subject. Code asks for the one thing that it needs, and never what the subject is.
+/// What can be done with a subject. Code asks for the one thing that it needs, and never what the
+/// subject is.
 #[derive(Debug, Clone, Copy)]
 pub struct Capabilities {
     /// Its tokens, logits, phases and memory can be seen.
     pub has_model: bool,
-    /// It takes a topology. Otherwise questions are kept apart by sending each in a request of its own.
+    /// It takes a topology. Otherwise questions are kept apart by sending each in a request of its
+    /// own.
     pub takes_topology: bool,
     /// Its content is hashed, so a stored run is known to be still true of it.
     pub is_fingerprinted: bool,
     /// Asking again costs nothing but time, and gives the same answer at the same speed.
     pub is_repeatable: bool,
-    /// It can list the options of any question in another order. The wire form has an order only for a choice's.
+    /// It can list the options of any question in another order. The wire form has an order only
+    /// for a choice's.
     pub reorders_every_kind: bool,
 }
 
@@ -70,7 +77,11 @@ impl Capabilities {
 
     /// Those of the server at `endpoint`, or else of a local model.
     pub fn of(endpoint: Option<&str>) -> Self {
-        if endpoint.is_some() { Self::SERVER } else { Self::MODEL }
+        if endpoint.is_some() {
+            Self::SERVER
+        } else {
+            Self::MODEL
+        }
     }
 }
 
@@ -85,7 +96,10 @@ impl Subject {
     pub fn load(&self, precision: Precision, device: Device) -> Result<Factory> {
         match self {
             Self::Model(checkpoint) => {
-                checkpoint.memory_warning(precision, device).into_iter().for_each(observer::warn);
+                checkpoint
+                    .memory_warning(precision, device)
+                    .into_iter()
+                    .for_each(observer::warn);
                 checkpoint.load(precision, device).map(Factory::Model)
             }
             Self::Server(remote) => Ok(Factory::Server(remote.clone())),
@@ -95,10 +109,18 @@ impl Subject {
 
 impl Factory {
     pub fn decider(&self, recipe: &Recipe) -> Box<dyn Decider> {
-        let Recipe { settings, generates, debias, profile, cache } = recipe;
+        let Recipe {
+            settings,
+            generates,
+            debias,
+            profile,
+            cache,
+        } = recipe;
         let model = match self {
             Self::Server(remote) => return Box::new(remote.clone()),
-            Self::Model(model) if *generates => return Box::new(Generate::new(model, settings.clone())),
+            Self::Model(model) if *generates => {
+                return Box::new(Generate::new(model, settings.clone()));
+            }
             Self::Model(model) => model,
         };
         let mut local = Local::new(model, settings.clone());
@@ -106,7 +128,9 @@ impl Factory {
             local = local.with_cache(cache);
         }
         match profile {
-            Some(profile) => Box::new(Profiled::sharing(local, profile.clone()).with_settings(settings)),
+            Some(profile) => {
+                Box::new(Profiled::sharing(local, profile.clone()).with_settings(settings))
+            }
             None => Box::new(Debiased::new(local, *debias).under(settings.topology)),
         }
     }
@@ -135,12 +159,24 @@ impl Recipe {
             profile.configure(&mut settings);
         }
         settings.topology = debias.topology(settings.topology);
-        Self { settings, generates: false, debias, profile: profile.cloned(), cache: None }
+        Self {
+            settings,
+            generates: false,
+            debias,
+            profile: profile.cloned(),
+            cache: None,
+        }
     }
 
     /// A generated answer has no scores to debias or to calibrate.
     pub fn generating(settings: Settings) -> Self {
-        Self { settings, generates: true, debias: Debias::None, profile: None, cache: None }
+        Self {
+            settings,
+            generates: true,
+            debias: Debias::None,
+            profile: None,
+            cache: None,
+        }
     }
 
     /// The requests that the model is given in place of `request`.
@@ -148,10 +184,21 @@ impl Recipe {
         self.debias.requests(request, self.settings.topology)
     }
 
-    /// Refuses a profile that was fitted for anything else. Gives what a user should be told of one that is let through.
-    pub fn check_profile(&self, checkpoint: &Checkpoint, precision: Precision) -> Result<Option<String>> {
-        let Some(profile) = &self.profile else { return Ok(None) };
-        profile.check(&checkpoint.fingerprint()?, checkpoint.resolve(precision), &self.settings)?;
+    /// Refuses a profile that was fitted for anything else. Gives what a user should be told of one
+    /// that is let through.
+    pub fn check_profile(
+        &self,
+        checkpoint: &Checkpoint,
+        precision: Precision,
+    ) -> Result<Option<String>> {
+        let Some(profile) = &self.profile else {
+            return Ok(None);
+        };
+        profile.check(
+            &checkpoint.fingerprint()?,
+            checkpoint.resolve(precision),
+            &self.settings,
+        )?;
         Ok(profile.warning_under(&self.settings))
     }
 }

@@ -1,4 +1,5 @@
-//! What a model is shown for a question and where its answer is read, in the form that a trainer needs.
+//! What a model is shown for a question and where its answer is read, in the form that a trainer
+//! needs.
 
 use serde::Serialize;
 
@@ -30,8 +31,8 @@ pub struct TargetRead {
     pub ids: Vec<u32>,
     /// How much of the target goes on with each of them.
     pub weights: Vec<f64>,
-    /// Set where a label is the start of a longer one: how much of the target ends here. The softmax is then over the
-    /// whole vocabulary.
+    /// Set where a label is the start of a longer one: how much of the target ends here. The
+    /// softmax is then over the whole vocabulary.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stop: Option<f64>,
 }
@@ -47,10 +48,18 @@ impl Checkpoint {
         let Planned { prompts, .. } = Planned::new(&self.prompter, request, settings, |_| None)?;
         let mut lessons = Vec::new();
         for (place, prompt) in prompts.questions.into_iter().enumerate() {
-            let Some(target) = target(place) else { continue };
+            let Some(target) = target(place) else {
+                continue;
+            };
             let reads = reads(&prompt, &target);
             let text = self.prompter.vocabulary.decode(&prompt.ids)?;
-            let lesson = Lesson { prompt: text, prompt_ids: prompt.ids, label_ids: prompt.labels.paths, target, reads };
+            let lesson = Lesson {
+                prompt: text,
+                prompt_ids: prompt.ids,
+                label_ids: prompt.labels.paths,
+                target,
+                reads,
+            };
             lessons.push((place, lesson));
         }
         Ok(lessons)
@@ -60,17 +69,27 @@ impl Checkpoint {
 fn reads(prompt: &Prompt, target: &[f64]) -> Vec<TargetRead> {
     let weight_where = |holds: &dyn Fn(&[u32]) -> bool| -> f64 {
         let options = prompt.labels.paths.iter().zip(target);
-        options.filter(|(path, _)| holds(path)).fold(0.0, |sum, (_, probability)| sum + probability)
+        options
+            .filter(|(path, _)| holds(path))
+            .fold(0.0, |sum, (_, probability)| sum + probability)
     };
-    let reached = prompt.labels.forks.iter().filter(|(after, _)| weight_where(&|path| path.starts_with(after)) > 0.0);
+    let reached = prompt
+        .labels
+        .forks
+        .iter()
+        .filter(|(after, _)| weight_where(&|path| path.starts_with(after)) > 0.0);
     let reads = reached.map(|(after, fork)| {
-        let goes_on_with =
-            |id: &u32| weight_where(&|path| path.starts_with(after) && path.get(after.len()) == Some(id));
+        let goes_on_with = |id: &u32| {
+            weight_where(&|path| path.starts_with(after) && path.get(after.len()) == Some(id))
+        };
         TargetRead {
             after: after.clone(),
             ids: fork.ids.iter().copied().collect(),
             weights: fork.ids.iter().map(goes_on_with).collect(),
-            stop: fork.ending.as_ref().map(|_| weight_where(&|path| path == after)),
+            stop: fork
+                .ending
+                .as_ref()
+                .map(|_| weight_where(&|path| path == after)),
         }
     });
     reads.collect()

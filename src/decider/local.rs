@@ -9,7 +9,8 @@ use crate::engine::{Output, Plan, Retained, SegmentId};
 use crate::prompt::{Fork, Prompt, Prompter, Prompts};
 use crate::topology::{Branch, Topology};
 
-/// Rows per call of the whole LM head, whose logits take a megabyte a row for the largest vocabularies.
+/// Rows per call of the whole LM head, whose logits take a megabyte a row for the largest
+/// vocabularies.
 const MASS_BATCH: usize = 32;
 
 /// Answers by reading label logits, and generates nothing.
@@ -35,22 +36,48 @@ impl Planned {
         settings: &Settings,
         cached: impl FnOnce(&[u32]) -> Option<Retained>,
     ) -> Result<Self> {
-        let Settings { topology, sheet, wording, readout, .. } = settings;
+        let Settings {
+            topology,
+            sheet,
+            wording,
+            readout,
+            ..
+        } = settings;
         sheet.check()?;
         let prompts = prompter.prompts(request, wording, *readout, topology.conversation(sheet))?;
-        let shared = if topology.shares_state() { prompts.state_length } else { 0 };
+        let shared = if topology.shares_state() {
+            prompts.state_length
+        } else {
+            0
+        };
         let (state, mut plan) = (&prompts.questions[0].ids[..shared], Plan::default());
         plan.stop_at(settings.layer);
-        let resumed = (shared > 0).then(|| cached(state)).flatten().map(|retained| plan.resume(&retained));
+        let resumed = (shared > 0)
+            .then(|| cached(state))
+            .flatten()
+            .map(|retained| plan.resume(&retained));
         let fresh_state = (shared > 0 && resumed.is_none()).then(|| plan.extend(None, state));
 
-        let paths: Vec<_> = prompts.questions.iter().map(|prompt| read_paths(prompt, shared)).collect();
-        let branches: Vec<Branch> = paths.iter().map(|paths| paths.iter().map(Vec::as_slice).collect()).collect();
+        let paths: Vec<_> = prompts
+            .questions
+            .iter()
+            .map(|prompt| read_paths(prompt, shared))
+            .collect();
+        let branches: Vec<Branch> = paths
+            .iter()
+            .map(|paths| paths.iter().map(Vec::as_slice).collect())
+            .collect();
         topology.lay_out(sheet, &mut plan, resumed.or(fresh_state), &branches);
-        Ok(Self { prompts, plan, fresh_state, cached_tokens: resumed.map_or(0, |_| shared) })
+        Ok(Self {
+            prompts,
+            plan,
+            fresh_state,
+            cached_tokens: resumed.map_or(0, |_| shared),
+        })
     }
 
-    /// The model's time on the state: its share of the first pass, or of every pass where each repeats it.
+    /// The model's time on the state: its share of the first pass, or of every pass where each
+    /// repeats it.
     fn state_time(&self, output: &Output, topology: Topology) -> Duration {
         let passes_with_state = if !topology.shares_state() {
             &output.pass_times[..]
@@ -60,29 +87,49 @@ impl Planned {
             &[]
         };
         let share = |pass| self.prompts.state_length as f64 / self.plan.tokens_in(pass) as f64;
-        passes_with_state.iter().enumerate().map(|(pass, time)| time.mul_f64(share(pass))).sum()
+        passes_with_state
+            .iter()
+            .enumerate()
+            .map(|(pass, time)| time.mul_f64(share(pass)))
+            .sum()
     }
 }
 
 /// The path to each of a prompt's forks, less the first `skip` ids.
 fn read_paths(prompt: &Prompt, skip: usize) -> Vec<Vec<u32>> {
-    prompt.labels.forks.keys().map(|fork| [&prompt.ids[skip..], fork].concat()).collect()
+    prompt
+        .labels
+        .forks
+        .keys()
+        .map(|fork| [&prompt.ids[skip..], fork].concat())
+        .collect()
 }
 
 impl Local {
     /// A decider over `model`.
     pub fn new(model: &Model, settings: Settings) -> Self {
-        Self { model: model.clone(), settings, cache: None }
+        Self {
+            model: model.clone(),
+            settings,
+            cache: None,
+        }
     }
 
     /// Looks states up in `cache` and leaves new ones there. `independent` never does either.
     pub fn with_cache(self, cache: &StateCache) -> Self {
-        Self { cache: Some(cache.clone()), ..self }
+        Self {
+            cache: Some(cache.clone()),
+            ..self
+        }
     }
 
     /// Plans `request` from its cached state, or else so that the state is kept for the cache.
     pub(super) fn plan(&self, request: &Request) -> Result<Planned> {
-        let cached = |state: &[u32]| self.cache.as_ref()?.get((self.model.engine.id(), self.settings.layer), state);
+        let cached = |state: &[u32]| {
+            self.cache
+                .as_ref()?
+                .get((self.model.engine.id(), self.settings.layer), state)
+        };
         let mut planned = Planned::new(&self.model.prompter, request, &self.settings, cached)?;
         if let Some((state, _)) = planned.fresh_state.zip(self.cache.as_ref()) {
             planned.plan.keep(state);
@@ -91,26 +138,52 @@ impl Local {
     }
 
     /// Moves the next of `kept` into the cache, if `planned` asked for one.
-    pub(super) fn remember<'k>(&self, planned: &Planned, kept: &mut impl Iterator<Item = &'k Retained>) {
+    pub(super) fn remember<'k>(
+        &self,
+        planned: &Planned,
+        kept: &mut impl Iterator<Item = &'k Retained>,
+    ) {
         if let Some((_, cache)) = planned.fresh_state.zip(self.cache.as_ref()) {
             let ids = &planned.prompts.questions[0].ids[..planned.prompts.state_length];
             let state = kept.next().expect("the plan keeps its fresh state");
-            cache.put((self.model.engine.id(), self.settings.layer), ids, state.clone());
+            cache.put(
+                (self.model.engine.id(), self.settings.layer),
+                ids,
+                state.clone(),
+            );
         }
     }
 
-    /// Takes the rows of `prompts` from the front of `hidden`, reads them out, and adds that time to `cost`.
-    pub(super) fn answer(&self, prompts: &[Prompt], hidden: &mut &[Vec<f32>], cost: Cost) -> Result<Outcome> {
+    /// Takes the rows of `prompts` from the front of `hidden`, reads them out, and adds that time
+    /// to `cost`.
+    pub(super) fn answer(
+        &self,
+        prompts: &[Prompt],
+        hidden: &mut &[Vec<f32>],
+        cost: Cost,
+    ) -> Result<Outcome> {
         let clock = Instant::now();
-        let take = |prompt: &Prompt| hidden.split_off(..prompt.labels.forks.len()).expect("there is a read per fork");
+        let take = |prompt: &Prompt| {
+            hidden
+                .split_off(..prompt.labels.forks.len())
+                .expect("there is a read per fork")
+        };
         let rows: Vec<_> = prompts.iter().map(take).collect();
         let (mut decisions, mut first_reads) = (Vec::new(), Vec::new());
         for (prompt, rows) in prompts.iter().zip(rows) {
-            let (decision, logits) = self.model.read_out(prompt, rows, self.settings.temperature)?;
-            decisions.push(Decision { hidden: self.settings.hidden.then(|| rows[0].clone()), ..decision });
+            let (decision, logits) =
+                self.model
+                    .read_out(prompt, rows, self.settings.temperature)?;
+            decisions.push(Decision {
+                hidden: self.settings.hidden.then(|| rows[0].clone()),
+                ..decision
+            });
             first_reads.push((rows[0].as_slice(), logits));
         }
-        let cost = Cost { readout: clock.elapsed(), ..cost };
+        let cost = Cost {
+            readout: clock.elapsed(),
+            ..cost
+        };
         if self.settings.label_mass || self.settings.trace {
             self.diagnose(prompts, &first_reads, &mut decisions)?;
         }
@@ -125,11 +198,26 @@ impl Local {
         decisions: &mut [Decision],
     ) -> Result<()> {
         let mut masses = Vec::new();
-        for (prompts, reads) in prompts.chunks(MASS_BATCH).zip(first_reads.chunks(MASS_BATCH)) {
-            let logits = self.model.engine.vocabulary_logits(&reads.iter().map(|read| read.0).collect::<Vec<_>>())?;
-            masses.extend(prompts.iter().zip(&logits).map(|(prompt, logits)| prompt.labels.mass(logits)));
+        for (prompts, reads) in prompts
+            .chunks(MASS_BATCH)
+            .zip(first_reads.chunks(MASS_BATCH))
+        {
+            let logits = self
+                .model
+                .engine
+                .vocabulary_logits(&reads.iter().map(|read| read.0).collect::<Vec<_>>())?;
+            masses.extend(
+                prompts
+                    .iter()
+                    .zip(&logits)
+                    .map(|(prompt, logits)| prompt.labels.mass(logits)),
+            );
         }
-        for (((decision, prompt), (_, logits)), mass) in decisions.iter_mut().zip(prompts).zip(first_reads).zip(masses)
+        for (((decision, prompt), (_, logits)), mass) in decisions
+            .iter_mut()
+            .zip(prompts)
+            .zip(first_reads)
+            .zip(masses)
         {
             decision.label_mass = Some(mass);
             if self.settings.trace {
@@ -179,11 +267,15 @@ impl Model {
         self.engine.halt().clone()
     }
 
-    /// The largest drift among copies of any one of `request`'s questions, run alone and as 4, 5, 8 and 9 identical
-    /// branches. It is a sample of the device's rounding, and no bound: other questions may be rounded further.
+    /// The largest drift among copies of any one of `request`'s questions, run alone and as 4, 5, 8
+    /// and 9 identical branches. It is a sample of the device's rounding, and no bound: other
+    /// questions may be rounded further.
     pub fn noise_floor(&self, request: &Request, settings: &Settings) -> Result<f64> {
         let Planned { prompts, .. } = Planned::new(&self.prompter, request, settings, |_| None)?;
-        let mut spreads = prompts.questions.iter().map(|prompt| self.spread(prompt, prompts.state_length, settings));
+        let mut spreads = prompts
+            .questions
+            .iter()
+            .map(|prompt| self.spread(prompt, prompts.state_length, settings));
         spreads.try_fold(0.0, |most, spread| Ok(spread?.max(most)))
     }
 
@@ -197,10 +289,19 @@ impl Model {
             let branches = vec![paths.iter().map(Vec::as_slice).collect(); count];
             plan.end_pass();
             for paths in &branches {
-                Topology::Trie.lay_out(&settings.sheet, &mut plan, state, std::slice::from_ref(paths));
+                Topology::Trie.lay_out(
+                    &settings.sheet,
+                    &mut plan,
+                    state,
+                    std::slice::from_ref(paths),
+                );
             }
             for rows in self.engine.run(&plan)?.hidden.chunks(paths.len()) {
-                copies.push(self.read_out(prompt, rows, settings.temperature)?.0.distribution);
+                copies.push(
+                    self.read_out(prompt, rows, settings.temperature)?
+                        .0
+                        .distribution,
+                );
             }
         }
         let spread = |option: usize| {
@@ -211,14 +312,31 @@ impl Model {
     }
 
     /// The decision from a hidden row at each of a prompt's forks, and the logits at the first.
-    fn read_out(&self, prompt: &Prompt, rows: &[Vec<f32>], temperature: f64) -> Result<(Decision, Vec<f32>)> {
+    fn read_out(
+        &self,
+        prompt: &Prompt,
+        rows: &[Vec<f32>],
+        temperature: f64,
+    ) -> Result<(Decision, Vec<f32>)> {
         let forks = prompt.labels.forks.values().zip(rows);
-        let logits = forks.map(|(fork, row)| self.logits_at(fork, row)).collect::<Result<Vec<_>>>()?;
+        let logits = forks
+            .map(|(fork, row)| self.logits_at(fork, row))
+            .collect::<Result<Vec<_>>>()?;
         let log_scores = prompt.labels.log_scores(&logits);
         let distribution = Distribution::from_log_scores(&log_scores, temperature)?;
         let first = &prompt.labels.forks[0];
-        let first_logits = first.ids.iter().filter_map(|&id| first.logit(id, &logits[0])).collect();
-        Ok((Decision { log_scores: Some(log_scores), ..distribution.into() }, first_logits))
+        let first_logits = first
+            .ids
+            .iter()
+            .filter_map(|&id| first.logit(id, &logits[0]))
+            .collect();
+        Ok((
+            Decision {
+                log_scores: Some(log_scores),
+                ..distribution.into()
+            },
+            first_logits,
+        ))
     }
 
     fn logits_at(&self, fork: &Fork, row: &[f32]) -> Result<Vec<f32>> {
@@ -229,7 +347,9 @@ impl Model {
         }
         // The labels' own logits keep their full precision, which a GPU's head does not have.
         let mut all = self.engine.vocabulary_logits(&[row])?.swap_remove(0);
-        ids.into_iter().zip(of_labels).for_each(|(id, logit)| all[id as usize] = logit);
+        ids.into_iter()
+            .zip(of_labels)
+            .for_each(|(id, logit)| all[id as usize] = logit);
         Ok(all)
     }
 }

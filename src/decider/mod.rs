@@ -39,7 +39,9 @@ pub(crate) use profile::{EscalationPolicy, FittedOn, Prompting, Setup};
 #[cfg(feature = "harness")]
 pub use profiled::Profiled;
 #[cfg(feature = "harness")]
-pub(crate) use remote::{DEFAULT_MODEL, HttpClient, HttpReply, RequestShape, TransportError, fails_everything};
+pub(crate) use remote::{
+    DEFAULT_MODEL, HttpClient, HttpReply, RequestShape, TransportError, fails_everything,
+};
 #[cfg(feature = "harness")]
 pub use remote::{Policy, Remote};
 use serde_json::{Value, json};
@@ -58,9 +60,13 @@ pub trait Decider {
     /// Answers every question of `request`.
     fn decide(&self, request: &Request) -> Result<Outcome>;
 
-    /// Answers each of `requests` as [`Self::decide`] would, sharing work between them where it can.
+    /// Answers each of `requests` as [`Self::decide`] would, sharing work between them where it
+    /// can.
     fn decide_all(&self, requests: &[&Request]) -> Vec<Result<Outcome>> {
-        requests.iter().map(|request| self.decide(request)).collect()
+        requests
+            .iter()
+            .map(|request| self.decide(request))
+            .collect()
     }
 }
 
@@ -100,14 +106,19 @@ impl Outcome {
         Self { decisions, cost }
     }
 
-    /// The `/v1/systemone` response of `model` to `request`. Cached tokens count as input, so it is the same each time.
+    /// The `/v1/systemone` response of `model` to `request`. Cached tokens count as input, so it is
+    /// the same each time.
     pub fn to_wire(&self, model: &str, request: &Request) -> Value {
         let mut response = json!({
             "model": model,
             "answers": wire_answers(request, &self.decisions),
             "usage": {"input_tokens": self.cost.tokens + self.cost.cached_tokens, "output_tokens": 0},
         });
-        if self.decisions.iter().any(|decision| decision.trace.is_some()) {
+        if self
+            .decisions
+            .iter()
+            .any(|decision| decision.trace.is_some())
+        {
             let traces = self.decisions.iter().map(|decision| json!(decision.trace));
             response["x_trace"] = request.questions().keys().zip(traces).collect();
         }
@@ -125,7 +136,8 @@ pub struct Cost {
     pub cached_tokens: usize,
     /// Rendering, tokenizing and planning.
     pub tokenize: Duration,
-    /// The model's time on the state. A pass that holds both state and questions is split by its token counts.
+    /// The model's time on the state. A pass that holds both state and questions is split by its
+    /// token counts.
     pub state: Duration,
     /// The model's time on everything after the state.
     pub branches: Duration,
@@ -133,8 +145,8 @@ pub struct Cost {
     pub readout: Duration,
     /// The most bytes of keys and values that were held at once.
     pub kv_bytes: usize,
-    /// A server answered only after an attempt that it may have worked on. The time may then include a wait behind that
-    /// attempt, or gain from its cache.
+    /// A server answered only after an attempt that it may have worked on. The time may then
+    /// include a wait behind that attempt, or gain from its cache.
     pub retried: bool,
 }
 
@@ -174,7 +186,8 @@ pub struct Settings {
     pub wording: Wording,
     /// Divides the log-scores.
     pub temperature: f64,
-    /// Stops the forward pass after this many layers, and reads the labels there. None runs the whole model.
+    /// Stops the forward pass after this many layers, and reads the labels there. None runs the
+    /// whole model.
     pub layer: Option<NonZeroUsize>,
     /// Fills [`Decision::hidden`].
     pub hidden: bool,

@@ -17,7 +17,8 @@ use crate::{Error, Result};
 
 const MAX_BYTES: u64 = 256 << 20;
 
-/// The debiasing, fits, probes and threshold that `isolab calibrate` saved. [`Profiled`](super::Profiled) applies them.
+/// The debiasing, fits, probes and threshold that `isolab calibrate` saved.
+/// [`Profiled`](super::Profiled) applies them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
     /// The version of the file that it came from.
@@ -73,7 +74,8 @@ pub(crate) struct FittedSheet {
 }
 
 impl Prompting {
-    /// It names every setting, so a new one does not compile until it is kept here or is known not to count.
+    /// It names every setting, so a new one does not compile until it is kept here or is known not
+    /// to count.
     pub fn of(settings: &Settings) -> Self {
         let Settings {
             topology,
@@ -88,8 +90,16 @@ impl Prompting {
             label_mass: _,
             trace: _,
         } = settings;
-        let sheet = topology.is_sheet().then(|| FittedSheet { size: sheet.size, pointer: sheet.pointer().to_owned() });
-        Self { readout: *readout, wording: wording.clone(), topology: *topology, sheet }
+        let sheet = topology.is_sheet().then(|| FittedSheet {
+            size: sheet.size,
+            pointer: sheet.pointer().to_owned(),
+        });
+        Self {
+            readout: *readout,
+            wording: wording.clone(),
+            topology: *topology,
+            sheet,
+        }
     }
 
     /// Whether `settings` lay the questions out so that the model sees what it saw for the fit.
@@ -109,11 +119,13 @@ impl FittedOn {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct EscalationPolicy {
     pub target_error: f64,
-    /// The least top probability, for questions with no rule of their own. None if no such threshold was proven.
+    /// The least top probability, for questions with no rule of their own. None if no such
+    /// threshold was proven.
     pub threshold: Option<f64>,
     /// The share of the held-out answers that were acted on.
     pub coverage: f64,
-    /// The hashes of the questions that it was proven on. None if it was proven on questions that were asked once.
+    /// The hashes of the questions that it was proven on. None if it was proven on questions that
+    /// were asked once.
     pub questions: Option<BTreeSet<String>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target_misses: Option<f64>,
@@ -126,13 +138,24 @@ pub(crate) struct EscalationPolicy {
 
 impl EscalationPolicy {
     pub fn verdict(&self, question: &str, answer: &Distribution) -> Verdict {
-        let is_covered = self.questions.as_ref().is_none_or(|questions| questions.contains(question));
-        let shared = ActRule { top_from: self.threshold.filter(|_| is_covered), ..ActRule::default() };
-        if self.rules.get(question).unwrap_or(&shared).acts_on(answer) { Verdict::Act } else { Verdict::Escalate }
+        let is_covered = self
+            .questions
+            .as_ref()
+            .is_none_or(|questions| questions.contains(question));
+        let shared = ActRule {
+            top_from: self.threshold.filter(|_| is_covered),
+            ..ActRule::default()
+        };
+        if self.rules.get(question).unwrap_or(&shared).acts_on(answer) {
+            Verdict::Act
+        } else {
+            Verdict::Escalate
+        }
     }
 }
 
-/// What else the run used, so that the profile needs no flag beside it. A path starts from the profile's own folder.
+/// What else the run used, so that the profile needs no flag beside it. A path starts from the
+/// profile's own folder.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Setup {
     pub model: String,
@@ -152,16 +175,27 @@ impl Profile {
     /// Reads a profile, and refuses a newer format by name.
     pub fn read(path: &Path) -> Result<Self> {
         let refuse = |why: String| Error::Request(format!("{} {why}", path.display()));
-        let damaged = |error| refuse(format!("is damaged or is no profile ({error}); `isolab calibrate` writes one"));
+        let damaged = |error| {
+            refuse(format!(
+                "is damaged or is no profile ({error}); `isolab calibrate` writes one"
+            ))
+        };
         if path.metadata().map_err(Error::file(path))?.len() > MAX_BYTES {
             return Err(refuse(format!(
                 "is over the limit of {} MiB for a profile; is it the right file?",
                 MAX_BYTES >> 20
             )));
         }
-        let file = json::parse(&fs::read_to_string(path).map_err(Error::file(path))?).map_err(damaged)?;
-        if let Some(format) = file["format"].as_u64().filter(|&format| format > u64::from(Self::FORMAT)) {
-            return Err(refuse(format!("has format {format}, and this isolab reads {}; upgrade it", Self::FORMAT)));
+        let file =
+            json::parse(&fs::read_to_string(path).map_err(Error::file(path))?).map_err(damaged)?;
+        if let Some(format) = file["format"]
+            .as_u64()
+            .filter(|&format| format > u64::from(Self::FORMAT))
+        {
+            return Err(refuse(format!(
+                "has format {format}, and this isolab reads {}; upgrade it",
+                Self::FORMAT
+            )));
         }
         let profile = Self::deserialize(file).map_err(damaged)?;
         Distribution::from_log_scores(&[0.0], profile.temperature)
@@ -174,36 +208,74 @@ impl Profile {
         self.debias
     }
 
-    /// Refuses a model, precision, readout or wording other than the profile's, and names each that differs.
+    /// Refuses a model, precision, readout or wording other than the profile's, and names each that
+    /// differs.
     ///
     /// `precision` is as [`Checkpoint::resolve`](super::Checkpoint::resolve) gives it.
-    pub fn check(&self, fingerprint: &Fingerprint, precision: Precision, settings: &Settings) -> Result<()> {
+    pub fn check(
+        &self,
+        fingerprint: &Fingerprint,
+        precision: Precision,
+        settings: &Settings,
+    ) -> Result<()> {
         let (on, theirs) = (&self.fitted_on, &self.fitted_on.fingerprint);
-        let Prompting { readout, wording, .. } = &on.prompting;
+        let Prompting {
+            readout, wording, ..
+        } = &on.prompting;
         let parts = [
             ("weights", theirs.weights != fingerprint.weights),
             ("configuration", theirs.config != fingerprint.config),
             ("tokenizer", theirs.tokenizer != fingerprint.tokenizer),
-            ("chat template", theirs.template != fingerprint.template || theirs.date != fingerprint.date),
+            (
+                "chat template",
+                theirs.template != fingerprint.template || theirs.date != fingerprint.date,
+            ),
         ];
-        let parts = parts.iter().filter(|part| part.1).map(|part| part.0).collect::<Vec<_>>().join(", ");
+        let parts = parts
+            .iter()
+            .filter(|part| part.1)
+            .map(|part| part.0)
+            .collect::<Vec<_>>()
+            .join(", ");
         let differences = [
-            (!parts.is_empty(), format!("the model {} (this one differs in its {parts})", on.model)),
-            (on.precision != precision, format!("the precision {} (this is {precision})", on.precision)),
-            (*readout != settings.readout, format!("the readout {readout} (this is {})", settings.readout)),
-            (*wording != settings.wording, "another wording (it is in the file, under fitted_on)".into()),
+            (
+                !parts.is_empty(),
+                format!("the model {} (this one differs in its {parts})", on.model),
+            ),
+            (
+                on.precision != precision,
+                format!("the precision {} (this is {precision})", on.precision),
+            ),
+            (
+                *readout != settings.readout,
+                format!("the readout {readout} (this is {})", settings.readout),
+            ),
+            (
+                *wording != settings.wording,
+                "another wording (it is in the file, under fitted_on)".into(),
+            ),
         ];
-        let differences: Vec<String> = differences.into_iter().filter(|found| found.0).map(|found| found.1).collect();
+        let differences: Vec<String> = differences
+            .into_iter()
+            .filter(|found| found.0)
+            .map(|found| found.1)
+            .collect();
         if differences.is_empty() {
             return Ok(());
         }
         let differences = differences.join(" and ");
-        Err(Error::Request(format!("the profile was fitted with {differences}; use the same, or calibrate again")))
+        Err(Error::Request(format!(
+            "the profile was fitted with {differences}; use the same, or calibrate again"
+        )))
     }
 
-    /// What its temperature and its fit make of a model's scores. None if the fit does not suit them.
+    /// What its temperature and its fit make of a model's scores. None if the fit does not suit
+    /// them.
     pub(crate) fn rescore(&self, mut example: Example) -> Option<Distribution> {
-        let scores = example.readings.iter_mut().flat_map(|reading| &mut reading.log_scores);
+        let scores = example
+            .readings
+            .iter_mut()
+            .flat_map(|reading| &mut reading.log_scores);
         scores.for_each(|score| *score /= self.temperature);
         self.fit.try_apply(&example)
     }
@@ -216,16 +288,24 @@ impl Profile {
 
     /// What a user should be told before trusting the profile under `topology`, if anything.
     pub fn warning(&self, topology: Topology) -> Option<String> {
-        self.warning_under(&Settings { topology, ..Settings::default() })
+        self.warning_under(&Settings {
+            topology,
+            ..Settings::default()
+        })
     }
 
     /// The same for a sheet's own size and pointer too.
     pub fn warning_under(&self, settings: &Settings) -> Option<String> {
         let (fitted, asked) = (self.fitted_on.prompting.topology, settings.topology);
-        let other = if fitted.is_sheet() && asked.is_sheet() { "another size or pointer" } else { asked.name() };
+        let other = if fitted.is_sheet() && asked.is_sheet() {
+            "another size or pointer"
+        } else {
+            asked.name()
+        };
         (!self.fitted_on.prompting.has_prompts_of(settings)).then(|| {
             format!(
-                "the profile was fitted under {fitted}, and {other} answers differently, so every answer is escalated"
+                "the profile was fitted under {fitted}, and {other} answers differently, so every \
+                 answer is escalated"
             )
         })
     }

@@ -17,11 +17,13 @@ pub struct Decision {
     pub distribution: Distribution,
     /// Each option's log-probability at temperature 1, from a decider that reads logits.
     pub log_scores: Option<Vec<f64>>,
-    /// The share of the whole vocabulary's probability that the labels hold at the first read, if it was asked for.
+    /// The share of the whole vocabulary's probability that the labels hold at the first read, if
+    /// it was asked for.
     pub label_mass: Option<f64>,
     /// The normed hidden row at the first read, if it was asked for.
     pub hidden: Option<Vec<f32>>,
-    /// The answer was generated and named no option. The distribution is then uniform, and is no answer.
+    /// The answer was generated and named no option. The distribution is then uniform, and is no
+    /// answer.
     pub unparsed: bool,
     /// What the model saw, if it was asked for.
     pub trace: Option<Trace>,
@@ -82,8 +84,8 @@ pub struct Trace {
     pub label_ids: Vec<u32>,
     /// The logits at `label_ids`.
     pub logits: Vec<f32>,
-    /// Each option's whole label beyond `prompt_ids`, up to the id that tells it from the others, or to its end
-    /// if it is the start of another.
+    /// Each option's whole label beyond `prompt_ids`, up to the id that tells it from the others,
+    /// or to its end if it is the start of another.
     pub label_paths: Vec<Vec<u32>>,
     /// See [`Decision::label_mass`].
     pub label_mass: f64,
@@ -110,7 +112,10 @@ pub fn wire_answers(request: &Request, decisions: &[Decision]) -> Value {
 }
 
 fn wire_answer(question: &Question, distribution: &Distribution) -> Value {
-    let probabilities: Value = question.option_names().zip(distribution.probabilities().iter().copied()).collect();
+    let probabilities: Value = question
+        .option_names()
+        .zip(distribution.probabilities().iter().copied())
+        .collect();
     match question.kind() {
         Kind::Noul => json!({"type": "noul", "noul": probabilities["yes"]}),
         Kind::Choice => json!({
@@ -132,15 +137,29 @@ fn wire_answer(question: &Question, distribution: &Distribution) -> Value {
 /// How far the top probability is from a uniform guess, as the API defines it.
 fn choice_confidence(distribution: &Distribution) -> f64 {
     let chance = 1.0 / distribution.probabilities().len() as f64;
-    if chance == 1.0 { 1.0 } else { ((distribution.top() - chance) / (1.0 - chance)).max(0.0) }
+    if chance == 1.0 {
+        1.0
+    } else {
+        ((distribution.top() - chance) / (1.0 - chance)).max(0.0)
+    }
 }
 
-/// One less the spread around the mode, over the spread of a uniform guess around the middle, as the API defines it.
+/// One less the spread around the mode, over the spread of a uniform guess around the middle, as
+/// the API defines it.
 fn score_confidence(distribution: &Distribution) -> f64 {
     let levels = distribution.probabilities().len() as f64;
     let spread = |centre: f64, weight: &dyn Fn(f64) -> f64| -> f64 {
-        distribution.probabilities().iter().enumerate().map(|(i, &p)| weight(p) * (i as f64 - centre).abs()).sum()
+        distribution
+            .probabilities()
+            .iter()
+            .enumerate()
+            .map(|(i, &p)| weight(p) * (i as f64 - centre).abs())
+            .sum()
     };
     let uniform = spread((levels - 1.0) / 2.0, &|_| 1.0 / levels);
-    if uniform == 0.0 { 1.0 } else { (1.0 - spread(distribution.selected() as f64, &|p| p) / uniform).max(0.0) }
+    if uniform == 0.0 {
+        1.0
+    } else {
+        (1.0 - spread(distribution.selected() as f64, &|p| p) / uniform).max(0.0)
+    }
 }

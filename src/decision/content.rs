@@ -19,16 +19,22 @@ impl Content {
             Value::String(_) | Value::Object(_) | Value::Array(_) => Ok(Self(value)),
             other => {
                 let found = excerpt(&other.to_string());
-                Err(Error::Request(format!("{what} is {found}; give a string, an object or an array")))
+                Err(Error::Request(format!(
+                    "{what} is {found}; give a string, an object or an array"
+                )))
             }
         }
     }
 
     pub(super) fn optional(value: Option<&Value>, what: &str) -> Result<Option<Self>> {
-        value.filter(|value| !value.is_null()).map(|value| Self::new(value.clone(), what)).transpose()
+        value
+            .filter(|value| !value.is_null())
+            .map(|value| Self::new(value.clone(), what))
+            .transpose()
     }
 
-    /// What the model reads: a string as it is, and anything else as indented JSON in the user's key order.
+    /// What the model reads: a string as it is, and anything else as indented JSON in the user's
+    /// key order.
     pub fn text(&self) -> Cow<'_, str> {
         match &self.0 {
             Value::String(text) => text.into(),

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
-/// Finite probabilities that sum to 1, in the order of [`Question::options`](super::Question::options).
+/// Finite probabilities that sum to 1, in the order of
+/// [`Question::options`](super::Question::options).
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Vec<f64>")]
 pub struct Distribution(Vec<f64>);
@@ -13,13 +14,20 @@ impl Distribution {
     /// The softmax of `log_scores / temperature`. A NaN is an error, never an answer.
     pub fn from_log_scores(log_scores: &[f64], temperature: f64) -> Result<Self> {
         if !(temperature > 0.0 && temperature.is_finite()) {
-            return Err(Error::Request(format!("the temperature is {temperature}; give a number above 0")));
+            return Err(Error::Request(format!(
+                "the temperature is {temperature}; give a number above 0"
+            )));
         }
         let top = log_scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        let weights: Vec<f64> = log_scores.iter().map(|score| ((score - top) / temperature).exp()).collect();
+        let weights: Vec<f64> = log_scores
+            .iter()
+            .map(|score| ((score - top) / temperature).exp())
+            .collect();
         let total: f64 = weights.iter().sum();
         if !total.is_normal() {
-            return Err(Error::Model(format!("the model's scores {log_scores:?} are not finite")));
+            return Err(Error::Model(format!(
+                "the model's scores {log_scores:?} are not finite"
+            )));
         }
         Ok(Self(weights.iter().map(|weight| weight / total).collect()))
     }
@@ -31,7 +39,13 @@ impl Distribution {
 
     /// The likeliest option. An exact tie goes to the first as given, however they were listed.
     pub fn selected(&self) -> usize {
-        (0..self.0.len()).fold(0, |best, option| if self.0[option] > self.0[best] { option } else { best })
+        (0..self.0.len()).fold(0, |best, option| {
+            if self.0[option] > self.0[best] {
+                option
+            } else {
+                best
+            }
+        })
     }
 
     /// The probability of the selected option.
@@ -41,7 +55,11 @@ impl Distribution {
 
     /// The mean level, for a score.
     pub fn expected_level(&self) -> f64 {
-        self.0.iter().enumerate().map(|(level, p)| level as f64 * p).sum()
+        self.0
+            .iter()
+            .enumerate()
+            .map(|(level, p)| level as f64 * p)
+            .sum()
     }
 }
 
@@ -53,7 +71,9 @@ impl TryFrom<Vec<f64>> for Distribution {
         if sums_to_one && probabilities.iter().all(|p| (0.0..=1.0).contains(p)) {
             Ok(Self(probabilities))
         } else {
-            Err(Error::Request(format!("{probabilities:?} are not probabilities that sum to 1")))
+            Err(Error::Request(format!(
+                "{probabilities:?} are not probabilities that sum to 1"
+            )))
         }
     }
 }

@@ -1,4 +1,5 @@
-//! JSON parsing that refuses a repeated key, which `serde_json` would resolve by dropping a question or option.
+//! JSON parsing that refuses a repeated key, which `serde_json` would resolve by dropping a
+//! question or option.
 
 use std::collections::HashSet;
 
@@ -7,13 +8,16 @@ use serde_json::Value;
 
 use super::quote::quoted;
 
-/// Parses one JSON document, after a byte-order mark if there is one. A number keeps the digits that it was written with.
+/// Parses one JSON document, after a byte-order mark if there is one. A number keeps the digits
+/// that it was written with.
 pub fn parse(text: &str) -> serde_json::Result<Value> {
     let text = text.trim_start_matches('\u{feff}');
     serde_json::from_str::<UniqueKeys>(text).map_err(|error| match error.to_string() {
         cause if cause.contains("surrogate") || cause.contains("end of hex escape") => {
             let place = format!("line {} column {}", error.line(), error.column());
-            Error::custom(format!("half of an emoji (a lone surrogate) is at {place}; cut text between characters"))
+            Error::custom(format!(
+                "half of an emoji (a lone surrogate) is at {place}; cut text between characters"
+            ))
         }
         _ => error,
     })?;
@@ -59,7 +63,10 @@ impl<'de> Visitor<'de> for UniqueKeys {
         let mut keys = HashSet::new();
         while let Some(key) = entries.next_key::<String>()? {
             if let Some(key) = keys.replace(key) {
-                return Err(A::Error::custom(format!("the key {} is repeated; rename or remove one", quoted(&key))));
+                return Err(A::Error::custom(format!(
+                    "the key {} is repeated; rename or remove one",
+                    quoted(&key)
+                )));
             }
             entries.next_value::<Self>()?;
         }

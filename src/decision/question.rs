@@ -25,7 +25,11 @@ keyword! {
 impl Kind {
     /// Reads a `type`, in the API's spelling or in that of the gateways and agents around it.
     pub(crate) fn from_wire(word: &str) -> Result<Self> {
-        if matches!(word, "bool" | "boolean") { Ok(Self::Noul) } else { word.parse() }
+        if matches!(word, "bool" | "boolean") {
+            Ok(Self::Noul)
+        } else {
+            word.parse()
+        }
     }
 }
 
@@ -39,7 +43,8 @@ pub struct QuestionOption {
     pub description: Option<Content>,
 }
 
-/// A checked question. Its options keep the order that they were given in, however they are listed to the model.
+/// A checked question. Its options keep the order that they were given in, however they are listed
+/// to the model.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Question {
     kind: Kind,
@@ -58,12 +63,25 @@ impl Question {
         let instructions = Content::optional(wire.get("instructions"), "\"instructions\"")?;
         let options = options(kind, wire.get("criteria").unwrap_or(&Value::Null))?;
         if !(1..=MAX_OPTIONS).contains(&options.len()) {
-            return refuse(&format!("it has {} options; give 1 to {MAX_OPTIONS}", options.len()));
+            return refuse(&format!(
+                "it has {} options; give 1 to {MAX_OPTIONS}",
+                options.len()
+            ));
         }
-        if kind == Kind::Noul && instructions.is_none() && options.iter().all(|option| option.description.is_none()) {
-            return refuse("it asks nothing; give \"instructions\" or describe a side in \"criteria\"");
+        if kind == Kind::Noul
+            && instructions.is_none()
+            && options.iter().all(|option| option.description.is_none())
+        {
+            return refuse(
+                "it asks nothing; give \"instructions\" or describe a side in \"criteria\"",
+            );
         }
-        Ok(Self { kind, instructions, listing: (0..options.len()).collect(), options })
+        Ok(Self {
+            kind,
+            instructions,
+            listing: (0..options.len()).collect(),
+            options,
+        })
     }
 
     /// The wire form, with the options in their given order.
@@ -72,7 +90,11 @@ impl Question {
         let criteria: Value = match self.kind {
             Kind::Choice => self.option_names().zip(descriptions).collect(),
             Kind::Score => descriptions.collect(),
-            Kind::Noul => NOUL_SIDES.iter().map(|side| side.1).zip(descriptions).collect(),
+            Kind::Noul => NOUL_SIDES
+                .iter()
+                .map(|side| side.1)
+                .zip(descriptions)
+                .collect(),
         };
         json!({"type": self.kind, "instructions": self.instructions, "criteria": criteria})
     }
@@ -83,7 +105,10 @@ impl Question {
         if listing.len() != count || !(0..count).all(|option| listing.contains(&option)) {
             return refuse(&format!("{listing:?} is not an order of {count} options"));
         }
-        Ok(Self { listing, ..self.clone() })
+        Ok(Self {
+            listing,
+            ..self.clone()
+        })
     }
 
     /// The question's type.
@@ -96,7 +121,8 @@ impl Question {
         self.instructions.as_ref()
     }
 
-    /// The options in their given order, which every distribution follows. A noul's are `yes`, `no`.
+    /// The options in their given order, which every distribution follows. A noul's are `yes`,
+    /// `no`.
     pub fn options(&self) -> &[QuestionOption] {
         &self.options
     }
@@ -120,25 +146,47 @@ fn options(kind: Kind, criteria: &Value) -> Result<Vec<QuestionOption>> {
         if name.trim().is_empty() {
             return refuse("an option has an empty name; name it");
         }
-        let description = Content::optional(description, &format!("the description of {}", quoted(name)))?;
-        Ok(QuestionOption { name: name.to_owned(), description })
+        let description =
+            Content::optional(description, &format!("the description of {}", quoted(name)))?;
+        Ok(QuestionOption {
+            name: name.to_owned(),
+            description,
+        })
     };
-    let sides = |described: &Map<String, Value>| match described.keys().find(|key| *key != "true" && *key != "false") {
-        Some(key) => {
-            refuse(&format!("\"criteria\" has the key {}; a noul's keys are \"true\" and \"false\"", quoted(key)))
-        }
-        None => NOUL_SIDES.iter().map(|(name, key)| option(name, described.get(*key))).collect(),
+    let sides = |described: &Map<String, Value>| match described
+        .keys()
+        .find(|key| *key != "true" && *key != "false")
+    {
+        Some(key) => refuse(&format!(
+            "\"criteria\" has the key {}; a noul's keys are \"true\" and \"false\"",
+            quoted(key)
+        )),
+        None => NOUL_SIDES
+            .iter()
+            .map(|(name, key)| option(name, described.get(*key)))
+            .collect(),
     };
     match (kind, criteria) {
-        (Kind::Choice, Value::Object(named)) => named.iter().map(|(name, text)| option(name, Some(text))).collect(),
-        (Kind::Choice, _) => refuse("a choice needs \"criteria\": an object of option names to descriptions or null"),
-        (Kind::Score, Value::Array(levels)) if !levels.contains(&Value::Null) => {
-            levels.iter().enumerate().map(|(level, text)| option(&level.to_string(), Some(text))).collect()
+        (Kind::Choice, Value::Object(named)) => named
+            .iter()
+            .map(|(name, text)| option(name, Some(text)))
+            .collect(),
+        (Kind::Choice, _) => {
+            refuse("a choice needs \"criteria\": an object of option names to descriptions or null")
         }
-        (Kind::Score, _) => refuse("a score needs \"criteria\": an array that describes every level, lowest first"),
+        (Kind::Score, Value::Array(levels)) if !levels.contains(&Value::Null) => levels
+            .iter()
+            .enumerate()
+            .map(|(level, text)| option(&level.to_string(), Some(text)))
+            .collect(),
+        (Kind::Score, _) => {
+            refuse("a score needs \"criteria\": an array that describes every level, lowest first")
+        }
         (Kind::Noul, Value::Null) => sides(&Map::new()),
         (Kind::Noul, Value::Object(described)) => sides(described),
-        (Kind::Noul, _) => refuse("a noul's \"criteria\" is an object with \"true\" and \"false\", or left out"),
+        (Kind::Noul, _) => {
+            refuse("a noul's \"criteria\" is an object with \"true\" and \"false\", or left out")
+        }
     }
 }
 

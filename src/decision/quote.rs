@@ -15,13 +15,20 @@ pub fn excerpt(text: &str) -> String {
     if is_withholding() {
         return WITHHELD.to_owned();
     }
-    let mut letters = text.chars().map(|letter| if letter.is_control() { ' ' } else { letter });
-    letters.by_ref().take(MOST_CHARS).collect::<String>() + if letters.next().is_some() { "..." } else { "" }
+    let mut letters = text
+        .chars()
+        .map(|letter| if letter.is_control() { ' ' } else { letter });
+    letters.by_ref().take(MOST_CHARS).collect::<String>()
+        + if letters.next().is_some() { "..." } else { "" }
 }
 
 /// The same in quotation marks.
 pub fn quoted(text: &str) -> String {
-    if is_withholding() { WITHHELD.to_owned() } else { format!("{:?}", excerpt(text)) }
+    if is_withholding() {
+        WITHHELD.to_owned()
+    } else {
+        format!("{:?}", excerpt(text))
+    }
 }
 
 pub fn is_withholding() -> bool {

@@ -17,7 +17,11 @@ pub(crate) fn media_key(wire: &Value) -> Option<&'static str> {
 
 /// Refuses a wire request that would be answered without some of what it asks about.
 pub(crate) fn check_is_text(wire: &Value) -> Result<()> {
-    let refuse = |key| Error::Request(format!("{key:?} is for images and files, and only text is read; take it out"));
+    let refuse = |key| {
+        Error::Request(format!(
+            "{key:?} is for images and files, and only text is read; take it out"
+        ))
+    };
     media_key(wire).map(refuse).map_or(Ok(()), Err)
 }
 
@@ -32,34 +36,55 @@ impl Request {
     /// A request that asks `questions` in their order. The ids never reach the model.
     pub fn new(state: Content, questions: IndexMap<String, Question>) -> Result<Self> {
         if questions.is_empty() {
-            return Err(Error::Request("\"questions\" is empty; ask at least one".into()));
+            return Err(Error::Request(
+                "\"questions\" is empty; ask at least one".into(),
+            ));
         }
         Ok(Self { state, questions })
     }
 
     /// Parses a wire request. A repeated key is an error.
     pub fn from_json(text: &str) -> Result<Self> {
-        Self::from_wire(&json::parse(text).map_err(|error| Error::Request(format!("not valid JSON: {error}")))?)
+        Self::from_wire(
+            &json::parse(text)
+                .map_err(|error| Error::Request(format!("not valid JSON: {error}")))?,
+        )
     }
 
     /// Reads `state` and `questions`, and ignores other keys. Images and files are refused.
     pub fn from_wire(wire: &Value) -> Result<Self> {
         check_is_text(wire)?;
-        let state = wire.get("state").ok_or_else(|| Error::Request("there is no \"state\"; add one".into()))?;
+        let state = wire
+            .get("state")
+            .ok_or_else(|| Error::Request("there is no \"state\"; add one".into()))?;
         let questions = wire
             .get("questions")
             .and_then(Value::as_object)
-            .ok_or_else(|| Error::Request("\"questions\" must be an object of question ids to questions".into()))?;
-        let questions = questions.iter().map(|(id, question)| match Question::from_wire(question) {
-            Ok(question) => Ok((id.clone(), question)),
-            Err(error) => Err(Error::Request(format!("question {id:?}: {error}"))),
-        });
-        Self::new(Content::new(state.clone(), "\"state\"")?, questions.collect::<Result<_>>()?)
+            .ok_or_else(|| {
+                Error::Request(
+                    "\"questions\" must be an object of question ids to questions".into(),
+                )
+            })?;
+        let questions =
+            questions
+                .iter()
+                .map(|(id, question)| match Question::from_wire(question) {
+                    Ok(question) => Ok((id.clone(), question)),
+                    Err(error) => Err(Error::Request(format!("question {id:?}: {error}"))),
+                });
+        Self::new(
+            Content::new(state.clone(), "\"state\"")?,
+            questions.collect::<Result<_>>()?,
+        )
     }
 
     /// The wire form.
     pub fn to_wire(&self) -> Value {
-        let questions: Value = self.questions.iter().map(|(id, question)| (id, question.to_wire())).collect();
+        let questions: Value = self
+            .questions
+            .iter()
+            .map(|(id, question)| (id, question.to_wire()))
+            .collect();
         json!({"state": self.state, "questions": questions})
     }
 

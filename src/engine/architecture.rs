@@ -87,25 +87,27 @@ pub struct DeltaNetSpec {
     pub value_size: usize,
     /// The tokens that the convolution spans, the current one last.
     pub taps: usize,
-    /// The value heads take the key heads in turn (0, 1, 0, 1), as in a GGUF file, and not in runs (0, 0, 1, 1).
+    /// The value heads take the key heads in turn (0, 1, 0, 1), as in a GGUF file, and not in runs
+    /// (0, 0, 1, 1).
     pub tiled_heads: bool,
 }
 
 impl Architecture {
     /// The attention of each layer that has it, with the layer's index.
     pub fn attention_mut(&mut self) -> impl Iterator<Item = (usize, &mut AttentionSpec)> {
-        self.layers.iter_mut().enumerate().filter_map(|(index, layer)| match &mut layer.mixer {
-            MixerSpec::Attention(attention) | MixerSpec::BorrowedAttention { attention, .. } => {
-                Some((index, attention))
-            }
-            MixerSpec::DeltaNet(_) => None,
-        })
+        self.layers
+            .iter_mut()
+            .enumerate()
+            .filter_map(|(index, layer)| match &mut layer.mixer {
+                MixerSpec::Attention(attention)
+                | MixerSpec::BorrowedAttention { attention, .. } => Some((index, attention)),
+                MixerSpec::DeltaNet(_) => None,
+            })
     }
 
     /// Whether a later layer borrows the keys and values of `layer`.
     pub fn lends(&self, layer: usize) -> bool {
-        let borrows =
-            |other: &LayerSpec| matches!(other.mixer, MixerSpec::BorrowedAttention { lender, .. } if lender == layer);
+        let borrows = |other: &LayerSpec| matches!(other.mixer, MixerSpec::BorrowedAttention { lender, .. } if lender == layer);
         self.layers.iter().any(borrows)
     }
 
@@ -114,11 +116,15 @@ impl Architecture {
         plan.stop.map_or(self.layers.len(), usize::from)
     }
 
-    /// The last of the first `depth` layers that needs every token. No token sees another's output of it or of a later
-    /// layer, so from there on only the rows that are read are computed.
+    /// The last of the first `depth` layers that needs every token. No token sees another's output
+    /// of it or of a later layer, so from there on only the rows that are read are computed.
     pub fn narrowing_layer(&self, depth: usize) -> usize {
-        let keeps_state = |layer: &LayerSpec| !matches!(layer.mixer, MixerSpec::BorrowedAttention { .. });
-        self.layers[..depth].iter().rposition(keeps_state).unwrap_or(0)
+        let keeps_state =
+            |layer: &LayerSpec| !matches!(layer.mixer, MixerSpec::BorrowedAttention { .. });
+        self.layers[..depth]
+            .iter()
+            .rposition(keeps_state)
+            .unwrap_or(0)
     }
 
     /// The most state that a pass of `tokens` through `depth` layers holds for its own use.
@@ -142,29 +148,50 @@ impl Architecture {
     pub fn admit(&self, plan: &Plan) -> Result<()> {
         let (layer, layers) = (self.depth(plan), self.layers.len());
         if layer > layers {
-            return Err(Error::Request(format!("there is no layer {layer}; this model has 1 to {layers}")));
+            return Err(Error::Request(format!(
+                "there is no layer {layer}; this model has 1 to {layers}"
+            )));
         }
         match plan.depth() {
-            tokens if tokens > self.context => Err(Error::TooLong { tokens, context: self.context }),
+            tokens if tokens > self.context => Err(Error::TooLong {
+                tokens,
+                context: self.context,
+            }),
             _ => Ok(()),
         }
     }
 
     /// The multiplications and additions that `plan` needs, in matrices and in mixers.
     pub fn flops(&self, plan: &Plan) -> f64 {
-        let every: Vec<usize> = plan.computed().flat_map(|segment| segment.positions()).collect();
-        let read: Vec<usize> = plan.reads.iter().map(|read| plan.segments[read.0].positions().end - 1).collect();
+        let every: Vec<usize> = plan
+            .computed()
+            .flat_map(|segment| segment.positions())
+            .collect();
+        let read: Vec<usize> = plan
+            .reads
+            .iter()
+            .map(|read| plan.segments[read.0].positions().end - 1)
+            .collect();
         let depth = self.depth(plan);
         let narrowing = self.narrowing_layer(depth);
         let mut multiply_adds = 0.0;
         for (index, layer) in self.layers[..depth].iter().enumerate() {
             let outputs = if index < narrowing { &every } else { &read };
             let mixer = match &layer.mixer {
-                MixerSpec::Attention(attention) => attention.multiply_adds(self.hidden, every.len(), outputs),
-                MixerSpec::BorrowedAttention { attention, .. } => attention.multiply_adds(self.hidden, 0, outputs),
-                MixerSpec::DeltaNet(delta_net) => delta_net.multiply_adds(self.hidden, every.len(), outputs.len()),
+                MixerSpec::Attention(attention) => {
+                    attention.multiply_adds(self.hidden, every.len(), outputs)
+                }
+                MixerSpec::BorrowedAttention { attention, .. } => {
+                    attention.multiply_adds(self.hidden, 0, outputs)
+                }
+                MixerSpec::DeltaNet(delta_net) => {
+                    delta_net.multiply_adds(self.hidden, every.len(), outputs.len())
+                }
             };
-            let mlp = outputs.len() * 3 * self.hidden * (layer.intermediate + self.per_layer_input.unwrap_or(0));
+            let mlp = outputs.len()
+                * 3
+                * self.hidden
+                * (layer.intermediate + self.per_layer_input.unwrap_or(0));
             multiply_adds += (mixer + mlp) as f64;
         }
         2.0 * multiply_adds
@@ -188,9 +215,13 @@ impl AttentionSpec {
     /// For the keys and values of `tokens`, and for outputs at `positions`.
     fn multiply_adds(&self, hidden: usize, tokens: usize, positions: &[usize]) -> usize {
         let window = self.window.unwrap_or(usize::MAX);
-        let pairs: usize = positions.iter().map(|position| window.min(position + 1)).sum();
+        let pairs: usize = positions
+            .iter()
+            .map(|position| window.min(position + 1))
+            .sum();
         let keys_and_values = tokens * 2 * hidden * self.key_width();
-        let queries_and_output = positions.len() * (2 + usize::from(self.gated)) * hidden * self.query_width();
+        let queries_and_output =
+            positions.len() * (2 + usize::from(self.gated)) * hidden * self.query_width();
         keys_and_values + queries_and_output + 2 * pairs * self.query_width()
     }
 }
@@ -222,10 +253,14 @@ impl DeltaNetSpec {
     /// Where transformers has each feature of the value heads, if a head has `size` of them.
     pub fn untiled_features(&self, size: usize) -> impl Iterator<Item = usize> {
         let untiled = |head: usize| match self.tiled_heads {
-            true => head % self.key_heads * (self.value_heads / self.key_heads) + head / self.key_heads,
+            true => {
+                head % self.key_heads * (self.value_heads / self.key_heads) + head / self.key_heads
+            }
             false => head,
         };
-        (0..self.value_heads).map(untiled).flat_map(move |head| head * size..(head + 1) * size)
+        (0..self.value_heads)
+            .map(untiled)
+            .flat_map(move |head| head * size..(head + 1) * size)
     }
 
     /// The size of a segment's state, however long the segment is.

@@ -17,7 +17,8 @@ use crate::{Error, Result};
 pub struct Backend {
     /// Never [`Device::Auto`].
     pub device: Device,
-    /// The instruction set of the CPU kernels, or `tensor`. Different kernels may give different bits.
+    /// The instruction set of the CPU kernels, or `tensor`. Different kernels may give different
+    /// bits.
     pub kernels: String,
     /// The CPU threads in use.
     pub threads: usize,
@@ -37,7 +38,9 @@ impl Opened {
             found.map(Self::Tensors).map_err(|error| {
                 let cause = error.to_string();
                 let cause = cause.lines().next().unwrap_or_default();
-                Error::Model(format!("the device {device} is not available ({cause}); {cure}, or use the device cpu"))
+                Error::Model(format!(
+                    "the device {device} is not available ({cause}); {cure}, or use the device cpu"
+                ))
             })
         };
         match device {
@@ -53,14 +56,22 @@ impl Opened {
                     "it needs a Mac with a GPU",
                 )
             }
-            Device::Cuda => gpu(candle_core::Device::new_cuda(0), "it needs a GPU and a build with `--features cuda`"),
+            Device::Cuda => gpu(
+                candle_core::Device::new_cuda(0),
+                "it needs a GPU and a build with `--features cuda`",
+            ),
         }
     }
 
     fn gpu_name(&self) -> Result<Option<String>> {
         #[cfg(feature = "cuda")]
         if let Self::Tensors(candle_core::Device::Cuda(gpu)) = self {
-            return Ok(Some(gpu.cuda_stream().context().name().map_err(candle_core::Error::wrap)?));
+            return Ok(Some(
+                gpu.cuda_stream()
+                    .context()
+                    .name()
+                    .map_err(candle_core::Error::wrap)?,
+            ));
         }
         Ok(None)
     }
@@ -80,12 +91,20 @@ impl Backend {
             Opened::Tensors(candle_core::Device::Metal(_)) => (Device::Metal, "tensor"),
             Opened::Tensors(candle_core::Device::Cuda(_)) => (Device::Cuda, "tensor"),
         };
-        Ok(Self { device, kernels: kernels.into(), threads: rayon::current_num_threads(), gpu: opened.gpu_name()? })
+        Ok(Self {
+            device,
+            kernels: kernels.into(),
+            threads: rayon::current_num_threads(),
+            gpu: opened.gpu_name()?,
+        })
     }
 
     /// The device as a report names it, such as `cpu` or `cuda (NVIDIA L4)`.
     pub fn name(&self) -> String {
-        self.gpu.as_ref().map_or_else(|| self.device.to_string(), |gpu| format!("{} ({gpu})", self.device))
+        self.gpu.as_ref().map_or_else(
+            || self.device.to_string(),
+            |gpu| format!("{} ({gpu})", self.device),
+        )
     }
 
     /// Whether the isolated topologies equal `independent` to the bit.
@@ -98,7 +117,8 @@ impl Backend {
         matches!(self.device, Device::Metal | Device::Cuda)
     }
 
-    /// Times a small matrix product, for estimates. [`Precision::Native`] stands for packed weights.
+    /// Times a small matrix product, for estimates. [`Precision::Native`] stands for packed
+    /// weights.
     pub fn flops_per_second(&self, precision: Precision) -> Result<f64> {
         match Opened::open(self.device)? {
             Opened::Cpu(kernels) => time_product(&Cpu::new(kernels, precision), precision),
@@ -106,7 +126,8 @@ impl Backend {
         }
     }
 
-    /// What all threads reach in the CPU kernels' arithmetic for `precision` when nothing leaves the registers.
+    /// What all threads reach in the CPU kernels' arithmetic for `precision` when nothing leaves
+    /// the registers.
     pub fn peak_flops_per_second(precision: Precision) -> Result<f64> {
         Ok(Cpu::new(Kernels::choose()?, precision).peak_flops_per_second())
     }
@@ -120,8 +141,12 @@ fn time_product<O: Ops>(ops: &O, precision: Precision) -> Result<f64> {
         Precision::Bf16 => StorageType::BF16,
         Precision::Int8 | Precision::Native => StorageType::Q8_0,
     };
-    let matrix =
-        ops.matrix(StoredMatrix { format, rows: SIDE, columns: SIDE, bytes: vec![0; SIDE * format.bytes(SIDE)] })?;
+    let matrix = ops.matrix(StoredMatrix {
+        format,
+        rows: SIDE,
+        columns: SIDE,
+        bytes: vec![0; SIDE * format.bytes(SIDE)],
+    })?;
     let rows = ops.upload(TOKENS, SIDE, |_, row| row.fill(1.0))?;
     let (mut fastest, mut runs, started) = (f64::INFINITY, 0, Instant::now());
     // Long enough for one run to escape whatever else the machine is doing.

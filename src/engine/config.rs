@@ -19,7 +19,9 @@ impl From<Value> for Config {
 impl Config {
     pub fn read(file: &ModelFile) -> Result<Self> {
         let text = file.text()?;
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).map(Self).map_err(|error| file.error(error))
+        serde_json::from_str(text.trim_start_matches('\u{feff}'))
+            .map(Self)
+            .map_err(|error| file.error(error))
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -32,14 +34,17 @@ impl Config {
     }
 
     pub fn need<T: DeserializeOwned>(&self, key: &str) -> Result<T> {
-        self.get(key)?.ok_or_else(|| Error::Model(format!("the model's configuration has no {key:?}")))
+        self.get(key)?
+            .ok_or_else(|| Error::Model(format!("the model's configuration has no {key:?}")))
     }
 
     /// A count or a width, which must be positive and believable.
     pub fn size(&self, key: &str, most: usize) -> Result<usize> {
         match self.need(key)? {
             size @ 1.. if size <= most => Ok(size),
-            size => Err(Error::Model(format!("the model's {key:?} is {size}; it must be from 1 to {most}"))),
+            size => Err(Error::Model(format!(
+                "the model's {key:?} is {size}; it must be from 1 to {most}"
+            ))),
         }
     }
 
@@ -48,9 +53,13 @@ impl Config {
         Self(self.0[key].clone())
     }
 
-    /// The part of a multimodal model's configuration that describes its text model, or else the whole.
+    /// The part of a multimodal model's configuration that describes its text model, or else the
+    /// whole.
     pub fn text_model(&self) -> Self {
-        match (self.has("text_config"), self.0["tie_word_embeddings"] == true) {
+        match (
+            self.has("text_config"),
+            self.0["tie_word_embeddings"] == true,
+        ) {
             (false, _) => self.clone(),
             (true, false) => self.child("text_config"),
             // The LM head belongs to the whole model.
@@ -60,7 +69,12 @@ impl Config {
 
     /// The same with `defaults` wherever a key is missing.
     pub fn or(&self, defaults: &Value) -> Self {
-        let given = self.0.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+        let given = self
+            .0
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, value)| !value.is_null());
         let all = defaults.as_object().into_iter().flatten().chain(given);
         Self(all.map(|(key, value)| (key, value.clone())).collect())
     }

@@ -1,4 +1,5 @@
-//! What the layers of one pass share: its rows, the tables made from them, and the states that come and go.
+//! What the layers of one pass share: its rows, the tables made from them, and the states that come
+//! and go.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -31,7 +32,12 @@ pub struct KeptSegment {
 
 impl KeptSegment {
     pub fn new(is_continued: bool) -> Self {
-        Self { key: StateKey::unique(), is_continued, leases: Vec::new(), end_leases: Vec::new() }
+        Self {
+            key: StateKey::unique(),
+            is_continued,
+            leases: Vec::new(),
+            end_leases: Vec::new(),
+        }
     }
 }
 
@@ -94,20 +100,29 @@ impl<'a, O: Ops> PassContext<'a, O> {
     /// The same for the current layer's outputs.
     pub fn embeddings(&mut self) -> Result<Rc<O::Activations>> {
         let (ops, pass, rows) = (self.ops, self.pass, self.outputs);
-        find_or_make(&mut self.embeddings, rows, || self.embedding.of(ops, &rows.tokens(pass)))
+        find_or_make(&mut self.embeddings, rows, || {
+            self.embedding.of(ops, &rows.tokens(pass))
+        })
     }
 
-    /// The rows of the current layer's input `x` for which it gives an output, or `None` if that is all of them.
+    /// The rows of the current layer's input `x` for which it gives an output, or `None` if that is
+    /// all of them.
     pub fn narrow(&self, x: &O::Activations) -> Result<Option<O::Activations>> {
         let narrows = self.inputs != self.outputs;
-        narrows.then(|| self.ops.select(x, &self.pass.read_rows)).transpose()
+        narrows
+            .then(|| self.ops.select(x, &self.pass.read_rows))
+            .transpose()
     }
 
     /// The angles of `rope` at the positions of `rows`.
     pub fn angles(&mut self, rope: &Rope, rows: RowSet) -> Result<Rc<O::Angles>> {
         let (ops, pass) = (self.ops, self.pass);
         find_or_make(&mut self.angles, (rope.clone(), rows), || {
-            let positions: Vec<usize> = rows.of(pass).iter().map(|&row| pass.positions[row]).collect();
+            let positions: Vec<usize> = rows
+                .of(pass)
+                .iter()
+                .map(|&row| pass.positions[row])
+                .collect();
             ops.angles(rope, &positions)
         })
     }
@@ -115,13 +130,17 @@ impl<'a, O: Ops> PassContext<'a, O> {
     /// The keys that the current layer's outputs see through `window`.
     pub fn mask(&mut self, window: Option<usize>) -> Result<Rc<O::Mask>> {
         let (ops, pass, rows) = (self.ops, self.pass, self.outputs);
-        find_or_make(&mut self.masks, (window, rows), || ops.mask(pass.chunks(&rows.of(pass), O::CHUNK), window))
+        find_or_make(&mut self.masks, (window, rows), || {
+            ops.mask(pass.chunks(&rows.of(pass), O::CHUNK), window)
+        })
     }
 }
 
 impl Embedding<'_> {
     fn of<O: Ops>(&self, ops: &O, tokens: &[u32]) -> Result<O::Activations> {
-        ops.upload(tokens.len(), self.width, |row, out| (self.write)(tokens[row], out))
+        ops.upload(tokens.len(), self.width, |row, out| {
+            (self.write)(tokens[row], out)
+        })
     }
 }
 
@@ -138,7 +157,11 @@ impl RowSet {
     }
 }
 
-fn find_or_make<K: PartialEq, T>(tables: &mut Tables<K, T>, key: K, make: impl FnOnce() -> Result<T>) -> Result<Rc<T>> {
+fn find_or_make<K: PartialEq, T>(
+    tables: &mut Tables<K, T>,
+    key: K,
+    make: impl FnOnce() -> Result<T>,
+) -> Result<Rc<T>> {
     if let Some((_, table)) = tables.iter().find(|(known, _)| *known == key) {
         return Ok(table.clone());
     }

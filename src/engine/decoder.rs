@@ -25,13 +25,21 @@ impl<O: Ops> Decoder<O> {
     pub fn load(ops: O, weights: &Loader) -> Result<Self> {
         let architecture = weights.architecture.clone();
         let mut inputs = PerLayerInput::load_all(&ops, weights)?.into_iter();
-        let layers = (0..architecture.layers.len()).map(|index| Layer::load(&ops, weights, index, inputs.next()));
+        let layers = (0..architecture.layers.len())
+            .map(|index| Layer::load(&ops, weights, index, inputs.next()));
         let layers = layers.collect::<Result<_>>()?;
         let final_norm = Norm::load(&ops, weights, "norm", architecture.hidden)?;
-        Ok(Self { ops, architecture, halt: Arc::default(), layers, final_norm })
+        Ok(Self {
+            ops,
+            architecture,
+            halt: Arc::default(),
+            layers,
+            final_norm,
+        })
     }
 
-    /// Takes the tokens of a pass through `depth` layers, and returns the normed rows that are read.
+    /// Takes the tokens of a pass through `depth` layers, and returns the normed rows that are
+    /// read.
     ///
     /// It takes two shortcuts, and neither changes a bit of what is read:
     /// - **Narrowing.** From [`Architecture::narrowing_layer`] on, only the rows that are read are computed.
@@ -47,7 +55,11 @@ impl<O: Ops> Decoder<O> {
                 return Ok(Vec::new());
             }
             context.inputs = context.outputs;
-            context.outputs = if index < narrowing_layer { RowSet::Every } else { RowSet::Read };
+            context.outputs = if index < narrowing_layer {
+                RowSet::Every
+            } else {
+                RowSet::Read
+            };
             x = layer.forward(x, context)?;
         }
         self.ops.download(&self.final_norm.apply(&self.ops, &x)?)

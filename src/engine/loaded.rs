@@ -37,7 +37,9 @@ impl Engine {
         let embedding = weights.embedding()?;
         let untied_head = weights.untied_head(&embedding)?;
         let device = match Opened::open(device)? {
-            Opened::Cpu(kernels) => OnDevice::Cpu(Decoder::load(Cpu::new(kernels, precision), &weights)?),
+            Opened::Cpu(kernels) => {
+                OnDevice::Cpu(Decoder::load(Cpu::new(kernels, precision), &weights)?)
+            }
             Opened::Tensors(device) => {
                 let ops = Tensors::new(device, precision);
                 let head = ops.matrix(untied_head.as_ref().unwrap_or(&embedding).clone())?;
@@ -58,12 +60,18 @@ impl Engine {
         self.architecture().admit(plan)?;
         self.check_ids(plan.computed().flat_map(|segment| &segment.tokens))?;
         for segment in &plan.segments {
-            let Origin::Retained(state) = &segment.origin else { continue };
+            let Origin::Retained(state) = &segment.origin else {
+                continue;
+            };
             if state.segment.engine != self.id {
-                return Err(Error::Request("a state that another model computed cannot be resumed".into()));
+                return Err(Error::Request(
+                    "a state that another model computed cannot be resumed".into(),
+                ));
             }
             if state.segment.depth < self.architecture().depth(plan) {
-                return Err(Error::Request("a state that stopped at an earlier layer cannot be resumed".into()));
+                return Err(Error::Request(
+                    "a state that stopped at an earlier layer cannot be resumed".into(),
+                ));
             }
         }
         let scale = self.architecture().embedding_scale;
@@ -72,8 +80,11 @@ impl Engine {
             out.iter_mut().for_each(|value| *value *= scale);
         };
         match &self.device {
-            // From inside the pool, each of a pass's many parallel steps starts without waking a thread.
-            OnDevice::Cpu(decoder) => rayon::scope(|_| schedule::run(decoder, plan, self.id, embed)),
+            // From inside the pool, each of a pass's many parallel steps starts without waking a
+            // thread.
+            OnDevice::Cpu(decoder) => {
+                rayon::scope(|_| schedule::run(decoder, plan, self.id, embed))
+            }
             OnDevice::Tensors(decoder, _) => schedule::run(decoder, plan, self.id, embed),
         }
     }
@@ -85,16 +96,25 @@ impl Engine {
         let mut row = vec![0.0; self.architecture().hidden];
         let logits = ids.iter().map(|&id| {
             self.head().row(id as usize, &mut row);
-            row.iter().zip(hidden).map(|(&w, &x)| f64::from(w) * f64::from(x)).sum::<f64>() as f32
+            row.iter()
+                .zip(hidden)
+                .map(|(&w, &x)| f64::from(w) * f64::from(x))
+                .sum::<f64>() as f32
         });
         self.finish(logits.collect())
     }
 
     /// The LM head over the whole vocabulary, for each hidden row.
     pub fn vocabulary_logits(&self, hidden: &[&[f32]]) -> Result<Vec<Vec<f32>>> {
-        fn project<O: Ops>(decoder: &Decoder<O>, head: &O::Matrix, hidden: &[&[f32]]) -> Result<Vec<Vec<f32>>> {
+        fn project<O: Ops>(
+            decoder: &Decoder<O>,
+            head: &O::Matrix,
+            hidden: &[&[f32]],
+        ) -> Result<Vec<Vec<f32>>> {
             let (ops, width) = (&decoder.ops, decoder.architecture.hidden);
-            let rows = ops.upload(hidden.len(), width, |row, out| out.copy_from_slice(hidden[row]))?;
+            let rows = ops.upload(hidden.len(), width, |row, out| {
+                out.copy_from_slice(hidden[row])
+            })?;
             let logits = ops.project(&rows, &[head])?.remove(0);
             ops.download(&logits)
         }
@@ -103,7 +123,10 @@ impl Engine {
             OnDevice::Cpu(decoder) => project(decoder, self.head(), hidden)?,
             OnDevice::Tensors(decoder, head) => project(decoder, head, hidden)?,
         };
-        logits.into_iter().map(|logits| self.finish(logits)).collect()
+        logits
+            .into_iter()
+            .map(|logits| self.finish(logits))
+            .collect()
     }
 
     /// The size of the weights as they were loaded.
@@ -139,10 +162,14 @@ impl Engine {
     /// Refuses logits that are not finite, and applies the family's cap.
     fn finish(&self, mut logits: Vec<f32>) -> Result<Vec<f32>> {
         if !logits.iter().all(|logit| logit.is_finite()) {
-            return Err(Error::Model("the model gave a logit that is not finite; its weights may be damaged".into()));
+            return Err(Error::Model(
+                "the model gave a logit that is not finite; its weights may be damaged".into(),
+            ));
         }
         if let Some(cap) = self.architecture().logit_cap {
-            logits.iter_mut().for_each(|logit| *logit = cap * (*logit / cap).tanh());
+            logits
+                .iter_mut()
+                .for_each(|logit| *logit = cap * (*logit / cap).tanh());
         }
         Ok(logits)
     }
@@ -150,9 +177,9 @@ impl Engine {
     fn check_width(&self, hidden: &[f32]) -> Result<()> {
         match (hidden.len(), self.architecture().hidden) {
             (found, width) if found == width => Ok(()),
-            (found, width) => {
-                Err(Error::Request(format!("a hidden row of this model has {width} values, not {found}")))
-            }
+            (found, width) => Err(Error::Request(format!(
+                "a hidden row of this model has {width} values, not {found}"
+            ))),
         }
     }
 
@@ -160,7 +187,8 @@ impl Engine {
         let vocabulary = self.embedding.rows();
         match ids.into_iter().find(|&&id| id as usize >= vocabulary) {
             Some(id) => Err(Error::Model(format!(
-                "token {id} is outside the model's vocabulary of {vocabulary}; use the model's own tokenizer"
+                "token {id} is outside the model's vocabulary of {vocabulary}; use the model's \
+                 own tokenizer"
             ))),
             None => Ok(()),
         }

@@ -7,10 +7,14 @@ use super::weights::{StorageType, TensorLocation, is_multiplied};
 use super::{Backend, Device, Network, Precision};
 
 impl Network {
-    /// What to say before loading weights that will not fit. The system would end the process with no message.
+    /// What to say before loading weights that will not fit. The system would end the process with
+    /// no message.
     pub(crate) fn memory_warning(&self, precision: Precision, device: Device) -> Option<String> {
         // A CUDA device has memory of its own, and says when that runs out.
-        let device = Backend::open(device).ok().filter(|backend| backend.device != Device::Cuda)?.device;
+        let device = Backend::open(device)
+            .ok()
+            .filter(|backend| backend.device != Device::Cuda)?
+            .device;
         let (needed, (free, place)) = (self.loaded_bytes(precision, device), free_memory()?);
         let int8 = self.loaded_bytes(Precision::Int8, device);
         let cure = match int8 < free {
@@ -19,7 +23,8 @@ impl Network {
         };
         (needed > free).then(|| {
             format!(
-                "the weights of {} take {}, and only {} is free {place}, so the system may kill isolab; {cure}",
+                "the weights of {} take {}, and only {} is free {place}, so the system may kill \
+                 isolab; {cure}",
                 self.folder,
                 HumanBytes(needed),
                 HumanBytes(free),
@@ -43,21 +48,42 @@ impl Network {
             };
             (tensor.rows * format.bytes(tensor.columns.next_multiple_of(format.block().0))) as u64
         };
-        let adapter = self.adapter.as_ref().map_or(0, |adapter| adapter.bytes() as u64);
-        self.weights.tensors.iter().map(bytes).fold(adapter, u64::saturating_add)
+        let adapter = self
+            .adapter
+            .as_ref()
+            .map_or(0, |adapter| adapter.bytes() as u64);
+        self.weights
+            .tensors
+            .iter()
+            .map(bytes)
+            .fold(adapter, u64::saturating_add)
     }
 }
 
-/// The free bytes, and what bounds them. Cached files count as free, since the system gives them up.
+/// The free bytes, and what bounds them. Cached files count as free, since the system gives them
+/// up.
 fn free_memory() -> Option<(u64, &'static str)> {
     let (mut system, own) = (System::new(), sysinfo::get_current_pid().ok()?);
     system.refresh_memory();
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, ProcessRefreshKind::nothing());
-    let machine = Some((system.available_memory(), "on this machine")).filter(|&(bytes, _)| bytes > 0);
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::Some(&[own]),
+        false,
+        ProcessRefreshKind::nothing(),
+    );
+    let machine =
+        Some((system.available_memory(), "on this machine")).filter(|&(bytes, _)| bytes > 0);
     // A container may see its own group as the root, under another name than the process gives.
-    let group = system.process(own).and_then(|process| process.cgroup_limits()).or_else(|| system.cgroup_limits());
+    let group = system
+        .process(own)
+        .and_then(|process| process.cgroup_limits())
+        .or_else(|| system.cgroup_limits());
     let group = group.filter(|group| group.total_memory < system.total_memory());
-    let group = group.map(|group| (group.total_memory.saturating_sub(group.rss), "in this job or container"));
+    let group = group.map(|group| {
+        (
+            group.total_memory.saturating_sub(group.rss),
+            "in this job or container",
+        )
+    });
     machine.into_iter().chain(group).min()
 }
 
@@ -75,7 +101,11 @@ fn the_estimate_is_what_the_loader_then_holds() {
         let network = Network::open(&format!("fixtures/{model}")).unwrap();
         for &precision in Precision::ALL {
             let held = network.load(precision, Device::Cpu).unwrap().weight_bytes() as u64;
-            assert_eq!(network.loaded_bytes(precision, Device::Cpu), held, "{model} in {precision}");
+            assert_eq!(
+                network.loaded_bytes(precision, Device::Cpu),
+                held,
+                "{model} in {precision}"
+            );
         }
     }
 }

@@ -26,7 +26,8 @@ pub struct Network {
 }
 
 impl Network {
-    /// Opens a folder, a `.gguf` file or a hub id. That of a LoRA adapter opens its base model, with the adapter applied.
+    /// Opens a folder, a `.gguf` file or a hub id. That of a LoRA adapter opens its base model,
+    /// with the adapter applied.
     pub fn open(model: &str) -> Result<Self> {
         Ok(Self::locate(model, Path::new(""))?.0)
     }
@@ -59,39 +60,63 @@ impl Network {
         let cure = "give the folder or the hub id under which PEFT saved it";
         match ModelFolder::locate(adapter, base) {
             Ok((folder, None)) => self.clone().adapted(folder),
-            Ok((_, Some(_))) => Err(Error::Model(format!("the adapter {adapter:?} is a single file; {cure}"))),
-            Err(_) => Err(Error::Model(format!("there is no adapter {adapter:?}; {cure}"))),
+            Ok((_, Some(_))) => Err(Error::Model(format!(
+                "the adapter {adapter:?} is a single file; {cure}"
+            ))),
+            Err(_) => Err(Error::Model(format!(
+                "there is no adapter {adapter:?}; {cure}"
+            ))),
         }
     }
 
     fn adapted(self, folder: ModelFolder) -> Result<Self> {
         if let Some(first) = self.adapter_folder() {
-            return Err(Error::Model(format!("the model has an adapter already, {first}, and can take only one")));
+            return Err(Error::Model(format!(
+                "the model has an adapter already, {first}, and can take only one"
+            )));
         }
-        Ok(Self { adapter: Some(Adapter::open(folder, &self.weights, &self.architecture)?), ..self })
+        Ok(Self {
+            adapter: Some(Adapter::open(folder, &self.weights, &self.architecture)?),
+            ..self
+        })
     }
 
     fn base_of_adapter(adapter: &ModelFolder, base: &Path) -> Result<(Self, Option<Config>)> {
         let model = adapter::base_model(adapter)?;
-        let opened =
-            ModelFolder::locate(&model, base).and_then(|(folder, file)| Self::without_adapter(&model, folder, file));
+        let opened = ModelFolder::locate(&model, base)
+            .and_then(|(folder, file)| Self::without_adapter(&model, folder, file));
         opened.map_err(|error| {
             Error::Model(format!(
-                "{adapter} is an adapter for {model:?}, which cannot be opened: {error}. If that model is elsewhere, \
-                 give it as the model, and this as the adapter"
+                "{adapter} is an adapter for {model:?}, which cannot be opened: {error}. If that \
+                 model is elsewhere, give it as the model, and this as the adapter"
             ))
         })
     }
 
-    fn without_adapter(model: &str, folder: ModelFolder, file: Option<String>) -> Result<(Self, Option<Config>)> {
+    fn without_adapter(
+        model: &str,
+        folder: ModelFolder,
+        file: Option<String>,
+    ) -> Result<(Self, Option<Config>)> {
         match file {
             None => Ok((Self::from_folder(folder)?, None)),
             Some(file) if file.ends_with(".safetensors") || file.ends_with(".json") => {
-                Err(Error::Model(format!("{model} is one file of a checkpoint; give its folder")))
+                Err(Error::Model(format!(
+                    "{model} is one file of a checkpoint; give its folder"
+                )))
             }
             Some(file) => {
                 let (architecture, weights, metadata) = read_gguf(&folder, &file)?;
-                Ok((Self { architecture, weights, folder, config: String::new(), adapter: None }, Some(metadata)))
+                Ok((
+                    Self {
+                        architecture,
+                        weights,
+                        folder,
+                        config: String::new(),
+                        adapter: None,
+                    },
+                    Some(metadata),
+                ))
             }
         }
     }
@@ -101,10 +126,13 @@ impl Network {
             let cure = "check the name, or add /FILE.gguf to name a GGUF file";
             return Err(Error::Model(format!("{folder} has no config.json; {cure}")));
         };
-        // The architecture comes first, so that one we cannot run is refused before its weights download.
+        // The architecture comes first, so that one we cannot run is refused before its weights
+        // download.
         let config = Config::read(&file)?;
-        let architecture = Family::of_config(&config).and_then(|family| family.architecture(&config));
-        let architecture = architecture.map_err(|error| Error::Model(format!("{folder}: {error}")))?;
+        let architecture =
+            Family::of_config(&config).and_then(|family| family.architecture(&config));
+        let architecture =
+            architecture.map_err(|error| Error::Model(format!("{folder}: {error}")))?;
         unapplied::check_settings(&folder, &config)?;
         let mut weights = read_safetensors(&folder, &config)?;
         weights.drop_leftovers(&architecture);
@@ -112,23 +140,42 @@ impl Network {
         // Of two tensors that share their memory, safetensors' `save_model` keeps the head.
         if architecture.tied && !weights.tensors.contains_key("embed_tokens.weight") {
             let head = weights.tensors.remove("lm_head.weight");
-            weights.tensors.extend(head.map(|head| ("embed_tokens.weight".to_owned(), head)));
+            weights
+                .tensors
+                .extend(head.map(|head| ("embed_tokens.weight".to_owned(), head)));
         }
-        Ok(Self { architecture, weights, folder, config: file.text()?, adapter: None })
+        Ok(Self {
+            architecture,
+            weights,
+            folder,
+            config: file.text()?,
+            adapter: None,
+        })
     }
 
     /// Reads the weights onto `device`.
     pub fn load(&self, precision: Precision, device: Device) -> Result<Engine> {
         Engine::load(
-            Loader::new(&self.weights, self.adapter.as_ref(), &self.architecture, self.resolve(precision)),
+            Loader::new(
+                &self.weights,
+                self.adapter.as_ref(),
+                &self.architecture,
+                self.resolve(precision),
+            ),
             device,
         )
     }
 
-    /// The named precision that [`Precision::Native`] amounts to for these weights. It stays for packed ones.
+    /// The named precision that [`Precision::Native`] amounts to for these weights. It stays for
+    /// packed ones.
     pub fn resolve(&self, precision: Precision) -> Precision {
-        let matrices = self.weights.tensors.iter().filter(|(name, tensor)| is_multiplied(name, tensor));
-        let all = |test: fn(StorageType) -> bool| matrices.clone().all(|(_, tensor)| test(tensor.format));
+        let matrices = self
+            .weights
+            .tensors
+            .iter()
+            .filter(|(name, tensor)| is_multiplied(name, tensor));
+        let all =
+            |test: fn(StorageType) -> bool| matrices.clone().all(|(_, tensor)| test(tensor.format));
         match precision {
             Precision::Native if all(|format| format == StorageType::BF16) => Precision::Bf16,
             Precision::Native if all(StorageType::is_float) => Precision::F32,
@@ -146,9 +193,12 @@ impl Network {
         self.architecture.layers.len()
     }
 
-    /// The floating-point operations that `plan` takes, or an error if it is longer than the context.
+    /// The floating-point operations that `plan` takes, or an error if it is longer than the
+    /// context.
     pub fn flops(&self, plan: &Plan) -> Result<f64> {
-        self.architecture.admit(plan).map(|()| self.architecture.flops(plan))
+        self.architecture
+            .admit(plan)
+            .map(|()| self.architecture.flops(plan))
     }
 
     pub(crate) fn context(&self) -> usize {
@@ -161,13 +211,24 @@ impl Network {
 
     /// Reads a GGUF file's metadata again. With its vocabulary it is too large to hold on to.
     pub(crate) fn gguf_metadata(&self) -> Result<Option<Config>> {
-        self.weights.is_gguf.then(|| Ok(Gguf::open(&self.weights.files[0])?.metadata)).transpose()
+        self.weights
+            .is_gguf
+            .then(|| Ok(Gguf::open(&self.weights.files[0])?.metadata))
+            .transpose()
     }
 
-    /// The SHA-256 of the weight files, one after another, and that of the configuration. An adapter's come last.
+    /// The SHA-256 of the weight files, one after another, and that of the configuration. An
+    /// adapter's come last.
     pub(crate) fn hashes(&self) -> Result<(String, String)> {
-        let files = self.weights.files.iter().chain(self.adapter.as_ref().map(|adapter| &adapter.file));
+        let files = self
+            .weights
+            .files
+            .iter()
+            .chain(self.adapter.as_ref().map(|adapter| &adapter.file));
         let adapter_config = self.adapter.as_ref().map_or("", |adapter| &adapter.config);
-        Ok((hash_files(files)?, sha256(self.config.clone() + adapter_config)))
+        Ok((
+            hash_files(files)?,
+            sha256(self.config.clone() + adapter_config),
+        ))
     }
 }

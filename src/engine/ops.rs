@@ -65,14 +65,20 @@ pub trait Ops: Sized + Send + Sync + 'static {
     const CHUNK: usize;
 
     fn matrix(&self, stored: StoredMatrix) -> Result<Self::Matrix>;
-    /// The matrix whose products are those of `matrix` plus those of `update`, which are computed in f32.
+    /// The matrix whose products are those of `matrix` plus those of `update`, which are computed
+    /// in f32.
     fn with_update(&self, matrix: Self::Matrix, update: LowRank) -> Result<Self::Matrix>;
     fn vector(&self, values: Vec<f32>) -> Result<Self::Vector>;
     fn angles(&self, rope: &Rope, positions: &[usize]) -> Result<Self::Angles>;
     fn mask(&self, chunks: Vec<Chunk>, window: Option<usize>) -> Result<Self::Mask>;
 
     /// Takes `count` rows of `width` from the host, where `fill` writes each.
-    fn upload(&self, count: usize, width: usize, fill: impl Fn(usize, &mut [f32]) + Sync) -> Result<Self::Activations>;
+    fn upload(
+        &self,
+        count: usize,
+        width: usize,
+        fill: impl Fn(usize, &mut [f32]) + Sync,
+    ) -> Result<Self::Activations>;
     /// Brings rows to the host, which waits for the device.
     fn download(&self, x: &Self::Activations) -> Result<Vec<Vec<f32>>>;
     fn synchronize(&self) -> Result<()>;
@@ -82,18 +88,46 @@ pub trait Ops: Sized + Send + Sync + 'static {
     fn scale(&self, x: &mut Self::Activations, factor: f32) -> Result<()>;
     fn add_bias(&self, x: &mut Self::Activations, bias: &Self::Vector) -> Result<()>;
     /// Multiplies each value by the activation of its gate.
-    fn gate(&self, x: &mut Self::Activations, gates: &Self::Activations, activation: Activation) -> Result<()>;
+    fn gate(
+        &self,
+        x: &mut Self::Activations,
+        gates: &Self::Activations,
+        activation: Activation,
+    ) -> Result<()>;
     /// RMS-normalises each part of a row that is as long as `weight`: the whole row, or each head.
-    fn norm(&self, x: &Self::Activations, weight: &Self::Vector, epsilon: f32) -> Result<Self::Activations>;
+    fn norm(
+        &self,
+        x: &Self::Activations,
+        weight: &Self::Vector,
+        epsilon: f32,
+    ) -> Result<Self::Activations>;
     /// Applies a rope to each head.
-    fn rotate(&self, x: &mut Self::Activations, head_size: usize, angles: &Self::Angles) -> Result<()>;
+    fn rotate(
+        &self,
+        x: &mut Self::Activations,
+        head_size: usize,
+        angles: &Self::Angles,
+    ) -> Result<()>;
 
     /// Multiplies the same rows by several matrices.
-    fn project(&self, x: &Self::Activations, matrices: &[&Self::Matrix]) -> Result<Vec<Self::Activations>>;
-    fn feed_forward(&self, x: &Self::Activations, mlp: &Mlp<Self::Matrix>) -> Result<Self::Activations>;
+    fn project(
+        &self,
+        x: &Self::Activations,
+        matrices: &[&Self::Matrix],
+    ) -> Result<Vec<Self::Activations>>;
+    fn feed_forward(
+        &self,
+        x: &Self::Activations,
+        mlp: &Mlp<Self::Matrix>,
+    ) -> Result<Self::Activations>;
 
     /// Lays keys and values out for attention.
-    fn kv(&self, keys: &Self::Activations, values: &Self::Activations, head_size: usize) -> Result<Self::Kv>;
+    fn kv(
+        &self,
+        keys: &Self::Activations,
+        values: &Self::Activations,
+        head_size: usize,
+    ) -> Result<Self::Kv>;
     /// A copy of some rows, which does not keep the rest alive.
     fn copy_kv(&self, kv: &Self::Kv, rows: Range<usize>) -> Result<Self::Kv>;
     fn attend(

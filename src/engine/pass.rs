@@ -21,7 +21,8 @@ pub struct Pass<'a> {
 /// Some query rows and every segment that any of them sees. No mask larger than this is ever built.
 pub struct Chunk {
     pub positions: Vec<usize>,
-    /// Parents come before children, so each query meets its own keys in the order of their positions.
+    /// Parents come before children, so each query meets its own keys in the order of their
+    /// positions.
     pub spans: Vec<Span>,
 }
 
@@ -39,15 +40,31 @@ impl<'a> Pass<'a> {
     pub fn new(plan: &'a Plan, pass: usize) -> Self {
         let (mut tokens, mut positions, mut segment_of_row) = (Vec::new(), Vec::new(), Vec::new());
         let mut rows_of_segment = BTreeMap::new();
-        for (id, segment) in plan.segments.iter().enumerate().filter(|(_, segment)| segment.pass() == Some(pass)) {
-            rows_of_segment.insert(SegmentId(id), tokens.len()..tokens.len() + segment.tokens.len());
+        for (id, segment) in plan
+            .segments
+            .iter()
+            .enumerate()
+            .filter(|(_, segment)| segment.pass() == Some(pass))
+        {
+            rows_of_segment.insert(
+                SegmentId(id),
+                tokens.len()..tokens.len() + segment.tokens.len(),
+            );
             tokens.extend(&segment.tokens);
             positions.extend(segment.positions());
             segment_of_row.resize(tokens.len(), SegmentId(id));
         }
         let here = |(read, segment)| Some((read, rows_of_segment.get(segment)?.end - 1));
         let (reads, read_rows) = plan.reads.iter().enumerate().filter_map(here).unzip();
-        Self { plan, tokens, positions, segment_of_row, rows_of_segment, reads, read_rows }
+        Self {
+            plan,
+            tokens,
+            positions,
+            segment_of_row,
+            rows_of_segment,
+            reads,
+            read_rows,
+        }
     }
 
     pub fn parent(&self, segment: SegmentId) -> Option<SegmentId> {
@@ -63,7 +80,8 @@ impl<'a> Pass<'a> {
         let mut seen = BTreeMap::new();
         for (query, &row) in rows.iter().enumerate() {
             for segment in self.plan.lineage(self.segment_of_row[row]) {
-                seen.entry(segment).or_insert_with(|| vec![false; rows.len()])[query] = true;
+                seen.entry(segment)
+                    .or_insert_with(|| vec![false; rows.len()])[query] = true;
             }
         }
         let span = |(segment, seen_by): (SegmentId, _)| Span {
@@ -73,23 +91,36 @@ impl<'a> Pass<'a> {
             seen_by,
         };
         let positions = rows.iter().map(|&row| self.positions[row]).collect();
-        Chunk { positions, spans: seen.into_iter().map(span).collect() }
+        Chunk {
+            positions,
+            spans: seen.into_iter().map(span).collect(),
+        }
     }
 }
 
 impl Chunk {
-    /// The keys of `span` that `query` sees: none ahead of it, and none `window` or more positions behind.
+    /// The keys of `span` that `query` sees: none ahead of it, and none `window` or more positions
+    /// behind.
     pub fn visible(&self, span: &Span, query: usize, window: Option<usize>) -> Range<usize> {
         let end = self.positions[query] + 1;
         let start = window.map_or(0, |window| end.saturating_sub(window));
-        let within = |position: usize| position.clamp(span.positions.start, span.positions.end) - span.positions.start;
-        if span.seen_by[query] { within(start)..within(end) } else { 0..0 }
+        let within = |position: usize| {
+            position.clamp(span.positions.start, span.positions.end) - span.positions.start
+        };
+        if span.seen_by[query] {
+            within(start)..within(end)
+        } else {
+            0..0
+        }
     }
 
     /// The smallest range of `span`'s keys that holds all that any query sees.
     pub fn reach(&self, span: &Span, window: Option<usize>) -> Range<usize> {
         let ranges = (0..self.positions.len()).map(|query| self.visible(span, query, window));
-        ranges.filter(|keys| !keys.is_empty()).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0)
+        ranges
+            .filter(|keys| !keys.is_empty())
+            .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+            .unwrap_or(0..0)
     }
 }
 
@@ -107,10 +138,15 @@ mod tests {
         }
         let chunk = &Pass::new(&plan, 1).chunks(&[0, 1, 2, 3, 4], 16)[0];
         let seen = |query| -> Vec<u32> {
-            let keys = |span: &Span| plan.segments[span.segment.0].tokens[chunk.visible(span, query, Some(3))].to_vec();
+            let keys = |span: &Span| {
+                plan.segments[span.segment.0].tokens[chunk.visible(span, query, Some(3))].to_vec()
+            };
             chunk.spans.iter().flat_map(keys).collect()
         };
         assert_eq!(chunk.positions, [4, 5, 4, 5, 4]);
-        assert_eq!([0, 1, 2, 3, 4].map(seen), [[2, 3, 14], [3, 14, 15], [2, 3, 24], [3, 24, 25], [2, 3, 34]]);
+        assert_eq!(
+            [0, 1, 2, 3, 4].map(seen),
+            [[2, 3, 14], [3, 14, 15], [2, 3, 24], [3, 24, 25], [2, 3, 34]]
+        );
     }
 }

@@ -37,7 +37,8 @@ impl Segment {
     }
 }
 
-/// A forest of tokens. A token sees its ancestors and the earlier tokens of its segment; its position is its depth.
+/// A forest of tokens. A token sees its ancestors and the earlier tokens of its segment; its
+/// position is its depth.
 #[derive(Debug, Clone, Default)]
 pub struct Plan {
     pub(super) segments: Vec<Segment>,
@@ -49,7 +50,8 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Adds a segment to the current pass, as a root if it has no parent. With no tokens, returns the parent.
+    /// Adds a segment to the current pass, as a root if it has no parent. With no tokens, returns
+    /// the parent.
     ///
     /// # Panics
     /// If there are neither tokens nor a parent.
@@ -64,7 +66,8 @@ impl Plan {
         self.push(parent, tokens, Origin::Pass(self.passes - 1))
     }
 
-    /// Adds the radix tree of `paths` below `parent`, and returns the segment at which each path ends.
+    /// Adds the radix tree of `paths` below `parent`, and returns the segment at which each path
+    /// ends.
     pub fn grow(&mut self, parent: Option<SegmentId>, paths: &[&[u32]]) -> Vec<SegmentId> {
         let mut ends = vec![SegmentId(0); paths.len()];
         let mut pending = vec![(parent, 0, (0..paths.len()).collect::<Vec<_>>())];
@@ -72,7 +75,9 @@ impl Plan {
             let mut forks = indexmap::IndexMap::<u32, Vec<usize>>::new();
             let shared = depth + common_length(members.iter().map(|&path| &paths[path][depth..]));
             let end = match members.first() {
-                Some(&path) if shared > depth => Some(self.extend(parent, &paths[path][depth..shared])),
+                Some(&path) if shared > depth => {
+                    Some(self.extend(parent, &paths[path][depth..shared]))
+                }
                 _ => parent,
             };
             for path in members {
@@ -81,7 +86,12 @@ impl Plan {
                     None => ends[path] = end.expect("a root has tokens"),
                 }
             }
-            pending.extend(forks.into_values().rev().map(|members| (end, shared, members)));
+            pending.extend(
+                forks
+                    .into_values()
+                    .rev()
+                    .map(|members| (end, shared, members)),
+            );
         }
         ends
     }
@@ -102,15 +112,23 @@ impl Plan {
             return SegmentId(known);
         }
         let parent = retained.parent().map(|parent| self.resume(&parent));
-        self.push(parent, &retained.segment.tokens, Origin::Retained(retained.clone()))
+        self.push(
+            parent,
+            &retained.segment.tokens,
+            Origin::Retained(retained.clone()),
+        )
     }
 
-    /// Asks for the hidden row at the last token of `segment`. Activations come back in the order of these calls.
+    /// Asks for the hidden row at the last token of `segment`. Activations come back in the order
+    /// of these calls.
     ///
     /// # Panics
     /// If the segment was resumed, since its rows are gone.
     pub fn read(&mut self, segment: SegmentId) {
-        assert!(self.segments[segment.0].pass().is_some(), "a resumed segment cannot be read");
+        assert!(
+            self.segments[segment.0].pass().is_some(),
+            "a resumed segment cannot be read"
+        );
         self.reads.push(segment);
     }
 
@@ -119,30 +137,42 @@ impl Plan {
         self.keeps.push(segment);
     }
 
-    /// Stops every pass after `layer` layers, and applies the final norm there. None runs the whole model.
+    /// Stops every pass after `layer` layers, and applies the final norm there. None runs the whole
+    /// model.
     pub fn stop_at(&mut self, layer: Option<NonZeroUsize>) {
         self.stop = layer;
     }
 
-    /// Adds `other`, pass beside pass, with its reads and keeps after this plan's. A root that both have is computed
-    /// once.
+    /// Adds `other`, pass beside pass, with its reads and keeps after this plan's. A root that both
+    /// have is computed once.
     pub(crate) fn merge(&mut self, other: &Self) {
-        let mut roots: Vec<usize> = (0..self.segments.len()).filter(|&id| self.segments[id].parent.is_none()).collect();
+        let mut roots: Vec<usize> = (0..self.segments.len())
+            .filter(|&id| self.segments[id].parent.is_none())
+            .collect();
         let mut ids: Vec<SegmentId> = Vec::with_capacity(other.segments.len());
         for segment in &other.segments {
             let same = |&root: &usize| {
                 let root = &self.segments[root];
-                segment.parent.is_none() && root.pass() == segment.pass() && root.tokens == segment.tokens
+                segment.parent.is_none()
+                    && root.pass() == segment.pass()
+                    && root.tokens == segment.tokens
             };
-            let known = roots.iter().position(same).map(|place| SegmentId(roots.swap_remove(place)));
+            let known = roots
+                .iter()
+                .position(same)
+                .map(|place| SegmentId(roots.swap_remove(place)));
             if let (Some(known), Origin::Retained(retained)) = (known, &segment.origin) {
                 self.make_continuable(known, retained);
             }
             let parent = segment.parent.map(|parent| ids[parent.0]);
-            ids.push(known.unwrap_or_else(|| self.push(parent, &segment.tokens, segment.origin.clone())));
+            ids.push(
+                known.unwrap_or_else(|| self.push(parent, &segment.tokens, segment.origin.clone())),
+            );
         }
-        self.reads.extend(other.reads.iter().map(|read| ids[read.0]));
-        self.keeps.extend(other.keeps.iter().map(|keep| ids[keep.0]));
+        self.reads
+            .extend(other.reads.iter().map(|read| ids[read.0]));
+        self.keeps
+            .extend(other.keeps.iter().map(|keep| ids[keep.0]));
         (self.passes, self.pass_is_open) = (self.passes.max(other.passes), false);
     }
 
@@ -158,24 +188,38 @@ impl Plan {
 
     /// The number of tokens in one pass.
     pub fn tokens_in(&self, pass: usize) -> usize {
-        self.computed().filter(|segment| segment.pass() == Some(pass)).map(|segment| segment.tokens.len()).sum()
+        self.computed()
+            .filter(|segment| segment.pass() == Some(pass))
+            .map(|segment| segment.tokens.len())
+            .sum()
     }
 
     /// The length of the longest path.
     pub fn depth(&self) -> usize {
-        self.segments.iter().map(|segment| segment.positions().end).max().unwrap_or(0)
+        self.segments
+            .iter()
+            .map(|segment| segment.positions().end)
+            .max()
+            .unwrap_or(0)
     }
 
     /// Every token that each read sees, its own included.
     pub fn read_paths(&self) -> impl Iterator<Item = Vec<u32>> {
         self.reads.iter().map(|&read| {
             let lineage: Vec<_> = self.lineage(read).collect();
-            lineage.iter().rev().flat_map(|id| &self.segments[id.0].tokens).copied().collect()
+            lineage
+                .iter()
+                .rev()
+                .flat_map(|id| &self.segments[id.0].tokens)
+                .copied()
+                .collect()
         })
     }
 
     pub(super) fn computed(&self) -> impl Iterator<Item = &Segment> {
-        self.segments.iter().filter(|segment| segment.pass().is_some())
+        self.segments
+            .iter()
+            .filter(|segment| segment.pass().is_some())
     }
 
     /// `segment` and then its ancestors.
@@ -183,23 +227,32 @@ impl Plan {
         std::iter::successors(Some(segment), |id| self.segments[id.0].parent)
     }
 
-    /// A segment that came in as another's ancestor has no end states. It gets those of `retained`, which is the same.
+    /// A segment that came in as another's ancestor has no end states. It gets those of `retained`,
+    /// which is the same.
     fn make_continuable(&mut self, segment: SegmentId, retained: &Retained) {
         let origin = &mut self.segments[segment.0].origin;
-        if retained.end_leases.is_some() && matches!(origin, Origin::Retained(known) if known.end_leases.is_none()) {
+        if retained.end_leases.is_some()
+            && matches!(origin, Origin::Retained(known) if known.end_leases.is_none())
+        {
             *origin = Origin::Retained(retained.clone());
         }
     }
 
     fn push(&mut self, parent: Option<SegmentId>, tokens: &[u32], origin: Origin) -> SegmentId {
         let start = parent.map_or(0, |parent| self.segments[parent.0].positions().end);
-        self.segments.push(Segment { parent, tokens: tokens.to_vec(), start, origin });
+        self.segments.push(Segment {
+            parent,
+            tokens: tokens.to_vec(),
+            start,
+            origin,
+        });
         SegmentId(self.segments.len() - 1)
     }
 }
 
 /// The length of the prefix that all of `paths` share.
 pub(crate) fn common_length<'a>(paths: impl IntoIterator<Item = &'a [u32]>) -> usize {
-    let shared = |a: &'a [u32], b: &'a [u32]| &a[..a.iter().zip(b).take_while(|(x, y)| x == y).count()];
+    let shared =
+        |a: &'a [u32], b: &'a [u32]| &a[..a.iter().zip(b).take_while(|(x, y)| x == y).count()];
     paths.into_iter().reduce(shared).map_or(0, <[u32]>::len)
 }

@@ -12,11 +12,18 @@ pub struct Norm<O: Ops> {
 
 impl<O: Ops> Norm<O> {
     pub fn load(ops: &O, weights: &Loader, name: &str, width: usize) -> Result<Self> {
-        Self::new(ops, weights.norm(name, width)?, weights.architecture.epsilon)
+        Self::new(
+            ops,
+            weights.norm(name, width)?,
+            weights.architecture.epsilon,
+        )
     }
 
     pub fn new(ops: &O, weight: Vec<f32>, epsilon: f32) -> Result<Self> {
-        Ok(Self { weight: ops.vector(weight)?, epsilon })
+        Ok(Self {
+            weight: ops.vector(weight)?,
+            epsilon,
+        })
     }
 
     pub fn apply(&self, ops: &O, x: &O::Activations) -> Result<O::Activations> {
@@ -25,7 +32,11 @@ impl<O: Ops> Norm<O> {
 }
 
 /// Applies a norm that only some families have.
-pub fn norm_if_any<O: Ops>(ops: &O, norm: Option<&Norm<O>>, x: O::Activations) -> Result<O::Activations> {
+pub fn norm_if_any<O: Ops>(
+    ops: &O,
+    norm: Option<&Norm<O>>,
+    x: O::Activations,
+) -> Result<O::Activations> {
     match norm {
         Some(norm) => norm.apply(ops, &x),
         None => Ok(x),
@@ -41,8 +52,16 @@ pub struct Projection<O: Ops> {
 
 impl<O: Ops> Projection<O> {
     pub fn new(ops: &O, mut weights: LinearWeights) -> Result<Self> {
-        let bias = weights.bias.take().map(|bias| ops.vector(bias)).transpose()?;
-        Ok(Self { matrix: adapted_matrix(ops, weights)?, bias, norm: None })
+        let bias = weights
+            .bias
+            .take()
+            .map(|bias| ops.vector(bias))
+            .transpose()?;
+        Ok(Self {
+            matrix: adapted_matrix(ops, weights)?,
+            bias,
+            norm: None,
+        })
     }
 
     pub fn with_norm(self, norm: Option<Norm<O>>) -> Self {
@@ -78,5 +97,7 @@ pub fn project<O: Ops, const N: usize>(
         }
         outputs.push(norm_if_any(ops, projection.norm.as_ref(), product)?);
     }
-    Ok(outputs.try_into().unwrap_or_else(|_| unreachable!("there is a product for each matrix")))
+    Ok(outputs
+        .try_into()
+        .unwrap_or_else(|_| unreachable!("there is a product for each matrix")))
 }

@@ -9,7 +9,8 @@ use super::state_store::{Lease, StateKey};
 #[derive(Clone)]
 pub struct Retained {
     pub(super) segment: Arc<RetainedSegment>,
-    /// The recurrent states at its last token, which only its children read. A descendant does not keep them alive.
+    /// The recurrent states at its last token, which only its children read. A descendant does not
+    /// keep them alive.
     pub(super) end_leases: Option<Arc<Vec<Lease>>>,
 }
 
@@ -32,16 +33,26 @@ impl Retained {
 
     pub(super) fn own_bytes(&self) -> usize {
         let at_end = self.end_leases.iter().flat_map(|leases| leases.iter());
-        self.segment.leases.iter().chain(at_end).map(|lease| lease.bytes).sum()
+        self.segment
+            .leases
+            .iter()
+            .chain(at_end)
+            .map(|lease| lease.bytes)
+            .sum()
     }
 
     pub(super) fn parent(&self) -> Option<Self> {
-        Some(Self { segment: self.segment.parent.clone()?, end_leases: None })
+        Some(Self {
+            segment: self.segment.parent.clone()?,
+            end_leases: None,
+        })
     }
 }
 
 impl fmt::Debug for Retained {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Retained").field("key", &self.segment.key).finish_non_exhaustive()
+        f.debug_struct("Retained")
+            .field("key", &self.segment.key)
+            .finish_non_exhaustive()
     }
 }

@@ -8,8 +8,8 @@ use serde_json::json;
 use super::config::Config;
 use crate::{Error, Result};
 
-/// With `n` frequencies, feature `i` of a head turns with feature `i + n`, by the position times frequency `i`.
-/// Any features after those do not turn.
+/// With `n` frequencies, feature `i` of a head turns with feature `i + n`, by the position times
+/// frequency `i`. Any features after those do not turn.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Rope {
     pub frequencies: Arc<[f32]>,
@@ -18,13 +18,16 @@ pub struct Rope {
 }
 
 impl Rope {
-    /// Applies `scaling` (a `rope_scaling` or `rope_parameters` object) to the frequencies of base `theta`.
+    /// Applies `scaling` (a `rope_scaling` or `rope_parameters` object) to the frequencies of base
+    /// `theta`.
     pub fn new(head_size: usize, theta: f64, scaling: &Config, context: usize) -> Result<Self> {
         if scaling.0["rope_type"] == "proportional" {
             return Self::proportional(head_size, theta, scaling);
         }
         if scaling.get("partial_rotary_factor")?.unwrap_or(1.0) != 1.0 {
-            return Err(Error::Model("a partial_rotary_factor other than 1 is not supported in this family".into()));
+            return Err(Error::Model(
+                "a partial_rotary_factor other than 1 is not supported in this family".into(),
+            ));
         }
         Self::of_width(head_size, theta, scaling, context)
     }
@@ -35,27 +38,35 @@ impl Rope {
         // A factor that was worked out from a GGUF file's width may fall just short of it.
         let width = (head_size as f64 * factor + 1e-9) as usize;
         if !(2..=head_size).contains(&width) || !width.is_multiple_of(2) {
-            let why = format!("a partial_rotary_factor of {factor} does not turn whole pairs of a head of {head_size}");
+            let why = format!(
+                "a partial_rotary_factor of {factor} does not turn whole pairs of a head of \
+                 {head_size}"
+            );
             return Err(Error::Model(why));
         }
         Self::of_width(width, theta, scaling, context)
     }
 
-    /// The pairs and the frequencies are those of the whole head, but only the first `partial_rotary_factor` of the
-    /// pairs turn.
+    /// The pairs and the frequencies are those of the whole head, but only the first
+    /// `partial_rotary_factor` of the pairs turn.
     fn proportional(head_size: usize, theta: f64, scaling: &Config) -> Result<Self> {
         let factor = scaling.get("factor")?.unwrap_or(1.0);
-        let linear = json!({"rope_type": "linear", "factor": factor, "rope_theta": scaling.0["rope_theta"]});
+        let linear =
+            json!({"rope_type": "linear", "factor": factor, "rope_theta": scaling.0["rope_theta"]});
         let mut rope = Self::of_width(head_size, theta, &Config(linear), 0)?;
         let turning = scaling.get("partial_rotary_factor")?.unwrap_or(1.0) * head_size as f64 / 2.0;
-        Arc::make_mut(&mut rope.frequencies).iter_mut().skip(turning as usize).for_each(|frequency| *frequency = 0.0);
+        Arc::make_mut(&mut rope.frequencies)
+            .iter_mut()
+            .skip(turning as usize)
+            .for_each(|frequency| *frequency = 0.0);
         Ok(rope)
     }
 
     fn of_width(head_size: usize, theta: f64, scaling: &Config, context: usize) -> Result<Self> {
         let theta = scaling.get("rope_theta")?.unwrap_or(theta);
-        let mut frequencies: Vec<f64> =
-            (0..head_size / 2).map(|i| theta.powf(-2.0 * i as f64 / head_size as f64)).collect();
+        let mut frequencies: Vec<f64> = (0..head_size / 2)
+            .map(|i| theta.powf(-2.0 * i as f64 / head_size as f64))
+            .collect();
         let mut amplitude = 1.0;
         // Every scaling divides some share of a frequency by its factor.
         let mut slow = |factor: f64, share: &dyn Fn(usize, f64) -> f64| {
@@ -64,29 +75,48 @@ impl Rope {
                 *frequency *= 1.0 - share + share / factor;
             }
         };
-        let original = scaling.get("original_max_position_embeddings")?.unwrap_or(context as f64);
-        match scaling.get::<String>("rope_type")?.or(scaling.get("type")?).as_deref() {
+        let original = scaling
+            .get("original_max_position_embeddings")?
+            .unwrap_or(context as f64);
+        match scaling
+            .get::<String>("rope_type")?
+            .or(scaling.get("type")?)
+            .as_deref()
+        {
             None | Some("default") => {}
             Some("linear") => slow(scaling.need("factor")?, &|_, _| 1.0),
             Some("llama3") => {
-                let (low, high): (f64, f64) = (scaling.need("low_freq_factor")?, scaling.need("high_freq_factor")?);
-                slow(scaling.need("factor")?, &|_, frequency| (high - original * frequency / TAU) / (high - low));
+                let (low, high): (f64, f64) = (
+                    scaling.need("low_freq_factor")?,
+                    scaling.need("high_freq_factor")?,
+                );
+                slow(scaling.need("factor")?, &|_, frequency| {
+                    (high - original * frequency / TAU) / (high - low)
+                });
             }
             Some("yarn") => {
                 let factor = scaling.get("factor")?.unwrap_or(context as f64 / original);
                 let (first, last) = yarn_ramp(head_size as f64, theta, original, scaling)?;
-                slow(factor, &|i, _| (i as f64 - first) / (last - first).max(0.001));
+                slow(factor, &|i, _| {
+                    (i as f64 - first) / (last - first).max(0.001)
+                });
                 amplitude = yarn_amplitude(factor, scaling)?;
             }
             Some(other) => {
                 let known = "default, linear, llama3, proportional and yarn";
-                return Err(Error::Model(format!("the rope scaling {other:?} is not supported; {known} are")));
+                return Err(Error::Model(format!(
+                    "the rope scaling {other:?} is not supported; {known} are"
+                )));
             }
         }
-        Ok(Self { frequencies: frequencies.iter().map(|&f| f as f32).collect(), amplitude: amplitude as f32 })
+        Ok(Self {
+            frequencies: frequencies.iter().map(|&f| f as f32).collect(),
+            amplitude: amplitude as f32,
+        })
     }
 
-    /// The cosine and sine of frequency `i` at `position`. The angle is f32 in every precision, as in transformers.
+    /// The cosine and sine of frequency `i` at `position`. The angle is f32 in every precision, as
+    /// in transformers.
     pub fn turn(&self, position: usize, i: usize) -> (f32, f32) {
         let (sin, cos) = (position as f32 * self.frequencies[i]).sin_cos();
         (cos * self.amplitude, sin * self.amplitude)
@@ -106,11 +136,19 @@ fn yarn_ramp(head_size: f64, theta: f64, original: f64, scaling: &Config) -> Res
 
 fn yarn_amplitude(factor: f64, scaling: &Config) -> Result<f64> {
     let growth = |weight: f64| 0.1 * weight * factor.max(1.0).ln() + 1.0;
-    Ok(match (scaling.get("attention_factor")?, scaling.get("mscale")?, scaling.get("mscale_all_dim")?) {
-        (Some(given), ..) => given,
-        (None, Some(above), Some(below)) if above != 0.0 && below != 0.0 => growth(above) / growth(below),
-        _ => growth(1.0),
-    })
+    Ok(
+        match (
+            scaling.get("attention_factor")?,
+            scaling.get("mscale")?,
+            scaling.get("mscale_all_dim")?,
+        ) {
+            (Some(given), ..) => given,
+            (None, Some(above), Some(below)) if above != 0.0 && below != 0.0 => {
+                growth(above) / growth(below)
+            }
+            _ => growth(1.0),
+        },
+    )
 }
 
 #[cfg(test)]
@@ -131,7 +169,12 @@ mod tests {
 
     #[test]
     fn an_unknown_scaling_is_refused_by_name() {
-        assert!(rope(json!({"rope_type": "longrope"})).unwrap_err().to_string().contains("\"longrope\""));
+        assert!(
+            rope(json!({"rope_type": "longrope"}))
+                .unwrap_err()
+                .to_string()
+                .contains("\"longrope\"")
+        );
     }
 
     #[test]

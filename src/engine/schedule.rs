@@ -35,35 +35,73 @@ pub fn run<O: Ops>(
 ) -> Result<Output> {
     let (ops, architecture) = (&decoder.ops, &decoder.architecture);
     let depth = architecture.depth(plan);
-    let embedding = Embedding { width: architecture.hidden, write: &embed };
+    let embedding = Embedding {
+        width: architecture.hidden,
+        write: &embed,
+    };
     let needed_until = last_uses(plan);
     let continued_until = last_continuations(plan);
     let mut held = resumed_segments(plan);
-    let mut output = Output { hidden: vec![Vec::new(); plan.reads.len()], ..Output::default() };
+    let mut output = Output {
+        hidden: vec![Vec::new(); plan.reads.len()],
+        ..Output::default()
+    };
 
     for index in 0..plan.passes() {
         let clock = Instant::now();
         let pass = Pass::new(plan, index);
-        let earlier = (0..plan.segments.len()).map(|id| Some(held.get(&SegmentId(id))?.segment.key));
-        let outliving = pass.rows_of_segment.keys().filter(|id| needed_until[id.0] > index);
+        let earlier =
+            (0..plan.segments.len()).map(|id| Some(held.get(&SegmentId(id))?.segment.key));
+        let outliving = pass
+            .rows_of_segment
+            .keys()
+            .filter(|id| needed_until[id.0] > index);
         let kept = outliving.map(|&id| (id, KeptSegment::new(continued_until[id.0] > index)));
-        let mut context = PassContext::new(ops, &pass, &embedding, earlier.collect(), kept.collect());
+        let mut context =
+            PassContext::new(ops, &pass, &embedding, earlier.collect(), kept.collect());
 
         let read_rows = decoder.forward(depth, &mut context)?;
         for (&read, row) in pass.reads.iter().zip(read_rows) {
             output.hidden[read] = row;
         }
 
-        for (id, KeptSegment { key, leases, end_leases, .. }) in context.kept {
+        for (
+            id,
+            KeptSegment {
+                key,
+                leases,
+                end_leases,
+                ..
+            },
+        ) in context.kept
+        {
             let segment = &plan.segments[id.0];
             let parent = segment.parent.map(|parent| held[&parent].segment.clone());
-            let segment = RetainedSegment { parent, engine, tokens: segment.tokens.clone(), depth, key, leases };
-            held.insert(id, Retained { segment: Arc::new(segment), end_leases: Some(Arc::new(end_leases)) });
+            let segment = RetainedSegment {
+                parent,
+                engine,
+                tokens: segment.tokens.clone(),
+                depth,
+                key,
+                leases,
+            };
+            held.insert(
+                id,
+                Retained {
+                    segment: Arc::new(segment),
+                    end_leases: Some(Arc::new(end_leases)),
+                },
+            );
         }
         let held_bytes: usize = held.values().map(Retained::own_bytes).sum();
-        output.kv_bytes = output.kv_bytes.max(held_bytes + architecture.working_bytes(depth, pass.tokens.len()));
+        output.kv_bytes = output
+            .kv_bytes
+            .max(held_bytes + architecture.working_bytes(depth, pass.tokens.len()));
         held.retain(|id, _| needed_until[id.0] > index);
-        for (_, retained) in held.iter_mut().filter(|(id, _)| continued_until[id.0] <= index) {
+        for (_, retained) in held
+            .iter_mut()
+            .filter(|(id, _)| continued_until[id.0] <= index)
+        {
             retained.end_leases = None;
         }
         output.pass_times.push(clock.elapsed());
@@ -82,9 +120,14 @@ fn resumed_segments(plan: &Plan) -> BTreeMap<SegmentId, Retained> {
     resumed
 }
 
-/// The last pass in which each segment or a descendant runs; for ever, if one of them is to be kept.
+/// The last pass in which each segment or a descendant runs; for ever, if one of them is to be
+/// kept.
 fn last_uses(plan: &Plan) -> Vec<usize> {
-    let mut last: Vec<usize> = plan.segments.iter().map(|segment| segment.pass().unwrap_or(0)).collect();
+    let mut last: Vec<usize> = plan
+        .segments
+        .iter()
+        .map(|segment| segment.pass().unwrap_or(0))
+        .collect();
     for segment in &plan.keeps {
         last[segment.0] = usize::MAX;
     }

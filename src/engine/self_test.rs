@@ -1,4 +1,5 @@
-//! Runs a tiny built-in model of each family on a device, against logits that transformers computed.
+//! Runs a tiny built-in model of each family on a device, against logits that transformers
+//! computed.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -18,7 +19,8 @@ use crate::hub::{ModelFile, ModelFolder};
 pub struct SelfTest {
     /// The largest error of an f32 logit, for each family.
     pub errors: IndexMap<String, f64>,
-    /// The relative error of a matrix product in each storage type, by the kernel that the device uses for it.
+    /// The relative error of a matrix product in each storage type, by the kernel that the device
+    /// uses for it.
     #[serde(default)]
     pub products: IndexMap<String, f64>,
 }
@@ -61,7 +63,8 @@ impl SelfTest {
     /// The largest error that passes.
     pub const TOLERANCE: f64 = 1e-3;
 
-    /// The largest relative error of a product that passes. Kernels that round activations to 8 bits reach a quarter.
+    /// The largest relative error of a product that passes. Kernels that round activations to 8
+    /// bits reach a quarter.
     pub const PRODUCT_TOLERANCE: f64 = 0.02;
 
     /// Runs every family on `device`.
@@ -72,27 +75,40 @@ impl SelfTest {
             let engine = network.load(Precision::F32, device)?;
             Ok((
                 family.to_owned(),
-                largest_error(&engine, &reference.need::<Vec<_>>("forests")?, &reference.need::<Vec<_>>("label_ids")?)?,
+                largest_error(
+                    &engine,
+                    &reference.need::<Vec<_>>("forests")?,
+                    &reference.need::<Vec<_>>("label_ids")?,
+                )?,
             ))
         };
         let products = match Opened::open(device)? {
             Opened::Cpu(kernels) => product_errors(&Cpu::new(kernels, Precision::Native))?,
             Opened::Tensors(device) => product_errors(&Tensors::new(device, Precision::Native))?,
         };
-        Ok(Self { errors: MODELS.iter().map(error).collect::<Result<_>>()?, products })
+        Ok(Self {
+            errors: MODELS.iter().map(error).collect::<Result<_>>()?,
+            products,
+        })
     }
 
     /// Whether every error is within its tolerance.
     pub fn passed(&self) -> bool {
         self.errors.values().all(|&error| error <= Self::TOLERANCE)
-            && self.products.values().all(|&error| error <= Self::PRODUCT_TOLERANCE)
+            && self
+                .products
+                .values()
+                .all(|&error| error <= Self::PRODUCT_TOLERANCE)
     }
 }
 
 /// Runs each forest twice: in one pass, and with the suffixes in a pass after the prefix.
 fn largest_error(engine: &Engine, forests: &[Forest], label_ids: &[u32]) -> Result<f64> {
     let mut largest = 0.0f32;
-    for (forest, two_passes) in forests.iter().flat_map(|forest| [(forest, false), (forest, true)]) {
+    for (forest, two_passes) in forests
+        .iter()
+        .flat_map(|forest| [(forest, false), (forest, true)])
+    {
         let mut plan = Plan::default();
         let prefix = plan.extend(None, &forest.prefix);
         if two_passes {
@@ -104,36 +120,60 @@ fn largest_error(engine: &Engine, forests: &[Forest], label_ids: &[u32]) -> Resu
         }
         for (hidden, expected) in engine.run(&plan)?.hidden.iter().zip(&forest.logits) {
             let logits = engine.logits(hidden, label_ids)?;
-            largest =
-                logits.iter().zip(expected).fold(largest, |largest, (ours, theirs)| largest.max((ours - theirs).abs()));
+            largest = logits
+                .iter()
+                .zip(expected)
+                .fold(largest, |largest, (ours, theirs)| {
+                    largest.max((ours - theirs).abs())
+                });
         }
     }
     Ok(largest.into())
 }
 
-/// Multiplies a matrix of each type by 1, 8 and 40 rows, since GPUs change kernel with the count, against f64.
+/// Multiplies a matrix of each type by 1, 8 and 40 rows, since GPUs change kernel with the count,
+/// against f64.
 fn product_errors<O: Ops>(ops: &O) -> Result<IndexMap<String, f64>> {
     const COPIES: usize = 32;
     let mut errors = IndexMap::new();
-    for (name, tensor) in
-        Gguf::open(&ModelFile::BuiltIn(include_bytes!("../../fixtures/gguf/types.gguf")))?.locations()?
+    for (name, tensor) in Gguf::open(&ModelFile::BuiltIn(include_bytes!(
+        "../../fixtures/gguf/types.gguf"
+    )))?
+    .locations()?
     {
         let stored = tensor.read()?;
         let (weights, width) = (stored.to_f32(), stored.columns);
-        let matrix =
-            ops.matrix(StoredMatrix { rows: stored.rows * COPIES, bytes: stored.bytes.repeat(COPIES), ..stored })?;
-        let x = |row: usize, column: usize| ((row * width + column).pow(2) % 2003) as f32 / 1001.0 - 1.0;
+        let matrix = ops.matrix(StoredMatrix {
+            rows: stored.rows * COPIES,
+            bytes: stored.bytes.repeat(COPIES),
+            ..stored
+        })?;
+        let x = |row: usize, column: usize| {
+            ((row * width + column).pow(2) % 2003) as f32 / 1001.0 - 1.0
+        };
         // The typical size of a sum of these weights times values spread over -1 to 1.
-        let scale = (weights.iter().map(|&w| f64::from(w * w)).sum::<f64>() / 3.0 / tensor.rows as f64).sqrt();
+        let scale =
+            (weights.iter().map(|&w| f64::from(w * w)).sum::<f64>() / 3.0 / tensor.rows as f64)
+                .sqrt();
         let mut worst = 0.0f64;
         for count in [1, 8, 40] {
-            let rows = ops.upload(count, width, |row, out| (0..width).for_each(|c| out[c] = x(row, c)))?;
+            let rows = ops.upload(count, width, |row, out| {
+                (0..width).for_each(|c| out[c] = x(row, c))
+            })?;
             let out = ops.project(&rows, &[&matrix])?.remove(0);
             let mut squares = 0.0;
             for (row, sums) in ops.download(&out)?.iter().enumerate() {
-                let exact = |weights: &[f32]| (0..width).map(|c| f64::from(weights[c] * x(row, c))).sum::<f64>();
+                let exact = |weights: &[f32]| {
+                    (0..width)
+                        .map(|c| f64::from(weights[c] * x(row, c)))
+                        .sum::<f64>()
+                };
                 let exact: Vec<f64> = weights.chunks(width).map(exact).collect();
-                squares += sums.iter().zip(exact.iter().cycle()).map(|(&a, b)| (f64::from(a) - b).powi(2)).sum::<f64>();
+                squares += sums
+                    .iter()
+                    .zip(exact.iter().cycle())
+                    .map(|(&a, b)| (f64::from(a) - b).powi(2))
+                    .sum::<f64>();
             }
             let error = (squares / (count * tensor.rows * COPIES) as f64).sqrt() / scale;
             worst = worst.max(if error.is_finite() { error } else { f64::MAX });
@@ -145,7 +185,10 @@ fn product_errors<O: Ops>(ops: &O) -> Result<IndexMap<String, f64>> {
 
 #[test]
 fn every_family_passes_on_the_cpu_kernels_in_use() {
-    let (test, backend) = (SelfTest::run(Device::Cpu).unwrap(), super::Backend::open(Device::Cpu).unwrap());
+    let (test, backend) = (
+        SelfTest::run(Device::Cpu).unwrap(),
+        super::Backend::open(Device::Cpu).unwrap(),
+    );
     println!("kernels {}: {:?}", backend.kernels, test.errors);
     assert!(test.passed());
 }

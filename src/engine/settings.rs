@@ -22,7 +22,8 @@ keyword! {
     /// What runs the model. A device that is named and missing is an error.
     #[derive(Default)]
     pub enum Device as "device" {
-        /// Metal or CUDA where this build has one and the machine has the GPU, and otherwise the CPU.
+        /// Metal or CUDA where this build has one and the machine has the GPU, and otherwise the
+        /// CPU.
         #[default]
         Auto = "auto",
         /// The CPU kernels, on which sharing is exact to the bit.

@@ -1,7 +1,7 @@
 //! Where a mixer keeps the state of segments that outlive their pass.
 //!
-//! Each mixer has a store of its own type. The rest of the engine sees only a key for each segment, and the leases that
-//! keep its states alive.
+//! Each mixer has a store of its own type. The rest of the engine sees only a key for each segment,
+//! and the leases that keep its states alive.
 
 use std::collections::HashMap;
 use std::ops::Index;
@@ -44,13 +44,20 @@ impl<S: Send + Sync + 'static> StateStore<S> {
     pub fn keep(&self, key: StateKey, state: S, bytes: usize) -> Lease {
         self.lock().insert(key, Arc::new(state));
         let store = Self(self.0.clone());
-        Lease { bytes, release: Box::new(move || drop(store.lock().remove(&key))) }
+        Lease {
+            bytes,
+            release: Box::new(move || drop(store.lock().remove(&key))),
+        }
     }
 
     /// The states under `keys`, in the same places.
     pub fn find(&self, keys: &[Option<StateKey>]) -> EarlierStates<S> {
         let states = self.lock();
-        EarlierStates(keys.iter().map(|key| states.get(key.as_ref()?).cloned()).collect())
+        EarlierStates(
+            keys.iter()
+                .map(|key| states.get(key.as_ref()?).cloned())
+                .collect(),
+        )
     }
 
     fn lock(&self) -> MutexGuard<'_, HashMap<StateKey, Arc<S>>> {
@@ -65,7 +72,9 @@ impl<S> Index<usize> for EarlierStates<S> {
     type Output = S;
 
     fn index(&self, segment: usize) -> &S {
-        self.0[segment].as_deref().expect("a state is kept until its last use")
+        self.0[segment]
+            .as_deref()
+            .expect("a state is kept until its last use")
     }
 }
 

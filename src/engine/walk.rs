@@ -1,4 +1,5 @@
-//! The order in which a recurrent mixer visits the segments of a pass, so that few of its states exist at once.
+//! The order in which a recurrent mixer visits the segments of a pass, so that few of its states
+//! exist at once.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -27,11 +28,13 @@ impl Walk {
     pub fn new(pass: &Pass) -> Self {
         let mut nodes: BTreeMap<SegmentId, Node> = BTreeMap::new();
         let mut roots = Vec::new();
-        // Children have higher numbers than their parents, so each node is whole by the time that it is reached.
+        // Children have higher numbers than their parents, so each node is whole by the time that
+        // it is reached.
         for (&segment, rows) in pass.rows_of_segment.iter().rev() {
             let mut node = nodes.remove(&segment).unwrap_or_default();
             node.rows = rows.clone();
-            node.children.sort_by_key(|child| std::cmp::Reverse(nodes[child].descendants));
+            node.children
+                .sort_by_key(|child| std::cmp::Reverse(nodes[child].descendants));
             match pass.parent(segment) {
                 Some(parent) if pass.rows_of_segment.contains_key(&parent) => {
                     let parent = nodes.entry(parent).or_default();
@@ -47,9 +50,10 @@ impl Walk {
 
     /// Calls `advance` on each segment and its rows, with the state that its parent ended in.
     ///
-    /// `start` gives the state before a root: that of its parent from an earlier pass, or a fresh one. A state is copied
-    /// for every child but the last, which takes it. The largest branch goes last, so the number of states that wait
-    /// grows at most as the logarithm of the number of segments.
+    /// `start` gives the state before a root: that of its parent from an earlier pass, or a fresh
+    /// one. A state is copied for every child but the last, which takes it. The largest branch goes
+    /// last, so the number of states that wait grows at most as the logarithm of the number of
+    /// segments.
     pub fn run<S: Clone>(
         &self,
         start: impl Fn(Option<SegmentId>) -> Result<S>,
@@ -87,6 +91,8 @@ fn a_long_chain_with_side_branches_needs_two_states_at_once() {
         most_states = most_states.max(Rc::strong_count(&counter) - 1);
         Ok(())
     };
-    Walk::new(&pass).run(|_| Ok((counter.clone(), 0)), advance).unwrap();
+    Walk::new(&pass)
+        .run(|_| Ok((counter.clone(), 0)), advance)
+        .unwrap();
     assert_eq!((most_states, visited_rows), (2, 200));
 }

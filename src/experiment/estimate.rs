@@ -21,7 +21,8 @@ pub struct Forecast {
     states: usize,
     timed_states: usize,
     requests: usize,
-    /// None for a GPU, whose time goes mostly on starting kernels and so does not follow from the arithmetic.
+    /// None for a GPU, whose time goes mostly on starting kernels and so does not follow from the
+    /// arithmetic.
     machine: Option<String>,
     /// For an endpoint, whose tokens and speed are unknown.
     calls: Option<usize>,
@@ -37,25 +38,48 @@ struct Work {
 }
 
 impl Study {
-    /// Checks every request as a run would, and times a small matrix product to turn their arithmetic into seconds.
+    /// Checks every request as a run would, and times a small matrix product to turn their
+    /// arithmetic into seconds.
     pub fn estimate(&self) -> Result<Forecast> {
-        let mut cells: Vec<_> = self.cells.iter().map(|cell| (cell.clone(), Work::default())).collect();
+        let mut cells: Vec<_> = self
+            .cells
+            .iter()
+            .map(|cell| (cell.clone(), Work::default()))
+            .collect();
         let stages = self.steps()?;
-        let calls = || stages.iter().flat_map(Steps::iter).map(|step| step.flops as usize).sum();
+        let calls = || {
+            stages
+                .iter()
+                .flat_map(Steps::iter)
+                .map(|step| step.flops as usize)
+                .sum()
+        };
         let calls = (!self.spec.capabilities().has_model).then(calls);
         for steps in &stages {
-            let Some(checkpoint) = self.subjects[&steps.stage.weights].checkpoint() else { continue };
-            checkpoint.memory_warning(steps.stage.precision, self.backend.device).into_iter().for_each(observer::warn);
+            let Some(checkpoint) = self.subjects[&steps.stage.weights].checkpoint() else {
+                continue;
+            };
+            checkpoint
+                .memory_warning(steps.stage.precision, self.backend.device)
+                .into_iter()
+                .for_each(observer::warn);
             let speed = self.backend.flops_per_second(steps.stage.precision)?;
             for step in steps.iter() {
-                let runs = if self.warms_up(step) && step.repeat == 0 { 2 } else { 1 };
+                let runs = if self.warms_up(step) && step.repeat == 0 {
+                    2
+                } else {
+                    1
+                };
                 let work = &mut cells[step.cell().0].1;
                 work.tokens += runs * step.tokens;
                 work.retimed_tokens += runs * step.retimed_tokens;
                 work.seconds += runs as f64 * step.flops / speed;
             }
         }
-        let machine = format!("{} ({}, threads: {})", self.backend.device, self.backend.kernels, self.backend.threads);
+        let machine = format!(
+            "{} ({}, threads: {})",
+            self.backend.device, self.backend.kernels, self.backend.threads
+        );
         Ok(Forecast {
             cells,
             states: Shard::share(self.shard, self.rows.len()),
@@ -73,49 +97,98 @@ impl fmt::Display for Forecast {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let axes: Vec<_> = self.cells.iter().map(|(cell, _)| cell.axes()).collect();
         let varies = |axis: &str| {
-            let mut values = axes.iter().map(|cell| &cell[axis]).filter(|value| !value.is_null());
-            values.next().is_some_and(|first| values.any(|value| value != first))
+            let mut values = axes
+                .iter()
+                .map(|cell| &cell[axis])
+                .filter(|value| !value.is_null());
+            values
+                .next()
+                .is_some_and(|first| values.any(|value| value != first))
         };
         let shown = axes[0].keys().map(String::as_str);
-        let shown: Vec<&str> =
-            shown.filter(|&axis| ["topology", "questions"].contains(&axis) || varies(axis)).collect();
+        let shown: Vec<&str> = shown
+            .filter(|&axis| ["topology", "questions"].contains(&axis) || varies(axis))
+            .collect();
 
-        let time = |seconds| self.machine.as_ref().map_or_else(String::new, |_| time(seconds));
+        let time = |seconds| {
+            self.machine
+                .as_ref()
+                .map_or_else(String::new, |_| time(seconds))
+        };
         let mut table = Table::new();
-        table.load_preset(presets::NOTHING).set_header(shown.iter().chain(&["tokens", "re-timing", "time"]));
+        table
+            .load_preset(presets::NOTHING)
+            .set_header(shown.iter().chain(&["tokens", "re-timing", "time"]));
         for (cell, (_, work)) in axes.iter().zip(&self.cells) {
             let values = shown.iter().map(|&axis| match &cell[axis] {
                 Value::Null => String::new(),
                 Value::String(word) => crate::console::line(word),
                 number => number.to_string(),
             });
-            table.add_row(values.chain([count(work.tokens), count(work.retimed_tokens), time(work.seconds)]));
+            table.add_row(values.chain([
+                count(work.tokens),
+                count(work.retimed_tokens),
+                time(work.seconds),
+            ]));
         }
-        table.column_iter_mut().skip(shown.len()).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+        table
+            .column_iter_mut()
+            .skip(shown.len())
+            .for_each(|column| column.set_cell_alignment(CellAlignment::Right));
 
         let works = || self.cells.iter().map(|(_, work)| work);
         if self.calls.is_none() {
             writeln!(f, "{}\n", table.trim_fmt())?;
         }
         writeln!(f, "cells:          {}", self.cells.len())?;
-        writeln!(f, "states:         {} ({} timed)", self.states, self.timed_states)?;
+        writeln!(
+            f,
+            "states:         {} ({} timed)",
+            self.states, self.timed_states
+        )?;
         if self.may_stop {
-            writeln!(f, "stop:           settled, so these figures are the most that it can take")?;
+            writeln!(
+                f,
+                "stop:           settled, so these figures are the most that it can take"
+            )?;
         }
         if let Some(seconds) = self.repeat_seconds {
-            writeln!(f, "repeats:        auto, which adds up to {} for each model", self::time(seconds))?;
+            writeln!(
+                f,
+                "repeats:        auto, which adds up to {} for each model",
+                self::time(seconds)
+            )?;
         }
         writeln!(f, "requests:       {}", count(self.requests))?;
         if let Some(calls) = self.calls {
-            return writeln!(f, "calls:          up to {} to the server, and any retries", count(calls));
+            return writeln!(
+                f,
+                "calls:          up to {} to the server, and any retries",
+                count(calls)
+            );
         }
-        writeln!(f, "tokens:         {}", count(works().map(|work| work.tokens).sum()))?;
-        writeln!(f, "re-timing:      {} more tokens", count(works().map(|work| work.retimed_tokens).sum()))?;
+        writeln!(
+            f,
+            "tokens:         {}",
+            count(works().map(|work| work.tokens).sum())
+        )?;
+        writeln!(
+            f,
+            "re-timing:      {} more tokens",
+            count(works().map(|work| work.retimed_tokens).sum())
+        )?;
         match &self.machine {
             Some(machine) => {
-                writeln!(f, "estimated time: {} on {machine}", time(works().map(|work| work.seconds).sum()))
+                writeln!(
+                    f,
+                    "estimated time: {} on {machine}",
+                    time(works().map(|work| work.seconds).sum())
+                )
             }
-            None => writeln!(f, "estimated time: unknown on a GPU; time a few states with --set states=2"),
+            None => writeln!(
+                f,
+                "estimated time: unknown on a GPU; time a few states with --set states=2"
+            ),
         }
     }
 }

@@ -12,7 +12,9 @@ use crate::decider::{NUMERICS_VERSION, SelfTest};
 use crate::decision::{Content, Kind};
 use crate::observer;
 use crate::record::key::{self, MACHINE, MODEL, ResumeKey, SHARD, SPEC, VERSION};
-use crate::record::{FORMAT, Grounds, Hardware, Manifest, ModelRecord, QuestionRecord, StateId, StateRecord};
+use crate::record::{
+    FORMAT, Grounds, Hardware, Manifest, ModelRecord, QuestionRecord, StateId, StateRecord,
+};
 use crate::spec::{Cell, WeightsName};
 
 /// Bumped whenever the same spec would draw, order or pad its requests differently.
@@ -21,18 +23,30 @@ const WORKLOAD_VERSION: u32 = 1;
 impl Study {
     /// Refuses a profile that was fitted for anything but what each cell runs.
     pub(super) fn check_profile(&self) -> Result<()> {
-        let Some((_, record)) = &self.profile else { return Ok(()) };
+        let Some((_, record)) = &self.profile else {
+            return Ok(());
+        };
         let mut warnings = IndexSet::new();
         for cell in &self.cells {
             let check = |checkpoint| self.recipe(cell).check_profile(checkpoint, cell.precision);
-            warnings.extend(self.checkpoint(cell).map(check).transpose().context(record.name.clone())?.flatten());
+            warnings.extend(
+                self.checkpoint(cell)
+                    .map(check)
+                    .transpose()
+                    .context(record.name.clone())?
+                    .flatten(),
+            );
         }
         warnings.iter().for_each(observer::warn);
         Ok(())
     }
 
     /// Reads each model's weights, to hash them.
-    pub(super) fn manifest(&self, command: String, self_test: Option<SelfTest>) -> Result<Manifest> {
+    pub(super) fn manifest(
+        &self,
+        command: String,
+        self_test: Option<SelfTest>,
+    ) -> Result<Manifest> {
         let models = self.checkpoints().map(|(name, checkpoint)| {
             let revision = checkpoint.revision().map(str::to_owned);
             Ok(ModelRecord {
@@ -78,7 +92,11 @@ impl Study {
             build: env!("CARGO_PKG_VERSION").to_owned(),
         };
         manifest.key = match self.is_replay() {
-            true => key::of_replay(&manifest, &sha256(&self.spec.wording(&self.cells[0].wording))?, NUMERICS_VERSION)?,
+            true => key::of_replay(
+                &manifest,
+                &sha256(&self.spec.wording(&self.cells[0].wording))?,
+                NUMERICS_VERSION,
+            )?,
             false => self.key(&manifest)?,
         };
         Ok(manifest)
@@ -86,24 +104,64 @@ impl Study {
 
     /// Paths, the run's name and the gate change no row, so they are left out.
     fn key(&self, manifest: &Manifest) -> Result<ResumeKey> {
-        let (spec, Manifest { models, hardware, .. }) = (&self.spec, manifest);
-        let unnamed = |cell: &Cell| match models.iter().position(|model| model.weights() == cell.weights()) {
+        let (
+            spec,
+            Manifest {
+                models, hardware, ..
+            },
+        ) = (&self.spec, manifest);
+        let unnamed = |cell: &Cell| match models
+            .iter()
+            .position(|model| model.weights() == cell.weights())
+        {
             None => (None, cell.content()),
             place => (place, cell.with_weights(WeightsName::default()).content()),
         };
         let cells: Vec<_> = self.cells.iter().map(unnamed).collect();
-        let wordings: Vec<_> = spec.wording_names().iter().map(|name| spec.wording(name)).collect();
+        let wordings: Vec<_> = spec
+            .wording_names()
+            .iter()
+            .map(|name| spec.wording(name))
+            .collect();
         let counts = (spec.seed, spec.states, spec.timed_states, spec.repeats);
-        let mut own = vec![json!([cells, wordings, counts, spec.time_cached, spec.reference, spec.keep_text])];
-        // Slices stand here and not in the dataset's hash, so that a run takes new ones as it does new cells.
-        own.extend(self.rows.iter().filter(|row| !row.slices.is_empty()).map(|row| json!(row.slices)));
+        let mut own = vec![json!([
+            cells,
+            wordings,
+            counts,
+            spec.time_cached,
+            spec.reference,
+            spec.keep_text
+        ])];
+        // Slices stand here and not in the dataset's hash, so that a run takes new ones as it does
+        // new cells.
+        own.extend(
+            self.rows
+                .iter()
+                .filter(|row| !row.slices.is_empty())
+                .map(|row| json!(row.slices)),
+        );
         let datasets = self.datasets.iter().map(|dataset| &dataset.sha256);
         let parts = [
             (SPEC, own.into()),
-            (MODEL, models.iter().map(|model| json!(model.fingerprint)).collect()),
-            ("dataset", datasets.chain(&self.too_long).map(String::as_str).collect()),
-            ("profile", json!(self.profile.as_ref().map(|(_, record)| &record.sha256))),
-            ("endpoint", json!(spec.endpoint.as_ref().map(|url| url.trim_end_matches('/')))),
+            (
+                MODEL,
+                models
+                    .iter()
+                    .map(|model| json!(model.fingerprint))
+                    .collect(),
+            ),
+            (
+                "dataset",
+                datasets.chain(&self.too_long).map(String::as_str).collect(),
+            ),
+            (
+                "profile",
+                json!(self.profile.as_ref().map(|(_, record)| &record.sha256)),
+            ),
+            (
+                "endpoint",
+                json!(spec.endpoint.as_ref().map(|url| url.trim_end_matches('/'))),
+            ),
             (SHARD, json!(self.shard)),
             (MACHINE, json!([hardware.cpu, self.backend])),
             (VERSION, json!([FORMAT, NUMERICS_VERSION, WORKLOAD_VERSION])),
@@ -113,29 +171,51 @@ impl Study {
 
     fn grounds(&self) -> Result<Grounds> {
         let spec = &self.spec;
-        let wordings = spec.wording_names().into_iter().map(|name| Ok((name.clone(), sha256(&spec.wording(&name))?)));
+        let wordings = spec
+            .wording_names()
+            .into_iter()
+            .map(|name| Ok((name.clone(), sha256(&spec.wording(&name))?)));
         Ok(Grounds {
-            settings: sha256(&json!([spec.seed, spec.time_cached, spec.reference, spec.keep_text]))?,
+            settings: sha256(&json!([
+                spec.seed,
+                spec.time_cached,
+                spec.reference,
+                spec.keep_text
+            ]))?,
             wordings: wordings.collect::<Result<_>>()?,
         })
     }
 
-    /// The lists of option names that must not be recorded. Names that come from the data and go with one state alone,
-    /// as an exam's answers do, are that row's text. Any others are labels.
+    /// The lists of option names that must not be recorded. Names that come from the data and go
+    /// with one state alone, as an exam's answers do, are that row's text. Any others are labels.
     fn private_options(&self) -> HashSet<Vec<&str>> {
         let is_from_data = self.spec.questions.is_empty()
-            || self.spec.questions.values().any(|written| written.criteria_from.is_some());
+            || self
+                .spec
+                .questions
+                .values()
+                .any(|written| written.criteria_from.is_some());
         // JevBench's own files name the labels.
         let hides_text = !self.spec.keep_text && !self.is_replay();
         let mut only_state = HashMap::new();
         for row in self.rows.iter().filter(|_| is_from_data && hides_text) {
-            for question in row.request.questions().values().filter(|question| question.kind() == Kind::Choice) {
+            for question in row
+                .request
+                .questions()
+                .values()
+                .filter(|question| question.kind() == Kind::Choice)
+            {
                 let state = Some(row.request.state());
-                let seen = only_state.entry(Vec::from_iter(question.option_names())).or_insert(state);
+                let seen = only_state
+                    .entry(Vec::from_iter(question.option_names()))
+                    .or_insert(state);
                 *seen = seen.filter(|_| *seen == state);
             }
         }
-        only_state.into_iter().filter_map(|(names, state)| state.map(|_| names)).collect()
+        only_state
+            .into_iter()
+            .filter_map(|(names, state)| state.map(|_| names))
+            .collect()
     }
 
     pub(super) fn state_records(&self) -> impl Iterator<Item = Result<StateRecord>> {
@@ -149,7 +229,9 @@ impl Study {
                     sha256: sha256(&question.to_wire())?,
                     kind: question.kind(),
                     options: match Vec::from_iter(question.option_names()) {
-                        names if private.contains(&names) => names.into_iter().map(short_hash).collect(),
+                        names if private.contains(&names) => {
+                            names.into_iter().map(short_hash).collect()
+                        }
                         names => names.into_iter().map(str::to_owned).collect(),
                     },
                     expected,

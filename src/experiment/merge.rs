@@ -19,10 +19,13 @@ struct Part<'a> {
     shard: Shard,
 }
 
-/// Writes the run that `folders` make up into `out`. Times are kept from one kind of machine alone: the one that timed
-/// the most states.
+/// Writes the run that `folders` make up into `out`. Times are kept from one kind of machine alone:
+/// the one that timed the most states.
 pub fn merge(folders: &[PathBuf], out: &Path) -> Result<Hold> {
-    let mut parts = folders.iter().map(|folder| Part::open(folder)).collect::<Result<Vec<_>>>()?;
+    let mut parts = folders
+        .iter()
+        .map(|folder| Part::open(folder))
+        .collect::<Result<Vec<_>>>()?;
     parts.sort_by_key(|part| part.shard.index);
     check_set(&parts)?;
     parts.iter().try_for_each(Part::check_finished)?;
@@ -31,19 +34,36 @@ pub fn merge(folders: &[PathBuf], out: &Path) -> Result<Hold> {
         let alike = parts.iter().filter(|other| other.ran_like(part));
         Reverse(alike.map(Part::timed_states).sum::<usize>())
     };
-    let host = parts.iter().min_by_key(timed_alike).context("name the shards' folders")?;
-    let untimed = parts.iter().filter(|part| !part.ran_like(host) && part.timed_states() > 0);
+    let host = parts
+        .iter()
+        .min_by_key(timed_alike)
+        .context("name the shards' folders")?;
+    let untimed = parts
+        .iter()
+        .filter(|part| !part.ran_like(host) && part.timed_states() > 0);
     let merged = Merged {
-        hardware: parts.iter().map(|part| part.manifest.hardware.clone()).collect(),
+        hardware: parts
+            .iter()
+            .map(|part| part.manifest.hardware.clone())
+            .collect(),
         untimed: untimed.map(|part| part.shard.index).collect(),
     };
-    let mut manifest = Manifest { shard: None, merged: Some(merged), ..host.manifest.clone() };
-    manifest.key.insert(SHARD.to_owned(), sha256(&Vec::from_iter(parts.iter().map(|part| &part.manifest.key)))?);
+    let mut manifest = Manifest {
+        shard: None,
+        merged: Some(merged),
+        ..host.manifest.clone()
+    };
+    manifest.key.insert(
+        SHARD.to_owned(),
+        sha256(&Vec::from_iter(parts.iter().map(|part| &part.manifest.key)))?,
+    );
 
     let (mut journal, mut manifest) = folder::claim(out, manifest, OtherRun::Refuse, None)?;
     copy_hidden(&parts, out)?;
     let (mut states, mut responders) = (HashSet::new(), BTreeSet::new());
-    let entries = parts.iter().flat_map(|part| part.entries(&manifest, part.ran_like(host)));
+    let entries = parts
+        .iter()
+        .flat_map(|part| part.entries(&manifest, part.ran_like(host)));
     // Every shard lists all the states.
     let is_new = |entry: &Result<Entry>| match entry {
         Ok(Entry::State(record)) => states.insert(record.state),
@@ -59,7 +79,9 @@ pub fn merge(folders: &[PathBuf], out: &Path) -> Result<Hold> {
 }
 
 fn check_set(parts: &[Part]) -> Result<()> {
-    let Some(first) = parts.first() else { return Ok(()) };
+    let Some(first) = parts.first() else {
+        return Ok(());
+    };
     for (earlier, part) in parts.iter().zip(&parts[1..]) {
         let (one, other) = (earlier.folder.display(), part.folder.display());
         let mut changes = key::changes(&earlier.manifest, &part.manifest);
@@ -71,24 +93,51 @@ fn check_set(parts: &[Part]) -> Result<()> {
             ("gate", a.gate != b.gate),
             ("stop", a.stop != b.stop),
         ];
-        changes.extend(judging.into_iter().filter_map(|(key, differs)| differs.then_some(key)));
-        ensure!(changes.is_empty(), "{one} and {other} are not of one study: they differ in {}", changes.join(" and "));
+        changes.extend(
+            judging
+                .into_iter()
+                .filter_map(|(key, differs)| differs.then_some(key)),
+        );
+        ensure!(
+            changes.is_empty(),
+            "{one} and {other} are not of one study: they differ in {}",
+            changes.join(" and ")
+        );
         let (mine, theirs) = (earlier.shard, part.shard);
-        ensure!(mine.count == theirs.count, "{one} is shard {mine} and {other} is {theirs}; run all with the same N");
-        ensure!(mine != theirs, "shard {mine} is given twice, as {one} and {other}; leave one out");
+        ensure!(
+            mine.count == theirs.count,
+            "{one} is shard {mine} and {other} is {theirs}; run all with the same N"
+        );
+        ensure!(
+            mine != theirs,
+            "shard {mine} is given twice, as {one} and {other}; leave one out"
+        );
     }
     let count = first.shard.count;
-    let missing = (1..=count).filter(|&index| parts.binary_search_by_key(&index, |part| part.shard.index).is_err());
+    let missing = (1..=count).filter(|&index| {
+        parts
+            .binary_search_by_key(&index, |part| part.shard.index)
+            .is_err()
+    });
     match &Vec::from_iter(missing.map(|index| Shard { index, count }.to_string()))[..] {
         [] => Ok(()),
-        [one] => bail!("shard {one} is missing; run it with --shard {one}, and name its folder too"),
-        many => bail!("shards {} are missing; run each with --shard, and name their folders too", many.join(", ")),
+        [one] => {
+            bail!("shard {one} is missing; run it with --shard {one}, and name its folder too")
+        }
+        many => bail!(
+            "shards {} are missing; run each with --shard, and name their folders too",
+            many.join(", ")
+        ),
     }
 }
 
-/// Adds the rows that `out` lacks. It keeps those that it has, which the shards may have lost since.
+/// Adds the rows that `out` lacks. It keeps those that it has, which the shards may have lost
+/// since.
 fn copy_hidden(parts: &[Part], out: &Path) -> Result<()> {
-    let mut holders = parts.iter().filter(|part| part.folder.join(hidden::FILE).exists()).peekable();
+    let mut holders = parts
+        .iter()
+        .filter(|part| part.folder.join(hidden::FILE).exists())
+        .peekable();
     if holders.peek().is_none() {
         return Ok(());
     }
@@ -108,8 +157,17 @@ fn copy_hidden(parts: &[Part], out: &Path) -> Result<()> {
 impl<'a> Part<'a> {
     fn open(folder: &'a Path) -> Result<Self> {
         let manifest = Manifest::read(folder)?;
-        let whole = || format!("{} is no shard; merge takes folders that `run --shard I/N` wrote", folder.display());
-        Ok(Self { folder, shard: manifest.shard.with_context(whole)?, manifest })
+        let whole = || {
+            format!(
+                "{} is no shard; merge takes folders that `run --shard I/N` wrote",
+                folder.display()
+            )
+        };
+        Ok(Self {
+            folder,
+            shard: manifest.shard.with_context(whole)?,
+            manifest,
+        })
     }
 
     fn ran_like(&self, other: &Self) -> bool {
@@ -131,11 +189,15 @@ impl<'a> Part<'a> {
         }
         if let Some(line) = journal.damaged.first() {
             bail!(
-                "line {line} of the journal of shard {shard} in {folder} is damaged; run it again, which redoes that alone"
+                "line {line} of the journal of shard {shard} in {folder} is damaged; run it \
+                 again, which redoes that alone"
             );
         }
         let is_finished = done == all && states == self.manifest.states;
-        ensure!(is_finished, "shard {shard} in {folder} is unfinished, with {done} of {all} requests; run it again");
+        ensure!(
+            is_finished,
+            "shard {shard} in {folder} is unfinished, with {done} of {all} requests; run it again"
+        );
         Ok(())
     }
 
@@ -149,19 +211,24 @@ impl<'a> Part<'a> {
                 None => load,
             }
         };
-        let (journal, failure) =
-            Journal::open(self.folder).map_or_else(|why| (None, Some(Err(why))), |own| (Some(own), None));
-        failure.into_iter().chain(journal.into_iter().flatten()).map(move |entry| {
-            Ok(match entry? {
-                Entry::Measurement(row) => {
-                    Entry::Measurement(Measurement { timing: row.timing.filter(|_| keeps_times), ..row })
-                }
-                Entry::Retiming(row) => {
-                    Entry::Retiming(Measurement { timing: row.timing.filter(|_| keeps_times), ..row })
-                }
-                Entry::Load(load) => Entry::Load(rename(load)),
-                other => other,
+        let (journal, failure) = Journal::open(self.folder)
+            .map_or_else(|why| (None, Some(Err(why))), |own| (Some(own), None));
+        failure
+            .into_iter()
+            .chain(journal.into_iter().flatten())
+            .map(move |entry| {
+                Ok(match entry? {
+                    Entry::Measurement(row) => Entry::Measurement(Measurement {
+                        timing: row.timing.filter(|_| keeps_times),
+                        ..row
+                    }),
+                    Entry::Retiming(row) => Entry::Retiming(Measurement {
+                        timing: row.timing.filter(|_| keeps_times),
+                        ..row
+                    }),
+                    Entry::Load(load) => Entry::Load(rename(load)),
+                    other => other,
+                })
             })
-        })
     }
 }

@@ -21,8 +21,8 @@ pub struct Meter {
     warmed: HashSet<(CellId, StateId)>,
     /// What the untimed requests about the latest state share.
     cache: Option<(StateId, StateCache)>,
-    /// Whether isolated topologies use that cache too. In a study they run their own plans, since their exactness is
-    /// what they are there to show.
+    /// Whether isolated topologies use that cache too. In a study they run their own plans, since
+    /// their exactness is what they are there to show.
     always_shares: bool,
 }
 
@@ -39,12 +39,15 @@ pub struct Responses {
 
 impl Responses {
     pub fn scores(&self, place: usize) -> Scores {
-        self.decisions[place].as_ref().map_or_else(|why| Scores::Failed(why.clone()), Scores::from)
+        self.decisions[place]
+            .as_ref()
+            .map_or_else(|why| Scores::Failed(why.clone()), Scores::from)
     }
 }
 
 impl Study {
-    /// Whether the step's request is first run off the record. A GPU builds its kernels anew for each shape.
+    /// Whether the step's request is first run off the record. A GPU builds its kernels anew for
+    /// each shape.
     pub(super) fn warms_up(&self, step: &Step) -> bool {
         step.timed && !self.backend.is_exact()
     }
@@ -52,10 +55,16 @@ impl Study {
 
 impl Meter {
     pub fn new(factory: Factory, always_shares: bool) -> Self {
-        Self { factory, warmed: HashSet::new(), cache: None, always_shares }
+        Self {
+            factory,
+            warmed: HashSet::new(),
+            cache: None,
+            always_shares,
+        }
     }
 
-    /// One measurement for each group of cells that the step serves. Hidden rows go to `hidden_file`, if there is one.
+    /// One measurement for each group of cells that the step serves. Hidden rows go to
+    /// `hidden_file`, if there is one.
     pub fn measure(
         &mut self,
         study: &Study,
@@ -66,7 +75,10 @@ impl Meter {
         let asked = study.shaped(&step.job.cell, step)?;
         let responses = self.ask(study, step, &asked.request)?;
         let mut again = vec![None; responses.decisions.len()];
-        if !capabilities.is_repeatable && step.job.cell.topology == Arm::INDEPENDENT && step.answers() {
+        if !capabilities.is_repeatable
+            && step.job.cell.topology == Arm::INDEPENDENT
+            && step.answers()
+        {
             // How far the subject differs from itself.
             let parts = each_question(&asked.request)?;
             for &place in asked.targets.values() {
@@ -83,7 +95,10 @@ impl Meter {
                 label_mass: decision(question).and_then(|decision| decision.label_mass),
                 again: again[place_asked].clone(),
                 listing: (capabilities.has_model && !listing.is_sorted()).then(|| listing.to_vec()),
-                hidden_crc: hidden_file.as_ref().and(hidden_row(question)).map(hidden::checksum),
+                hidden_crc: hidden_file
+                    .as_ref()
+                    .and(hidden_row(question))
+                    .map(hidden::checksum),
                 ..Answer::new(question, place, responses.scores(place_asked))
             }
         })?;
@@ -106,18 +121,27 @@ impl Meter {
         recipe.settings.hidden |= study.has_probes() && recipe.debias == Debias::None;
         let capabilities = study.spec.capabilities();
         let goes_in_parts = !capabilities.takes_topology && cell.topology == Arm::INDEPENDENT;
-        let parts = if goes_in_parts { each_question(request)? } else { vec![request.clone()] };
+        let parts = if goes_in_parts {
+            each_question(request)?
+        } else {
+            vec![request.clone()]
+        };
         if !step.timed {
             // Exact kernels give the same bits from a cached state.
             let may_share = self.always_shares || !cell.topology.is_isolated() || step.job.stand_in;
-            recipe.cache = (may_share && study.backend.is_exact()).then(|| self.cache_of(step.state));
+            recipe.cache =
+                (may_share && study.backend.is_exact()).then(|| self.cache_of(step.state));
             return ask_each(&*self.factory.decider(&recipe), &parts);
         }
         if !capabilities.has_model {
             let responses = ask_each(&*self.factory.decider(&recipe), &parts)?;
             let cost = responses.cost.filter(|_| !responses.was_retried);
-            let timing = cost.map(|cost| Timing::from_outside(request.questions().len(), cost.latency()));
-            return Ok(Responses { timing, ..responses });
+            let timing =
+                cost.map(|cost| Timing::from_outside(request.questions().len(), cost.latency()));
+            return Ok(Responses {
+                timing,
+                ..responses
+            });
         }
         let times_cached = study.times_cached(cell) && !step.is_retiming;
         if study.warms_up(step) && self.warmed.insert((step.cell(), step.state)) {
@@ -128,7 +152,10 @@ impl Meter {
 
     fn cache_of(&mut self, state: StateId) -> StateCache {
         self.cache.take_if(|(cached, _)| *cached != state);
-        self.cache.get_or_insert_with(|| (state, StateCache::new(UNTIMED_CACHE_BYTES))).1.clone()
+        self.cache
+            .get_or_insert_with(|| (state, StateCache::new(UNTIMED_CACHE_BYTES)))
+            .1
+            .clone()
     }
 
     /// The cold request has no cache, since filling one costs time and memory.
@@ -136,7 +163,9 @@ impl Meter {
         let decider = self.factory.decider(recipe);
         let (cold, resident_bytes) = memory::watch(|| decider.decide(request));
         let cold = cold?;
-        let cached = times_cached.then(|| self.cached_cost(recipe, request)).transpose()?;
+        let cached = times_cached
+            .then(|| self.cached_cost(recipe, request))
+            .transpose()?;
         let timing = Timing {
             questions: request.questions().len(),
             cold: cold.cost.into(),
@@ -145,27 +174,45 @@ impl Meter {
             resident_bytes,
         };
         let decisions = cold.decisions.into_iter().map(Ok).collect();
-        Ok(Responses { decisions, cost: Some(cold.cost), timing: Some(timing), was_retried: false })
+        Ok(Responses {
+            decisions,
+            cost: Some(cold.cost),
+            timing: Some(timing),
+            was_retried: false,
+        })
     }
 
     /// Asks once to fill a new cache, and gives what asking again costs.
     fn cached_cost(&self, recipe: &Recipe, request: &Request) -> Result<Cost> {
         let cache = StateCache::new(usize::MAX);
-        let mut recipe = Recipe { cache: Some(cache.clone()), ..recipe.clone() };
+        let mut recipe = Recipe {
+            cache: Some(cache.clone()),
+            ..recipe.clone()
+        };
         recipe.settings.label_mass = false;
         let decider = self.factory.decider(&recipe);
-        // One question brings the state in, unless it tokenizes the state's end otherwise than the whole request does.
+        // One question brings the state in, unless it tokenizes the state's end otherwise than the
+        // whole request does.
         let first = request.questions().clone().into_iter().take(1).collect();
         decider.decide(&Request::new(request.state().clone(), first)?)?;
         let filled = cache.bytes();
         let outcome = decider.decide(request)?;
-        Ok(if cache.bytes() == filled { outcome.cost } else { decider.decide(request)?.cost })
+        Ok(if cache.bytes() == filled {
+            outcome.cost
+        } else {
+            decider.decide(request)?.cost
+        })
     }
 }
 
 /// Asks `parts` one after another. One that fails has the same reason for each of its questions.
 fn ask_each(decider: &dyn Decider, parts: &[Request]) -> Result<Responses> {
-    let mut all = Responses { decisions: Vec::new(), cost: Some(Cost::default()), timing: None, was_retried: false };
+    let mut all = Responses {
+        decisions: Vec::new(),
+        cost: Some(Cost::default()),
+        timing: None,
+        was_retried: false,
+    };
     for part in parts {
         match decider.decide(part) {
             Ok(outcome) => {
@@ -174,7 +221,8 @@ fn ask_each(decider: &dyn Decider, parts: &[Request]) -> Result<Responses> {
                 all.was_retried |= outcome.cost.retried;
             }
             Err(Error::Failed(failure)) => {
-                all.decisions.extend(vec![Err(failure.to_string()); part.questions().len()]);
+                all.decisions
+                    .extend(vec![Err(failure.to_string()); part.questions().len()]);
                 all.cost = None;
             }
             Err(error) => return Err(error.into()),
@@ -185,5 +233,7 @@ fn ask_each(decider: &dyn Decider, parts: &[Request]) -> Result<Responses> {
 
 fn each_question(request: &Request) -> crate::Result<Vec<Request>> {
     let questions = request.questions().clone().into_iter();
-    questions.map(|question| Request::new(request.state().clone(), [question].into())).collect()
+    questions
+        .map(|question| Request::new(request.state().clone(), [question].into()))
+        .collect()
 }

@@ -50,7 +50,8 @@ impl Tracker {
             self.planned_flops += step.flops;
             return;
         }
-        let share = (self.earlier_flops + self.spent_flops) / (self.earlier_flops + self.planned_flops);
+        let share =
+            (self.earlier_flops + self.spent_flops) / (self.earlier_flops + self.planned_flops);
         let seconds_per_flop = self.busy.as_secs_f64() / self.spent_flops;
         let seconds_left = seconds_per_flop * (self.planned_flops - self.spent_flops);
         observer::progress(Progress {

@@ -23,7 +23,11 @@ impl Unsure {
     fn among(run: &Run, stage: &Stage) -> Self {
         let own: HashSet<&CellId> = stage.groups().flatten().collect();
         let mut unsure = Self::default();
-        for (cell, standing) in run.repeating().into_iter().filter(|(cell, _)| own.contains(cell)) {
+        for (cell, standing) in run
+            .repeating()
+            .into_iter()
+            .filter(|(cell, _)| own.contains(cell))
+        {
             if let Repeating::Open(seconds) = standing {
                 unsure.cells.insert(cell);
                 unsure.seconds_left = unsure.seconds_left.max(seconds);
@@ -34,7 +38,12 @@ impl Unsure {
 }
 
 impl Runner<'_> {
-    pub fn repeat_until_known(&mut self, bench: &mut Bench, stage: &Stage, timed: &[Step]) -> Result<()> {
+    pub fn repeat_until_known(
+        &mut self,
+        bench: &mut Bench,
+        stage: &Stage,
+        timed: &[Step],
+    ) -> Result<()> {
         if self.manifest.repeat_seconds.is_none() {
             return Ok(());
         }
@@ -46,7 +55,9 @@ impl Runner<'_> {
             }
             if repeat == 1 {
                 let (percent, time) = (100.0 * Repeating::REACH, unsure.seconds_left.ceil());
-                observer::notice(format!("repeating until speedups are known to {percent}%, for at most {time} s"));
+                observer::notice(format!(
+                    "repeating until speedups are known to {percent}%, for at most {time} s"
+                ));
             }
             for of_state in timed.chunk_by(|a, b| a.state == b.state) {
                 if unsure.seconds_left <= 0.0 {
@@ -55,7 +66,9 @@ impl Runner<'_> {
                 for step in self.due(stage).of_repeat(of_state, repeat, &unsure.cells) {
                     for measurement in self.run_step(bench, &step)? {
                         // A server that fails would spend money and none of the seconds.
-                        let Some(timing) = measurement.timing else { return Ok(()) };
+                        let Some(timing) = measurement.timing else {
+                            return Ok(());
+                        };
                         unsure.seconds_left -= timing.cold.latency_ms() / 1000.0;
                         run.extend(Entry::Retiming(measurement))?;
                     }

@@ -20,17 +20,35 @@ use crate::spec::{Reference, Stop};
 use crate::{Cancel, observer};
 
 impl Study {
-    /// Runs the study in `folder`, or resumes or extends it. `command` is recorded as the way to repeat it.
-    /// Until the result is dropped, no other run can take the folder.
-    pub fn run(&self, folder: &Path, other: OtherRun, command: String, cancel: &Cancel) -> Result<Hold> {
+    /// Runs the study in `folder`, or resumes or extends it. `command` is recorded as the way to
+    /// repeat it. Until the result is dropped, no other run can take the folder.
+    pub fn run(
+        &self,
+        folder: &Path,
+        other: OtherRun,
+        command: String,
+        cancel: &Cancel,
+    ) -> Result<Hold> {
         let stages = self.steps()?;
         let manifest = self.manifest(command, self.self_test()?)?;
         let mut runner = Runner::open(self, &stages, folder, other, manifest)?;
-        let left: Vec<f64> = stages.iter().map(|steps| runner.flops_left(steps)).collect();
+        let left: Vec<f64> = stages
+            .iter()
+            .map(|steps| runner.flops_left(steps))
+            .collect();
         runner.later_flops = left.iter().sum();
         let all_flops: f64 = stages.iter().map(Steps::flops).sum();
-        let tracker = Tracker::new(&self.name(), runner.ledger.requests(), all_flops - runner.later_flops);
-        let mut bench = Bench { meter: None, adapter: None, tracker, cancel };
+        let tracker = Tracker::new(
+            &self.name(),
+            runner.ledger.requests(),
+            all_flops - runner.later_flops,
+        );
+        let mut bench = Bench {
+            meter: None,
+            adapter: None,
+            tracker,
+            cancel,
+        };
         for (steps, flops) in stages.into_iter().zip(left) {
             runner.later_flops -= flops;
             runner.run_stage(&mut bench, steps)?;
@@ -47,7 +65,8 @@ impl Study {
         let test = SelfTest::run(device)?;
         ensure!(
             test.passed(),
-            "{device} gives wrong logits on the built-in test models; see `isolab doctor`, or choose the device cpu"
+            "{device} gives wrong logits on the built-in test models; see `isolab doctor`, or \
+             choose the device cpu"
         );
         Ok(Some(test))
     }
@@ -87,29 +106,61 @@ impl<'a> Runner<'a> {
     ) -> Result<Self> {
         let (journal, manifest) = folder::claim(folder, manifest, other, Some(study))?;
         let by_tree = study.spec.reference == Reference::Tree;
-        let watched = stages.iter().filter(|_| by_tree).flat_map(|steps| steps.stage.twins());
+        let watched = stages
+            .iter()
+            .filter(|_| by_tree)
+            .flat_map(|steps| steps.stage.twins());
         let ledger = Ledger::open(study, folder, journal, watched.flatten())?;
         if ledger.requests() > 0 {
-            let at_most = if study.spec.stop == Stop::Settled { "at most " } else { "" };
+            let at_most = if study.spec.stop == Stop::Settled {
+                "at most "
+            } else {
+                ""
+            };
             let (done, all) = (ledger.requests(), study.requests());
-            observer::notice(format!("resuming {}: {done} of {at_most}{all} requests are done", folder.display()));
+            observer::notice(format!(
+                "resuming {}: {done} of {at_most}{all} requests are done",
+                folder.display()
+            ));
         }
         let watch = Watch::of(&manifest, &study.gates, ledger.entries()?)?;
-        Ok(Self { study, folder, manifest, ledger, watch, hidden_file: None, later_flops: 0.0 })
+        Ok(Self {
+            study,
+            folder,
+            manifest,
+            ledger,
+            watch,
+            hidden_file: None,
+            later_flops: 0.0,
+        })
     }
 
     pub fn due<'s>(&'s self, stage: &'s Stage) -> Due<'s> {
-        Due { stage, manifest: &self.manifest, ledger: &self.ledger, gates: &self.study.gates }
+        Due {
+            stage,
+            manifest: &self.manifest,
+            ledger: &self.ledger,
+            gates: &self.study.gates,
+        }
     }
 
     pub fn flops_left(&self, steps: &Steps) -> f64 {
         self.due(&steps.stage).flops(steps.iter())
     }
 
-    fn run_stage(&mut self, bench: &mut Bench, Steps { stage, timed, mut untimed }: Steps) -> Result<()> {
+    fn run_stage(
+        &mut self,
+        bench: &mut Bench,
+        Steps {
+            stage,
+            timed,
+            mut untimed,
+        }: Steps,
+    ) -> Result<()> {
         self.run_states(bench, &stage, &timed, &untimed)?;
         if self.study.spec.reference == Reference::Tree && !untimed.is_empty() {
-            // A shard may hold no timed state. It then goes by the kernels' promise, which the merged run tests.
+            // A shard may hold no timed state. It then goes by the kernels' promise, which the
+            // merged run tests.
             if !self.study.backend.is_exact() {
                 warn_of_reference("is not exact on this device");
             } else if !self.ledger.tree_is_exact(&stage) {
@@ -122,12 +173,20 @@ impl<'a> Runner<'a> {
     }
 
     /// Runs what is due of `steps`, state by state. `after` is what the stage has to do then.
-    fn run_states(&mut self, bench: &mut Bench, stage: &Stage, steps: &[Step], after: &[Step]) -> Result<()> {
+    fn run_states(
+        &mut self,
+        bench: &mut Bench,
+        stage: &Stage,
+        steps: &[Step],
+        after: &[Step],
+    ) -> Result<()> {
         let (mut rest, mut is_planned) = (steps, false);
         for of_state in steps.chunk_by(|a, b| a.state == b.state) {
             if !is_planned {
                 let flops = self.due(stage).flops(rest.iter().chain(after));
-                bench.tracker.expect(self.manifest.requests(), flops + self.later_flops);
+                bench
+                    .tracker
+                    .expect(self.manifest.requests(), flops + self.later_flops);
             }
             for round in of_state.chunk_by(|a, b| a.repeat == b.repeat) {
                 for step in self.due(stage).of_round(round) {
@@ -135,15 +194,26 @@ impl<'a> Runner<'a> {
                 }
             }
             rest = &rest[of_state.len()..];
-            is_planned = !self.stop_what_is_settled(&mut bench.tracker, stage, of_state[0].state.0 + 1)?;
+            is_planned =
+                !self.stop_what_is_settled(&mut bench.tracker, stage, of_state[0].state.0 + 1)?;
         }
         Ok(())
     }
 
     /// Says whether any cell stopped.
-    fn stop_what_is_settled(&mut self, tracker: &mut Tracker, stage: &Stage, states: usize) -> Result<bool> {
-        let look = self.watch.as_mut().map(|watch| watch.look(stage, states, &self.manifest.stopped));
-        let Some(look) = look.transpose()?.flatten() else { return Ok(false) };
+    fn stop_what_is_settled(
+        &mut self,
+        tracker: &mut Tracker,
+        stage: &Stage,
+        states: usize,
+    ) -> Result<bool> {
+        let look = self
+            .watch
+            .as_mut()
+            .map(|watch| watch.look(stage, states, &self.manifest.stopped));
+        let Some(look) = look.transpose()?.flatten() else {
+            return Ok(false);
+        };
         look.news.iter().for_each(observer::notice);
         tracker.watch(look.open);
         if look.stopped.is_empty() {
@@ -165,19 +235,35 @@ impl<'a> Runner<'a> {
         }
         let started = Instant::now();
         let measurements = match bench.adapter {
-            Some(adapter) => adapter.attempt(step.state, self.folder).map(|one| vec![one]),
-            None if self.study.is_replay() => replay::attempt(self.study, step, meter).map(|one| vec![one]),
+            Some(adapter) => adapter
+                .attempt(step.state, self.folder)
+                .map(|one| vec![one]),
+            None if self.study.is_replay() => {
+                replay::attempt(self.study, step, meter).map(|one| vec![one])
+            }
             None => meter.measure(self.study, step, self.hidden_file.as_mut()),
         };
         for named in meter.factory.answered_by() {
-            self.record(Entry::Responder(Responder { asked: step.job.cell.model.clone(), named }))?;
+            self.record(Entry::Responder(Responder {
+                asked: step.job.cell.model.clone(),
+                named,
+            }))?;
         }
         let row = &self.study.rows[step.state.0];
-        let place = || format!("{}: the state {:?} under {}", row.origin, row.id, step.job.cell.topology);
+        let place = || {
+            format!(
+                "{}: the state {:?} under {}",
+                row.origin, row.id, step.job.cell.topology
+            )
+        };
         let mut measurements = measurements.with_context(place)?;
 
         let before = self.ledger.requests();
-        let entry = if step.is_retiming { Entry::Retiming } else { Entry::Measurement };
+        let entry = if step.is_retiming {
+            Entry::Retiming
+        } else {
+            Entry::Measurement
+        };
         for measurement in &mut measurements {
             measurement.sitting = if step.timed { self.ledger.sitting } else { 0 };
             if !step.timed {
@@ -185,18 +271,24 @@ impl<'a> Runner<'a> {
             }
             self.record(entry(measurement.clone()))?;
         }
-        bench.tracker.advance(step, started.elapsed(), self.ledger.requests() - before);
+        bench
+            .tracker
+            .advance(step, started.elapsed(), self.ledger.requests() - before);
         Ok(measurements)
     }
 
     fn record(&mut self, entry: Entry) -> Result<()> {
         self.ledger.record(&entry)?;
-        self.watch.as_mut().map_or(Ok(()), |watch| watch.note(entry))
+        self.watch
+            .as_mut()
+            .map_or(Ok(()), |watch| watch.note(entry))
     }
 
     fn load(&mut self, first: &Step) -> Result<Meter> {
-        let (factory, load) =
-            self.study.load(first).with_context(|| format!("cannot run {}", first.job.cell.weights()))?;
+        let (factory, load) = self
+            .study
+            .load(first)
+            .with_context(|| format!("cannot run {}", first.job.cell.weights()))?;
         if let Some(load) = load {
             // The manifest keeps the name that the model had when the run began.
             let name = self.manifest.cells[first.cell().0].weights();
@@ -208,6 +300,7 @@ impl<'a> Runner<'a> {
 
 fn warn_of_reference(why: &str) {
     observer::warn(format!(
-        "tree {why}, so it cannot be the reference; the other states run independent prompts, which takes longer"
+        "tree {why}, so it cannot be the reference; the other states run independent prompts, \
+         which takes longer"
     ));
 }

@@ -1,4 +1,5 @@
-//! Lists a stage's requests in the order that they are run, and refuses any that the model could not answer.
+//! Lists a stage's requests in the order that they are run, and refuses any that the model could
+//! not answer.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -23,7 +24,8 @@ pub struct Step {
     pub state: StateId,
     pub repeat: usize,
     pub timed: bool,
-    /// Whether it is run for its time alone, as an [`Entry::Retiming`](crate::record::Entry::Retiming).
+    /// Whether it is run for its time alone, as an
+    /// [`Entry::Retiming`](crate::record::Entry::Retiming).
     pub is_retiming: bool,
     pub padding: Padding,
     /// What it is expected to compute on a fresh state, at most.
@@ -47,7 +49,11 @@ impl Step {
 
     /// The same request, for its time alone.
     pub fn retiming(&self, repeat: usize) -> Self {
-        Self { repeat, is_retiming: true, ..self.clone() }
+        Self {
+            repeat,
+            is_retiming: true,
+            ..self.clone()
+        }
     }
 }
 
@@ -69,20 +75,29 @@ impl Steps {
 }
 
 impl Study {
-    /// Every request of the study, on the assumption that `tree` proves exact where the kernels promise it.
+    /// Every request of the study, on the assumption that `tree` proves exact where the kernels
+    /// promise it.
     pub(super) fn steps(&self) -> Result<Vec<Steps>> {
         self.check_profile()?;
         observer::notice(format!("checking {} requests", self.requests()));
         let by_tree = self.spec.reference == Reference::Tree && self.backend.is_exact();
         let steps = Stage::all(&self.cells).into_iter().map(|stage| {
             let timed = self.list(stage.timed_jobs(), 0..self.timed_states, true)?;
-            Ok(Steps { timed, untimed: self.untimed_steps(&stage, by_tree)?, stage })
+            Ok(Steps {
+                timed,
+                untimed: self.untimed_steps(&stage, by_tree)?,
+                stage,
+            })
         });
         steps.collect()
     }
 
     pub(super) fn untimed_steps(&self, stage: &Stage, by_tree: bool) -> Result<Vec<Step>> {
-        self.list(stage.untimed_jobs(by_tree), self.timed_states..self.rows.len(), false)
+        self.list(
+            stage.untimed_jobs(by_tree),
+            self.timed_states..self.rows.len(),
+            false,
+        )
     }
 
     /// Whether a timed request of `cell` is timed again with its state cached.
@@ -95,7 +110,8 @@ impl Study {
         Ok(self.rows[step.state.0].shaped(cell.shaping(step.padding), self.seed)?)
     }
 
-    /// One measurement for each group of cells that `step` serves. `answer` is given a question and its place there.
+    /// One measurement for each group of cells that `step` serves. `answer` is given a question and
+    /// its place there.
     pub(super) fn measurements(
         &self,
         step: &Step,
@@ -104,26 +120,55 @@ impl Study {
     ) -> Result<Vec<Measurement>> {
         let (&Step { state, repeat, .. }, stand_in) = (step, step.job.stand_in);
         let measurements = step.job.serves.iter().map(|cells| {
-            let targets = step.answers().then(|| self.shaped(&self.cells[cells[0].0], step)).transpose()?;
+            let targets = step
+                .answers()
+                .then(|| self.shaped(&self.cells[cells[0].0], step))
+                .transpose()?;
             let answers = targets.into_iter().flat_map(|shaped| shaped.targets);
-            let answers = answers.map(|(question, place)| answer(question, place)).collect();
-            Ok(Measurement { repeat, answers, timing, stand_in, ..Measurement::new(cells.clone(), state) })
+            let answers = answers
+                .map(|(question, place)| answer(question, place))
+                .collect();
+            Ok(Measurement {
+                repeat,
+                answers,
+                timing,
+                stand_in,
+                ..Measurement::new(cells.clone(), state)
+            })
         });
         measurements.collect()
     }
 
     fn list(&self, jobs: Vec<Job>, states: Range<usize>, timed: bool) -> Result<Vec<Step>> {
         let jobs: Vec<Rc<Job>> = jobs.into_iter().map(Rc::new).collect();
-        let repeats = if timed { self.spec.repeats.planned() } else { 1 };
+        let repeats = if timed {
+            self.spec.repeats.planned()
+        } else {
+            1
+        };
         let mut steps = Vec::new();
-        for state in states.filter(|&state| self.shard.is_none_or(|shard| shard.holds(StateId(state)))) {
+        for state in
+            states.filter(|&state| self.shard.is_none_or(|shard| shard.holds(StateId(state))))
+        {
             let round = self.round(jobs.iter().cloned(), state, timed);
-            let round =
-                round.map_err(|error| if is_too_long(&error) { self.with_all_too_long(error) } else { error })?;
+            let round = round.map_err(|error| {
+                if is_too_long(&error) {
+                    self.with_all_too_long(error)
+                } else {
+                    error
+                }
+            })?;
             for repeat in 0..repeats {
                 // Each round starts one arm later, so that no arm always follows a change of state.
-                let turns = round.iter().cycle().skip((state + repeat) % round.len()).take(round.len());
-                steps.extend(turns.map(|step| Step { repeat, ..step.clone() }));
+                let turns = round
+                    .iter()
+                    .cycle()
+                    .skip((state + repeat) % round.len())
+                    .take(round.len());
+                steps.extend(turns.map(|step| Step {
+                    repeat,
+                    ..step.clone()
+                }));
             }
         }
         Ok(steps)
@@ -150,21 +195,36 @@ impl Study {
     }
 
     pub(super) fn padding(&self, cell: &Cell, row: &Row) -> Result<Padding> {
-        let (StateTokens::Padded(tokens), Some(evidence)) = (cell.state_tokens, cell.evidence) else {
+        let (StateTokens::Padded(tokens), Some(evidence)) = (cell.state_tokens, cell.evidence)
+        else {
             return Ok(Padding::default());
         };
-        let checkpoint = self.checkpoint(cell).context("state_tokens needs a local model")?;
+        let checkpoint = self
+            .checkpoint(cell)
+            .context("state_tokens needs a local model")?;
         let state = row.request.state();
         let context = checkpoint.context();
-        ensure!(tokens < context, "state_tokens {tokens} leaves no room in the model's context of {context}; lower it");
+        ensure!(
+            tokens < context,
+            "state_tokens {tokens} leaves no room in the model's context of {context}; lower it"
+        );
         let least = checkpoint.count_at_least(&state.text(), context)?;
-        ensure!(least <= context, crate::Error::TooLong { tokens: least, context });
-        Padding::fit(state, tokens, evidence, |text| checkpoint.count_tokens(text))
+        ensure!(
+            least <= context,
+            crate::Error::TooLong {
+                tokens: least,
+                context
+            }
+        );
+        Padding::fit(state, tokens, evidence, |text| {
+            checkpoint.count_tokens(text)
+        })
     }
 
     fn step(&self, job: &Rc<Job>, state: StateId, padding: Padding, timed: bool) -> Result<Step> {
         let cell = &job.cell;
-        let Shaped { request, targets } = self.rows[state.0].shaped(cell.shaping(padding), self.seed)?;
+        let Shaped { request, targets } =
+            self.rows[state.0].shaped(cell.shaping(padding), self.seed)?;
         let questions = request.questions().len();
         let mut step = Step {
             job: Rc::clone(job),
@@ -178,9 +238,17 @@ impl Study {
             flops: 0.0,
         };
         let Some(checkpoint) = self.checkpoint(cell) else {
-            // A reference question goes alone, and each target once more to measure the server's noise.
-            let calls = if cell.topology == Arm::INDEPENDENT { questions + targets.len() } else { 1 };
-            return Ok(Step { flops: calls as f64, ..step });
+            // A reference question goes alone, and each target once more to measure the server's
+            // noise.
+            let calls = if cell.topology == Arm::INDEPENDENT {
+                questions + targets.len()
+            } else {
+                1
+            };
+            return Ok(Step {
+                flops: calls as f64,
+                ..step
+            });
         };
         let recipe = self.recipe(cell);
         for request in recipe.requests(&request)? {
@@ -188,15 +256,28 @@ impl Study {
                 // Under JevBench's rules it counts as a wrong answer, when its turn comes.
                 Err(error) if self.is_replay() && replay::fails_one_task(&error) => continue,
                 footprint => footprint.with_context(|| {
-                    let Cell { topology, state_tokens, readout, .. } = cell;
-                    format!("{topology} with {questions} questions, state_tokens {state_tokens} and readout {readout}")
+                    let Cell {
+                        topology,
+                        state_tokens,
+                        readout,
+                        ..
+                    } = cell;
+                    format!(
+                        "{topology} with {questions} questions, state_tokens {state_tokens} and \
+                         readout {readout}"
+                    )
                 })?,
             };
             // Re-timing first fills a cache with the state, and then computes the rest.
-            let retimed = if timed && self.times_cached(cell) { footprint.tokens } else { 0 };
+            let retimed = if timed && self.times_cached(cell) {
+                footprint.tokens
+            } else {
+                0
+            };
             step.tokens += footprint.tokens;
             step.retimed_tokens += retimed;
-            step.flops += footprint.flops * (footprint.tokens + retimed) as f64 / footprint.tokens as f64;
+            step.flops +=
+                footprint.flops * (footprint.tokens + retimed) as f64 / footprint.tokens as f64;
         }
         Ok(step)
     }

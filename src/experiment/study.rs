@@ -13,7 +13,9 @@ use crate::decider::{Backend, Checkpoint, FittedOn, Policy, Profile, Recipe, Rem
 use crate::engine::{Device, Precision};
 use crate::observer;
 use crate::record::{Bases, DatasetRecord, ProfileRecord, Shard, TaskRecord};
-use crate::spec::{Cell, Depths, Extent, Gate, Layer, Probe, Source, Spec, Stop, TooLong, WeightsName};
+use crate::spec::{
+    Cell, Depths, Extent, Gate, Layer, Probe, Source, Spec, Stop, TooLong, WeightsName,
+};
 
 /// Everything that a run needs but weights.
 pub struct Study {
@@ -39,33 +41,48 @@ pub struct Study {
 }
 
 impl Study {
-    /// Checks the cheap things first, so that a slip in the spec or the data never waits for a download.
+    /// Checks the cheap things first, so that a slip in the spec or the data never waits for a
+    /// download.
     pub fn open(source: &Source, shard: Option<Shard>) -> Result<Self> {
         let mut spec = Spec::new(source)?;
         let seed = Seed::new(spec.seed);
         let (rows, datasets) = read_rows(&spec, source, seed)?;
-        let timed_states = spec.timed_states.map_or(rows.len(), |timed| timed.min(rows.len()));
+        let timed_states = spec
+            .timed_states
+            .map_or(rows.len(), |timed| timed.min(rows.len()));
         (spec.states, spec.timed_states) = (rows.len().try_into().ok(), Some(timed_states));
         let read = |name: &String| {
             let profile = Profile::read(&source.base("profile").join(name));
-            record_profile(name, profile.map_err(|error| source.error("profile", error))?, &rows)
+            record_profile(
+                name,
+                profile.map_err(|error| source.error("profile", error))?,
+                &rows,
+            )
         };
         let profile = spec.profile.as_ref().map(read).transpose()?;
 
         let open = |name: &WeightsName| open_subject(name, &spec, source);
         let native = |model: &str| {
-            let subject = open(&WeightsName { model: model.to_owned(), adapter: None })?;
+            let subject = open(&WeightsName {
+                model: model.to_owned(),
+                adapter: None,
+            })?;
             Ok(resolve_precision(&subject, Precision::Native))
         };
         let cells = spec.cells(source, |questions| extent(&rows, questions, seed), native)?;
-        let device = if spec.capabilities().has_model { spec.device } else { Device::Cpu };
+        let device = if spec.capabilities().has_model {
+            spec.device
+        } else {
+            Device::Cpu
+        };
         let backend = Backend::open(device).map_err(|error| source.error("device", error))?;
 
         let mut subjects = IndexMap::new();
         for name in cells.iter().map(Cell::weights).collect::<IndexSet<_>>() {
             subjects.insert(name.clone(), open(&name)?);
         }
-        let cells = resolve(cells, &subjects).map_err(|error| source.error("sweep.layer", error))?;
+        let cells =
+            resolve(cells, &subjects).map_err(|error| source.error("sweep.layer", error))?;
         let gates = vec![spec.gate.clone()];
         let mut study = Self {
             spec,
@@ -88,21 +105,29 @@ impl Study {
             },
         };
         for (name, checkpoint) in study.checkpoints() {
-            checkpoint.warning().into_iter().for_each(|warning| observer::warn(format!("{name} {warning}")));
+            checkpoint
+                .warning()
+                .into_iter()
+                .for_each(|warning| observer::warn(format!("{name} {warning}")));
         }
         if study.spec.too_long == TooLong::Skip {
             study.leave_out_too_long()?;
         }
         if let Some(shard) = shard.filter(|shard| shard.count > study.rows.len()) {
             let states = study.rows.len();
-            bail!("--shard {shard} needs {} states, and the study has {states}; use fewer shards", shard.count);
+            bail!(
+                "--shard {shard} needs {} states, and the study has {states}; use fewer shards",
+                shard.count
+            );
         }
         Ok(study)
     }
 
     /// The name of the run's folders.
     pub fn name(&self) -> String {
-        let part = self.shard.map(|Shard { index, count }| format!("-shard-{index}-of-{count}"));
+        let part = self
+            .shard
+            .map(|Shard { index, count }| format!("-shard-{index}-of-{count}"));
         self.spec.name.trim_end_matches('/').to_owned() + &part.unwrap_or_default()
     }
 
@@ -125,11 +150,20 @@ impl Study {
 
     /// As [`Manifest::requests`](crate::record::Manifest::requests) counts them.
     pub(super) fn requests(&self) -> usize {
-        self.cells.len() * Shard::requests(self.shard, self.rows.len(), self.timed_states, self.spec.repeats.planned())
+        self.cells.len()
+            * Shard::requests(
+                self.shard,
+                self.rows.len(),
+                self.timed_states,
+                self.spec.repeats.planned(),
+            )
     }
 
     pub(super) fn recipe(&self, cell: &Cell) -> Recipe {
-        cell.recipe(self.spec.wording(&cell.wording), self.profile.as_ref().map(|(profile, _)| profile))
+        cell.recipe(
+            self.spec.wording(&cell.wording),
+            self.profile.as_ref().map(|(profile, _)| profile),
+        )
     }
 
     /// None where the cell's subject shows no model.
@@ -138,7 +172,9 @@ impl Study {
     }
 
     pub(super) fn checkpoints(&self) -> impl Iterator<Item = (&WeightsName, &Arc<Checkpoint>)> {
-        self.subjects.iter().filter_map(|(name, subject)| Some((name, subject.checkpoint()?)))
+        self.subjects
+            .iter()
+            .filter_map(|(name, subject)| Some((name, subject.checkpoint()?)))
     }
 
     pub(super) fn is_replay(&self) -> bool {
@@ -153,64 +189,127 @@ impl Study {
 /// What the spec's model called `name` stands for. No weights are read, and nothing is sent.
 pub fn open_subject(name: &WeightsName, spec: &Spec, source: &Source) -> Result<Subject> {
     let Some(url) = &spec.endpoint else {
-        let tokenizer = spec.tokenizer.as_deref().map(|name| locate(name, source.base("tokenizer"))).transpose()?;
-        let checkpoint = Checkpoint::open_with(&name.model, tokenizer.as_deref(), source.base("model"));
+        let tokenizer = spec
+            .tokenizer
+            .as_deref()
+            .map(|name| locate(name, source.base("tokenizer")))
+            .transpose()?;
+        let checkpoint =
+            Checkpoint::open_with(&name.model, tokenizer.as_deref(), source.base("model"));
         let mut checkpoint = checkpoint.map_err(|error| source.error("model", error))?;
         if let Some(adapter) = &name.adapter {
             let key = source.adapter_key();
-            checkpoint =
-                checkpoint.with_adapter(adapter, source.base(key)).map_err(|error| source.error(key, error))?;
+            checkpoint = checkpoint
+                .with_adapter(adapter, source.base(key))
+                .map_err(|error| source.error(key, error))?;
         }
         return Ok(Subject::Model(Arc::new(checkpoint)));
     };
     let timeout = spec.timeout.map(Duration::from_secs_f64);
-    let policy = timeout.map_or_else(Policy::default, |timeout| Policy::default().with_timeout(timeout));
-    let remote = Remote::new(url, Some(&name.model), policy).map_err(|error| source.error("endpoint", error))?;
-    Ok(Subject::Server(Arc::new(if spec.keep_text { remote } else { remote.without_quotes() })))
+    let policy = timeout.map_or_else(Policy::default, |timeout| {
+        Policy::default().with_timeout(timeout)
+    });
+    let remote = Remote::new(url, Some(&name.model), policy)
+        .map_err(|error| source.error("endpoint", error))?;
+    Ok(Subject::Server(Arc::new(if spec.keep_text {
+        remote
+    } else {
+        remote.without_quotes()
+    })))
 }
 
-pub(super) fn record_profile(name: &str, profile: Profile, rows: &[Row]) -> Result<(Arc<Profile>, ProfileRecord)> {
-    let hashes = rows.iter().map(|row| sha256(row.request.state())).collect::<Result<Vec<_>, _>>()?;
-    let seen_states = hashes.iter().filter(|hash| profile.fitted_on.states.contains(FittedOn::short(hash))).count();
-    let record = ProfileRecord { name: name.to_owned(), sha256: sha256(&profile)?, seen_states };
+pub(super) fn record_profile(
+    name: &str,
+    profile: Profile,
+    rows: &[Row],
+) -> Result<(Arc<Profile>, ProfileRecord)> {
+    let hashes = rows
+        .iter()
+        .map(|row| sha256(row.request.state()))
+        .collect::<Result<Vec<_>, _>>()?;
+    let seen_states = hashes
+        .iter()
+        .filter(|hash| profile.fitted_on.states.contains(FittedOn::short(hash)))
+        .count();
+    let record = ProfileRecord {
+        name: name.to_owned(),
+        sha256: sha256(&profile)?,
+        seen_states,
+    };
     Ok((Arc::new(profile), record))
 }
 
 fn resolve_precision(subject: &Subject, precision: Precision) -> Precision {
-    subject.checkpoint().map_or(precision, |checkpoint| checkpoint.resolve(precision))
+    subject
+        .checkpoint()
+        .map_or(precision, |checkpoint| checkpoint.resolve(precision))
 }
 
 /// Gives each precision and depth one spelling, so that no inference is run under two.
-pub(super) fn resolve(cells: Vec<Cell>, subjects: &IndexMap<WeightsName, Subject>) -> Result<Vec<Cell>> {
+pub(super) fn resolve(
+    cells: Vec<Cell>,
+    subjects: &IndexMap<WeightsName, Subject>,
+) -> Result<Vec<Cell>> {
     let resolve = |cell: Cell| {
-        let Some(checkpoint) = subjects[&cell.weights()].checkpoint() else { return Ok(cell) };
-        let (asked, layers) = (cell.layer.stop().map_or(0, usize::from), checkpoint.layers());
-        ensure!(asked <= layers, "there is no layer {asked}; {} has 1 to {layers}", cell.model);
-        let layer = if asked == layers { Layer::Last } else { cell.layer };
-        Ok(Cell { precision: checkpoint.resolve(cell.precision), layer, ..cell })
+        let Some(checkpoint) = subjects[&cell.weights()].checkpoint() else {
+            return Ok(cell);
+        };
+        let (asked, layers) = (
+            cell.layer.stop().map_or(0, usize::from),
+            checkpoint.layers(),
+        );
+        ensure!(
+            asked <= layers,
+            "there is no layer {asked}; {} has 1 to {layers}",
+            cell.model
+        );
+        let layer = if asked == layers {
+            Layer::Last
+        } else {
+            cell.layer
+        };
+        Ok(Cell {
+            precision: checkpoint.resolve(cell.precision),
+            layer,
+            ..cell
+        })
     };
-    let cells = Vec::from_iter(cells.into_iter().map(resolve).collect::<Result<IndexSet<_>>>()?);
+    let cells = Vec::from_iter(
+        cells
+            .into_iter()
+            .map(resolve)
+            .collect::<Result<IndexSet<_>>>()?,
+    );
     let depths = Depths::new(&cells);
     let has_choice = |cell: &Cell| cell.layer != Layer::Best || !depths.of(cell).is_empty();
-    ensure!(cells.iter().all(has_choice), "include or exclude leaves best no layer to choose from; keep one beside it");
+    ensure!(
+        cells.iter().all(has_choice),
+        "include or exclude leaves best no layer to choose from; keep one beside it"
+    );
     Ok(cells)
 }
 
 fn extent(rows: &[Row], questions: Option<usize>, seed: Seed) -> Result<Extent> {
     let count = |row: &Row| row.request.questions().len();
-    let poorest = rows.iter().min_by_key(|row| count(row)).context("there are no states")?;
+    let poorest = rows
+        .iter()
+        .min_by_key(|row| count(row))
+        .context("there are no states")?;
     let (fewest, most) = (count(poorest), rows.iter().map(count).fold(0, usize::max));
     if let Some(asked) = questions.filter(|&asked| asked > fewest) {
         bail!(
-            "{}: the state {:?} has {fewest} questions and sweep.questions asks for {asked}; \
-             ask for at most {fewest}, or for \"all\"",
+            "{}: the state {:?} has {fewest} questions and sweep.questions asks for {asked}; ask \
+             for at most {fewest}, or for \"all\"",
             poorest.origin,
             poorest.id
         );
     }
     let options = |row: &Row| {
         let subset = row.subset(questions, seed);
-        subset.iter().map(|&place| row.request.questions()[place].options().len()).fold(0, usize::max)
+        subset
+            .iter()
+            .map(|&place| row.request.questions()[place].options().len())
+            .fold(0, usize::max)
     };
     Ok(Extent {
         questions: questions.or((fewest == most).then_some(most)),
@@ -219,8 +318,13 @@ fn extent(rows: &[Row], questions: Option<usize>, seed: Seed) -> Result<Extent> 
     })
 }
 
-/// What lies on disk as a whole path, which can be followed from any folder. A hub id stays as it is.
+/// What lies on disk as a whole path, which can be followed from any folder. A hub id stays as it
+/// is.
 pub fn locate(name: &str, base: &Path) -> Result<String> {
     let path = base.join(name);
-    Ok(if path.exists() { std::path::absolute(path)?.to_string_lossy().into_owned() } else { name.to_owned() })
+    Ok(if path.exists() {
+        std::path::absolute(path)?.to_string_lossy().into_owned()
+    } else {
+        name.to_owned()
+    })
 }

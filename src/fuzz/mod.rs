@@ -1,6 +1,8 @@
-//! Feeds our parsers damaged copies of valid inputs. Each must be accepted or refused, with no panic and no hang.
+//! Feeds our parsers damaged copies of valid inputs. Each must be accepted or refused, with no
+//! panic and no hang.
 //!
-//! A target runs a fixed number of cases, or for `ISOLAB_FUZZ_SECONDS`. `ISOLAB_FUZZ_SEED` picks other cases.
+//! A target runs a fixed number of cases, or for `ISOLAB_FUZZ_SECONDS`. `ISOLAB_FUZZ_SEED` picks
+//! other cases.
 
 mod mutate;
 mod targets;
@@ -30,24 +32,36 @@ struct Specimen {
 
 impl Specimen {
     fn new(file: &str, head: impl Into<Vec<u8>>) -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), file: file.into(), head: head.into(), pack: Box::new(|head| head) }
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            file: file.into(),
+            head: head.into(),
+            pack: Box::new(|head| head),
+        }
     }
 
     /// A file of the checkout, alone.
     fn of(path: impl AsRef<Path>) -> Self {
-        Self::new(&path.as_ref().file_name().unwrap().to_string_lossy(), fs::read(&path).unwrap())
+        Self::new(
+            &path.as_ref().file_name().unwrap().to_string_lossy(),
+            fs::read(&path).unwrap(),
+        )
     }
 
     /// The same with the files beside it.
     fn among(path: impl AsRef<Path>) -> Self {
         let sample = Self::of(&path);
-        for file in fs::read_dir(path.as_ref().parent().unwrap()).unwrap().map(Result::unwrap) {
+        for file in fs::read_dir(path.as_ref().parent().unwrap())
+            .unwrap()
+            .map(Result::unwrap)
+        {
             fs::copy(file.path(), sample.folder.path().join(file.file_name())).unwrap();
         }
         sample
     }
 
-    /// What `read` says of the file that `head` makes. A panic or a hang leaves that file on the disk.
+    /// What `read` says of the file that `head` makes. A panic or a hang leaves that file on the
+    /// disk.
     fn read(&mut self, head: Vec<u8>, read: fn(&Path) -> Result<()>) -> Result<(), String> {
         let path = self.folder.path().join(&self.file);
         fs::write(&path, (self.pack)(head)).unwrap();
@@ -61,13 +75,23 @@ impl Specimen {
 }
 
 fn fuzz(name: &str, cases: usize, mut samples: Vec<Specimen>, read: fn(&Path) -> Result<()>) {
-    let setting = |key| env::var(key).ok().map(|number| number.parse::<u64>().expect(key));
-    let (seconds, seed) = (setting("ISOLAB_FUZZ_SECONDS"), setting("ISOLAB_FUZZ_SEED").unwrap_or(0));
+    let setting = |key| {
+        env::var(key)
+            .ok()
+            .map(|number| number.parse::<u64>().expect(key))
+    };
+    let (seconds, seed) = (
+        setting("ISOLAB_FUZZ_SECONDS"),
+        setting("ISOLAB_FUZZ_SEED").unwrap_or(0),
+    );
     let heads: Vec<_> = samples.iter().map(|sample| sample.head.clone()).collect();
     for sample in &mut samples {
-        sample.read(sample.head.clone(), read).expect("a sample is valid");
+        sample
+            .read(sample.head.clone(), read)
+            .expect("a sample is valid");
     }
-    let (mut random, start, mut done, mut accepted) = (ChaCha8Rng::seed_from_u64(seed), Instant::now(), 0, 0);
+    let (mut random, start, mut done, mut accepted) =
+        (ChaCha8Rng::seed_from_u64(seed), Instant::now(), 0, 0);
     while seconds.map_or(done < cases, |seconds| start.elapsed().as_secs() < seconds) {
         let turn = done % samples.len();
         let mut head = heads[turn].clone();
@@ -76,5 +100,8 @@ fn fuzz(name: &str, cases: usize, mut samples: Vec<Specimen>, read: fn(&Path) ->
         done += 1;
     }
     println!("{name}: {done} cases from seed {seed}, {accepted} of them accepted");
-    assert!(0 < accepted && accepted < done, "the edits must reach both sides of the checks");
+    assert!(
+        0 < accepted && accepted < done,
+        "the edits must reach both sides of the checks"
+    );
 }

@@ -13,9 +13,15 @@ pub fn idle(gate: &Gate, cells: &[Cell]) -> Vec<String> {
             None => format!("add {gated} to the sweep"),
         };
         if !cells.iter().any(|cell| budget.covers(gated, cell)) {
-            Some(format!("The budget for {gated} matches no cell; {cure}, or drop its budget."))
+            Some(format!(
+                "The budget for {gated} matches no cell; {cure}, or drop its budget."
+            ))
         } else {
-            budget.metrics().next().is_none().then(|| format!("The budget for {gated} sets no limit; give it one."))
+            budget
+                .metrics()
+                .next()
+                .is_none()
+                .then(|| format!("The budget for {gated} sets no limit; give it one."))
         }
     });
     idle.collect()
@@ -24,13 +30,16 @@ pub fn idle(gate: &Gate, cells: &[Cell]) -> Vec<String> {
 /// A sentence for each budget that needs `independent` beside a cell which has none.
 pub fn unreferenced(gate: &Gate, cells: &[Cell]) -> Vec<String> {
     let swept: HashSet<&Cell> = cells.iter().collect();
-    let relative = gate.budgets().filter(|(_, budget)| budget.metrics().any(|(metric, _)| metric.needs_reference()));
+    let relative = gate
+        .budgets()
+        .filter(|(_, budget)| budget.metrics().any(|(metric, _)| metric.needs_reference()));
     let unreferenced = relative.filter_map(|(gated, budget)| {
-        let cell =
-            cells.iter().find(|cell| budget.covers(gated, cell) && !swept.contains(&cell.on(Arm::INDEPENDENT)))?;
+        let cell = cells.iter().find(|cell| {
+            budget.covers(gated, cell) && !swept.contains(&cell.on(Arm::INDEPENDENT))
+        })?;
         Some(format!(
-            "The budget for {gated} has no reference to judge {} against; sweep independent beside it, and see that \
-             include and exclude keep it.",
+            "The budget for {gated} has no reference to judge {} against; sweep independent \
+             beside it, and see that include and exclude keep it.",
             CellNames::new(cells).cell(cell)
         ))
     });

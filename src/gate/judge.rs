@@ -35,7 +35,11 @@ impl<'a> From<&'a Drift> for Observations<'a> {
             rare_flips: drift.rare_flips.as_ref().map(|rare| &rare.by_state),
             js_bits: Some(&drift.js_bits_by_state),
             losses: drift.loss.as_ref().map(|loss| &loss.by_state),
-            max_drift: Some(Estimate { value: drift.max_drift, interval: None, ..drift.mean }),
+            max_drift: Some(Estimate {
+                value: drift.max_drift,
+                interval: None,
+                ..drift.mean
+            }),
             is_certain: drift.basis != Basis::Sample,
             identical: drift.identical(),
             ..Self::default()
@@ -46,7 +50,10 @@ impl<'a> From<&'a Drift> for Observations<'a> {
 impl<'a> From<&'a Summary> for Observations<'a> {
     fn from(summary: &'a Summary) -> Self {
         Self {
-            gaps: summary.quality.as_ref().and_then(|quality| quality.gaps.as_ref()),
+            gaps: summary
+                .quality
+                .as_ref()
+                .and_then(|quality| quality.gaps.as_ref()),
             by_question: Some(&summary.by_question),
             speedups: summary.speedups.as_ref(),
             is_stand_in: summary.cell.topology == Arm::TREE && summary.stand_in_states > 0,
@@ -75,7 +82,8 @@ pub struct Finding {
     /// None if the run could not measure the metric.
     pub observed: Option<Estimate>,
     pub verdict: GateVerdict,
-    /// When inconclusive: about how many states in all would settle it, if they were like those so far.
+    /// When inconclusive: about how many states in all would settle it, if they were like those so
+    /// far.
     pub states_needed: Option<usize>,
     /// Whether only timed states count towards it.
     pub needs_timed_states: bool,
@@ -90,7 +98,8 @@ pub struct Finding {
 impl Finding {
     /// Whether what was observed is inside the limit, however wide its bounds.
     pub fn is_promising(&self) -> bool {
-        self.observed.is_some_and(|observed| self.limit.admits(observed.value))
+        self.observed
+            .is_some_and(|observed| self.limit.admits(observed.value))
     }
 }
 
@@ -100,12 +109,18 @@ impl Observations<'_> {
         let finding = |limit: Limit| {
             let limit = &limit;
             let (verdict, is_drift) = (self.verdict(limit, alpha), limit.metric.is_drift());
-            let excuse = self.excuse.filter(|_| is_drift && verdict == GateVerdict::Fail);
+            let excuse = self
+                .excuse
+                .filter(|_| is_drift && verdict == GateVerdict::Fail);
             let observed = self.observed(limit, alpha);
             Finding {
                 limit: limit.clone(),
                 observed,
-                verdict: if excuse.is_some() { GateVerdict::Inconclusive } else { verdict },
+                verdict: if excuse.is_some() {
+                    GateVerdict::Inconclusive
+                } else {
+                    verdict
+                },
                 states_needed: (verdict == GateVerdict::Inconclusive)
                     .then(|| self.states_needed(limit, alpha))
                     .flatten(),
@@ -121,16 +136,25 @@ impl Observations<'_> {
     pub(super) fn verdict(&self, limit: &Limit, alpha: f64) -> GateVerdict {
         if let Some(seen) = self.max_drift.filter(|_| limit.metric == Metric::MaxDrift) {
             // A state that the cell never reached could break it.
-            let at_best =
-                if self.stopped_early && !self.is_certain { GateVerdict::Inconclusive } else { GateVerdict::Pass };
-            return if limit.admits(seen.value) { at_best } else { GateVerdict::Fail };
+            let at_best = if self.stopped_early && !self.is_certain {
+                GateVerdict::Inconclusive
+            } else {
+                GateVerdict::Pass
+            };
+            return if limit.admits(seen.value) {
+                at_best
+            } else {
+                GateVerdict::Fail
+            };
         }
         match self.bounded(limit) {
             // Answers that cannot change lose no rare one, whether or not there is any.
             None if self.is_certain && limit.metric == Metric::RareFlipRate => GateVerdict::Pass,
             Some(_) if self.is_certain && limit.metric.is_drift() => GateVerdict::Pass,
             Some(found) if found.shows(limit.inside(), limit.value, alpha) => GateVerdict::Pass,
-            Some(found) if found.shows(limit.inside().opposite(), limit.value, ALPHA) => GateVerdict::Fail,
+            Some(found) if found.shows(limit.inside().opposite(), limit.value, ALPHA) => {
+                GateVerdict::Fail
+            }
             _ => GateVerdict::Inconclusive,
         }
     }
@@ -158,7 +182,10 @@ impl Observations<'_> {
         }
         let mut estimate = self.bounded(limit)?.estimate_with(limit.inside(), alpha);
         if self.is_certain && limit.metric.is_drift() {
-            estimate.interval = Some(Interval { low: 0.0, high: 0.0 });
+            estimate.interval = Some(Interval {
+                low: 0.0,
+                high: 0.0,
+            });
         }
         Some(estimate)
     }

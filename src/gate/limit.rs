@@ -15,7 +15,11 @@ pub struct Limit {
 impl Limit {
     /// The limits that `budget` sets.
     pub fn all(budget: &Budget) -> impl Iterator<Item = Self> {
-        budget.metrics().map(|(metric, value)| Self { metric, value, question: budget.question.clone() })
+        budget.metrics().map(|(metric, value)| Self {
+            metric,
+            value,
+            question: budget.question.clone(),
+        })
     }
 
     /// Whether it is a least value. All others are a most.
@@ -25,7 +29,11 @@ impl Limit {
 
     /// Where the values that meet it lie.
     pub fn inside(&self) -> Tail {
-        if self.is_minimum() { Tail::Above } else { Tail::Below }
+        if self.is_minimum() {
+            Tail::Above
+        } else {
+            Tail::Below
+        }
     }
 
     pub fn admits(&self, found: f64) -> bool {
@@ -34,6 +42,9 @@ impl Limit {
 
     /// Such as `recall of joy`.
     pub fn subject(&self) -> String {
-        self.question.as_ref().map_or_else(|| self.metric.to_string(), |id| format!("{} of {id}", self.metric))
+        self.question.as_ref().map_or_else(
+            || self.metric.to_string(),
+            |id| format!("{} of {id}", self.metric),
+        )
     }
 }

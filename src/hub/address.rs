@@ -22,13 +22,19 @@ impl Address {
         let (path, revision) = match text.split_once('@') {
             None => (text.to_owned(), None),
             Some((before, after)) => match split_revision(after) {
-                Some((revision, file)) if is_gguf(file) => (format!("{before}/{file}"), Some(revision)),
+                Some((revision, file)) if is_gguf(file) => {
+                    (format!("{before}/{file}"), Some(revision))
+                }
                 _ => (before.to_owned(), Some(after)),
             },
         };
         match path.splitn(3, '/').collect::<Vec<_>>()[..] {
-            [owner, name] if !is_gguf(name) => Some((Self::new(false, owner, name, revision)?, None)),
-            [owner, name, file] if is_gguf(file) => Some((Self::new(false, owner, name, revision)?, Some(file.into()))),
+            [owner, name] if !is_gguf(name) => {
+                Some((Self::new(false, owner, name, revision)?, None))
+            }
+            [owner, name, file] if is_gguf(file) => {
+                Some((Self::new(false, owner, name, revision)?, Some(file.into())))
+            }
             _ => None,
         }
     }
@@ -47,7 +53,9 @@ impl Address {
     fn new(is_dataset: bool, owner: &str, name: &str, revision: Option<&str>) -> Option<Self> {
         let is_name = |part: &str| {
             part.starts_with(char::is_alphanumeric)
-                && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+                && part
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         };
         let revision = match revision {
             None => "main".into(),
@@ -55,7 +63,11 @@ impl Address {
             Some(written) => percent_decode_str(written).decode_utf8().ok()?.into_owned(),
         };
         let is_valid = is_name(owner) && is_name(name) && stays_inside(&revision);
-        is_valid.then(|| Self { is_dataset, id: format!("{owner}/{name}"), revision })
+        is_valid.then(|| Self {
+            is_dataset,
+            id: format!("{owner}/{name}"),
+            revision,
+        })
     }
 
     pub(super) fn kind(&self) -> &'static str {
@@ -64,20 +76,28 @@ impl Address {
 
     /// The repository's path on the hub.
     pub(super) fn path(&self) -> String {
-        format!("{}{}", if self.is_dataset { "datasets/" } else { "" }, self.id)
+        format!(
+            "{}{}",
+            if self.is_dataset { "datasets/" } else { "" },
+            self.id
+        )
     }
 }
 
-/// A revision and the file after it. The hub's own references, such as `refs/pr/1`, have three parts.
+/// A revision and the file after it. The hub's own references, such as `refs/pr/1`, have three
+/// parts.
 fn split_revision(text: &str) -> Option<(&str, &str)> {
     let parts = if text.starts_with("refs/") { 3 } else { 1 };
     let (slash, _) = text.match_indices('/').nth(parts - 1)?;
     Some((&text[..slash], &text[slash + 1..]))
 }
 
-/// Whether `name`, which comes from a spec, a checkpoint or a server, is safe as a path in the cache.
+/// Whether `name`, which comes from a spec, a checkpoint or a server, is safe as a path in the
+/// cache.
 pub(super) fn stays_inside(name: &str) -> bool {
-    !name.split(['/', '\\']).any(|part| ["", ".", ".."].contains(&part) || part.ends_with(':'))
+    !name
+        .split(['/', '\\'])
+        .any(|part| ["", ".", ".."].contains(&part) || part.ends_with(':'))
 }
 
 #[cfg(test)]
@@ -95,16 +115,31 @@ mod tests {
             ("a/b/m.gguf@v2", "v2", Some("m.gguf")),
         ] {
             let (address, found) = Address::model(text).unwrap();
-            assert_eq!((&*address.id, &*address.revision, found.as_deref()), ("a/b", revision, file), "{text}");
+            assert_eq!(
+                (&*address.id, &*address.revision, found.as_deref()),
+                ("a/b", revision, file),
+                "{text}"
+            );
         }
-        assert_eq!(["a/b@..%2Fx", "a/b@", "a/b/c", "../b"].map(Address::model), [None, None, None, None]);
+        assert_eq!(
+            ["a/b@..%2Fx", "a/b@", "a/b/c", "../b"].map(Address::model),
+            [None, None, None, None]
+        );
     }
 
     #[test]
     fn the_parquet_branch_has_three_spellings() {
-        for revision in ["~parquet", "refs%2Fconvert%2Fparquet", "refs/convert/parquet"] {
-            let (address, file) = Address::dataset(&format!("a/b@{revision}/test/0.parquet")).unwrap();
-            assert_eq!((&*address.revision, &*file), ("refs/convert/parquet", "test/0.parquet"));
+        for revision in [
+            "~parquet",
+            "refs%2Fconvert%2Fparquet",
+            "refs/convert/parquet",
+        ] {
+            let (address, file) =
+                Address::dataset(&format!("a/b@{revision}/test/0.parquet")).unwrap();
+            assert_eq!(
+                (&*address.revision, &*file),
+                ("refs/convert/parquet", "test/0.parquet")
+            );
         }
         assert_eq!(Address::dataset("a/b/x@y.csv").unwrap().1, "x@y.csv");
     }

@@ -1,7 +1,7 @@
 //! One repository's part of the cache, in the layout of `huggingface_hub`.
 //!
-//! `refs/REVISION` names a commit. `snapshots/COMMIT/FILE` links to the content, which is `blobs/ETAG`.
-//! `.no_exist/COMMIT/FILE` marks a file that the commit lacks.
+//! `refs/REVISION` names a commit. `snapshots/COMMIT/FILE` links to the content, which is
+//! `blobs/ETAG`. `.no_exist/COMMIT/FILE` marks a file that the commit lacks.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -24,7 +24,10 @@ impl Cache {
     pub fn new(address: &Address) -> Self {
         let name = format!("{}s--{}", address.kind(), address.id.replace('/', "--"));
         let root = settings::cache();
-        Self { folder: root.join(&name), locks: root.join(".locks").join(name) }
+        Self {
+            folder: root.join(&name),
+            locks: root.join(".locks").join(name),
+        }
     }
 
     /// The commit that `revision` was last seen at.
@@ -32,7 +35,12 @@ impl Cache {
         if is_commit(revision) {
             return Some(revision.to_owned());
         }
-        Some(fs::read_to_string(self.folder.join("refs").join(revision)).ok()?.trim().to_owned())
+        Some(
+            fs::read_to_string(self.folder.join("refs").join(revision))
+                .ok()?
+                .trim()
+                .to_owned(),
+        )
     }
 
     /// Notes where `revision` is now. A cache that cannot be written still serves what it holds.

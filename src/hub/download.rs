@@ -1,4 +1,5 @@
-//! Brings one file's content into the cache, where it takes its name only once it is known to be whole.
+//! Brings one file's content into the cache, where it takes its name only once it is known to be
+//! whole.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufReader, Read, Write};
@@ -25,7 +26,8 @@ pub struct Download<'a> {
 }
 
 impl Download<'_> {
-    /// The file's place in its snapshot. Content that another commit has brought is not fetched again.
+    /// The file's place in its snapshot. Content that another commit has brought is not fetched
+    /// again.
     pub fn run(&self) -> Result<PathBuf, HubError> {
         let Metadata { commit, etag, .. } = self.metadata;
         let _lock = self.lock().map_err(HubError::Unsaved)?;
@@ -35,28 +37,51 @@ impl Download<'_> {
             with_retries(self.file, || self.fetch(&part))?;
             fs::rename(part, blob).map_err(HubError::Unsaved)?;
         }
-        self.cache.link(commit, self.file, etag).map_err(HubError::Unsaved)
+        self.cache
+            .link(commit, self.file, etag)
+            .map_err(HubError::Unsaved)
     }
 
     /// The tasks of a job array all start at once, and one of them downloads.
     fn lock(&self) -> io::Result<File> {
         let lock = self.cache.lock_file(&self.metadata.etag)?;
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            observer::notice(format_args!("waiting for another process that is downloading {}", self.file));
+            observer::notice(format_args!(
+                "waiting for another process that is downloading {}",
+                self.file
+            ));
             lock.lock()?;
         }
         Ok(lock)
     }
 
-    /// One attempt. It goes on from what an earlier one left only where a hash will vouch for the whole.
+    /// One attempt. It goes on from what an earlier one left only where a hash will vouch for the
+    /// whole.
     fn fetch(&self, part: &Path) -> Result<(), HubError> {
-        let Metadata { commit, size, sha256, .. } = self.metadata;
+        let Metadata {
+            commit,
+            size,
+            sha256,
+            ..
+        } = self.metadata;
         let left = part.metadata().map_or(0, |part| part.len());
-        let start = if sha256.is_some() && Some(left) < *size { left } else { 0 };
+        let start = if sha256.is_some() && Some(left) < *size {
+            left
+        } else {
+            0
+        };
         let reply = self.client.content(commit, self.file, start)?;
-        let start = if reply.status() == StatusCode::PARTIAL_CONTENT { start } else { 0 };
+        let start = if reply.status() == StatusCode::PARTIAL_CONTENT {
+            start
+        } else {
+            0
+        };
 
-        let out = File::options().append(true).create(true).open(part).map_err(HubError::Unsaved)?;
+        let out = File::options()
+            .append(true)
+            .create(true)
+            .open(part)
+            .map_err(HubError::Unsaved)?;
         out.set_len(start).map_err(HubError::Unsaved)?;
         let received = self.copy(reply, out, start)?;
         if let Some(size) = size.filter(|&size| size != received) {
@@ -72,11 +97,18 @@ impl Download<'_> {
     }
 
     /// Appends the reply to the `received` bytes in `out`, and gives the length of both.
-    fn copy(&self, mut reply: impl Read, mut out: File, mut received: u64) -> Result<u64, HubError> {
+    fn copy(
+        &self,
+        mut reply: impl Read,
+        mut out: File,
+        mut received: u64,
+    ) -> Result<u64, HubError> {
         self.report(received);
         let mut buffer = vec![0; 1 << 18];
         loop {
-            let count = reply.read(&mut buffer).map_err(|error| self.broken(&error, received))?;
+            let count = reply
+                .read(&mut buffer)
+                .map_err(|error| self.broken(&error, received))?;
             if count == 0 {
                 return Ok(received);
             }
@@ -87,9 +119,13 @@ impl Download<'_> {
     }
 
     fn broken(&self, error: &io::Error, received: u64) -> HubError {
-        let inner = error.get_ref().and_then(|inner| inner.downcast_ref::<reqwest::Error>());
+        let inner = error
+            .get_ref()
+            .and_then(|inner| inner.downcast_ref::<reqwest::Error>());
         match self.metadata.size {
-            _ if inner.is_some_and(reqwest::Error::is_timeout) => HubError::Stalled(settings::download_timeout()),
+            _ if inner.is_some_and(reqwest::Error::is_timeout) => {
+                HubError::Stalled(settings::download_timeout())
+            }
             Some(size) => HubError::Cut { received, size },
             None => HubError::Unreachable(cause(error)),
         }

@@ -14,7 +14,8 @@ pub enum HubError {
     /// The revision has no such file. It holds the revision's commit, if the reply gave it.
     NoFile(Option<String>),
     NoRevision,
-    /// The repository is gated, private or not there. The hub does not tell these apart to strangers.
+    /// The repository is gated, private or not there. The hub does not tell these apart to
+    /// strangers.
     Refused,
     /// Any other status, with the wait that the reply asked for.
     Status(u16, Option<Duration>),
@@ -54,7 +55,10 @@ impl HubError {
         match self {
             Self::NoFile(_) => format!("the hub no longer has {file}; {AGAIN}"),
             Self::NoRevision => {
-                format!("it has no revision {:?}; give one of its branches, tags or commits", address.revision)
+                format!(
+                    "it has no revision {:?}; give one of its branches, tags or commits",
+                    address.revision
+                )
             }
             Self::Refused => format!(
                 "this is no folder here, and the hub refused it. Check the name. If the {} is gated or private, accept \
@@ -67,18 +71,28 @@ impl HubError {
                 "the hub limits requests for {file} (status 429{}); wait, or set HF_TOKEN for a higher limit",
                 asked.map_or(String::new(), |wait| format!(", for {} s", wait.as_secs())),
             ),
-            Self::Status(status, _) => format!("the hub answered status {status} for {file}; {AGAIN}"),
-            Self::NoHub => format!("the reply about {file} names no commit and content, so it is no hub's; {ENDPOINT}"),
-            Self::Unreachable(cause) => format!("{file} cannot be downloaded ({cause}); {ENDPOINT}"),
+            Self::Status(status, _) => {
+                format!("the hub answered status {status} for {file}; {AGAIN}")
+            }
+            Self::NoHub => format!(
+                "the reply about {file} names no commit and content, so it is no hub's; {ENDPOINT}"
+            ),
+            Self::Unreachable(cause) => {
+                format!("{file} cannot be downloaded ({cause}); {ENDPOINT}")
+            }
             Self::Silent(wait) | Self::Stalled(wait) => format!(
                 "the download of {file} stalled, with nothing received for {} s; {AGAIN}. HF_HUB_DOWNLOAD_TIMEOUT sets \
                  the wait",
                 wait.as_secs()
             ),
             Self::Cut { received, size } => {
-                format!("the download of {file} was cut off, with {received} bytes received of {size}; {AGAIN}")
+                format!(
+                    "the download of {file} was cut off, with {received} bytes received of {size}; {AGAIN}"
+                )
             }
-            Self::Damaged => format!("the download of {file} does not have the SHA-256 that the hub gave; {AGAIN}"),
+            Self::Damaged => format!(
+                "the download of {file} does not have the SHA-256 that the hub gave; {AGAIN}"
+            ),
             Self::Unsaved(error) => format!(
                 "{file} cannot be saved in {}: {error}; make room there, or set HF_HOME to another folder",
                 settings::cache().display()
@@ -88,18 +102,32 @@ impl HubError {
 }
 
 /// Calls `attempt` until it succeeds, fails for good, or has been called three times.
-pub fn with_retries<T>(file: &str, mut attempt: impl FnMut() -> Result<T, HubError>) -> Result<T, HubError> {
+pub fn with_retries<T>(
+    file: &str,
+    mut attempt: impl FnMut() -> Result<T, HubError>,
+) -> Result<T, HubError> {
     let mut next = 2;
     loop {
         let failure = match attempt() {
             Ok(found) => return Ok(found),
             Err(failure) => failure,
         };
-        let Some(wait) = failure.wait_before(next) else { return Err(failure) };
-        let what =
-            if let HubError::Status(status, _) = failure { &format!("met status {status}") } else { "broke off" };
-        let when = if wait.is_zero() { String::new() } else { format!(" in {} s", wait.as_secs_f64().ceil()) };
-        observer::notice(format_args!("the download of {file} {what}; starting attempt {next} of {ATTEMPTS}{when}"));
+        let Some(wait) = failure.wait_before(next) else {
+            return Err(failure);
+        };
+        let what = if let HubError::Status(status, _) = failure {
+            &format!("met status {status}")
+        } else {
+            "broke off"
+        };
+        let when = if wait.is_zero() {
+            String::new()
+        } else {
+            format!(" in {} s", wait.as_secs_f64().ceil())
+        };
+        observer::notice(format_args!(
+            "the download of {file} {what}; starting attempt {next} of {ATTEMPTS}{when}"
+        ));
         std::thread::sleep(wait);
         next += 1;
     }

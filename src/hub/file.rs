@@ -9,7 +9,8 @@ use std::sync::Arc;
 use crate::hash::Hasher;
 use crate::{Error, Result};
 
-/// The largest text files of real models are Gemma 3's: a tokenizer of 33 MB, and 1.2 MB of its settings.
+/// The largest text files of real models are Gemma 3's: a tokenizer of 33 MB, and 1.2 MB of its
+/// settings.
 const MAX_TOKENIZER: u64 = 256 << 20;
 const MAX_TEXT: u64 = 16 << 20;
 
@@ -38,18 +39,19 @@ impl ModelFile {
     /// Fails unless the file has at least `length` bytes.
     pub fn require(&self, length: u64) -> Result<()> {
         match self.len()? {
-            found if found < length => {
-                Err(self.error(format!("it is cut off at {found} bytes of at least {length}; download it again")))
-            }
+            found if found < length => Err(self.error(format!(
+                "it is cut off at {found} bytes of at least {length}; download it again"
+            ))),
             _ => Ok(()),
         }
     }
 
     pub fn reader(&self) -> Result<Box<dyn BufRead>> {
         Ok(match self {
-            Self::OnDisk(path) => {
-                Box::new(BufReader::with_capacity(1 << 20, File::open(path).map_err(Error::file(path))?))
-            }
+            Self::OnDisk(path) => Box::new(BufReader::with_capacity(
+                1 << 20,
+                File::open(path).map_err(Error::file(path))?,
+            )),
             Self::BuiltIn(bytes) => Box::new(*bytes),
         })
     }
@@ -59,7 +61,11 @@ impl ModelFile {
         match self {
             Self::OnDisk(path) => {
                 let mut bytes = Vec::new();
-                let refused = |_| self.error(format!("there is no memory left for a tensor of {length} bytes"));
+                let refused = |_| {
+                    self.error(format!(
+                        "there is no memory left for a tensor of {length} bytes"
+                    ))
+                };
                 bytes.try_reserve_exact(length).map_err(refused)?;
                 let read = |mut file: File| {
                     file.seek(SeekFrom::Start(offset))?;
@@ -85,7 +91,10 @@ impl ModelFile {
 
     fn text_within(&self, most: u64) -> Result<String> {
         if self.len()? > most {
-            return Err(self.error(format!("it is over the limit of {} MiB; is it the right file?", most >> 20)));
+            return Err(self.error(format!(
+                "it is over the limit of {} MiB; is it the right file?",
+                most >> 20
+            )));
         }
         std::io::read_to_string(self.reader()?.take(most)).map_err(|error| self.error(error))
     }
@@ -95,7 +104,9 @@ impl ModelFile {
 pub fn hash_files<'a>(files: impl IntoIterator<Item = &'a ModelFile>) -> Result<String> {
     let mut hasher = Hasher::default();
     for file in files {
-        hasher.read(file.reader()?).map_err(|error| file.error(error))?;
+        hasher
+            .read(file.reader()?)
+            .map_err(|error| file.error(error))?;
     }
     Ok(hasher.finish())
 }

@@ -1,6 +1,8 @@
-//! The files of a model or a dataset, wherever they are: on disk, in the binary, or on the Hugging Face hub.
+//! The files of a model or a dataset, wherever they are: on disk, in the binary, or on the Hugging
+//! Face hub.
 //!
-//! Downloads go to the cache that `huggingface_hub` keeps, under its settings. They need the `harness` feature.
+//! Downloads go to the cache that `huggingface_hub` keeps, under its settings. They need the
+//! `harness` feature.
 
 mod file;
 mod folder;

@@ -17,7 +17,8 @@ pub struct Repository {
     cache: Cache,
     /// Set by the first request.
     client: OnceLock<HubClient>,
-    /// Where the first file came from. The rest come from there too, even if the branch moves meanwhile.
+    /// Where the first file came from. The rest come from there too, even if the branch moves
+    /// meanwhile.
     commit: OnceLock<String>,
     /// Why the hub is not asked, once that is so.
     cache_only: OnceLock<String>,
@@ -26,8 +27,18 @@ pub struct Repository {
 impl Repository {
     /// Sends nothing yet.
     pub fn new(address: Address) -> Self {
-        let cache_only = if is_offline() { "under HF_HUB_OFFLINE".to_owned().into() } else { OnceLock::new() };
-        Self { cache: Cache::new(&address), address, client: OnceLock::new(), commit: OnceLock::new(), cache_only }
+        let cache_only = if is_offline() {
+            "under HF_HUB_OFFLINE".to_owned().into()
+        } else {
+            OnceLock::new()
+        };
+        Self {
+            cache: Cache::new(&address),
+            address,
+            client: OnceLock::new(),
+            commit: OnceLock::new(),
+            cache_only,
+        }
     }
 
     pub fn commit(&self) -> Option<&str> {
@@ -42,20 +53,33 @@ impl Repository {
         }
         let revision = self.commit().unwrap_or(&self.address.revision);
         let known = self.cache.commit_of(revision);
-        let cached = known.as_ref().and_then(|commit| self.cache.file(commit, file));
-        let from_cache = || cached.clone().inspect(|_| self.pin(known.as_deref().unwrap_or(revision)));
+        let cached = known
+            .as_ref()
+            .and_then(|commit| self.cache.file(commit, file));
+        let from_cache = || {
+            cached
+                .clone()
+                .inspect(|_| self.pin(known.as_deref().unwrap_or(revision)))
+        };
 
         if self.cache_only.get().is_some() {
             return match from_cache() {
-                None if known.as_ref().is_some_and(|commit| self.cache.is_marked_missing(commit, file)) => Ok(None),
+                None if known
+                    .as_ref()
+                    .is_some_and(|commit| self.cache.is_marked_missing(commit, file)) =>
+                {
+                    Ok(None)
+                }
                 None if self.commit().is_none() => Err(refuse(format!(
-                    "{file} at the revision {revision:?} is not in the cache; unset HF_HUB_OFFLINE to download it"
+                    "{file} at the revision {revision:?} is not in the cache; unset \
+                     HF_HUB_OFFLINE to download it"
                 ))),
                 found => Ok(found),
             };
         }
         // A commit never changes, so what the cache knows of it needs no asking.
-        if is_commit(revision) && (cached.is_some() || self.cache.is_marked_missing(revision, file)) {
+        if is_commit(revision) && (cached.is_some() || self.cache.is_marked_missing(revision, file))
+        {
             return Ok(from_cache());
         }
         // A whole snapshot of a named commit does not say which files that commit lacks.
@@ -69,7 +93,8 @@ impl Repository {
                 }
                 Ok(None)
             }
-            // The hub said nothing of the file, so the copy stands in, as it does for `huggingface_hub`.
+            // The hub said nothing of the file, so the copy stands in, as it does for
+            // `huggingface_hub`.
             Err(failure) if has_copy => {
                 self.use_cache_only(&failure);
                 Ok(from_cache())
@@ -85,13 +110,21 @@ impl Repository {
         if has_copy {
             return client.metadata(revision, file, settings::freshness_timeout());
         }
-        with_retries(file, || client.metadata(revision, file, settings::download_timeout()))
+        with_retries(file, || {
+            client.metadata(revision, file, settings::download_timeout())
+        })
     }
 
     fn download(&self, file: &str, metadata: &Metadata) -> Result<PathBuf, HubError> {
         let path = match self.cache.file(&metadata.commit, file) {
             Some(path) => path,
-            None => Download { client: self.client()?, cache: &self.cache, file, metadata }.run()?,
+            None => Download {
+                client: self.client()?,
+                cache: &self.cache,
+                file,
+                metadata,
+            }
+            .run()?,
         };
         if self.commit().is_none() {
             self.cache.point(&self.address.revision, &metadata.commit);
@@ -106,7 +139,10 @@ impl Repository {
             HubError::Status(status, _) => format!("the hub answered status {status}"),
             _ => "the hub cannot be reached".to_owned(),
         };
-        observer::notice(format_args!("{}: {why}, so the cached copy is used", self.address.id));
+        observer::notice(format_args!(
+            "{}: {why}, so the cached copy is used",
+            self.address.id
+        ));
         self.cache_only.get_or_init(|| format!("since {why}"));
     }
 
@@ -129,6 +165,8 @@ impl fmt::Display for Repository {
         if self.address.revision != "main" {
             write!(f, "@{}", self.address.revision)?;
         }
-        self.cache_only.get().map_or(Ok(()), |why| write!(f, " (as cached, {why})"))
+        self.cache_only
+            .get()
+            .map_or(Ok(()), |why| write!(f, " (as cached, {why})"))
     }
 }

@@ -40,7 +40,10 @@ enum AnswerLine {
 impl RowAnswers {
     pub fn of(asked: &Shaped, outcome: &Outcome) -> Self {
         let answers = asked.targets.values().filter_map(|&place| {
-            let ((id, question), decision) = (asked.request.questions().get_index(place)?, &outcome.decisions[place]);
+            let ((id, question), decision) = (
+                asked.request.questions().get_index(place)?,
+                &outcome.decisions[place],
+            );
             let found = &decision.distribution;
             let answer = LabelledAnswer {
                 option: question.options()[found.selected()].name.clone(),
@@ -50,11 +53,17 @@ impl RowAnswers {
             };
             (!decision.unparsed).then(|| (id.clone(), answer))
         });
-        Self { answers: answers.collect(), error: None }
+        Self {
+            answers: answers.collect(),
+            error: None,
+        }
     }
 
     pub fn failed(why: String) -> Self {
-        Self { error: Some(why), ..Self::default() }
+        Self {
+            error: Some(why),
+            ..Self::default()
+        }
     }
 }
 
@@ -67,7 +76,8 @@ pub struct AnswerJournal {
 }
 
 impl AnswerJournal {
-    /// Starts the journal of `output`, or takes up one with the same `key`. What follows a damaged line is asked again.
+    /// Starts the journal of `output`, or takes up one with the same `key`. What follows a damaged
+    /// line is asked again.
     pub fn open(output: &Path, key: &str) -> Result<Self> {
         let folder = output.with_added_extension("partial");
         let mut writer = JournalWriter::lock(&folder)?;
@@ -75,7 +85,11 @@ impl AnswerJournal {
         let damaged = writer.replay(|line| {
             match line {
                 AnswerLine::Key(found) if lines == 0 => stored_key = Some(found),
-                AnswerLine::Row(place, _) if place == rows && lines == rows + 1 && stored_key.is_some() => rows += 1,
+                AnswerLine::Row(place, _)
+                    if place == rows && lines == rows + 1 && stored_key.is_some() =>
+                {
+                    rows += 1
+                }
                 _ => {}
             }
             lines += 1;
@@ -83,8 +97,8 @@ impl AnswerJournal {
         match stored_key {
             None => writer.rewrite([Ok(AnswerLine::Key(key.to_owned()))])?,
             Some(stored) if stored != key => bail!(
-                "{} holds answers for another table, model, set-up or device; delete it to start again, or choose \
-                 another --out",
+                "{} holds answers for another table, model, set-up or device; delete it to start \
+                 again, or choose another --out",
                 folder.display()
             ),
             Some(_) if lines > rows + 1 || !damaged.is_empty() => {
@@ -92,7 +106,11 @@ impl AnswerJournal {
             }
             Some(_) => {}
         }
-        Ok(Self { folder, writer, rows })
+        Ok(Self {
+            folder,
+            writer,
+            rows,
+        })
     }
 
     pub fn append(&mut self, answers: RowAnswers) -> Result<()> {
@@ -112,7 +130,9 @@ impl AnswerJournal {
     pub fn first_error_if_all_failed(&self) -> Result<Option<String>> {
         let mut first = None;
         for row in self.entries()? {
-            let Some(why) = row?.error else { return Ok(None) };
+            let Some(why) = row?.error else {
+                return Ok(None);
+            };
             first.get_or_insert(why);
         }
         Ok(first)
@@ -120,6 +140,7 @@ impl AnswerJournal {
 
     pub fn remove(self) -> Result<()> {
         self.writer.remove()?;
-        fs::remove_dir(&self.folder).with_context(|| format!("cannot remove {}", self.folder.display()))
+        fs::remove_dir(&self.folder)
+            .with_context(|| format!("cannot remove {}", self.folder.display()))
     }
 }

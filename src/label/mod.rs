@@ -1,7 +1,8 @@
 //! Gives a table back with each question's answer beside each row.
 //!
-//! The table is checked, asked and written out in separate passes, and is never whole in memory. Answers wait
-//! in a journal beside the output until all are there, so a kill loses nothing and never leaves half a file.
+//! The table is checked, asked and written out in separate passes, and is never whole in memory.
+//! Answers wait in a journal beside the output until all are there, so a kill loses nothing and
+//! never leaves half a file.
 
 mod answers;
 mod output;
@@ -66,16 +67,24 @@ impl Labeller {
             observer::notice(format!("resuming: {done} of {} rows are done", survey.rows));
         }
         if done < survey.rows {
-            let decider = self.subject.load(self.precision, self.device)?.decider(&self.recipe);
+            let decider = self
+                .subject
+                .load(self.precision, self.device)?
+                .decider(&self.recipe);
             let (clock, mut place) = (Instant::now(), 0);
             stream.for_each(|record| {
                 place += 1;
                 if place > done {
                     journal.append(self.answer(&*decider, &record.cells)?)?;
                     let rows_left = survey.rows.saturating_sub(place) as f64;
-                    let remaining = Some(clock.elapsed().mul_f64(rows_left / (place - done) as f64));
-                    let progress = Progress::new("label", Unit::Rows, place as u64, survey.rows as u64);
-                    observer::progress(Progress { remaining, ..progress });
+                    let remaining =
+                        Some(clock.elapsed().mul_f64(rows_left / (place - done) as f64));
+                    let progress =
+                        Progress::new("label", Unit::Rows, place as u64, survey.rows as u64);
+                    observer::progress(Progress {
+                        remaining,
+                        ..progress
+                    });
                 }
                 Ok(())
             })?;
@@ -83,11 +92,17 @@ impl Labeller {
         let is_unchanged = Survey::of(&stream, &self.mapping, table)?.hash == survey.hash;
         if !is_unchanged {
             journal.remove()?;
-            bail!("{} changed while it was labelled; run the command again", table.display());
+            bail!(
+                "{} changed while it was labelled; run the command again",
+                table.display()
+            );
         }
         if let Some(why) = journal.first_error_if_all_failed()? {
             journal.remove()?;
-            bail!("no row of {} got an answer; for the first, {why}", table.display());
+            bail!(
+                "no row of {} got an answer; for the first, {why}",
+                table.display()
+            );
         }
         let counts = output.write(&stream, &columns, journal.entries()?)?;
         journal.remove()?;
@@ -102,7 +117,10 @@ impl Labeller {
         };
         let nothing_expected = vec![None; request.questions().len()];
         let row = Row::new(String::new(), String::new(), request, nothing_expected);
-        let row = Row { companions: self.companions.clone(), ..row };
+        let row = Row {
+            companions: self.companions.clone(),
+            ..row
+        };
         let asked = row.shaped(Shaping::default(), Seed::new(0))?;
         match decider.decide(&asked.request) {
             Ok(outcome) => Ok(RowAnswers::of(&asked, &outcome)),
@@ -115,14 +133,33 @@ impl Labeller {
 
     /// A hash of everything that decides the answers.
     fn key(&self, survey: &Survey) -> Result<String> {
-        let Recipe { settings, generates, debias, profile, .. } = &self.recipe;
+        let Recipe {
+            settings,
+            generates,
+            debias,
+            profile,
+            ..
+        } = &self.recipe;
         let subject = match &self.subject {
-            Subject::Model(checkpoint) => json!([checkpoint.fingerprint()?, checkpoint.resolve(self.precision)]),
+            Subject::Model(checkpoint) => json!([
+                checkpoint.fingerprint()?,
+                checkpoint.resolve(self.precision)
+            ]),
             Subject::Server(remote) => json!([remote.base_url(), remote.model()]),
         };
-        let Backend { device, kernels, .. } = Backend::open(self.device)?;
+        let Backend {
+            device, kernels, ..
+        } = Backend::open(self.device)?;
         let companions = Vec::from_iter(self.companions.iter().map(Question::to_wire));
         let recipe = json!([format!("{settings:?}"), generates, debias, profile]);
-        Ok(sha256(&json!([survey.hash, companions, subject, recipe, device, kernels, NUMERICS_VERSION]))?)
+        Ok(sha256(&json!([
+            survey.hash,
+            companions,
+            subject,
+            recipe,
+            device,
+            kernels,
+            NUMERICS_VERSION
+        ]))?)
     }
 }

@@ -46,7 +46,11 @@ pub struct OutputColumns {
 impl<'a> TableWriter<'a> {
     /// Refuses a destination that would lose something.
     pub fn new(table: &'a Path, destination: &'a Destination<'a>) -> Result<Self> {
-        let Destination { path, may_overwrite, .. } = *destination;
+        let Destination {
+            path,
+            may_overwrite,
+            ..
+        } = *destination;
         let name = path.display().to_string();
         let format = match extension(&name).as_str() {
             "csv" => OutputFormat::Delimited(b','),
@@ -55,15 +59,26 @@ impl<'a> TableWriter<'a> {
             "parquet" | "pq" => OutputFormat::Parquet,
             _ => bail!("{name} has no known format; end it in .csv, .tsv, .jsonl or .parquet"),
         };
-        ensure!(!same_file::is_same_file(table, path).unwrap_or(false), "{name} is the table itself; name a new file");
+        ensure!(
+            !same_file::is_same_file(table, path).unwrap_or(false),
+            "{name} is the table itself; name a new file"
+        );
         ensure!(!path.is_dir(), "{name} is a folder; name a file");
-        ensure!(!path.exists() || may_overwrite, "{name} is there already; add --overwrite, or name another");
-        Ok(Self { table, destination, format })
+        ensure!(
+            !path.exists() || may_overwrite,
+            "{name} is there already; add --overwrite, or name another"
+        );
+        Ok(Self {
+            table,
+            destination,
+            format,
+        })
     }
 
     /// Whether the table's own columns pass from Parquet to Parquet, and so keep their types.
     pub fn copies_parquet(&self) -> bool {
-        let is_parquet = ["parquet", "pq"].contains(&extension(&self.table.to_string_lossy()).as_str());
+        let is_parquet =
+            ["parquet", "pq"].contains(&extension(&self.table.to_string_lossy()).as_str());
         is_parquet && self.format == OutputFormat::Parquet
     }
 
@@ -79,7 +94,10 @@ impl<'a> TableWriter<'a> {
         let mut own = survey.columns.clone();
         if self.copies_parquet() {
             let source = ParquetSource::open(self.table)?;
-            own = source.column_names().map(|name| (name.to_owned(), CellType::Empty)).collect();
+            own = source
+                .column_names()
+                .map(|name| (name.to_owned(), CellType::Empty))
+                .collect();
         }
         if let Some(name) = added.keys().find(|name| own.contains_key(*name)) {
             bail!("the table already has a column {name:?}; give the new ones a --prefix");
@@ -94,42 +112,68 @@ impl<'a> TableWriter<'a> {
         mut answers: impl Iterator<Item = Result<RowAnswers>>,
     ) -> Result<LabelCounts> {
         let mut counts = LabelCounts::default();
-        let mut next_answers = || answers.next().context("an answer is missing; the same command asks for it again")?;
+        let mut next_answers = || {
+            answers
+                .next()
+                .context("an answer is missing; the same command asks for it again")?
+        };
         if self.copies_parquet() {
             let next_row = || {
                 let answers = next_answers()?;
-                counts.add(&answers, &format!("{}, row {}", self.table.display(), counts.rows + 1));
+                counts.add(
+                    &answers,
+                    &format!("{}, row {}", self.table.display(), counts.rows + 1),
+                );
                 Ok(self.cells(answers))
             };
             let source = ParquetSource::open(self.table)?;
-            write_whole(self.destination.path, |file| source.copy(file, &columns.added, next_row))?;
+            write_whole(self.destination.path, |file| {
+                source.copy(file, &columns.added, next_row)
+            })?;
             return Ok(counts);
         }
         let mut each_row = |write: &mut dyn FnMut(Cells) -> Result<()>| {
             stream.for_each(|record| {
                 let answers = next_answers()?;
                 counts.add(&answers, &record.origin);
-                let Value::Object(mut cells) = record.cells else { unreachable!("a record is an object") };
+                let Value::Object(mut cells) = record.cells else {
+                    unreachable!("a record is an object")
+                };
                 cells.extend(columns.added.keys().map(|name| (name.clone(), Value::Null)));
                 cells.extend(self.cells(answers));
                 write(cells)
             })
         };
         write_whole(self.destination.path, |file| match self.format {
-            OutputFormat::JsonLines => each_row(&mut |cells| Ok(writeln!(file, "{}", Value::from(cells))?)),
+            OutputFormat::JsonLines => {
+                each_row(&mut |cells| Ok(writeln!(file, "{}", Value::from(cells))?))
+            }
             OutputFormat::Delimited(separator) => {
                 // Without it, a spreadsheet would read the text in its own code page.
                 if stream.has_byte_order_mark()? {
                     file.write_all("\u{feff}".as_bytes())?;
                 }
-                let mut writer = csv::WriterBuilder::new().delimiter(separator).from_writer(file);
+                let mut writer = csv::WriterBuilder::new()
+                    .delimiter(separator)
+                    .from_writer(file);
                 // A spreadsheet's own cells go back exactly as they came.
-                let own = columns.own.keys().map(|name| (name, !stream.is_delimited()));
-                let names = Vec::from_iter(own.chain(columns.added.keys().map(|name| (name, true))));
-                writer.write_record(names.iter().map(|&(name, is_guarded)| spelt(Some(&json!(name)), is_guarded)))?;
+                let own = columns
+                    .own
+                    .keys()
+                    .map(|name| (name, !stream.is_delimited()));
+                let names =
+                    Vec::from_iter(own.chain(columns.added.keys().map(|name| (name, true))));
+                writer.write_record(
+                    names
+                        .iter()
+                        .map(|&(name, is_guarded)| spelt(Some(&json!(name)), is_guarded)),
+                )?;
                 each_row(&mut |cells| {
-                    Ok(writer
-                        .write_record(names.iter().map(|&(name, is_guarded)| spelt(cells.get(name), is_guarded)))?)
+                    Ok(writer.write_record(
+                        names
+                            .iter()
+                            .map(|&(name, is_guarded)| spelt(cells.get(name), is_guarded)),
+                    )?)
                 })?;
                 Ok(writer.flush()?)
             }
@@ -144,7 +188,11 @@ impl<'a> TableWriter<'a> {
             cells.insert(self.name(&id, "answer"), json!(answer.option));
             cells.insert(self.name(&id, "probability"), json!(answer.probability));
             cells.extend(answer.yes.map(|yes| (self.name(&id, "p_yes"), json!(yes))));
-            cells.extend(answer.verdict.map(|verdict| (self.name(&id, "verdict"), json!(verdict))));
+            cells.extend(
+                answer
+                    .verdict
+                    .map(|verdict| (self.name(&id, "verdict"), json!(verdict))),
+            );
         }
         cells
     }
@@ -156,22 +204,31 @@ impl<'a> TableWriter<'a> {
 
 impl LabelCounts {
     fn add(&mut self, row: &RowAnswers, origin: &str) {
-        let with = |verdict| row.answers.values().filter(|answer| answer.verdict == Some(verdict)).count();
+        let with = |verdict| {
+            row.answers
+                .values()
+                .filter(|answer| answer.verdict == Some(verdict))
+                .count()
+        };
         self.rows += 1;
         self.acted += with(Verdict::Act);
         self.escalated += with(Verdict::Escalate);
         if let Some(why) = &row.error {
             self.unanswered += 1;
-            self.first_error.get_or_insert_with(|| format!("{origin}: {why}"));
+            self.first_error
+                .get_or_insert_with(|| format!("{origin}: {why}"));
         }
     }
 }
 
-/// A cell as text, with anything nested as JSON. Guarded, what a spreadsheet would run gets an apostrophe before it.
+/// A cell as text, with anything nested as JSON. Guarded, what a spreadsheet would run gets an
+/// apostrophe before it.
 fn spelt(cell: Option<&Value>, is_guarded: bool) -> String {
     match cell {
         None | Some(Value::Null) => String::new(),
-        Some(Value::String(text)) if is_guarded && is_formula(text) && text.parse::<f64>().is_err() => {
+        Some(Value::String(text))
+            if is_guarded && is_formula(text) && text.parse::<f64>().is_err() =>
+        {
             format!("'{text}")
         }
         Some(Value::String(text)) => text.clone(),
@@ -205,10 +262,15 @@ fn frame(rows: &[Cells], columns: &ColumnTypes) -> Result<DataFrame> {
     for (name, cell_type) in columns {
         match cell_type {
             CellType::Flag => table.flag(name, |row| row.get(name)?.as_bool()),
-            CellType::Integer | CellType::LargeInteger => table.integer(name, |row| row.get(name)?.as_i64()),
+            CellType::Integer | CellType::LargeInteger => {
+                table.integer(name, |row| row.get(name)?.as_i64())
+            }
             CellType::Number => table.number(name, |row| row.get(name)?.as_f64()),
-            CellType::Empty | CellType::Text => table
-                .text(name, |row| row.get(name).filter(|cell| !cell.is_null()).map(|cell| spelt(Some(cell), false))),
+            CellType::Empty | CellType::Text => table.text(name, |row| {
+                row.get(name)
+                    .filter(|cell| !cell.is_null())
+                    .map(|cell| spelt(Some(cell), false))
+            }),
         }
     }
     Ok(table.finish()?)

@@ -2,10 +2,12 @@
 
 use super::{Bounded, Sample, Tail};
 
-/// Each rate gets an equal share of the chance of a false claim, so the mean of their bounds bounds their mean.
+/// Each rate gets an equal share of the chance of a false claim, so the mean of their bounds bounds
+/// their mean.
 #[derive(Debug, Clone)]
 pub struct Average {
-    /// The weights add up to 1. A rate that no state bears on could be anything, and counts as 0 in the figure.
+    /// The weights add up to 1. A rate that no state bears on could be anything, and counts as 0 in
+    /// the figure.
     parts: Vec<(f64, Option<Sample>)>,
     /// What is averaged, as a function of a rate. It must rise from 0 at 0 to 1 at 1.
     scale: fn(f64) -> f64,
@@ -14,10 +16,21 @@ pub struct Average {
 
 impl Average {
     /// None unless some part has a sample. `states` is how many states the rates were found among.
-    pub fn new(mut parts: Vec<(f64, Option<Sample>)>, scale: fn(f64) -> f64, states: usize) -> Option<Self> {
+    pub fn new(
+        mut parts: Vec<(f64, Option<Sample>)>,
+        scale: fn(f64) -> f64,
+        states: usize,
+    ) -> Option<Self> {
         let total: f64 = parts.iter().map(|(weight, _)| weight).sum();
         parts.iter_mut().for_each(|(weight, _)| *weight /= total);
-        parts.iter().any(|(_, sample)| sample.is_some()).then_some(Self { parts, scale, states })
+        parts
+            .iter()
+            .any(|(_, sample)| sample.is_some())
+            .then_some(Self {
+                parts,
+                scale,
+                states,
+            })
     }
 
     /// The bound that so many `copies` of every sample would give.
@@ -25,16 +38,20 @@ impl Average {
         let own_alpha = alpha / self.parts.len() as f64;
         let unknown = if side == Tail::Below { 1.0 } else { 0.0 };
         let bound = |sample: &Sample| sample.bound_on(copies, side, own_alpha);
-        let bounds =
-            self.parts.iter().map(|(weight, sample)| weight * (self.scale)(sample.as_ref().map_or(unknown, bound)));
+        let bounds = self
+            .parts
+            .iter()
+            .map(|(weight, sample)| weight * (self.scale)(sample.as_ref().map_or(unknown, bound)));
         bounds.sum::<f64>().clamp(0.0, 1.0)
     }
 }
 
 impl Bounded for Average {
     fn figure(&self) -> f64 {
-        let figures =
-            self.parts.iter().filter_map(|(weight, sample)| Some(weight * (self.scale)(sample.as_ref()?.figure())));
+        let figures = self
+            .parts
+            .iter()
+            .filter_map(|(weight, sample)| Some(weight * (self.scale)(sample.as_ref()?.figure())));
         figures.sum::<f64>().clamp(0.0, 1.0)
     }
 

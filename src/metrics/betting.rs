@@ -1,15 +1,18 @@
 //! Bounds on a mean over states, by betting (Waudby-Smith and Ramdas, 2024).
 //!
-//! A gambler bets, state after state, that the mean is below some limit. If it is not, the game is at best fair, and by
-//! Ville's inequality the chance that the purse ever grows `1 / alpha` times is at most `alpha`. That holds when changes
-//! are rare and large, and the bounds still gain from states that differ little.
+//! A gambler bets, state after state, that the mean is below some limit. If it is not, the game is
+//! at best fair, and by Ville's inequality the chance that the purse ever grows `1 / alpha` times
+//! is at most `alpha`. That holds when changes are rare and large, and the bounds still gain from
+//! states that differ little.
 
 use super::interval::bisect;
 use super::{Bounded, Estimate, Mean, Tail};
 
-/// Each stake, and its share of the purse. They are constant, so the order of the states does not matter.
+/// Each stake, and its share of the purse. They are constant, so the order of the states does not
+/// matter.
 ///
-/// Staking everything is best where nothing changes, and small stakes are best on many states that vary.
+/// Staking everything is best where nothing changes, and small stakes are best on many states that
+/// vary.
 const STAKES: [(f64, f64); 11] = [
     (1.0, 0.55),
     (0.75, 0.09),
@@ -61,18 +64,30 @@ impl Sample {
         let mut values: Vec<f64> = values.iter().map(|value| value.clamp(least, 1.0)).collect();
         let mean = values.iter().copied().collect::<Mean>().value()?;
         values.sort_by(f64::total_cmp);
-        let tally = values.chunk_by(|a, b| a == b).map(|equal| (equal[0], equal.len() as f64)).collect();
-        Some(Self { tally, least, states: values.len(), mean, figure: mean })
+        let tally = values
+            .chunk_by(|a, b| a == b)
+            .map(|equal| (equal[0], equal.len() as f64))
+            .collect();
+        Some(Self {
+            tally,
+            least,
+            states: values.len(),
+            mean,
+            figure: mean,
+        })
     }
 
-    /// For a figure that weighs states by their questions, and so may differ from the mean of the states.
+    /// For a figure that weighs states by their questions, and so may differ from the mean of the
+    /// states.
     pub fn with_figure(self, figure: f64) -> Self {
         Self { figure, ..self }
     }
 
     /// The bound that so many `copies` of the sample would give.
     pub(super) fn bound_on(&self, copies: f64, side: Tail, alpha: f64) -> f64 {
-        let bound = bisect(self.mean, self.worst(side), |limit| self.wins(side, limit, alpha, copies));
+        let bound = bisect(self.mean, self.worst(side), |limit| {
+            self.wins(side, limit, alpha, copies)
+        });
         side.widen(bound, self.figure)
     }
 
@@ -91,8 +106,14 @@ impl Sample {
         let mut purse = 0.0;
         STAKES.iter().any(|&(stake, share)| {
             let growth = |value: f64| (stake * (limit - value) / (worst - limit)).ln_1p();
-            purse +=
-                share * (copies * self.tally.iter().map(|&(value, states)| states * growth(value)).sum::<f64>()).exp();
+            purse += share
+                * (copies
+                    * self
+                        .tally
+                        .iter()
+                        .map(|&(value, states)| states * growth(value))
+                        .sum::<f64>())
+                .exp();
             purse >= 1.0 / alpha
         })
     }

@@ -11,21 +11,34 @@ pub enum Tail {
 
 impl Tail {
     pub fn opposite(self) -> Self {
-        if self == Self::Below { Self::Above } else { Self::Below }
+        if self == Self::Below {
+            Self::Above
+        } else {
+            Self::Below
+        }
     }
 
     /// Whether `found` is on this side of `limit`, or at it.
     pub fn holds(self, found: f64, limit: f64) -> bool {
-        if self == Self::Below { found <= limit } else { found >= limit }
+        if self == Self::Below {
+            found <= limit
+        } else {
+            found >= limit
+        }
     }
 
     /// `bound`, or `figure` if that lies beyond it.
     pub(super) fn widen(self, bound: f64, figure: f64) -> f64 {
-        if self.holds(figure, bound) { bound } else { figure }
+        if self.holds(figure, bound) {
+            bound
+        } else {
+            figure
+        }
     }
 }
 
-/// What a limit can be judged on. `alpha` is the chance that a claim is ever made wrongly, as states are added.
+/// What a limit can be judged on. `alpha` is the chance that a claim is ever made wrongly, as
+/// states are added.
 pub trait Bounded {
     /// What was observed. The bounds always hold it.
     fn figure(&self) -> f64;
@@ -49,7 +62,13 @@ pub trait Bounded {
     /// The same, but that the claim of `side` may err with `alpha` alone.
     fn estimate_with(&self, side: Tail, alpha: f64) -> Estimate {
         let bound = |claim| self.bound(claim, if claim == side { alpha } else { ALPHA });
-        let interval = bound(Tail::Above).zip(bound(Tail::Below)).map(|(low, high)| Interval { low, high });
-        Estimate { value: self.figure(), interval, states: self.states() }
+        let interval = bound(Tail::Above)
+            .zip(bound(Tail::Below))
+            .map(|(low, high)| Interval { low, high });
+        Estimate {
+            value: self.figure(),
+            interval,
+            states: self.states(),
+        }
     }
 }

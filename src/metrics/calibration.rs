@@ -31,7 +31,9 @@ impl Reliability {
     /// Counts a decision whose top probability is `confidence`.
     pub fn push(&mut self, confidence: f64, right: bool) {
         // Compared with the edges themselves: a product can round across one.
-        let bin = (1..BINS).filter(|&edge| confidence >= edge as f64 / BINS as f64).count();
+        let bin = (1..BINS)
+            .filter(|&edge| confidence >= edge as f64 / BINS as f64)
+            .count();
         self.decisions[bin] += 1;
         self.right[bin] += usize::from(right);
         self.confidence[bin] += confidence;
@@ -39,29 +41,41 @@ impl Reliability {
 
     /// The bins that hold anything, from the least confident.
     pub fn bins(&self) -> impl Iterator<Item = Bin> {
-        (0..BINS).filter(|&bin| self.decisions[bin] > 0).map(|bin| Bin {
-            decisions: self.decisions[bin],
-            confidence: self.confidence[bin] / self.decisions[bin] as f64,
-            accuracy: self.right[bin] as f64 / self.decisions[bin] as f64,
-        })
+        (0..BINS)
+            .filter(|&bin| self.decisions[bin] > 0)
+            .map(|bin| Bin {
+                decisions: self.decisions[bin],
+                confidence: self.confidence[bin] / self.decisions[bin] as f64,
+                accuracy: self.right[bin] as f64 / self.decisions[bin] as f64,
+            })
     }
 
-    /// The expected calibration error: the gap between confidence and accuracy, averaged over decisions.
+    /// The expected calibration error: the gap between confidence and accuracy, averaged over
+    /// decisions.
     pub fn ece(&self) -> Option<f64> {
         let total: usize = self.decisions.iter().sum();
-        let gaps = self.bins().map(|bin| bin.decisions as f64 * (bin.confidence - bin.accuracy).abs());
+        let gaps = self
+            .bins()
+            .map(|bin| bin.decisions as f64 * (bin.confidence - bin.accuracy).abs());
         (total > 0).then(|| gaps.sum::<f64>() / total as f64)
     }
 
     /// Each bin's confidence less its accuracy, weighted by its share of the decisions.
     pub(super) fn gaps(&self) -> Option<[f64; BINS]> {
         let total: usize = self.decisions.iter().sum();
-        (total > 0).then(|| std::array::from_fn(|bin| (self.confidence[bin] - self.right[bin] as f64) / total as f64))
+        (total > 0).then(|| {
+            std::array::from_fn(|bin| {
+                (self.confidence[bin] - self.right[bin] as f64) / total as f64
+            })
+        })
     }
 
-    /// About the ECE that a perfectly calibrated model would show on these decisions, by luck alone.
+    /// About the ECE that a perfectly calibrated model would show on these decisions, by luck
+    /// alone.
     fn luck(&self) -> f64 {
-        let gap = |bin: Bin| (FRAC_2_PI * bin.decisions as f64 * bin.confidence * (1.0 - bin.confidence)).sqrt();
+        let gap = |bin: Bin| {
+            (FRAC_2_PI * bin.decisions as f64 * bin.confidence * (1.0 - bin.confidence)).sqrt()
+        };
         self.bins().map(gap).sum::<f64>() / self.decisions.iter().sum::<usize>() as f64
     }
 }
@@ -91,12 +105,19 @@ impl Sub for Reliability {
     }
 }
 
-/// The ECE of all the states' decisions together, with an interval from leaving out one state at a time.
+/// The ECE of all the states' decisions together, with an interval from leaving out one state at a
+/// time.
 ///
-/// Luck can only add to a sum of absolute gaps, so the lower bound is lowered by what luck alone would give.
+/// Luck can only add to a sum of absolute gaps, so the lower bound is lowered by what luck alone
+/// would give.
 pub fn ece_by_state(states: &[Reliability]) -> Option<Estimate> {
-    let labelled: Vec<_> = states.iter().filter(|state| state.ece().is_some()).collect();
-    let all = labelled.iter().fold(Reliability::default(), |all, &&state| all + state);
+    let labelled: Vec<_> = states
+        .iter()
+        .filter(|state| state.ece().is_some())
+        .collect();
+    let all = labelled
+        .iter()
+        .fold(Reliability::default(), |all, &&state| all + state);
     let without_each = labelled.iter().filter_map(|&&state| (all - state).ece());
     let mut estimate = jackknife(all.ece()?, labelled.len(), without_each);
     if let Some(interval) = &mut estimate.interval {

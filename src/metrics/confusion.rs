@@ -13,7 +13,10 @@ pub struct Confusion {
 
 impl Confusion {
     pub fn new(options: usize, positive: Option<usize>) -> Self {
-        Self { counts: vec![vec![0; options + 1]; options], positive }
+        Self {
+            counts: vec![vec![0; options + 1]; options],
+            positive,
+        }
     }
 
     pub fn push(&mut self, expected: usize, selected: Option<usize>) {
@@ -43,11 +46,19 @@ impl Confusion {
 
     /// Whether two or more options were expected, so that there is something to tell apart.
     pub fn has_variety(&self) -> bool {
-        (0..self.options()).filter(|&option| self.expected(option) > 0).count() > 1
+        (0..self.options())
+            .filter(|&option| self.expected(option) > 0)
+            .count()
+            > 1
     }
 
     pub fn accuracy(&self) -> Option<f64> {
-        share((0..self.options()).map(|option| self.count(option, option)).sum(), self.labelled())
+        share(
+            (0..self.options())
+                .map(|option| self.count(option, option))
+                .sum(),
+            self.labelled(),
+        )
     }
 
     pub fn precision(&self) -> Option<f64> {
@@ -59,18 +70,29 @@ impl Confusion {
     }
 
     pub fn f1(&self) -> Option<f64> {
-        self.scored(|option| share(2 * self.count(option, option), self.expected(option) + self.selected(option)))
+        self.scored(|option| {
+            share(
+                2 * self.count(option, option),
+                self.expected(option) + self.selected(option),
+            )
+        })
     }
 
     /// The mean recall of the options that were expected, No as well as Yes.
     pub fn balanced_accuracy(&self) -> Option<f64> {
-        (0..self.options()).filter_map(|option| self.recall_of(option)).collect::<Mean>().value()
+        (0..self.options())
+            .filter_map(|option| self.recall_of(option))
+            .collect::<Mean>()
+            .value()
     }
 
     /// The options that [`Self::precision`], [`Self::recall`] and [`Self::f1`] are over.
     pub fn scored_options(&self) -> Vec<usize> {
         let occurs = |&option: &usize| self.expected(option) + self.selected(option) > 0;
-        self.positive.map_or_else(|| (0..self.options()).filter(occurs).collect(), |yes| vec![yes])
+        self.positive.map_or_else(
+            || (0..self.options()).filter(occurs).collect(),
+            |yes| vec![yes],
+        )
     }
 
     fn recall_of(&self, option: usize) -> Option<f64> {
@@ -81,7 +103,12 @@ impl Confusion {
     fn scored(&self, figure: impl Fn(usize) -> Option<f64>) -> Option<f64> {
         match self.positive {
             Some(yes) => figure(yes),
-            None => self.scored_options().into_iter().map(|one| figure(one).unwrap_or(0.0)).collect::<Mean>().value(),
+            None => self
+                .scored_options()
+                .into_iter()
+                .map(|one| figure(one).unwrap_or(0.0))
+                .collect::<Mean>()
+                .value(),
         }
     }
 }

@@ -1,8 +1,9 @@
 //! Bounds on ECE that a limit can rest on.
 //!
-//! ECE adds up each bin's gap without its sign. That is the largest of the plain means that come from giving each bin a
-//! sign, and each of those can be bet on. ECE is under a limit if all of them are. Only one is the true ECE, so testing
-//! them all costs nothing. It is over a limit if any is, and there the error is split between them.
+//! ECE adds up each bin's gap without its sign. That is the largest of the plain means that come
+//! from giving each bin a sign, and each of those can be bet on. ECE is under a limit if all of
+//! them are. Only one is the true ECE, so testing them all costs nothing. It is over a limit if any
+//! is, and there the error is split between them.
 
 use super::calibration::BINS;
 use super::{Bounded, Reliability, Sample, Tail};
@@ -21,30 +22,50 @@ pub struct Gaps {
 impl Gaps {
     /// None if no state has a labelled decision.
     pub fn of(states: &[Reliability]) -> Option<Self> {
-        let ece = states.iter().fold(Reliability::default(), |all, &state| all + state).ece()?;
-        Some(Self { states: states.iter().filter_map(Reliability::gaps).collect(), ece })
+        let ece = states
+            .iter()
+            .fold(Reliability::default(), |all, &state| all + state)
+            .ece()?;
+        Some(Self {
+            states: states.iter().filter_map(Reliability::gaps).collect(),
+            ece,
+        })
     }
 
     fn bins_where(&self, test: impl Fn(&[f64]) -> bool) -> Signs {
         let gaps = |bin: usize| Vec::from_iter(self.states.iter().map(|state| state[bin]));
-        (0..BINS).filter(|&bin| test(&gaps(bin))).map(|bin| 1 << bin).sum()
+        (0..BINS)
+            .filter(|&bin| test(&gaps(bin)))
+            .map(|bin| 1 << bin)
+            .sum()
     }
 
     fn sample(&self, signs: Signs) -> Option<Sample> {
         let signed = |(bin, gap): (usize, &f64)| if signs >> bin & 1 == 1 { -gap } else { *gap };
-        let sums: Vec<f64> = self.states.iter().map(|state| state.iter().enumerate().map(signed).sum()).collect();
+        let sums: Vec<f64> = self
+            .states
+            .iter()
+            .map(|state| state.iter().enumerate().map(signed).sum())
+            .collect();
         Some(Sample::of_differences(&sums)?.with_figure(self.ece))
     }
 
-    /// The samples that a claim of `side` must hold for, those with the observed signs first, and the error of each.
+    /// The samples that a claim of `side` must hold for, those with the observed signs first, and
+    /// the error of each.
     fn samples(&self, side: Tail, alpha: f64) -> (impl Iterator<Item = Sample>, f64) {
         let observed = self.bins_where(|gaps| gaps.iter().sum::<f64>() < 0.0);
         let (free, alpha) = match side {
-            Tail::Below => (self.bins_where(|gaps| gaps.iter().any(|&gap| gap != 0.0)), alpha),
+            Tail::Below => (
+                self.bins_where(|gaps| gaps.iter().any(|&gap| gap != 0.0)),
+                alpha,
+            ),
             Tail::Above => (0, alpha / f64::from(ALL_SIGNS)),
         };
         let changes = (0..ALL_SIGNS).filter(move |changed| changed & !free == 0);
-        (changes.filter_map(move |changed| self.sample(observed ^ changed)), alpha)
+        (
+            changes.filter_map(move |changed| self.sample(observed ^ changed)),
+            alpha,
+        )
     }
 }
 

@@ -27,22 +27,41 @@ pub struct Estimate {
 impl Estimate {
     /// The same estimate on another scale. `increasing` must keep order.
     pub(crate) fn map(self, increasing: impl Fn(f64) -> f64) -> Self {
-        let interval = self.interval.map(|ends| Interval { low: increasing(ends.low), high: increasing(ends.high) });
-        Self { value: increasing(self.value), interval, ..self }
+        let interval = self.interval.map(|ends| Interval {
+            low: increasing(ends.low),
+            high: increasing(ends.high),
+        });
+        Self {
+            value: increasing(self.value),
+            interval,
+            ..self
+        }
     }
 
     /// The estimate of the opposite, such as a gain for a loss.
     pub(crate) fn negated(self) -> Self {
-        let interval = self.interval.map(|ends| Interval { low: -ends.high, high: -ends.low });
-        Self { value: -self.value, interval, ..self }
+        let interval = self.interval.map(|ends| Interval {
+            low: -ends.high,
+            high: -ends.low,
+        });
+        Self {
+            value: -self.value,
+            interval,
+            ..self
+        }
     }
 }
 
-/// The edge between `kept` and `rejected`, from the rejected side so that rounding never narrows a bound.
+/// The edge between `kept` and `rejected`, from the rejected side so that rounding never narrows a
+/// bound.
 pub(super) fn bisect(mut kept: f64, mut rejected: f64, rejects: impl Fn(f64) -> bool) -> f64 {
     for _ in 0..52 {
         let middle = (kept + rejected) / 2.0;
-        *(if rejects(middle) { &mut rejected } else { &mut kept }) = middle;
+        *(if rejects(middle) {
+            &mut rejected
+        } else {
+            &mut kept
+        }) = middle;
     }
     rejected
 }

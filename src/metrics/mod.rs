@@ -1,7 +1,7 @@
 //! Pure functions on distributions and timings, all in f64. An empty sample gives `None`, never 0.
 //!
-//! The unit of evidence is the state: every interval takes one item per state, because questions about one state
-//! are not independent trials.
+//! The unit of evidence is the state: every interval takes one item per state, because questions
+//! about one state are not independent trials.
 
 mod accuracy;
 mod average;

@@ -14,7 +14,8 @@ use crate::{Error, Result};
 pub const PINNED_DATE: &str = "2025-01-01";
 
 /// For a model with no template: the messages as plain paragraphs.
-const PLAIN: &str = "{{ bos_token }}{% for message in messages %}{{ message.content }}\n{% endfor %}";
+const PLAIN: &str =
+    "{{ bos_token }}{% for message in messages %}{{ message.content }}\n{% endfor %}";
 
 #[derive(Debug, Clone, Serialize)]
 #[cfg_attr(test, derive(serde::Deserialize))]
@@ -35,15 +36,28 @@ impl ChatTemplate {
     pub fn new(source: Option<String>, tokens: &BTreeMap<String, String>) -> Result<Self> {
         let source = jinja::with_line_feeds(source.as_deref().unwrap_or(PLAIN));
         if source.starts_with('\u{feff}') {
-            return Err(failed("it starts with a byte-order mark, which the model would read; save it without one"));
+            return Err(failed(
+                "it starts with a byte-order mark, which the model would read; save it without one",
+            ));
         }
         let mut environment = jinja::environment();
         let refuse = |message: String| minijinja::Error::new(ErrorKind::InvalidOperation, message);
-        environment.add_function("raise_exception", move |message: String| Err::<Value, _>(refuse(message)));
+        environment.add_function("raise_exception", move |message: String| {
+            Err::<Value, _>(refuse(message))
+        });
         environment.add_function("strftime_now", move |format: &str| {
-            let (date, mut text) = (PINNED_DATE.parse::<chrono::NaiveDate>().expect("a date"), String::new());
-            let written = write!(text, "{}", date.and_time(chrono::NaiveTime::MIN).format(format));
-            written.map(|()| text).map_err(|_| refuse(format!("{format:?} is no date format")))
+            let (date, mut text) = (
+                PINNED_DATE.parse::<chrono::NaiveDate>().expect("a date"),
+                String::new(),
+            );
+            let written = write!(
+                text,
+                "{}",
+                date.and_time(chrono::NaiveTime::MIN).format(format)
+            );
+            written
+                .map(|()| text)
+                .map_err(|_| refuse(format!("{format:?} is no date format")))
         });
         for (name, text) in tokens {
             environment.add_global(name.clone(), text.as_str());
@@ -54,8 +68,14 @@ impl ChatTemplate {
             plain = plain.replace(&format!("{open}generation "), &format!("{open}if true "));
             plain = plain.replace(&format!("{open}endgeneration "), &format!("{open}endif "));
         }
-        environment.add_template_owned("chat", plain).map_err(failed)?;
-        Ok(Self { environment, source, prefix: String::new() })
+        environment
+            .add_template_owned("chat", plain)
+            .map_err(failed)?;
+        Ok(Self {
+            environment,
+            source,
+            prefix: String::new(),
+        })
     }
 
     /// The conversation, and the start of the assistant's next turn.
@@ -64,10 +84,17 @@ impl ChatTemplate {
         let template = self.environment.get_template("chat").map_err(failed)?;
         let text = self.prefix.clone() + &jinja::render(&template, context).map_err(failed)?;
         if let Some(Message { role, .. }) = left_out(&text, messages) {
-            let cure = if role == "system" { "move its text into the wording's state" } else { "use another template" };
-            return Err(failed(format!("it drops or cuts a {role} message, which the model would never read; {cure}")));
+            let cure = if role == "system" {
+                "move its text into the wording's state"
+            } else {
+                "use another template"
+            };
+            return Err(failed(format!(
+                "it drops or cuts a {role} message, which the model would never read; {cure}"
+            )));
         }
-        // A reasoning model's template may ignore the switch and open a block, inside which nothing is an answer.
+        // A reasoning model's template may ignore the switch and open a block, inside which nothing
+        // is an answer.
         Ok(match text.trim_end() {
             thinking if thinking.ends_with("<think>") => format!("{thinking}\n\n</think>\n\n"),
             _ => text,
@@ -84,7 +111,9 @@ fn left_out<'a>(text: &str, messages: &'a [Message]) -> Option<&'a Message> {
             if message.role == "system" {
                 return !text.contains(&*form(&message.content));
             }
-            let after = rest.split_once(&*form(&message.content)).map(|(_, after)| after);
+            let after = rest
+                .split_once(&*form(&message.content))
+                .map(|(_, after)| after);
             rest = after.unwrap_or_default();
             after.is_none()
         })
@@ -106,7 +135,10 @@ mod tests {
     use super::*;
 
     fn render(source: &str, messages: &[(&str, &str)]) -> Result<String> {
-        let messages = messages.iter().map(|&(role, content)| Message { role: role.into(), content: content.into() });
+        let messages = messages.iter().map(|&(role, content)| Message {
+            role: role.into(),
+            content: content.into(),
+        });
         ChatTemplate::new(Some(source.into()), &BTreeMap::new())?.render(&Vec::from_iter(messages))
     }
 
@@ -115,35 +147,72 @@ mod tests {
         // The expected texts are Jinja2's, under transformers' settings.
         for (source, expected) in [
             (r#"{{ strftime_now("%Y") }}"#, "2025"),
-            (r#"{{ " oak ".strip() }}{% if "elm".startswith("e") %}!{% endif %}"#, "oak!"),
+            (
+                r#"{{ " oak ".strip() }}{% if "elm".startswith("e") %}!{% endif %}"#,
+                "oak!",
+            ),
             ("{{ ([1,2][::-1])[0] }}", "2"),
             ("{% if tools is not none %}tools{% endif %}", ""),
-            ("{% if tools is iterable and tools | length > 0 %}tools{% endif %}", ""),
-            ("{% for x in ['a', {}, [], 1, none] if x is sequence %}.{% endfor %}", "..."),
-            ("a\r\n{% if true %}\r\nb\r{{ 'c\r\nd' }}{% endif %}", "a\nb\nc\nd"),
+            (
+                "{% if tools is iterable and tools | length > 0 %}tools{% endif %}",
+                "",
+            ),
+            (
+                "{% for x in ['a', {}, [], 1, none] if x is sequence %}.{% endfor %}",
+                "...",
+            ),
+            (
+                "a\r\n{% if true %}\r\nb\r{{ 'c\r\nd' }}{% endif %}",
+                "a\nb\nc\nd",
+            ),
             ("  {% generation %}\nash{%- endgeneration %}", "ash"),
         ] {
             assert_eq!(render(source, &[]).unwrap(), expected);
         }
-        assert_eq!(render("assistant<think>\n\n", &[]).unwrap(), "assistant<think>\n\n</think>\n\n");
+        assert_eq!(
+            render("assistant<think>\n\n", &[]).unwrap(),
+            "assistant<think>\n\n</think>\n\n"
+        );
     }
 
     #[test]
     fn a_template_that_raises_loops_or_loses_text_is_refused_with_the_cause() {
-        let messages = [("system", "Be brief."), ("user", " An oak\n\nby the gate. ")];
+        let messages = [
+            ("system", "Be brief."),
+            ("user", " An oak\n\nby the gate. "),
+        ];
         let each = |text: &str| format!("{{% for m in messages %}}{text}{{% endfor %}}");
         for (source, cause) in [
-            ("{{ raise_exception('no system role') }}".to_owned(), "no system role"),
-            ("{{ messages[1].content }}".into(), "drops or cuts a system message"),
+            (
+                "{{ raise_exception('no system role') }}".to_owned(),
+                "no system role",
+            ),
+            (
+                "{{ messages[1].content }}".into(),
+                "drops or cuts a system message",
+            ),
             (each("{{ m.content[:10] }}"), "drops or cuts a user message"),
-            ("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}".into(), "look for a loop"),
-            ("{% for a in range(9999) %}{{ 'a' * 99999 }}{% endfor %}".into(), "over the limit of 64 MiB"),
-            ("\u{feff}".to_owned() + &each("{{ m.content }}"), "byte-order mark"),
+            (
+                "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}"
+                    .into(),
+                "look for a loop",
+            ),
+            (
+                "{% for a in range(9999) %}{{ 'a' * 99999 }}{% endfor %}".into(),
+                "over the limit of 64 MiB",
+            ),
+            (
+                "\u{feff}".to_owned() + &each("{{ m.content }}"),
+                "byte-order mark",
+            ),
         ] {
             let error = render(&source, &messages).unwrap_err().to_string();
             assert!(error.contains(cause), "{error}");
         }
         let evened = each("{{ m.content | trim | replace('\\n\\n', '\\n') }}");
-        assert_eq!(render(&evened, &messages).unwrap(), "Be brief.An oak\nby the gate.");
+        assert_eq!(
+            render(&evened, &messages).unwrap(),
+            "Be brief.An oak\nby the gate."
+        );
     }
 }

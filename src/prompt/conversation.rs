@@ -11,7 +11,8 @@ use crate::decision::{Question, Request};
 use crate::engine::common_length;
 use crate::{Error, Result};
 
-/// A text of more bytes than this for each token of the context is likely to be refused, so it is first counted cheaply.
+/// A text of more bytes than this for each token of the context is likely to be refused, so it is
+/// first counted cheaply.
 const SUSPECT_BYTES: usize = 8;
 
 /// What the model sees beside a question.
@@ -44,7 +45,8 @@ pub struct Prompt {
     pub labels: LabelTrie,
 }
 
-/// A rendered conversation, cut before its last control token: only the tail is encoded again for each label.
+/// A rendered conversation, cut before its last control token: only the tail is encoded again for
+/// each label.
 struct Turn {
     head: Vec<u32>,
     tail: String,
@@ -59,32 +61,51 @@ impl Prompter {
         shown: Conversation,
     ) -> Result<Prompts> {
         let (wording, memo) = (wording.compile()?, &SpanMemo::default());
-        let (system, state, answer) =
-            (wording.plain("system")?, wording.state(request.state())?, wording.plain("answer")?);
-        let message = |role: &str, text: &str| Message { role: role.into(), content: self.vocabulary.escape(text) };
-        let opening: Vec<Message> = (!system.is_empty()).then(|| message("system", &system)).into_iter().collect();
-        let after_state = |text: &str| [&opening[..], &[message("user", &format!("{state}{text}"))]].concat();
+        let (system, state, answer) = (
+            wording.plain("system")?,
+            wording.state(request.state())?,
+            wording.plain("answer")?,
+        );
+        let message = |role: &str, text: &str| Message {
+            role: role.into(),
+            content: self.vocabulary.escape(text),
+        };
+        let opening: Vec<Message> = (!system.is_empty())
+            .then(|| message("system", &system))
+            .into_iter()
+            .collect();
+        let after_state =
+            |text: &str| [&opening[..], &[message("user", &format!("{state}{text}"))]].concat();
 
         let about = |index: usize| {
             move |error: Error| match error {
                 Error::TooLong { .. } => error,
-                _ => Error::Request(format!("question {:?}: {error}", request.questions().keys()[index])),
+                _ => Error::Request(format!(
+                    "question {:?}: {error}",
+                    request.questions().keys()[index]
+                )),
             }
         };
         let questions = request.questions().values().enumerate();
-        let texts =
-            questions.clone().map(|(index, question)| wording.question(question, readout).map_err(about(index)));
+        let texts = questions
+            .clone()
+            .map(|(index, question)| wording.question(question, readout).map_err(about(index)));
         let texts: Vec<String> = texts.collect::<Result<_>>()?;
 
         // A turn serves one sheet, or otherwise one question.
-        let size = if let Conversation::Sheets { size, .. } = shown { size } else { 1 };
+        let size = if let Conversation::Sheets { size, .. } = shown {
+            size
+        } else {
+            1
+        };
         let turn = |(index, members): (usize, &[String])| {
             let messages = match shown {
                 Conversation::Alone => after_state(&members[0]),
                 Conversation::Sheets { .. } => after_state(wording.sheet(members)?.trim_end()),
                 Conversation::Chain => {
-                    let later =
-                        texts[1..=index].iter().flat_map(|text| [message("assistant", ""), message("user", text)]);
+                    let later = texts[1..=index]
+                        .iter()
+                        .flat_map(|text| [message("assistant", ""), message("user", text)]);
                     after_state(&texts[0]).into_iter().chain(later).collect()
                 }
             };
@@ -96,16 +117,26 @@ impl Prompter {
         turns.reverse();
         let prompt = |(index, question): (usize, &Question)| {
             let opener = match shown {
-                Conversation::Sheets { pointer, .. } => pointer.replace("{n}", &(index % size + 1).to_string()),
+                Conversation::Sheets { pointer, .. } => {
+                    pointer.replace("{n}", &(index % size + 1).to_string())
+                }
                 _ => answer.clone(),
             };
-            self.prompt(&turns[index / size], &opener, question, readout, memo).map_err(about(index))
+            self.prompt(&turns[index / size], &opener, question, readout, memo)
+                .map_err(about(index))
         };
         let prompts: Vec<Prompt> = questions.map(prompt).collect::<Result<_>>()?;
 
-        let state_ids = self.vocabulary.encode(&self.chat.render(&after_state(""))?, memo)?;
-        let before_reads = prompts.iter().map(|prompt| &prompt.ids[..prompt.asked.saturating_sub(1)]);
-        Ok(Prompts { state_length: common_length(before_reads.chain([&state_ids[..]])), questions: prompts })
+        let state_ids = self
+            .vocabulary
+            .encode(&self.chat.render(&after_state(""))?, memo)?;
+        let before_reads = prompts
+            .iter()
+            .map(|prompt| &prompt.ids[..prompt.asked.saturating_sub(1)]);
+        Ok(Prompts {
+            state_length: common_length(before_reads.chain([&state_ids[..]])),
+            questions: prompts,
+        })
     }
 
     /// Refuses a text that is far over the context, at a cost that does not grow with the excess.
@@ -117,19 +148,32 @@ impl Prompter {
     }
 
     fn check_tokens(&self, tokens: usize) -> Result<()> {
-        if tokens > self.context { Err(Error::TooLong { tokens, context: self.context }) } else { Ok(()) }
+        if tokens > self.context {
+            Err(Error::TooLong {
+                tokens,
+                context: self.context,
+            })
+        } else {
+            Ok(())
+        }
     }
 
     fn turn(&self, messages: &[Message], memo: &SpanMemo) -> Result<Turn> {
         let text = self.chat.render(messages)?;
         self.check_length(&text)?;
         let Some((last, _)) = self.vocabulary.find_controls(&text).last() else {
-            return Ok(Turn { head: Vec::new(), tail: text });
+            return Ok(Turn {
+                head: Vec::new(),
+                tail: text,
+            });
         };
         let mut head = self.vocabulary.encode(&text[..last.end], memo)?;
         self.check_tokens(head.len())?;
         head.pop();
-        Ok(Turn { head, tail: text[last.start..].into() })
+        Ok(Turn {
+            head,
+            tail: text[last.start..].into(),
+        })
     }
 
     /// The prompt whose answer starts with `opener`.
@@ -142,39 +186,70 @@ impl Prompter {
         memo: &SpanMemo,
     ) -> Result<Prompt> {
         let tail = format!("{}{}", turn.tail, self.vocabulary.escape(opener));
-        let separator = if opener.is_empty() || opener.ends_with(char::is_whitespace) { "" } else { " " };
-        let (asked, shown) = (self.vocabulary.encode(&tail, memo)?, shown_labels(question, readout)?);
+        let separator = if opener.is_empty() || opener.ends_with(char::is_whitespace) {
+            ""
+        } else {
+            " "
+        };
+        let (asked, shown) = (
+            self.vocabulary.encode(&tail, memo)?,
+            shown_labels(question, readout)?,
+        );
         self.check_tokens(turn.head.len() + asked.len())?;
         let answered = |label: &String| {
-            self.vocabulary.encode(&format!("{tail}{separator}{}", self.vocabulary.escape(label)), memo)
+            self.vocabulary.encode(
+                &format!("{tail}{separator}{}", self.vocabulary.escape(label)),
+                memo,
+            )
         };
         let answers: Vec<Vec<u32>> = shown.iter().map(answered).collect::<Result<_>>()?;
         let is_one_token = |ids: &Vec<u32>| ids.len() == asked.len() + 1 && ids.starts_with(&asked);
-        if let Some(option) = answers.iter().position(|ids| readout == Readout::Letters && !is_one_token(ids)) {
+        if let Some(option) = answers
+            .iter()
+            .position(|ids| readout == Readout::Letters && !is_one_token(ids))
+        {
             return Err(Error::Request(format!(
-                "the letter {} is not one token after {opener:?}; use the readout names, or end that text otherwise",
+                "the letter {} is not one token after {opener:?}; use the readout names, or end \
+                 that text otherwise",
                 shown[option]
             )));
         }
 
-        let is_unknown = |ids: &Vec<u32>| self.vocabulary.has_unknown(&ids[common_length([&asked[..], ids])..]);
+        let is_unknown = |ids: &Vec<u32>| {
+            self.vocabulary
+                .has_unknown(&ids[common_length([&asked[..], ids])..])
+        };
         if let Some(option) = answers.iter().position(is_unknown) {
-            let why = format!("this model has no tokens for the option {}", quoted(&shown[option]));
-            return Err(Error::Request(format!("{why}; rename it, or use the readout letters")));
+            let why = format!(
+                "this model has no tokens for the option {}",
+                quoted(&shown[option])
+            );
+            return Err(Error::Request(format!(
+                "{why}; rename it, or use the readout letters"
+            )));
         }
 
         // With one option there is no fork, and the read is at the answer's start.
         let before_answer = common_length(answers.iter().chain([&asked]).map(Vec::as_slice));
-        let fork = if answers.len() > 1 { common_length(answers.iter().map(Vec::as_slice)) } else { before_answer };
+        let fork = if answers.len() > 1 {
+            common_length(answers.iter().map(Vec::as_slice))
+        } else {
+            before_answer
+        };
         let paths: Vec<&[u32]> = answers.iter().map(|ids| &ids[fork..]).collect();
         let labels = LabelTrie::new(&paths, &shown, &self.vocabulary).map_err(|pair| {
             let [one, other] = pair.map(|option| quoted(&shown[option]));
-            Error::Request(format!("this model reads the options {one} and {other} as the same tokens; rename one"))
+            Error::Request(format!(
+                "this model reads the options {one} and {other} as the same tokens; rename one"
+            ))
         })?;
         Ok(Prompt {
             ids: [&turn.head, &answers[0][..fork]].concat(),
             asked: turn.head.len() + before_answer,
-            longest_label: answers.iter().map(|ids| ids.len() - before_answer).fold(0, usize::max),
+            longest_label: answers
+                .iter()
+                .map(|ids| ids.len() - before_answer)
+                .fold(0, usize::max),
             shown,
             labels,
         })

@@ -23,7 +23,10 @@ pub fn environment<'a>() -> Environment<'a> {
     environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
     let has_items = |value: &Value| {
         use ValueKind::{Bytes, Iterable, Map, Seq, String, Undefined};
-        matches!(value.kind(), String | Bytes | Seq | Map | Iterable | Undefined)
+        matches!(
+            value.kind(),
+            String | Bytes | Seq | Map | Iterable | Undefined
+        )
     };
     environment.add_test("iterable", has_items);
     environment.add_test("sequence", has_items);
@@ -31,12 +34,17 @@ pub fn environment<'a>() -> Environment<'a> {
     environment
 }
 
-/// Tries a template out on a thread of its own, since a few steps on huge strings can take any time and memory.
-/// A trial that overruns cannot be stopped, so its error should end the process.
+/// Tries a template out on a thread of its own, since a few steps on huge strings can take any time
+/// and memory. A trial that overruns cannot be stopped, so its error should end the process.
 pub fn trial<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
     let (sender, receiver) = mpsc::channel();
     std::thread::spawn(move || sender.send(work()).ok());
-    let slow = |_| format!("it is over the limit of {} s on a short text; look for a loop in it", TRIAL_TIME.as_secs());
+    let slow = |_| {
+        format!(
+            "it is over the limit of {} s on a short text; look for a loop in it",
+            TRIAL_TIME.as_secs()
+        )
+    };
     receiver.recv_timeout(TRIAL_TIME).map_err(slow)
 }
 
@@ -51,8 +59,13 @@ pub fn render(template: &Template, context: Value) -> Result<String, String> {
     match template.render_captured_to(context, &mut output) {
         Ok(_) => String::from_utf8(output.0).map_err(|error| error.to_string()),
         Err(error) => Err(match error.kind() {
-            ErrorKind::OutOfFuel => format!("it is over the limit of {MAX_STEPS} steps; look for a loop in it"),
-            ErrorKind::WriteFailure => format!("its text is over the limit of {} MiB", MAX_OUTPUT_BYTES >> 20),
+            ErrorKind::OutOfFuel => {
+                format!("it is over the limit of {MAX_STEPS} steps; look for a loop in it")
+            }
+            ErrorKind::WriteFailure => format!(
+                "its text is over the limit of {} MiB",
+                MAX_OUTPUT_BYTES >> 20
+            ),
             _ => error.to_string(),
         }),
     }

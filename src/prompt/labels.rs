@@ -1,9 +1,10 @@
-//! A question's labels as a trie of token ids, and the walk through it that gives each option its probability.
+//! A question's labels as a trie of token ids, and the walk through it that gives each option its
+//! probability.
 //!
-//! Where labels part ways, the walk takes a softmax over their next tokens. Where one label is the start of another, as
-//! `1` is of `10`, no one token says that the model has finished: it may go on with a full stop, a space or a new line.
-//! The shorter label then gets the probability of every token that neither leads to a longer label nor makes another
-//! word or number of it.
+//! Where labels part ways, the walk takes a softmax over their next tokens. Where one label is the
+//! start of another, as `1` is of `10`, no one token says that the model has finished: it may go on
+//! with a full stop, a space or a new line. The shorter label then gets the probability of every
+//! token that neither leads to a longer label nor makes another word or number of it.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -22,12 +23,16 @@ pub fn shown_labels(question: &Question, readout: Readout) -> Result<Vec<String>
     match (readout, question.kind()) {
         (Readout::Names, Kind::Noul) => Ok(vec!["Yes".into(), "No".into()]),
         (Readout::Names, _) => Ok(question.option_names().map(Into::into).collect()),
-        (Readout::Letters, _) if count > 26 => {
-            Err(Error::Request(format!("it has {count} options and there are 26 letters; use the readout names")))
-        }
+        (Readout::Letters, _) if count > 26 => Err(Error::Request(format!(
+            "it has {count} options and there are 26 letters; use the readout names"
+        ))),
         (Readout::Letters, _) => {
             let mut labels = vec![String::new(); count];
-            question.listing().iter().zip('A'..='Z').for_each(|(&option, letter)| labels[option] = letter.into());
+            question
+                .listing()
+                .iter()
+                .zip('A'..='Z')
+                .for_each(|(&option, letter)| labels[option] = letter.into());
             Ok(labels)
         }
     }
@@ -36,7 +41,8 @@ pub fn shown_labels(question: &Question, readout: Readout) -> Result<Vec<String>
 /// The places where a question's labels part ways. Only they cost a read.
 #[derive(Debug, Clone)]
 pub struct LabelTrie {
-    /// Each option's ids from the first fork to the one that tells it from all the others, or to its end.
+    /// Each option's ids from the first fork to the one that tells it from all the others, or to
+    /// its end.
     pub paths: Vec<Vec<u32>>,
     /// By the ids that lead to it. The first is led to by none.
     pub forks: IndexMap<Vec<u32>, Fork>,
@@ -46,7 +52,8 @@ pub struct LabelTrie {
 pub struct Fork {
     /// The tokens with which labels go on.
     pub ids: IndexSet<u32>,
-    /// Set where a label may be over. Such a fork reads the logits of the whole vocabulary, and any other those of `ids`.
+    /// Set where a label may be over. Such a fork reads the logits of the whole vocabulary, and any
+    /// other those of `ids`.
     pub ending: Option<Ending>,
 }
 
@@ -67,8 +74,13 @@ pub trait Spelling {
 }
 
 impl LabelTrie {
-    /// `whole` holds the ids of each of the `shown` labels, from the first fork on. Fails with two that are the same.
-    pub fn new(whole: &[&[u32]], shown: &[String], spelling: &impl Spelling) -> Result<Self, [usize; 2]> {
+    /// `whole` holds the ids of each of the `shown` labels, from the first fork on. Fails with two
+    /// that are the same.
+    pub fn new(
+        whole: &[&[u32]],
+        shown: &[String],
+        spelling: &impl Spelling,
+    ) -> Result<Self, [usize; 2]> {
         let mut forks = IndexMap::from([(Vec::new(), Fork::default())]);
         let mut paths = Vec::new();
         for (option, &path) in whole.iter().enumerate() {
@@ -86,16 +98,27 @@ impl LabelTrie {
             for other in shorter {
                 let end = whole[other].len();
                 // After `1.` the model may yet mean 1 and not 1.5. A letter or a digit settles it.
-                let unsettled = path[end..].iter().take_while(|&&id| !spelling.has_letter_or_digit(id)).count();
+                let unsettled = path[end..]
+                    .iter()
+                    .take_while(|&&id| !spelling.has_letter_or_digit(id))
+                    .count();
                 for depth in end..path.len().min(end + unsettled + 1) {
                     let is_number = depth == end && shown[other].ends_with(char::is_numeric);
-                    let ending = Ending { option: other, is_number, starts: spelling.starts() };
+                    let ending = Ending {
+                        option: other,
+                        is_number,
+                        starts: spelling.starts(),
+                    };
                     forks.entry(path[..depth].to_vec()).or_default().ending = Some(ending);
                     depths.insert(depth);
                 }
             }
             for &depth in &depths {
-                forks.entry(path[..depth].to_vec()).or_default().ids.extend(path.get(depth));
+                forks
+                    .entry(path[..depth].to_vec())
+                    .or_default()
+                    .ids
+                    .extend(path.get(depth));
             }
             let deepest = *depths.last().expect("every path starts at the first fork");
             paths.push(path[..path.len().min(deepest + 1)].to_vec());
@@ -105,20 +128,29 @@ impl LabelTrie {
 
     /// Each option's log-probability, given the logits that each fork reads.
     pub fn log_scores(&self, logits: &[Vec<f32>]) -> Vec<f64> {
-        let totals: Vec<f64> =
-            logits.iter().map(|logits| log_sum_exp(logits.iter().map(|&logit| logit.into()))).collect();
+        let totals: Vec<f64> = logits
+            .iter()
+            .map(|logits| log_sum_exp(logits.iter().map(|&logit| logit.into())))
+            .collect();
         let step = |path: &[u32], depth: usize| {
             let (place, _, fork) = self.forks.get_full(&path[..depth])?;
             Some(f64::from(fork.logit(path[depth], &logits[place])?) - totals[place])
         };
-        let walk = |path: &[u32]| (0..path.len()).filter_map(|depth| step(path, depth)).sum::<f64>();
+        let walk = |path: &[u32]| {
+            (0..path.len())
+                .filter_map(|depth| step(path, depth))
+                .sum::<f64>()
+        };
         let mut scores: Vec<f64> = self.paths.iter().map(|path| walk(path)).collect();
 
         let mut stops = IndexMap::<usize, Vec<f64>>::new();
         for (place, (path, fork)) in self.forks.iter().enumerate() {
             if let Some(ending) = &fork.ending {
                 let stop = log_sum_exp(fork.stops(&logits[place])) - totals[place];
-                stops.entry(ending.option).or_default().push(walk(path) + stop);
+                stops
+                    .entry(ending.option)
+                    .or_default()
+                    .push(walk(path) + stop);
             }
         }
         if stops.is_empty() {
@@ -135,9 +167,14 @@ impl LabelTrie {
     /// The share of the whole vocabulary's probability that the labels hold at the first fork.
     pub fn mass(&self, vocabulary: &[f32]) -> f64 {
         let fork = &self.forks[0];
-        let onward = fork.ids.iter().map(|&id| f64::from(vocabulary[id as usize]));
+        let onward = fork
+            .ids
+            .iter()
+            .map(|&id| f64::from(vocabulary[id as usize]));
         let labels = log_sum_exp(onward.chain(fork.stops(vocabulary)));
-        (labels - log_sum_exp(vocabulary.iter().map(|&logit| logit.into()))).exp().min(1.0)
+        (labels - log_sum_exp(vocabulary.iter().map(|&logit| logit.into())))
+            .exp()
+            .min(1.0)
     }
 }
 
@@ -145,7 +182,13 @@ impl Fork {
     /// The logit of one of `ids`, among those that this fork reads.
     pub fn logit(&self, id: u32, logits: &[f32]) -> Option<f32> {
         let place = self.ids.get_index_of(&id)?;
-        logits.get(if self.ending.is_some() { id as usize } else { place }).copied()
+        logits
+            .get(if self.ending.is_some() {
+                id as usize
+            } else {
+                place
+            })
+            .copied()
     }
 
     /// The logits of the tokens that finish a label here, if any label may end here.
@@ -156,7 +199,10 @@ impl Fork {
                 Some(Start::Letter) if !ending.is_number => false,
                 _ => !self.ids.contains(&id),
             };
-            (0..).zip(vocabulary).filter(move |&(id, _)| finishes(id)).map(|(_, &logit)| f64::from(logit))
+            (0..)
+                .zip(vocabulary)
+                .filter(move |&(id, _)| finishes(id))
+                .map(|(_, &logit)| f64::from(logit))
         })
     }
 }
@@ -185,20 +231,36 @@ mod tests {
     }
 
     fn labels(whole: &[&[u32]]) -> Result<LabelTrie, [usize; 2]> {
-        let shown: Vec<String> = whole.iter().map(|ids| ids.iter().map(|&id| TOKENS[id as usize]).collect()).collect();
+        let shown: Vec<String> = whole
+            .iter()
+            .map(|ids| ids.iter().map(|&id| TOKENS[id as usize]).collect())
+            .collect();
         LabelTrie::new(whole, &shown, &Tokens)
     }
 
     fn probabilities(labels: &LabelTrie, weights: &[&[f32]]) -> Vec<f64> {
-        let logits: Vec<Vec<f32>> = weights.iter().map(|fork| fork.iter().map(|p| p.ln()).collect()).collect();
-        labels.log_scores(&logits).iter().map(|score| (score.exp() * 1e6).round() / 1e6).collect()
+        let logits: Vec<Vec<f32>> = weights
+            .iter()
+            .map(|fork| fork.iter().map(|p| p.ln()).collect())
+            .collect();
+        labels
+            .log_scores(&logits)
+            .iter()
+            .map(|score| (score.exp() * 1e6).round() / 1e6)
+            .collect()
     }
 
     #[test]
     fn the_walk_multiplies_a_softmax_at_each_fork_and_reads_nowhere_else() {
         let labels = labels(&[&[1, 7, 0], &[1, 7, 2, 3], &[4, 5]]).unwrap();
-        assert_eq!(labels.forks.keys().collect::<Vec<_>>(), [&vec![], &vec![1, 7]]);
-        assert_eq!(probabilities(&labels, &[&[0.6, 0.2], &[0.1, 0.4]]), [0.15, 0.6, 0.25]);
+        assert_eq!(
+            labels.forks.keys().collect::<Vec<_>>(),
+            [&vec![], &vec![1, 7]]
+        );
+        assert_eq!(
+            probabilities(&labels, &[&[0.6, 0.2], &[0.1, 0.4]]),
+            [0.15, 0.6, 0.25]
+        );
     }
 
     #[test]
@@ -207,7 +269,10 @@ mod tests {
         let labels = labels(&[&[0], &[1], &[1, 0]]).unwrap();
         let after_one = [0.1, 0.05, 0.05, 0.5, 0.2, 0.1, 0.0, 0.0];
         // 0.5, 0.4 and 0.05, of 0.95.
-        assert_eq!(probabilities(&labels, &[&[0.5, 0.5], &after_one]), [0.526316, 0.421053, 0.052632]);
+        assert_eq!(
+            probabilities(&labels, &[&[0.5, 0.5], &after_one]),
+            [0.526316, 0.421053, 0.052632]
+        );
     }
 
     #[test]
@@ -224,7 +289,10 @@ mod tests {
         let labels = labels(&[&[0], &[1], &[1, 3, 2]]).unwrap();
         let after_one = [0.0, 0.0, 0.0, 0.9, 0.1, 0.0, 0.0, 0.0];
         let after_stop = [0.0, 0.0, 0.2, 0.0, 0.8, 0.0, 0.0, 0.0];
-        assert_eq!(probabilities(&labels, &[&[0.5, 0.5], &after_one, &after_stop]), [0.5, 0.41, 0.09]);
+        assert_eq!(
+            probabilities(&labels, &[&[0.5, 0.5], &after_one, &after_stop]),
+            [0.5, 0.41, 0.09]
+        );
     }
 
     #[test]
@@ -232,7 +300,9 @@ mod tests {
         let labels = labels(&[&[0], &[1]]).unwrap();
         assert_eq!(probabilities(&labels, &[&[0.72, 0.18]]), [0.8, 0.2]);
         assert!((labels.mass(&[0.72, 0.18, 0.001, 0.003, 0.096].map(f32::ln)) - 0.9).abs() < 1e-6);
-        assert!((labels.mass(&[0.000_03, 0.000_01, 0.999_96].map(f32::ln)) - 0.000_04).abs() < 1e-9);
+        assert!(
+            (labels.mass(&[0.000_03, 0.000_01, 0.999_96].map(f32::ln)) - 0.000_04).abs() < 1e-9
+        );
     }
 
     #[test]
@@ -243,7 +313,13 @@ mod tests {
     #[test]
     fn letters_follow_the_listing_and_come_back_in_the_given_order() {
         let wire = serde_json::json!({"type": "choice", "criteria": {"oak": null, "elm": null, "ash": null}});
-        let shown_as_elm_ash_oak = Question::from_wire(&wire).unwrap().listed(vec![1, 2, 0]).unwrap();
-        assert_eq!(shown_labels(&shown_as_elm_ash_oak, Readout::Letters).unwrap(), ["C", "A", "B"]);
+        let shown_as_elm_ash_oak = Question::from_wire(&wire)
+            .unwrap()
+            .listed(vec![1, 2, 0])
+            .unwrap();
+        assert_eq!(
+            shown_labels(&shown_as_elm_ash_oak, Readout::Letters).unwrap(),
+            ["C", "A", "B"]
+        );
     }
 }

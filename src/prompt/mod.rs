@@ -1,4 +1,5 @@
-//! Turns a request into token ids: the wording, the model's chat template, its tokenizer and the labels.
+//! Turns a request into token ids: the wording, the model's chat template, its tokenizer and the
+//! labels.
 
 mod chat;
 mod conversation;
@@ -26,7 +27,8 @@ keyword! {
         /// Options are shown by their own names, and the names' token trie is walked.
         #[default]
         Names = "names",
-        /// Options are shown as `A.`, `B.` and so on, and the letters' logits are read at one position.
+        /// Options are shown as `A.`, `B.` and so on, and the letters' logits are read at one
+        /// position.
         Letters = "letters",
     }
 }

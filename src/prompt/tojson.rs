@@ -1,4 +1,5 @@
-//! The filter `tojson` as transformers has it, which is Python's `json.dumps`. Jinja's own would escape `'`, `<` and `&`.
+//! The filter `tojson` as transformers has it, which is Python's `json.dumps`. Jinja's own would
+//! escape `'`, `<` and `&`.
 
 use std::io::{self, Write};
 
@@ -17,9 +18,10 @@ pub fn filter(value: &Value, options: Kwargs) -> Result<String, Error> {
     options.assert_all_used()?;
     let mut text = Vec::new();
     let written = match indent.map(|width| " ".repeat(width.into())) {
-        Some(indent) => {
-            value.serialize(&mut Serializer::with_formatter(&mut text, PrettyFormatter::with_indent(indent.as_bytes())))
-        }
+        Some(indent) => value.serialize(&mut Serializer::with_formatter(
+            &mut text,
+            PrettyFormatter::with_indent(indent.as_bytes()),
+        )),
         None => value.serialize(&mut Serializer::with_formatter(&mut text, Spaced)),
     };
     written.map_err(|error| failed(error.to_string()))?;
@@ -30,11 +32,19 @@ pub fn filter(value: &Value, options: Kwargs) -> Result<String, Error> {
 struct Spaced;
 
 impl Formatter for Spaced {
-    fn begin_array_value<W: Write + ?Sized>(&mut self, writer: &mut W, first: bool) -> io::Result<()> {
+    fn begin_array_value<W: Write + ?Sized>(
+        &mut self,
+        writer: &mut W,
+        first: bool,
+    ) -> io::Result<()> {
         writer.write_all(if first { b"" } else { b", " })
     }
 
-    fn begin_object_key<W: Write + ?Sized>(&mut self, writer: &mut W, first: bool) -> io::Result<()> {
+    fn begin_object_key<W: Write + ?Sized>(
+        &mut self,
+        writer: &mut W,
+        first: bool,
+    ) -> io::Result<()> {
         self.begin_array_value(writer, first)
     }
 

@@ -1,7 +1,8 @@
 //! The tokenizer, arranged so that a user's text can never become a control token.
 //!
-//! A message is escaped before the chat template sees it. The rendered prompt is then cut at the control tokens that
-//! are left, which are the template's own, and each span between them is unescaped and encoded whole as plain text.
+//! A message is escaped before the chat template sees it. The rendered prompt is then cut at the
+//! control tokens that are left, which are the template's own, and each span between them is
+//! unescaped and encoded whole as plain text.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -14,14 +15,17 @@ use crate::{Error, Result};
 
 /// Brackets the number of an escaped pattern. Unicode reserves it for such private use.
 const ESCAPE: char = '\u{fdd0}';
-/// Stands before a span in place of its control token, for tokenizers that treat the start of a text specially.
+/// Stands before a span in place of its control token, for tokenizers that treat the start of a
+/// text specially.
 const ANCHOR: &str = "\u{fdd0}\u{fdd1}\u{fdd2}";
 
-/// Text is counted this many bytes at a time, since a tokenizer needs a hundred times its input in memory.
+/// Text is counted this many bytes at a time, since a tokenizer needs a hundred times its input in
+/// memory.
 const PIECE: usize = 16 << 10;
 /// The most tokens that cutting a text can add.
 const CUT: usize = 4;
-/// Tags that open and close parts of a turn, and that Qwen's tokenizer and its kin do not flag as special.
+/// Tags that open and close parts of a turn, and that Qwen's tokenizer and its kin do not flag as
+/// special.
 const TURN_TAGS: [&str; 3] = ["think", "tool_call", "tool_response"];
 
 pub struct Vocabulary {
@@ -60,66 +64,125 @@ fn is_letter_or_digit(c: char) -> bool {
 
 /// Whether an added token marks a part of a conversation, whatever its flags and the template say.
 pub fn is_marker(token: &str) -> bool {
-    let tag = token.strip_prefix('<').and_then(|rest| rest.strip_suffix('>')).unwrap_or_default();
-    tag.starts_with(['|', '｜']) || tag.ends_with('|') || TURN_TAGS.contains(&tag.trim_start_matches('/'))
+    let tag = token
+        .strip_prefix('<')
+        .and_then(|rest| rest.strip_suffix('>'))
+        .unwrap_or_default();
+    tag.starts_with(['|', '｜'])
+        || tag.ends_with('|')
+        || TURN_TAGS.contains(&tag.trim_start_matches('/'))
 }
 
 /// Whether `token` is written like `<start_of_turn>` or `[INST]`.
 fn is_tag(token: &str) -> bool {
     let inside = |open, close| token.strip_prefix(open)?.strip_suffix(close);
-    let is_name = |name: &str| name.matches(char::is_alphabetic).count() >= 3 && !name.contains(['\'', '"']);
+    let is_name =
+        |name: &str| name.matches(char::is_alphabetic).count() >= 3 && !name.contains(['\'', '"']);
     inside('<', '>').or(inside('[', ']')).is_some_and(is_name)
 }
 
-/// The tags that `template` writes and that the vocabulary has as single tokens, though it may not have marked them.
+/// The tags that `template` writes and that the vocabulary has as single tokens, though it may not
+/// have marked them.
 fn tags_in<'a>(template: &'a str, tokenizer: &Tokenizer) -> Vec<&'a str> {
     let starts = template.match_indices('<').map(|(at, _)| &template[at..]);
-    let tags = starts.filter_map(|rest| rest[..rest.floor_char_boundary(64)].split_inclusive('>').next());
-    tags.filter(|tag| is_tag(tag) && tokenizer.token_to_id(tag).is_some()).collect()
+    let tags = starts.filter_map(|rest| {
+        rest[..rest.floor_char_boundary(64)]
+            .split_inclusive('>')
+            .next()
+    });
+    tags.filter(|tag| is_tag(tag) && tokenizer.token_to_id(tag).is_some())
+        .collect()
 }
 
 /// The ids of spans that have been encoded, since a request's prompts repeat many.
 pub type SpanMemo = Mutex<HashMap<String, Arc<[u32]>>>;
 
 impl Vocabulary {
-    /// A control token is one that is flagged special, a marker, one of the `named`, or an added one that `template`
-    /// writes and that is no word. Other added tokens, such as a fine-tune's terms and Gemma's runs of white space, are
-    /// ordinary text.
+    /// A control token is one that is flagged special, a marker, one of the `named`, or an added
+    /// one that `template` writes and that is no word. Other added tokens, such as a fine-tune's
+    /// terms and Gemma's runs of white space, are ordinary text.
     pub fn new(mut tokenizer: Tokenizer, template: &str, named: &[&str]) -> Result<Self> {
         let added = tokenizer.get_added_vocabulary().get_vocab();
         let mut unmarked = tags_in(template, &tokenizer);
-        unmarked.extend(named.iter().filter(|token| tokenizer.token_to_id(token).is_some()));
+        unmarked.extend(
+            named
+                .iter()
+                .filter(|token| tokenizer.token_to_id(token).is_some()),
+        );
         unmarked.retain(|token| !added.contains_key(*token));
-        tokenizer.add_special_tokens(unmarked.iter().map(|&token| AddedToken::from(token, true))).map_err(failed)?;
+        tokenizer
+            .add_special_tokens(unmarked.iter().map(|&token| AddedToken::from(token, true)))
+            .map_err(failed)?;
 
-        let is_word = |token: &AddedToken| token.content.chars().all(|c| c.is_alphanumeric() || " \t\r\n▁".contains(c));
+        let is_word = |token: &AddedToken| {
+            token
+                .content
+                .chars()
+                .all(|c| c.is_alphanumeric() || " \t\r\n▁".contains(c))
+        };
         let is_control = |token: &AddedToken| {
-            let is_written = template.contains(&token.content) || named.contains(&token.content.as_str());
+            let is_written =
+                template.contains(&token.content) || named.contains(&token.content.as_str());
             token.special || is_marker(&token.content) || (is_written && !is_word(token))
         };
-        let is_new = |token: &AddedToken| tokenizer.get_model().token_to_id(&token.content).is_none();
-        let has_added_words =
-            tokenizer.get_added_tokens_decoder().values().any(|token| is_new(token) && !is_control(token));
-        let controls: Vec<_> =
-            tokenizer.get_added_tokens_decoder().into_iter().filter(|(_, t)| is_control(t)).collect();
-        tokenizer.with_padding(None).with_truncation(None).map_err(failed)?;
-        tokenizer.add_special_tokens(controls.iter().map(|(_, token)| token.clone().special(true))).map_err(failed)?;
-        tokenizer.add_tokens([AddedToken::from(ANCHOR, false).normalized(false)]).map_err(failed)?;
+        let is_new =
+            |token: &AddedToken| tokenizer.get_model().token_to_id(&token.content).is_none();
+        let has_added_words = tokenizer
+            .get_added_tokens_decoder()
+            .values()
+            .any(|token| is_new(token) && !is_control(token));
+        let controls: Vec<_> = tokenizer
+            .get_added_tokens_decoder()
+            .into_iter()
+            .filter(|(_, t)| is_control(t))
+            .collect();
+        tokenizer
+            .with_padding(None)
+            .with_truncation(None)
+            .map_err(failed)?;
+        tokenizer
+            .add_special_tokens(
+                controls
+                    .iter()
+                    .map(|(_, token)| token.clone().special(true)),
+            )
+            .map_err(failed)?;
+        tokenizer
+            .add_tokens([AddedToken::from(ANCHOR, false).normalized(false)])
+            .map_err(failed)?;
         tokenizer.set_encode_special_tokens(true);
-        let patterns = controls.iter().map(|(_, token)| token.content.clone()).chain([ESCAPE.into()]);
-        let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(patterns).map_err(failed)?;
+        let patterns = controls
+            .iter()
+            .map(|(_, token)| token.content.clone())
+            .chain([ESCAPE.into()]);
+        let finder = AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostLongest)
+            .build(patterns)
+            .map_err(failed)?;
         let is_unknown = |token: &AddedToken| token.content.to_lowercase().contains("unk");
-        let control_ids = controls.iter().filter(|(_, token)| !is_unknown(token)).map(|(id, _)| *id).collect();
-        Ok(Self { tokenizer, controls, control_ids, finder, has_added_words, starts: OnceLock::new() })
+        let control_ids = controls
+            .iter()
+            .filter(|(_, token)| !is_unknown(token))
+            .map(|(id, _)| *id)
+            .collect();
+        Ok(Self {
+            tokenizer,
+            controls,
+            control_ids,
+            finder,
+            has_added_words,
+            starts: OnceLock::new(),
+        })
     }
 
     /// Hides whatever in `text` looks like a control token.
     pub fn escape(&self, text: &str) -> String {
         let mut escaped = String::new();
-        self.finder.replace_all_with(text, &mut escaped, |found, _, out| {
-            out.push_str(&format!("{ESCAPE}{}{ESCAPE}", found.pattern().as_usize()));
-            true
-        });
+        self.finder
+            .replace_all_with(text, &mut escaped, |found, _, out| {
+                out.push_str(&format!("{ESCAPE}{}{ESCAPE}", found.pattern().as_usize()));
+                true
+            });
         escaped
     }
 
@@ -137,7 +200,9 @@ impl Vocabulary {
             }
             let span = self.unescape(span);
             if span.contains(ANCHOR) {
-                return Err(Error::Request(format!("the text holds {ANCHOR:?}, which are no characters; remove them")));
+                return Err(Error::Request(format!(
+                    "the text holds {ANCHOR:?}, which are no characters; remove them"
+                )));
             }
             let text = format!("{}{span}", if before.is_some() { ANCHOR } else { "" });
             let memo = || memo.lock().unwrap_or_else(PoisonError::into_inner);
@@ -146,14 +211,22 @@ impl Vocabulary {
             ids.extend(&encoded[usize::from(before.is_some())..]);
             memo().insert(text, encoded);
             ids.extend(control.map(|(id, _)| id));
-            (from, before) = (place.map_or(0, |place| place.end), control.map(|(_, token)| token));
+            (from, before) = (
+                place.map_or(0, |place| place.end),
+                control.map(|(_, token)| token),
+            );
         }
         Ok(ids)
     }
 
     /// Encodes `text` with no control tokens in the result.
     pub fn encode_text(&self, text: &str) -> Result<Vec<u32>> {
-        let ids = self.tokenizer.encode_fast(text, false).map_err(failed)?.get_ids().to_vec();
+        let ids = self
+            .tokenizer
+            .encode_fast(text, false)
+            .map_err(failed)?
+            .get_ids()
+            .to_vec();
         match ids.iter().find(|id| self.is_control(**id)) {
             Some(&id) => Err(Error::Request(format!(
                 "this model's tokenizer cannot read {:?} as plain text; remove it",
@@ -163,15 +236,22 @@ impl Vocabulary {
         }
     }
 
-    /// No more than the tokens of `text`. It stops once they are over `most`, so its cost does not grow with the excess.
+    /// No more than the tokens of `text`. It stops once they are over `most`, so its cost does not
+    /// grow with the excess.
     pub fn count_at_least(&self, mut text: &str, most: usize) -> Result<usize> {
         let mut count = 0;
         while !text.is_empty() && count <= most {
             let piece;
             (piece, text) = text.split_at(text.floor_char_boundary(PIECE));
             // As plain text, a control token would count for more than it takes.
-            let spans = self.finder.replace_all(piece, &vec![""; self.finder.patterns_len()]);
-            let tokens = self.tokenizer.encode_fast(spans, false).map_err(failed)?.len();
+            let spans = self
+                .finder
+                .replace_all(piece, &vec![""; self.finder.patterns_len()]);
+            let tokens = self
+                .tokenizer
+                .encode_fast(spans, false)
+                .map_err(failed)?
+                .len();
             count += tokens.saturating_sub(if text.is_empty() { 0 } else { CUT });
         }
         Ok(count)
@@ -181,9 +261,12 @@ impl Vocabulary {
         self.tokenizer.decode(ids, false).map_err(failed)
     }
 
-    /// Whether the tokenizer gave up on some of the text of `ids`. No other control token comes from text.
+    /// Whether the tokenizer gave up on some of the text of `ids`. No other control token comes
+    /// from text.
     pub fn has_unknown(&self, ids: &[u32]) -> bool {
-        self.controls.iter().any(|(id, _)| !self.is_control(*id) && ids.contains(id))
+        self.controls
+            .iter()
+            .any(|(id, _)| !self.is_control(*id) && ids.contains(id))
     }
 
     pub fn is_control(&self, id: u32) -> bool {
@@ -195,34 +278,61 @@ impl Vocabulary {
         &'a self,
         prompt: &'a str,
     ) -> impl Iterator<Item = (std::ops::Range<usize>, &'a (u32, AddedToken))> {
-        self.finder
-            .find_iter(prompt)
-            .filter_map(|found| Some((found.range(), self.controls.get(found.pattern().as_usize())?)))
+        self.finder.find_iter(prompt).filter_map(|found| {
+            Some((
+                found.range(),
+                self.controls.get(found.pattern().as_usize())?,
+            ))
+        })
     }
 
     fn unescape(&self, span: &str) -> String {
-        let pattern = |number: &str| match number.parse().ok().and_then(|index: usize| self.controls.get(index)) {
+        let pattern = |number: &str| match number
+            .parse()
+            .ok()
+            .and_then(|index: usize| self.controls.get(index))
+        {
             Some((_, token)) => token.content.clone(),
             None => ESCAPE.into(),
         };
-        span.split(ESCAPE).enumerate().map(|(i, part)| if i % 2 == 0 { part.into() } else { pattern(part) }).collect()
+        span.split(ESCAPE)
+            .enumerate()
+            .map(|(i, part)| {
+                if i % 2 == 0 {
+                    part.into()
+                } else {
+                    pattern(part)
+                }
+            })
+            .collect()
     }
 }
 
 impl Spelling for Vocabulary {
     fn has_letter_or_digit(&self, id: u32) -> bool {
-        self.decode(&[id]).is_ok_and(|text| text.contains(is_letter_or_digit))
+        self.decode(&[id])
+            .is_ok_and(|text| text.contains(is_letter_or_digit))
     }
 
     fn starts(&self) -> Arc<[Start]> {
-        // Some decoders drop the space at the start of a text, so each token is decoded after another.
-        let anchor = self.tokenizer.token_to_id(ANCHOR).expect("the anchor was added");
+        // Some decoders drop the space at the start of a text, so each token is decoded after
+        // another.
+        let anchor = self
+            .tokenizer
+            .token_to_id(ANCHOR)
+            .expect("the anchor was added");
         let skipped = self.decode(&[anchor]).unwrap_or_default();
         let start = |id| {
             let text = self.decode(&[anchor, id]).unwrap_or_default();
             Start::of(text.strip_prefix(&skipped).unwrap_or_default())
         };
-        self.starts.get_or_init(|| (0..self.tokenizer.get_vocab_size(true) as u32).map(start).collect()).clone()
+        self.starts
+            .get_or_init(|| {
+                (0..self.tokenizer.get_vocab_size(true) as u32)
+                    .map(start)
+                    .collect()
+            })
+            .clone()
     }
 }
 

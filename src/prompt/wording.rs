@@ -19,10 +19,12 @@ pub struct Wording {
     pub system: String,
     /// Opens the user's turn, and is what topologies share. It gets `state`.
     pub state: String,
-    /// One question. It gets `type`, `instructions`, `readout` and `options`, each with `label`, `name`,
-    /// `description` and `text` (whatever of the name and description the label does not already say).
+    /// One question. It gets `type`, `instructions`, `readout` and `options`, each with `label`,
+    /// `name`, `description` and `text` (whatever of the name and description the label does not
+    /// already say).
     pub question: String,
-    /// Follows the state on a sheet. It gets `questions`, each with its number `n` and its rendered `text`.
+    /// Follows the state on a sheet. It gets `questions`, each with its number `n` and its rendered
+    /// `text`.
     pub sheet: String,
     /// Opens the assistant's turn, just before a label. A sheet's pointer takes its place.
     pub answer: String,
@@ -34,8 +36,8 @@ impl Default for Wording {
             system: String::new(),
             state: "{{ state }}\n\n".into(),
             question: include_str!("question.jinja").trim_end().into(),
-            sheet: "Answer each numbered question on its own line.\n\
-                    {% for question in questions %}\n\n{{ question.n }}. {{ question.text }}\n{% endfor %}"
+            sheet: "Answer each numbered question on its own line.\n{% for question in questions \
+                    %}\n\n{{ question.n }}. {{ question.text }}\n{% endfor %}"
                 .into(),
             answer: "Answer:".into(),
         }
@@ -46,33 +48,58 @@ impl Wording {
     /// Refuses a template that does not parse, or that leaves out the user's text.
     pub fn check(&self) -> Result<()> {
         let wording = self.clone();
-        jinja::trial(move || wording.try_out()).map_err(|why| Error::Request(format!("the wording fails: {why}")))?
+        jinja::trial(move || wording.try_out())
+            .map_err(|why| Error::Request(format!("the wording fails: {why}")))?
     }
 
     fn try_out(&self) -> Result<()> {
         const PROBE: &str = "PROBE";
         let compiled = self.compile()?;
-        let question = Question::from_wire(&serde_json::json!({"type": "noul", "instructions": PROBE}))?;
+        let question =
+            Question::from_wire(&serde_json::json!({"type": "noul", "instructions": PROBE}))?;
         for (part, text, needs) in [
             ("state", compiled.state(&PROBE.into())?, "{{ state }}"),
-            ("question", compiled.question(&question, Readout::Names)?, "{{ instructions }}"),
-            ("sheet", compiled.sheet(&[PROBE.into()])?, "the `text` of each of `questions`"),
+            (
+                "question",
+                compiled.question(&question, Readout::Names)?,
+                "{{ instructions }}",
+            ),
+            (
+                "sheet",
+                compiled.sheet(&[PROBE.into()])?,
+                "the `text` of each of `questions`",
+            ),
         ] {
             if !text.to_uppercase().contains(PROBE) {
-                return Err(Error::Request(format!("the wording's {part} leaves the {part} out; it needs {needs}")));
+                return Err(Error::Request(format!(
+                    "the wording's {part} leaves the {part} out; it needs {needs}"
+                )));
             }
         }
-        compiled.plain("system").and(compiled.plain("answer")).map(drop)
+        compiled
+            .plain("system")
+            .and(compiled.plain("answer"))
+            .map(drop)
     }
 
     pub(super) fn compile(&self) -> Result<Compiled<'_>> {
         let mut environment = jinja::environment();
         environment.set_keep_trailing_newline(true);
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
-        let Self { system, state, question, sheet, answer } = self;
-        for (part, source) in
-            [("system", system), ("state", state), ("question", question), ("sheet", sheet), ("answer", answer)]
-        {
+        let Self {
+            system,
+            state,
+            question,
+            sheet,
+            answer,
+        } = self;
+        for (part, source) in [
+            ("system", system),
+            ("state", state),
+            ("question", question),
+            ("sheet", sheet),
+            ("answer", answer),
+        ] {
             environment.add_template(part, source).map_err(failed)?;
         }
         Ok(Compiled(environment))
@@ -95,20 +122,41 @@ impl Compiled<'_> {
         let labels = shown_labels(question, readout)?;
         let names = shown_labels(question, Readout::Names)?;
         let option = |&option: &usize| {
-            let description = question.options()[option].description.as_ref().map(Content::text).unwrap_or_default();
+            let description = question.options()[option]
+                .description
+                .as_ref()
+                .map(Content::text)
+                .unwrap_or_default();
             // Under a letter, a level's number would only be a second label.
             let named = readout == Readout::Letters && question.kind() != Kind::Score;
-            let parts = [if named { names[option].as_str() } else { "" }, &description];
-            let text = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ");
+            let parts = [
+                if named { names[option].as_str() } else { "" },
+                &description,
+            ];
+            let text = parts
+                .into_iter()
+                .filter(|part| !part.is_empty())
+                .collect::<Vec<_>>()
+                .join(": ");
             context! { label => labels[option], name => names[option], description, text }
         };
         let options: Vec<Value> = question.listing().iter().map(option).collect();
-        let instructions = question.instructions().map(Content::text).unwrap_or_default();
-        self.render("question", context! { type => question.kind(), instructions, readout, options })
+        let instructions = question
+            .instructions()
+            .map(Content::text)
+            .unwrap_or_default();
+        self.render(
+            "question",
+            context! { type => question.kind(), instructions, readout, options },
+        )
     }
 
     pub fn sheet(&self, questions: &[String]) -> Result<String> {
-        let questions: Vec<Value> = questions.iter().zip(1..).map(|(text, n)| context! { n, text }).collect();
+        let questions: Vec<Value> = questions
+            .iter()
+            .zip(1..)
+            .map(|(text, n)| context! { n, text })
+            .collect();
         self.render("sheet", context! { questions })
     }
 

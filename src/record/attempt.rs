@@ -48,7 +48,10 @@ pub struct Valid {
 impl Attempt {
     pub fn new(model: &str, answer: Result<Map<String, Value>, String>) -> Self {
         Self {
-            ts: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64(),
+            ts: SystemTime::now()
+                .duration_since(UNIX_EPOCH)
+                .unwrap_or_default()
+                .as_secs_f64(),
             model: model.to_owned(),
             answer,
             latency_s: None,
@@ -59,13 +62,19 @@ impl Attempt {
         }
     }
 
-    /// The answer as a run's tables take it, for a question with these `options`. An invalid one has failed.
+    /// The answer as a run's tables take it, for a question with these `options`. An invalid one
+    /// has failed.
     pub fn scores(&self, options: &[String]) -> Scores {
-        let valid = self.answer.clone().and_then(|returned| Valid::new(options, &returned));
+        let valid = self
+            .answer
+            .clone()
+            .and_then(|returned| Valid::new(options, &returned));
         let distribution = valid.and_then(|Valid { probs, .. }| {
             let sum: f64 = probs.values().sum();
             let shares = Vec::from_iter(options.iter().map(|option| probs[option] / sum));
-            shares.try_into().map_err(|why: crate::Error| why.to_string())
+            shares
+                .try_into()
+                .map_err(|why: crate::Error| why.to_string())
         });
         distribution.map_or_else(Scores::Failed, Scores::Probabilities)
     }
@@ -73,11 +82,17 @@ impl Attempt {
 
 impl Valid {
     pub fn new(options: &[String], returned: &Map<String, Value>) -> Result<Self, String> {
-        if returned.len() != options.len() || !options.iter().all(|name| returned.contains_key(name)) {
+        if returned.len() != options.len()
+            || !options.iter().all(|name| returned.contains_key(name))
+        {
             return Err("the keys are not the labels".to_owned());
         }
-        let share =
-            |(label, p): (&String, &Value)| Some((label.clone(), p.as_f64().filter(|p| (0.0..=1.0).contains(p))?));
+        let share = |(label, p): (&String, &Value)| {
+            Some((
+                label.clone(),
+                p.as_f64().filter(|p| (0.0..=1.0).contains(p))?,
+            ))
+        };
         let probs: Option<IndexMap<_, _>> = returned.iter().map(share).collect();
         let mut probs = probs.ok_or("a probability is no number from 0 to 1")?;
         // Upstream compares in f64 with no slack, so 0.49 + 0.49 is just outside.
@@ -89,12 +104,17 @@ impl Valid {
         if renormalized {
             probs.values_mut().for_each(|p| *p /= sum);
         }
-        Ok(Self { probs, renormalized })
+        Ok(Self {
+            probs,
+            renormalized,
+        })
     }
 
     /// A tie goes to the label that sorts first as a string.
     pub fn top(&self) -> (&str, f64) {
         let labels = self.probs.iter().map(|(label, &p)| (label.as_str(), p));
-        labels.min_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(b.0))).expect("a question has an option")
+        labels
+            .min_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(b.0)))
+            .expect("a question has an option")
     }
 }

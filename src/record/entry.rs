@@ -30,14 +30,19 @@ pub enum Entry {
     Load(Load),
     Responder(Responder),
     Measurement(Measurement),
-    /// A request that was run once more for its time alone: beside a cell of a later sitting, or under `repeats: auto`.
+    /// A request that was run once more for its time alone: beside a cell of a later sitting, or
+    /// under `repeats: auto`.
     Retiming(Measurement),
 }
 
 impl Entry {
     /// How many of [`Manifest::requests`](super::Manifest::requests) it is.
     pub fn requests(&self) -> usize {
-        if let Self::Measurement(measurement) = self { measurement.cells.len() } else { 0 }
+        if let Self::Measurement(measurement) = self {
+            measurement.cells.len()
+        } else {
+            0
+        }
     }
 }
 
@@ -121,17 +126,25 @@ pub struct Load {
     #[serde(deserialize_with = "milliseconds")]
     pub first_request_ms: f64,
     pub weight_bytes: usize,
-    /// The drift between identical questions in batches of several sizes. None where the kernels are exact.
+    /// The drift between identical questions in batches of several sizes. None where the kernels
+    /// are exact.
     pub noise_floor: Option<f64>,
 }
 
 impl Load {
     pub fn weights(&self) -> WeightsName {
-        WeightsName { model: self.model.clone(), adapter: self.adapter.clone() }
+        WeightsName {
+            model: self.model.clone(),
+            adapter: self.adapter.clone(),
+        }
     }
 
     pub fn renamed(self, WeightsName { model, adapter }: WeightsName) -> Self {
-        Self { model, adapter, ..self }
+        Self {
+            model,
+            adapter,
+            ..self
+        }
     }
 }
 
@@ -146,25 +159,28 @@ pub struct Responder {
 /// One request.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Measurement {
-    /// The cells that share this inference. They differ only in what is applied to the recorded scores.
+    /// The cells that share this inference. They differ only in what is applied to the recorded
+    /// scores.
     pub cells: Vec<CellId>,
     pub state: StateId,
     /// From 0. Later repeats only add a timing.
     #[serde(deserialize_with = "count")]
     pub repeat: usize,
-    /// The target questions in the order that they were asked, without distractors. Empty after repeat 0.
+    /// The target questions in the order that they were asked, without distractors. Empty after
+    /// repeat 0.
     pub answers: Vec<Answer>,
     /// Set on timed states, unless the request failed or a merge left it out as another machine's.
     pub timing: Option<Timing>,
-    /// Under `reference: tree`, this `independent` or `tree` request took its answers from a shared `tree` pass.
-    /// It is then no evidence on `tree`'s drift.
+    /// Under `reference: tree`, this `independent` or `tree` request took its answers from a shared
+    /// `tree` pass. It is then no evidence on `tree`'s drift.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stand_in: bool,
-    /// A timed request that a server answered only when it was sent again. It has no timing, since it may have waited
-    /// behind its first attempt or found a warm cache.
+    /// A timed request that a server answered only when it was sent again. It has no timing, since
+    /// it may have waited behind its first attempt or found a warm cache.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub retried: bool,
-    /// Which of the processes that worked on the run timed it, from 0. Only times of one sitting are compared.
+    /// Which of the processes that worked on the run timed it, from 0. Only times of one sitting
+    /// are compared.
     #[serde(default, deserialize_with = "count", skip_serializing_if = "is_first")]
     pub sitting: usize,
     /// Set in a JevBench replay.
@@ -197,7 +213,9 @@ impl Measurement {
 
     /// The one request about a JevBench task. A failed attempt has no timing, as in any run.
     pub fn of_attempt(state: StateId, answer: Answer, attempt: Attempt) -> Self {
-        let latency = attempt.latency_s.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let latency = attempt
+            .latency_s
+            .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         let latency = latency.filter(|_| !matches!(answer.scores, Scores::Failed(_)));
         Self {
             answers: vec![answer],
@@ -217,7 +235,8 @@ fn is_first(sitting: &usize) -> bool {
 pub struct Answer {
     /// A place in [`StateRecord::questions`].
     pub question: usize,
-    /// Its place in the request from 0, distractors counted. Its place on a sheet is this modulo the sheet's size.
+    /// Its place in the request from 0, distractors counted. Its place on a sheet is this modulo
+    /// the sheet's size.
     #[serde(deserialize_with = "count")]
     pub place: usize,
     pub scores: Scores,
@@ -235,7 +254,15 @@ pub struct Answer {
 
 impl Answer {
     pub fn new(question: usize, place: usize, scores: Scores) -> Self {
-        Self { question, place, scores, label_mass: None, again: None, listing: None, hidden_crc: None }
+        Self {
+            question,
+            place,
+            scores,
+            label_mass: None,
+            again: None,
+            listing: None,
+            hidden_crc: None,
+        }
     }
 }
 
@@ -258,7 +285,9 @@ impl Scores {
     pub fn bits(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         if let Self::Log(scores) = self {
-            scores.iter().for_each(|score| hasher.write_u64(score.to_bits()));
+            scores
+                .iter()
+                .for_each(|score| hasher.write_u64(score.to_bits()));
         }
         hasher.finish()
     }
@@ -278,7 +307,12 @@ impl From<&Decision> for Scores {
         match &decision.log_scores {
             _ if decision.unparsed => Self::Unparsed,
             // JSON has no infinity, and the lowest finite score gives the same probability of 0.
-            Some(scores) => Self::Log(scores.iter().map(|score| score.clamp(f64::MIN, f64::MAX)).collect()),
+            Some(scores) => Self::Log(
+                scores
+                    .iter()
+                    .map(|score| score.clamp(f64::MIN, f64::MAX))
+                    .collect(),
+            ),
             None => Self::Probabilities(decision.distribution.clone()),
         }
     }
@@ -292,20 +326,31 @@ pub struct Timing {
     pub questions: usize,
     /// On a fresh state.
     pub cold: Phases,
-    /// The same request again with its state cached. None for `independent` and `generate`, which keep no state,
-    /// and under `time_cached: false`.
+    /// The same request again with its state cached. None for `independent` and `generate`, which
+    /// keep no state, and under `time_cached: false`.
     pub cached: Option<Phases>,
     /// The most bytes of keys and values that the cold request held at once.
     pub kv_bytes: usize,
-    /// The most memory that the whole process was seen to hold during the request, weights included.
+    /// The most memory that the whole process was seen to hold during the request, weights
+    /// included.
     pub resident_bytes: Option<u64>,
 }
 
 impl Timing {
     /// Of a request that only a wall clock saw. All its time stands under the branches.
     pub fn from_outside(questions: usize, latency: Duration) -> Self {
-        let cold = Cost { branches: latency, ..Cost::default() }.into();
-        Self { questions, cold, cached: None, kv_bytes: 0, resident_bytes: None }
+        let cold = Cost {
+            branches: latency,
+            ..Cost::default()
+        }
+        .into();
+        Self {
+            questions,
+            cold,
+            cached: None,
+            kv_bytes: 0,
+            resident_bytes: None,
+        }
     }
 }
 
@@ -354,6 +399,8 @@ fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> 
 fn milliseconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
     match f64::deserialize(deserializer)? {
         time @ (0.0 | 1e-6..=1e12) => Ok(time),
-        time => Err(D::Error::custom(format!("{time:e} ms is no time that a request can take"))),
+        time => Err(D::Error::custom(format!(
+            "{time:e} ms is no time that a request can take"
+        ))),
     }
 }

@@ -1,6 +1,7 @@
 //! The append-only file of entries. A line counts once its newline is written.
 //!
-//! Each line is a JSON object whose last key, `crc`, is the CRC-32 of the object without that key. Format 1 had no `crc`.
+//! Each line is a JSON object whose last key, `crc`, is the CRC-32 of the object without that key.
+//! Format 1 had no `crc`.
 
 use std::fs::{File, TryLockError};
 use std::io::{BufRead, BufReader, Read, Seek, Write};
@@ -42,14 +43,26 @@ impl<E: DeserializeOwned> Journal<E> {
     }
 
     fn new(path: PathBuf, file: File) -> Self {
-        Self { path, reader: BufReader::new(file), line: 0, damaged: Vec::new(), bytes: 0, entries: PhantomData }
+        Self {
+            path,
+            reader: BufReader::new(file),
+            line: 0,
+            damaged: Vec::new(),
+            bytes: 0,
+            entries: PhantomData,
+        }
     }
 
     fn read_entry(&mut self) -> Result<Option<E>> {
         loop {
             let mut line = Vec::new();
-            let read = self.reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line);
-            let length = read.with_context(|| format!("cannot read {}", self.path.display()))? as u64;
+            let read = self
+                .reader
+                .by_ref()
+                .take(MAX_LINE_BYTES)
+                .read_until(b'\n', &mut line);
+            let length =
+                read.with_context(|| format!("cannot read {}", self.path.display()))? as u64;
             self.line += 1;
             if !line.ends_with(b"\n") {
                 let (path, number, limit) = (self.path.display(), self.line, MAX_LINE_BYTES >> 20);
@@ -109,24 +122,39 @@ pub struct Hold {
 }
 
 impl JournalWriter {
-    /// Opens or creates the journal in `folder`. The system frees the lock when the process ends, however it ends.
+    /// Opens or creates the journal in `folder`. The system frees the lock when the process ends,
+    /// however it ends.
     pub fn lock(folder: &Path) -> Result<Self> {
         let path = folder.join(FILE);
-        let open = || File::options().read(true).append(true).create(true).open(&path);
+        let open = || {
+            File::options()
+                .read(true)
+                .append(true)
+                .create(true)
+                .open(&path)
+        };
         let file = std::fs::create_dir_all(folder).and_then(|()| open());
-        let file =
-            file.with_context(|| format!("cannot write {}; choose another folder with --out", path.display()))?;
+        let file = file.with_context(|| {
+            format!(
+                "cannot write {}; choose another folder with --out",
+                path.display()
+            )
+        })?;
         // Another run may have moved the folder between the opening and the lock.
-        let is_in_place = || file.try_clone().and_then(Handle::from_file).ok() == Handle::from_path(&path).ok();
+        let is_in_place =
+            || file.try_clone().and_then(Handle::from_file).ok() == Handle::from_path(&path).ok();
         match file.try_lock() {
             Ok(()) if is_in_place() => Ok(Self { path, file }),
             Ok(()) | Err(TryLockError::WouldBlock) => {
                 bail!(
-                    "another run is writing to {}; wait for it, or choose another folder with --out",
+                    "another run is writing to {}; wait for it, or choose another folder with \
+                     --out",
                     folder.display()
                 )
             }
-            Err(TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {}", path.display())),
+            Err(TryLockError::Error(error)) => {
+                Err(error).with_context(|| format!("cannot lock {}", path.display()))
+            }
         }
     }
 
@@ -154,20 +182,32 @@ impl JournalWriter {
         for entry in &mut journal {
             visit(entry?);
         }
-        self.file.set_len(journal.bytes).with_context(|| format!("cannot write {}", self.path.display()))?;
+        self.file
+            .set_len(journal.bytes)
+            .with_context(|| format!("cannot write {}", self.path.display()))?;
         Ok(journal.damaged)
     }
 
     /// Hands the entry to the system at once, so that a kill loses nothing that was finished.
     pub fn append(&mut self, entry: &impl Serialize) -> Result<()> {
-        let cure = || format!("cannot write {}; the same command resumes once that is fixed", self.path.display());
+        let cure = || {
+            format!(
+                "cannot write {}; the same command resumes once that is fixed",
+                self.path.display()
+            )
+        };
         self.file.write_all(&encode(entry)?).with_context(cure)
     }
 
     /// Replaces the whole journal with `entries` in one step, and keeps the lock.
-    pub fn rewrite<E: Serialize>(&mut self, entries: impl IntoIterator<Item = Result<E>>) -> Result<()> {
+    pub fn rewrite<E: Serialize>(
+        &mut self,
+        entries: impl IntoIterator<Item = Result<E>>,
+    ) -> Result<()> {
         let fill = |file: &mut std::io::BufWriter<File>| {
-            entries.into_iter().try_for_each(|entry| Ok(file.write_all(&encode(&entry?)?)?))
+            entries
+                .into_iter()
+                .try_for_each(|entry| Ok(file.write_all(&encode(&entry?)?)?))
         };
         self.file = write_whole_and_hold(&self.path, fill)?;
         Ok(())
@@ -179,7 +219,8 @@ impl JournalWriter {
 
     pub fn remove(self) -> Result<()> {
         drop(self.file);
-        std::fs::remove_file(&self.path).with_context(|| format!("cannot remove {}", self.path.display()))
+        std::fs::remove_file(&self.path)
+            .with_context(|| format!("cannot remove {}", self.path.display()))
     }
 
     pub fn into_hold(self) -> Result<Hold> {
@@ -191,11 +232,18 @@ impl JournalWriter {
     }
 }
 
-/// Something of the user's in a folder without a manifest, where tables and a report could overwrite it.
+/// Something of the user's in a folder without a manifest, where tables and a report could
+/// overwrite it.
 pub fn foreign_file(folder: &Path) -> Option<String> {
-    let names = std::fs::read_dir(folder).ok()?.flatten().map(|entry| entry.file_name().display().to_string());
-    // A run killed before its manifest leaves a journal. No output is hidden, so the likes of `.gitkeep` are safe.
-    names.filter(|name| name != FILE && !name.starts_with('.')).min()
+    let names = std::fs::read_dir(folder)
+        .ok()?
+        .flatten()
+        .map(|entry| entry.file_name().display().to_string());
+    // A run killed before its manifest leaves a journal. No output is hidden, so the likes of
+    // `.gitkeep` are safe.
+    names
+        .filter(|name| name != FILE && !name.starts_with('.'))
+        .min()
 }
 
 #[cfg(test)]
@@ -205,10 +253,16 @@ mod tests {
 
     #[test]
     fn a_line_ends_in_zlibs_crc_and_no_changed_bit_goes_unnoticed() {
-        let entry = Entry::Responder(Responder { asked: "a".into(), named: "mock-1".into() });
+        let entry = Entry::Responder(Responder {
+            asked: "a".into(),
+            named: "mock-1".into(),
+        });
         let line = encode(&entry).unwrap();
         // Python: zlib.crc32(b'{"responder":{"asked":"a","named":"mock-1"}}')
-        assert_eq!(line, b"{\"responder\":{\"asked\":\"a\",\"named\":\"mock-1\"},\"crc\":\"39cd56dc\"}\n");
+        assert_eq!(
+            line,
+            b"{\"responder\":{\"asked\":\"a\",\"named\":\"mock-1\"},\"crc\":\"39cd56dc\"}\n"
+        );
         let line = line.trim_ascii();
         assert_eq!(decode(line), Some(entry));
         for bit in 0..8 * line.len() {

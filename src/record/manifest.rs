@@ -13,7 +13,8 @@ use super::{CellId, Merged, Shard};
 use crate::dataset::{SizeLimit, read_text};
 use crate::decider::{Backend, Capabilities, Fingerprint, SelfTest};
 use crate::spec::{
-    Arm, Budget, Cell, Gate, MAX_FOLDS, MAX_REPEATS, Stop, WeightsName, default_folds, default_target_error,
+    Arm, Budget, Cell, Gate, MAX_FOLDS, MAX_REPEATS, Stop, WeightsName, default_folds,
+    default_target_error,
 };
 use crate::whole::write_whole;
 
@@ -27,7 +28,8 @@ const MAX_COUNT: usize = 1 << 27;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     pub format: u32,
-    /// Drawn when the measuring begins, so that a copy is known for the same run. Format 1 had none.
+    /// Drawn when the measuring begins, so that a copy is known for the same run. Format 1 had
+    /// none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
     pub name: String,
@@ -44,28 +46,33 @@ pub struct Manifest {
     pub repeat_seconds: Option<f64>,
     #[serde(default)]
     pub stop: Stop,
-    /// The cells that ended before the last state. Anything that the journal holds past those ends is not counted.
+    /// The cells that ended before the last state. Anything that the journal holds past those ends
+    /// is not counted.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub stopped: BTreeMap<CellId, Stopped>,
     #[serde(default = "default_folds")]
     pub folds: usize,
     #[serde(default = "default_target_error")]
     pub target_error: f64,
-    /// The part of the study that this folder measures, if not all. Its journal still lists every state.
+    /// The part of the study that this folder measures, if not all. Its journal still lists every
+    /// state.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub merged: Option<Merged>,
-    /// The server that was measured. There are then no `models`, and `hardware` and `backend` are the client's.
+    /// The server that was measured. There are then no `models`, and `hardware` and `backend` are
+    /// the client's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub endpoint: Option<String>,
     /// The profile that is already applied to the journal's scores.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<ProfileRecord>,
-    /// Whether it is a JevBench replay. It then has one cell, and one dataset under JevBench's own hash.
+    /// Whether it is a JevBench replay. It then has one cell, and one dataset under JevBench's own
+    /// hash.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_replay: bool,
-    /// The ids of the drawn states that were left out, because a prompt about them is over the context.
+    /// The ids of the drawn states that were left out, because a prompt about them is over the
+    /// context.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub too_long: Vec<String>,
     #[serde(default)]
@@ -99,11 +106,13 @@ pub struct Bases {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Stopped {
     pub states: usize,
-    /// What was decided. A reference may have none, and stops with the cells that are compared with it.
+    /// What was decided. A reference may have none, and stops with the cells that are compared with
+    /// it.
     pub limits: Vec<Budget>,
 }
 
-/// Hashes of what a spec says besides its cells and counts. A larger study with the same can take the run's rows over.
+/// Hashes of what a spec says besides its cells and counts. A larger study with the same can take
+/// the run's rows over.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Grounds {
     pub settings: String,
@@ -127,7 +136,10 @@ pub struct ModelRecord {
 
 impl ModelRecord {
     pub fn weights(&self) -> WeightsName {
-        WeightsName { model: self.name.clone(), adapter: self.adapter.clone() }
+        WeightsName {
+            model: self.name.clone(),
+            adapter: self.adapter.clone(),
+        }
     }
 }
 
@@ -166,9 +178,14 @@ impl Hardware {
     /// Describes this machine.
     pub fn detect() -> Self {
         let wanted = RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing());
-        let system = System::new_with_specifics(wanted.with_memory(MemoryRefreshKind::nothing().with_ram()));
+        let system =
+            System::new_with_specifics(wanted.with_memory(MemoryRefreshKind::nothing().with_ram()));
         Self {
-            cpu: system.cpus().first().map_or("unknown", |cpu| cpu.brand().trim()).to_owned(),
+            cpu: system
+                .cpus()
+                .first()
+                .map_or("unknown", |cpu| cpu.brand().trim())
+                .to_owned(),
             cores: std::thread::available_parallelism().map_or(1, usize::from),
             memory_bytes: system.total_memory(),
             os: format!("{} {}", std::env::consts::OS, std::env::consts::ARCH),
@@ -178,7 +195,8 @@ impl Hardware {
 
 impl Manifest {
     pub const FILE: &str = "manifest.json";
-    /// The folder inside a run where its extension is prepared. Once that has a manifest, its files replace the run's.
+    /// The folder inside a run where its extension is prepared. Once that has a manifest, its files
+    /// replace the run's.
     pub const STAGING: &str = ".extending";
 
     /// Whether `folder` holds a run.
@@ -195,26 +213,49 @@ impl Manifest {
         let path = folder.join(Self::FILE);
         ensure!(
             path.exists(),
-            "cannot read {}; name a folder that `isolab run`, `isolab merge` or `isolab jevbench` wrote",
+            "cannot read {}; name a folder that `isolab run`, `isolab merge` or `isolab jevbench` \
+             wrote",
             path.display()
         );
         let is_whole = !Self::exists(&folder.join(Self::STAGING));
-        ensure!(is_whole, "{} is being extended, or was cut off in that; run its spec again", folder.display());
+        ensure!(
+            is_whole,
+            "{} is being extended, or was cut off in that; run its spec again",
+            folder.display()
+        );
         let text = read_text(&path, SizeLimit::RECORD)?;
         let damaged = || format!("{} is damaged or is no isolab manifest", path.display());
         let Version { format } = serde_json::from_str(&text).with_context(damaged)?;
-        ensure!(format <= FORMAT, "{} has format {format}, and this isolab reads {FORMAT}; upgrade it", path.display());
+        ensure!(
+            format <= FORMAT,
+            "{} has format {format}, and this isolab reads {FORMAT}; upgrade it",
+            path.display()
+        );
         let manifest: Self = serde_json::from_str(&text).with_context(damaged)?;
-        ensure!(manifest.has_possible_counts(), "{}: its counts of states, repeats or folds are impossible", damaged());
+        ensure!(
+            manifest.has_possible_counts(),
+            "{}: its counts of states, repeats or folds are impossible",
+            damaged()
+        );
         Ok(manifest)
     }
 
     fn has_possible_counts(&self) -> bool {
-        let &Self { states, timed_states, repeats, folds, shard, .. } = self;
+        let &Self {
+            states,
+            timed_states,
+            repeats,
+            folds,
+            shard,
+            ..
+        } = self;
         states <= MAX_COUNT
             && timed_states <= MAX_COUNT
             && shard.is_none_or(|shard| shard.count <= states)
-            && self.stopped.iter().all(|(cell, stopped)| cell.0 < self.cells.len() && stopped.states <= states)
+            && self
+                .stopped
+                .iter()
+                .all(|(cell, stopped)| cell.0 < self.cells.len() && stopped.states <= states)
             && (!self.is_replay || (self.cells.len(), self.datasets.len()) == (1, 1))
             && repeats <= MAX_REPEATS
             && (2..=MAX_FOLDS).contains(&folds)
@@ -222,12 +263,16 @@ impl Manifest {
 
     /// Writes the manifest whole or not at all.
     pub fn write(&self, folder: &Path) -> Result<()> {
-        write_whole(&folder.join(Self::FILE), |file| Ok(writeln!(file, "{}", serde_json::to_string_pretty(self)?)?))
+        write_whole(&folder.join(Self::FILE), |file| {
+            Ok(writeln!(file, "{}", serde_json::to_string_pretty(self)?)?)
+        })
     }
 
     /// None where a server was measured.
     pub fn model_of(&self, cell: &Cell) -> Option<&ModelRecord> {
-        self.models.iter().find(|model| model.weights() == cell.weights())
+        self.models
+            .iter()
+            .find(|model| model.weights() == cell.weights())
     }
 
     /// What could be done with whatever was measured.
@@ -235,7 +280,8 @@ impl Manifest {
         Capabilities::of(self.endpoint.as_deref())
     }
 
-    /// Whether its states and questions are hashed. A replay of format 1 has only the hash of all its tasks.
+    /// Whether its states and questions are hashed. A replay of format 1 has only the hash of all
+    /// its tasks.
     pub fn has_content_hashes(&self) -> bool {
         !self.is_replay || self.format > 1
     }
@@ -248,12 +294,23 @@ impl Manifest {
 
     /// The requests of a finished run, with a shared inference counted once for each of its cells.
     pub fn requests(&self) -> usize {
-        let requests = |states| Shard::requests(self.shard, states, self.timed_states.min(states), self.repeats);
-        (0..self.cells.len()).map(|cell| requests(self.states_of(CellId(cell)))).sum()
+        let requests = |states| {
+            Shard::requests(
+                self.shard,
+                states,
+                self.timed_states.min(states),
+                self.repeats,
+            )
+        };
+        (0..self.cells.len())
+            .map(|cell| requests(self.states_of(CellId(cell))))
+            .sum()
     }
 
     /// How many states `cell` is asked about.
     pub fn states_of(&self, cell: CellId) -> usize {
-        self.stopped.get(&cell).map_or(self.states, |stopped| stopped.states)
+        self.stopped
+            .get(&cell)
+            .map_or(self.states, |stopped| stopped.states)
     }
 }

@@ -1,4 +1,5 @@
-//! A run folder's source of truth: a manifest that says what is measured, and a journal of what has been.
+//! A run folder's source of truth: a manifest that says what is measured, and a journal of what has
+//! been.
 
 mod attempt;
 pub mod earlier;
@@ -12,10 +13,12 @@ mod shard;
 
 pub use attempt::{Attempt, Valid};
 pub use entry::{
-    Answer, CellId, Entry, Load, Measurement, QuestionRecord, Responder, Scores, StateId, StateRecord, TaskRecord,
-    Timing,
+    Answer, CellId, Entry, Load, Measurement, QuestionRecord, Responder, Scores, StateId,
+    StateRecord, TaskRecord, Timing,
 };
 pub use journal::{Hold, Journal, JournalWriter, foreign_file};
-pub use manifest::{Bases, DatasetRecord, FORMAT, Grounds, Hardware, Manifest, ModelRecord, ProfileRecord, Stopped};
+pub use manifest::{
+    Bases, DatasetRecord, FORMAT, Grounds, Hardware, Manifest, ModelRecord, ProfileRecord, Stopped,
+};
 pub use old_replay::OldReplay;
 pub use shard::{Merged, Shard};

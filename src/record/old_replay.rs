@@ -1,4 +1,5 @@
-//! Migrates a JevBench replay of format 1, which had a description and a journal of its own, to a run.
+//! Migrates a JevBench replay of format 1, which had a description and a journal of its own, to a
+//! run.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -8,8 +9,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Answer, Attempt, Bases, DatasetRecord, Entry, Hardware, Journal, Manifest, Measurement, ModelRecord, ProfileRecord,
-    QuestionRecord, Scores, StateId, StateRecord, TaskRecord, key,
+    Answer, Attempt, Bases, DatasetRecord, Entry, Hardware, Journal, Manifest, Measurement,
+    ModelRecord, ProfileRecord, QuestionRecord, Scores, StateId, StateRecord, TaskRecord, key,
 };
 use crate::dataset::jevbench::{QUESTION, Tier};
 use crate::dataset::{SizeLimit, read_columns, read_text};
@@ -67,23 +68,40 @@ impl OldReplay {
     pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join(Self::FILE);
         let description = serde_json::from_str(&read_text(&path, SizeLimit::RECORD)?);
-        let description = description.with_context(|| format!("{} is damaged; restore it", path.display()))?;
-        Ok(Self { folder: folder.to_owned(), description })
+        let description =
+            description.with_context(|| format!("{} is damaged; restore it", path.display()))?;
+        Ok(Self {
+            folder: folder.to_owned(),
+            description,
+        })
     }
 
-    /// Its tasks as its table lists them, for when their own files are not at hand. Ids stand in for their hashes.
+    /// Its tasks as its table lists them, for when their own files are not at hand. Ids stand in
+    /// for their hashes.
     pub fn listed_states(&self) -> Result<Vec<StateRecord>> {
         let path = self.folder.join("tasks.parquet");
         let name = path.display();
-        ensure!(path.exists(), "{name} is missing; repeat the replay's command, which writes it again");
-        let rows = read_columns(&path, &["task_id", "tier", "family", "type", "group", "options", "expected"])?;
+        ensure!(
+            path.exists(),
+            "{name} is missing; repeat the replay's command, which writes it again"
+        );
+        let rows = read_columns(
+            &path,
+            &[
+                "task_id", "tier", "family", "type", "group", "options", "expected",
+            ],
+        )?;
         let states = rows.into_iter().enumerate().map(|(place, row)| {
-            let task = ListedTask::deserialize(row).with_context(|| format!("{name} is damaged; restore it"))?;
+            let task = ListedTask::deserialize(row)
+                .with_context(|| format!("{name} is damaged; restore it"))?;
             let question = QuestionRecord {
                 id: QUESTION.to_owned(),
                 sha256: task.task_id.clone(),
                 kind: task.kind,
-                expected: task.options.iter().position(|option| Some(option) == task.expected.as_ref()),
+                expected: task
+                    .options
+                    .iter()
+                    .position(|option| Some(option) == task.expected.as_ref()),
                 options: task.options,
                 text: None,
             };
@@ -97,40 +115,78 @@ impl OldReplay {
                 questions: vec![question],
                 slices: BTreeMap::new(),
                 // The split stands only in the official files, which are left as they are.
-                task: Some(TaskRecord { tier: task.tier, family: task.family, split: String::new() }),
+                task: Some(TaskRecord {
+                    tier: task.tier,
+                    family: task.family,
+                    split: String::new(),
+                }),
             })
         });
         states.collect()
     }
 
-    /// The manifest and the journal of the run that it amounts to, and the numbers of its damaged lines.
+    /// The manifest and the journal of the run that it amounts to, and the numbers of its damaged
+    /// lines.
     pub fn as_run(&self, states: Vec<StateRecord>) -> Result<(Manifest, Vec<Entry>, Vec<usize>)> {
-        let by_id: HashMap<&str, &StateRecord> = states.iter().map(|state| (state.id.as_str(), state)).collect();
+        let by_id: HashMap<&str, &StateRecord> = states
+            .iter()
+            .map(|state| (state.id.as_str(), state))
+            .collect();
         let mut journal = Journal::<Value>::open(&self.folder)?;
         let mut measurements = BTreeMap::new();
         while let Some(line) = journal.next().transpose()? {
-            let (Ok(rest), Ok(attempt)) = (JournalLine::deserialize(&line), Attempt::deserialize(&line)) else {
+            let (Ok(rest), Ok(attempt)) =
+                (JournalLine::deserialize(&line), Attempt::deserialize(&line))
+            else {
                 journal.damaged.push(journal.line);
                 continue;
             };
-            let Some(state) = by_id.get(rest.task_id.as_str()).filter(|_| !rest.turned_away) else { continue };
-            let scores = rest.log_scores.map_or_else(|| attempt.scores(&state.questions[0].options), Scores::Log);
-            let answer = Answer { label_mass: rest.label_mass, ..Answer::new(0, 0, scores) };
-            measurements.insert(state.state, Measurement::of_attempt(state.state, answer, attempt));
+            let Some(state) = by_id
+                .get(rest.task_id.as_str())
+                .filter(|_| !rest.turned_away)
+            else {
+                continue;
+            };
+            let scores = rest
+                .log_scores
+                .map_or_else(|| attempt.scores(&state.questions[0].options), Scores::Log);
+            let answer = Answer {
+                label_mass: rest.label_mass,
+                ..Answer::new(0, 0, scores)
+            };
+            measurements.insert(
+                state.state,
+                Measurement::of_attempt(state.state, answer, attempt),
+            );
         }
-        let last_timed = measurements.values().rfind(|measurement| measurement.timing.is_some());
+        let last_timed = measurements
+            .values()
+            .rfind(|measurement| measurement.timing.is_some());
         let manifest = self.manifest(states.len(), last_timed.map_or(0, |last| last.state.0 + 1));
-        let manifest = manifest.with_context(|| format!("{} is damaged", self.folder.join(Self::FILE).display()))?;
-        let entries = states.into_iter().map(Entry::State).chain(measurements.into_values().map(Entry::Measurement));
+        let manifest = manifest
+            .with_context(|| format!("{} is damaged", self.folder.join(Self::FILE).display()))?;
+        let entries = states
+            .into_iter()
+            .map(Entry::State)
+            .chain(measurements.into_values().map(Entry::Measurement));
         Ok((manifest, entries.collect(), journal.damaged))
     }
 
     fn manifest(&self, states: usize, timed_states: usize) -> Result<Manifest> {
-        let Description { model, command, hardware, build, key: parts } = &self.description;
+        let Description {
+            model,
+            command,
+            hardware,
+            build,
+            key: parts,
+        } = &self.description;
         let text = |part: &str| parts.get(part).and_then(Value::as_str).map(str::to_owned);
         let endpoint = text("endpoint");
-        let fingerprint =
-            parts.get("model").filter(|_| endpoint.is_none()).map(Deserialize::deserialize).transpose()?;
+        let fingerprint = parts
+            .get("model")
+            .filter(|_| endpoint.is_none())
+            .map(Deserialize::deserialize)
+            .transpose()?;
         let models = fingerprint.map(|fingerprint| ModelRecord {
             name: model.clone(),
             adapter: None,
@@ -138,8 +194,11 @@ impl OldReplay {
             fingerprint,
             layers: None,
         });
-        let profile =
-            text("profile").map(|sha256| ProfileRecord { name: "not recorded".into(), sha256, seen_states: 0 });
+        let profile = text("profile").map(|sha256| ProfileRecord {
+            name: "not recorded".into(),
+            sha256,
+            seen_states: 0,
+        });
         let sha256 = text("dataset hash").context("it has no dataset hash")?;
         let client = json!({"device": "cpu", "kernels": "", "threads": 0});
         let mut manifest = Manifest {
@@ -167,7 +226,12 @@ impl OldReplay {
             endpoint,
             profile,
             models: Vec::from_iter(models),
-            datasets: vec![DatasetRecord { name: "JevBench".to_owned(), sha256, rows: states, empty_states: 0 }],
+            datasets: vec![DatasetRecord {
+                name: "JevBench".to_owned(),
+                sha256,
+                rows: states,
+                empty_states: 0,
+            }],
             hardware: hardware.clone(),
             backend: Deserialize::deserialize(parts.get("backend").unwrap_or(&client))?,
             self_test: None,
@@ -175,8 +239,15 @@ impl OldReplay {
             key: key::ResumeKey::new(),
             grounds: None,
         };
-        let numerics_version = parts.get("numerics version").and_then(Value::as_u64).unwrap_or(0);
-        manifest.key = key::of_replay(&manifest, &text("wording").unwrap_or_default(), numerics_version as u32)?;
+        let numerics_version = parts
+            .get("numerics version")
+            .and_then(Value::as_u64)
+            .unwrap_or(0);
+        manifest.key = key::of_replay(
+            &manifest,
+            &text("wording").unwrap_or_default(),
+            numerics_version as u32,
+        )?;
         Ok(manifest)
     }
 
@@ -185,10 +256,18 @@ impl OldReplay {
         // A profile's own debiasing and layer were listed too. A cell leaves those to the profile.
         let is_remedy = |part: &str| ["layer", "debias"].contains(&part) && !has_profile;
         axes.retain(|part, _| {
-            ["precision", "readout", "topology", "pointer", "temperature"].contains(&&**part) || is_remedy(part)
+            ["precision", "readout", "topology", "pointer", "temperature"].contains(&&**part)
+                || is_remedy(part)
         });
-        let cell =
-            Cell { model: self.description.model.clone(), questions: Some(1), ..Cell::deserialize(Value::from(axes))? };
-        Ok(cell.on(if is_server { Arm::Together } else { cell.topology }))
+        let cell = Cell {
+            model: self.description.model.clone(),
+            questions: Some(1),
+            ..Cell::deserialize(Value::from(axes))?
+        };
+        Ok(cell.on(if is_server {
+            Arm::Together
+        } else {
+            cell.topology
+        }))
     }
 }

@@ -22,7 +22,8 @@ pub struct Shard {
 pub struct Merged {
     /// Each shard's machine, in order.
     pub hardware: Vec<Hardware>,
-    /// The shards, from 1, whose timings were left out because they ran on other hardware than the manifest's.
+    /// The shards, from 1, whose timings were left out because they ran on other hardware than the
+    /// manifest's.
     pub untimed: Vec<usize>,
 }
 
@@ -33,11 +34,19 @@ impl Shard {
 
     /// How many of the first `states` belong to `shard`, where none stands for the whole study.
     pub(crate) fn share(shard: Option<Self>, states: usize) -> usize {
-        shard.map_or(states, |shard| states.saturating_sub(shard.index - 1).div_ceil(shard.count))
+        shard.map_or(states, |shard| {
+            states.saturating_sub(shard.index - 1).div_ceil(shard.count)
+        })
     }
 
-    /// The requests of one cell that belong to `shard`: one for each state, and the timed states' repeats.
-    pub(crate) fn requests(shard: Option<Self>, states: usize, timed_states: usize, repeats: usize) -> usize {
+    /// The requests of one cell that belong to `shard`: one for each state, and the timed states'
+    /// repeats.
+    pub(crate) fn requests(
+        shard: Option<Self>,
+        states: usize,
+        timed_states: usize,
+        repeats: usize,
+    ) -> usize {
         Self::share(shard, states) + Self::share(shard, timed_states) * repeats.saturating_sub(1)
     }
 }
@@ -46,7 +55,9 @@ impl FromStr for Shard {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let numbers = text.split_once('/').and_then(|(i, n)| Some((i.trim().parse().ok()?, n.trim().parse().ok()?)));
+        let numbers = text
+            .split_once('/')
+            .and_then(|(i, n)| Some((i.trim().parse().ok()?, n.trim().parse().ok()?)));
         match numbers {
             Some((index, count)) if (1..=count).contains(&index) => Ok(Self { index, count }),
             _ => Err("write I/N with I from 1 to N, such as 1/3".to_owned()),

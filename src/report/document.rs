@@ -1,4 +1,5 @@
-//! What a report says, apart from its format. Every string is plain text, which each format escapes.
+//! What a report says, apart from its format. Every string is plain text, which each format
+//! escapes.
 
 use serde::Serialize;
 
@@ -24,8 +25,15 @@ pub struct Section {
 
 impl Section {
     /// None if there is nothing to show under the introduction.
-    pub fn new(title: &'static str, introduction: &str, blocks: impl IntoIterator<Item = Block>) -> Option<Self> {
-        let blocks: Vec<Block> = [Block::Text(introduction.to_owned())].into_iter().chain(blocks).collect();
+    pub fn new(
+        title: &'static str,
+        introduction: &str,
+        blocks: impl IntoIterator<Item = Block>,
+    ) -> Option<Self> {
+        let blocks: Vec<Block> = [Block::Text(introduction.to_owned())]
+            .into_iter()
+            .chain(blocks)
+            .collect();
         (blocks.len() > 1).then_some(Self { title, blocks })
     }
 }
@@ -49,10 +57,21 @@ pub enum Block {
 impl Block {
     /// Up to three charts, or else the first two and the rest folded away.
     pub fn charts(mut charts: Vec<Chart>) -> Vec<Self> {
-        let rest = if charts.len() > 3 { charts.split_off(2) } else { Vec::new() };
+        let rest = if charts.len() > 3 {
+            charts.split_off(2)
+        } else {
+            Vec::new()
+        };
         let summary = figure::count(rest.len(), "more chart");
-        let folded = (!rest.is_empty()).then(|| Self::Folded { summary, blocks: vec![Self::Charts(rest)] });
-        (!charts.is_empty()).then_some(Self::Charts(charts)).into_iter().chain(folded).collect()
+        let folded = (!rest.is_empty()).then(|| Self::Folded {
+            summary,
+            blocks: vec![Self::Charts(rest)],
+        });
+        (!charts.is_empty())
+            .then_some(Self::Charts(charts))
+            .into_iter()
+            .chain(folded)
+            .collect()
     }
 
     /// The table unless it is empty. A long one shows its first rows, and the rest are folded away.
@@ -61,10 +80,19 @@ impl Block {
             0 => Vec::new(),
             1..=18 => vec![Self::Table(table)],
             _ => {
-                let rest =
-                    Table { caption: String::new(), columns: table.columns.clone(), rows: table.rows.split_off(10) };
+                let rest = Table {
+                    caption: String::new(),
+                    columns: table.columns.clone(),
+                    rows: table.rows.split_off(10),
+                };
                 let summary = figure::count(rest.rows.len(), "more row");
-                vec![Self::Table(table), Self::Folded { summary, blocks: vec![Self::Table(rest)] }]
+                vec![
+                    Self::Table(table),
+                    Self::Folded {
+                        summary,
+                        blocks: vec![Self::Table(rest)],
+                    },
+                ]
             }
         }
     }
@@ -103,23 +131,50 @@ pub struct TableRow {
 impl Table {
     /// A table whose rows start with `words` and go on with `figures`.
     pub fn new(caption: &str, words: &[&str], figures: &[&str]) -> Self {
-        let column = |is_figure| move |title: &&str| Column { title: (*title).to_owned(), is_figure };
-        let columns = words.iter().map(column(false)).chain(figures.iter().map(column(true))).collect();
-        Self { caption: caption.to_owned(), columns, rows: Vec::new() }
+        let column = |is_figure| {
+            move |title: &&str| Column {
+                title: (*title).to_owned(),
+                is_figure,
+            }
+        };
+        let columns = words
+            .iter()
+            .map(column(false))
+            .chain(figures.iter().map(column(true)))
+            .collect();
+        Self {
+            caption: caption.to_owned(),
+            columns,
+            rows: Vec::new(),
+        }
     }
 
     pub fn push(&mut self, arm: Option<Arm>, cells: impl IntoIterator<Item = String>) {
         let cells: Vec<String> = cells.into_iter().collect();
-        assert_eq!(cells.len(), self.columns.len(), "a row of {:?} does not fit its columns", self.caption);
-        self.rows.push(TableRow { colour: arm.map(colour_code), cells });
+        assert_eq!(
+            cells.len(),
+            self.columns.len(),
+            "a row of {:?} does not fit its columns",
+            self.caption
+        );
+        self.rows.push(TableRow {
+            colour: arm.map(colour_code),
+            cells,
+        });
     }
 
     /// Drops the columns that say nothing in any row.
     pub fn trimmed(mut self) -> Self {
         for index in (0..self.columns.len()).rev() {
-            if self.rows.iter().all(|row| ["", figure::MISSING].contains(&row.cells[index].as_str())) {
+            if self
+                .rows
+                .iter()
+                .all(|row| ["", figure::MISSING].contains(&row.cells[index].as_str()))
+            {
                 self.columns.remove(index);
-                self.rows.iter_mut().for_each(|row| drop(row.cells.remove(index)));
+                self.rows
+                    .iter_mut()
+                    .for_each(|row| drop(row.cells.remove(index)));
             }
         }
         self

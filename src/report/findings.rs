@@ -12,7 +12,8 @@ use crate::spec::{Arm, Axis, Cell, Distractors, Order};
 pub struct Findings<'a> {
     pub run: &'a Run,
     pub labels: CellNames,
-    /// The cells with any decision. The largest plain workload comes first, and is the one that the report opens with.
+    /// The cells with any decision. The largest plain workload comes first, and is the one that the
+    /// report opens with.
     pub summaries: Vec<&'a Summary>,
     /// The cells for which nothing could be fitted.
     pub unfitted: Vec<&'a Summary>,
@@ -26,15 +27,37 @@ pub type Group<'a> = Vec<&'a Summary>;
 impl<'a> Findings<'a> {
     pub fn new(run: &'a Run, summaries: &'a [Summary]) -> Self {
         let labels = CellNames::new(&run.manifest.cells);
-        let mut workloads = group(summaries.iter().filter(|summary| summary.decisions > 0), &Axis::layout());
+        let mut workloads = group(
+            summaries.iter().filter(|summary| summary.decisions > 0),
+            &Axis::layout(),
+        );
         workloads.sort_by_key(|workload| {
-            let Cell { option_order, distractors, state_tokens, .. } = workload[0].cell;
+            let Cell {
+                option_order,
+                distractors,
+                state_tokens,
+                ..
+            } = workload[0].cell;
             let is_disturbed = option_order != Order::Original || distractors != Distractors::None;
             let size = (workload[0].questions() as usize, state_tokens);
-            (workload.len() == 1, is_disturbed, Reverse(size), workload[0].cell != workload[0].cell.raw())
+            (
+                workload.len() == 1,
+                is_disturbed,
+                Reverse(size),
+                workload[0].cell != workload[0].cell.raw(),
+            )
         });
-        let unfitted = summaries.iter().filter(|summary| summary.fitting.refusal.is_some()).collect();
-        Self { run, labels, summaries: workloads.concat(), unfitted, by_id: summaries }
+        let unfitted = summaries
+            .iter()
+            .filter(|summary| summary.fitting.refusal.is_some())
+            .collect();
+        Self {
+            run,
+            labels,
+            summaries: workloads.concat(),
+            unfitted,
+            by_id: summaries,
+        }
     }
 
     /// The cells that compete with each other: one group per workload.
@@ -49,14 +72,23 @@ impl<'a> Findings<'a> {
 
     /// The workload with the most questions in each of [`Self::series`].
     pub fn largest_workloads(&self) -> Vec<Group<'a>> {
-        let workloads = self.series().into_iter().map(|series| group(series, &Axis::layout()));
-        workloads.filter_map(|workloads| workloads.into_iter().next()).collect()
+        let workloads = self
+            .series()
+            .into_iter()
+            .map(|series| group(series, &Axis::layout()));
+        workloads
+            .filter_map(|workloads| workloads.into_iter().next())
+            .collect()
     }
 
     /// The cells that differ only in their remedies, together, where any has one.
     pub fn remedies(&self) -> Vec<Group<'a>> {
         let mut groups = self.groups(&Axis::remedies());
-        groups.retain(|group| group.iter().any(|summary| summary.cell != summary.cell.raw()));
+        groups.retain(|group| {
+            group
+                .iter()
+                .any(|summary| summary.cell != summary.cell.raw())
+        });
         groups
     }
 
@@ -71,8 +103,11 @@ impl<'a> Findings<'a> {
         let model = cell.model.rsplit(['/', '\\']).find(|part| !part.is_empty());
         let parts = [
             model.filter(|_| is_unsaid(Axis::Model)).map(String::from),
-            cell.questions.filter(|_| is_unsaid(Axis::Questions)).map(|count| figure::count(count, "question")),
-            Some(self.labels.workload_without(cell, spread)).filter(|workload| !workload.is_empty()),
+            cell.questions
+                .filter(|_| is_unsaid(Axis::Questions))
+                .map(|count| figure::count(count, "question")),
+            Some(self.labels.workload_without(cell, spread))
+                .filter(|workload| !workload.is_empty()),
             Some(match self.uneven_stops() {
                 Some([fewest, most]) => format!("{fewest} to {most} states"),
                 None => figure::count(summary.states, "state"),
@@ -96,24 +131,43 @@ impl<'a> Findings<'a> {
         row: impl Fn(&Summary) -> Option<[String; N]>,
     ) -> Table {
         let mut table = Table::new(caption, &["Topology", "Workload"], &figures);
-        for (summary, figures) in self.summaries.iter().filter_map(|summary| Some((summary, row(summary)?))) {
-            let names = [self.labels.layout(&summary.cell), self.labels.workload(&summary.cell)];
-            table.push(Some(summary.cell.topology), names.into_iter().chain(figures));
+        for (summary, figures) in self
+            .summaries
+            .iter()
+            .filter_map(|summary| Some((summary, row(summary)?)))
+        {
+            let names = [
+                self.labels.layout(&summary.cell),
+                self.labels.workload(&summary.cell),
+            ];
+            table.push(
+                Some(summary.cell.topology),
+                names.into_iter().chain(figures),
+            );
         }
         table.trimmed()
     }
 }
 
 /// Groups cells that are equal on every axis but `ignored`, in the order that they come.
-pub fn group<'a>(summaries: impl IntoIterator<Item = &'a Summary>, ignored: &[Axis]) -> Vec<Group<'a>> {
+pub fn group<'a>(
+    summaries: impl IntoIterator<Item = &'a Summary>,
+    ignored: &[Axis],
+) -> Vec<Group<'a>> {
     let mut groups = IndexMap::<_, Group>::new();
     for summary in summaries {
-        groups.entry(Axis::key(&summary.cell, ignored)).or_default().push(summary);
+        groups
+            .entry(Axis::key(&summary.cell, ignored))
+            .or_default()
+            .push(summary);
     }
     groups.into_values().collect()
 }
 
 /// The workload's `independent` cell, if it was swept.
 pub fn reference<'a>(workload: &[&'a Summary]) -> Option<&'a Summary> {
-    workload.iter().copied().find(|summary| summary.cell.topology == Arm::INDEPENDENT)
+    workload
+        .iter()
+        .copied()
+        .find(|summary| summary.cell.topology == Arm::INDEPENDENT)
 }

@@ -1,4 +1,5 @@
-//! Turns results into what people read: a report that answers first, a gate's verdict, and a comparison.
+//! Turns results into what people read: a report that answers first, a gate's verdict, and a
+//! comparison.
 
 pub mod chart;
 pub mod check;
@@ -20,8 +21,8 @@ use crate::results::{Run, table};
 use document::{Block, Document};
 use findings::Findings;
 
-/// Writes the tables into `run_dir` and the report into `report_dir`, from the manifest and the journal alone.
-/// Returns the summary for the terminal, without a final newline.
+/// Writes the tables into `run_dir` and the report into `report_dir`, from the manifest and the
+/// journal alone. Returns the summary for the terminal, without a final newline.
 pub fn publish(run_dir: &Path, report_dir: &Path) -> Result<String> {
     let replays = jevbench::replays_in(run_dir);
     if !replays.is_empty() {
@@ -41,8 +42,22 @@ pub fn publish(run_dir: &Path, report_dir: &Path) -> Result<String> {
         .collect();
     let terminal = format::terminal::render(&brief, &headline);
 
-    let lead = reasons.into_iter().map(Block::Text).chain(warnings()).chain(section::choices(&study)).collect();
+    let lead = reasons
+        .into_iter()
+        .map(Block::Text)
+        .chain(warnings())
+        .chain(section::choices(&study))
+        .collect();
     let title = format!("isolab report: {}", run.manifest.name);
-    format::write(&Document { title, headline, lead, sections: section::all(&study)? }, report_dir, &[])?;
+    format::write(
+        &Document {
+            title,
+            headline,
+            lead,
+            sections: section::all(&study)?,
+        },
+        report_dir,
+        &[],
+    )?;
     Ok(terminal)
 }

@@ -80,8 +80,10 @@ impl<'a> Comparison<'a> {
     /// With `by_id`, a question pairs with the one of its id and options, however that is worded.
     pub fn new(baseline: &'a Run, candidate: &'a Run, by_id: bool) -> Self {
         let mut unpaired = Vec::new();
-        let (forward, backward) =
-            (Partners::new(candidate, baseline, by_id), Partners::new(baseline, candidate, by_id));
+        let (forward, backward) = (
+            Partners::new(candidate, baseline, by_id),
+            Partners::new(baseline, candidate, by_id),
+        );
         for id in baseline.cell_ids() {
             backward.pairs(id, Side::Baseline, &mut unpaired);
         }
@@ -89,26 +91,50 @@ impl<'a> Comparison<'a> {
             let pairs = forward.pairs(id, Side::Candidate, &mut unpaired);
             Difference::new(candidate.cell(id), forward.timings(id, &pairs)?, pairs)
         });
-        Self { baseline, candidate, differences: differences.collect(), unpaired }
+        Self {
+            baseline,
+            candidate,
+            differences: differences.collect(),
+            unpaired,
+        }
     }
 
     /// [`Self::unpaired`], counted.
     pub fn shortfalls(&self) -> Vec<Shortfall<'a>> {
         let mut counts = IndexMap::<_, usize>::new();
         for unpaired in &self.unpaired {
-            *counts.entry((unpaired.side, unpaired.cell, unpaired.reason)).or_default() += 1;
+            *counts
+                .entry((unpaired.side, unpaired.cell, unpaired.reason))
+                .or_default() += 1;
         }
-        let [baseline, candidate] = [self.baseline, self.candidate].map(|run| CellNames::new(&run.manifest.cells));
+        let [baseline, candidate] =
+            [self.baseline, self.candidate].map(|run| CellNames::new(&run.manifest.cells));
         let shortfalls = counts.into_iter().map(|((side, cell, reason), decisions)| {
-            let label = if side == Side::Baseline { baseline.cell(cell) } else { candidate.cell(cell) };
-            Shortfall { side, cell, label, reason, decisions }
+            let label = if side == Side::Baseline {
+                baseline.cell(cell)
+            } else {
+                candidate.cell(cell)
+            };
+            Shortfall {
+                side,
+                cell,
+                label,
+                reason,
+                decisions,
+            }
         });
         shortfalls.collect()
     }
 
     /// Whether the runs read datasets with the same content.
     pub fn has_same_data(&self) -> bool {
-        let hashes = |run: &'a Run| run.manifest.datasets.iter().map(|data| &data.sha256).collect::<HashSet<_>>();
+        let hashes = |run: &'a Run| {
+            run.manifest
+                .datasets
+                .iter()
+                .map(|data| &data.sha256)
+                .collect::<HashSet<_>>()
+        };
         hashes(self.baseline) == hashes(self.candidate)
     }
 }
@@ -124,13 +150,22 @@ impl<'a> AskedState<'a> {
     /// The decision on the very same question, or `by_id` on one that may be worded otherwise.
     fn decision(self, question: &QuestionRecord, by_id: bool) -> Result<&'a Decided, &'static str> {
         const NO_QUESTION: &str = "the other run did not ask the question";
-        let place = self.state.questions.iter().position(|asked| asked.id == question.id).ok_or(NO_QUESTION)?;
+        let place = self
+            .state
+            .questions
+            .iter()
+            .position(|asked| asked.id == question.id)
+            .ok_or(NO_QUESTION)?;
         let asked = &self.state.questions[place];
-        if (asked.kind, &asked.options, asked.expected) != (question.kind, &question.options, question.expected) {
+        if (asked.kind, &asked.options, asked.expected)
+            != (question.kind, &question.options, question.expected)
+        {
             return Err("the question has other options or another label in the other run");
         }
         if !by_id && asked.sha256 != question.sha256 {
-            return Err("the question is worded otherwise in the other run, and --by-id is not given");
+            return Err(
+                "the question is worded otherwise in the other run, and --by-id is not given",
+            );
         }
         self.response.on(place).ok_or(NO_QUESTION)
     }
@@ -141,8 +176,14 @@ impl<'a> AskedState<'a> {
             let questions = request.response.decisions.iter().map(|decided| {
                 let question = &request.state.questions[decided.question];
                 // A distractor is made from its target's place in the row and its label.
-                let distractor = (distractors != Distractors::None).then_some((decided.question, question.expected));
-                (decided.place, &question.id, (!by_id).then_some(&question.sha256), distractor)
+                let distractor = (distractors != Distractors::None)
+                    .then_some((decided.question, question.expected));
+                (
+                    decided.place,
+                    &question.id,
+                    (!by_id).then_some(&question.sha256),
+                    distractor,
+                )
             });
             questions.collect::<HashSet<_>>()
         };
@@ -155,7 +196,8 @@ struct Partners<'a> {
     run: &'a Run,
     other: &'a Run,
     ignored: Vec<Axis>,
-    /// Whether both are replays under one dataset hash, so that an id stands for a task's whole content.
+    /// Whether both are replays under one dataset hash, so that an id stands for a task's whole
+    /// content.
     is_same_tasks: bool,
     by_id: bool,
     cells: HashMap<Vec<Option<String>>, CellId>,
@@ -164,8 +206,10 @@ struct Partners<'a> {
 
 impl<'a> Partners<'a> {
     fn new(run: &'a Run, other: &'a Run, by_id: bool) -> Self {
-        let is_single = |axis: &Axis| !axis.varies(&run.manifest.cells) && !axis.varies(&other.manifest.cells);
-        // These leave a request's work the same, so cells pair across one where each run has a single value on it.
+        let is_single =
+            |axis: &Axis| !axis.varies(&run.manifest.cells) && !axis.varies(&other.manifest.cells);
+        // These leave a request's work the same, so cells pair across one where each run has a
+        // single value on it.
         let mut ignored = Axis::with_roles(&[Role::Subject, Role::Remedy]);
         ignored.retain(is_single);
         let are_replays = run.manifest.is_replay && other.manifest.is_replay;
@@ -173,14 +217,32 @@ impl<'a> Partners<'a> {
             // A replay is one system's answers, however it was asked.
             ignored = Axis::ALL.to_vec();
         }
-        let is_same_tasks = are_replays && run.manifest.datasets[0].sha256 == other.manifest.datasets[0].sha256;
-        let cells = other.cell_ids().map(|id| (Axis::key(other.cell(id), &ignored), id)).collect();
-        let states = other.states().iter().map(|state| (state.id.as_str(), state)).collect();
-        Self { run, other, ignored, is_same_tasks, by_id, cells, states }
+        let is_same_tasks =
+            are_replays && run.manifest.datasets[0].sha256 == other.manifest.datasets[0].sha256;
+        let cells = other
+            .cell_ids()
+            .map(|id| (Axis::key(other.cell(id), &ignored), id))
+            .collect();
+        let states = other
+            .states()
+            .iter()
+            .map(|state| (state.id.as_str(), state))
+            .collect();
+        Self {
+            run,
+            other,
+            ignored,
+            is_same_tasks,
+            by_id,
+            cells,
+            states,
+        }
     }
 
     fn cell(&self, id: CellId) -> Option<CellId> {
-        self.cells.get(&Axis::key(self.run.cell(id), &self.ignored)).copied()
+        self.cells
+            .get(&Axis::key(self.run.cell(id), &self.ignored))
+            .copied()
     }
 
     /// The cell's decisions that have a partner. The rest go to `unpaired`.
@@ -190,25 +252,44 @@ impl<'a> Partners<'a> {
         for (&state, response) in &self.run.rows(id).responses {
             let state = self.run.state(state);
             let place = self.states.get(state.id.as_str()).map(|twin| twin.state.0);
-            if partner.zip(place).is_some_and(|(partner, place)| place >= self.other.manifest.states_of(partner)) {
+            if partner
+                .zip(place)
+                .is_some_and(|(partner, place)| place >= self.other.manifest.states_of(partner))
+            {
                 // The other run has the state, and its cell had stopped by then.
                 continue;
             }
             let twin = self.request(partner, AskedState { state, response });
             for decided in &response.decisions {
                 let question = &state.questions[decided.question];
-                let pair = |base| Pair::new(state, base, decided).ok_or("its request failed in one of the runs");
-                match twin.and_then(|twin| twin.decision(question, self.by_id || self.is_same_tasks)).and_then(pair) {
+                let pair = |base| {
+                    Pair::new(state, base, decided).ok_or("its request failed in one of the runs")
+                };
+                match twin
+                    .and_then(|twin| twin.decision(question, self.by_id || self.is_same_tasks))
+                    .and_then(pair)
+                {
                     Ok(pair) => pairs.push(pair),
-                    Err(reason) => unpaired.push(Unpaired { side, cell, state, question, reason }),
+                    Err(reason) => unpaired.push(Unpaired {
+                        side,
+                        cell,
+                        state,
+                        question,
+                        reason,
+                    }),
                 }
             }
         }
         pairs
     }
 
-    /// The other run's request in `partner`, provided that a question has the same surroundings there as in `own`.
-    fn request(&self, partner: Option<CellId>, own: AskedState<'a>) -> Result<AskedState<'a>, &'static str> {
+    /// The other run's request in `partner`, provided that a question has the same surroundings
+    /// there as in `own`.
+    fn request(
+        &self,
+        partner: Option<CellId>,
+        own: AskedState<'a>,
+    ) -> Result<AskedState<'a>, &'static str> {
         const NO_STATE: &str = "the other run lacks the state";
         let id = partner.ok_or("the other run lacks the cell")?;
         let cell = self.other.cell(id);
@@ -219,7 +300,15 @@ impl<'a> Partners<'a> {
             return Err("the other run drew its shuffles or distractors from another seed");
         }
         let state = *self.states.get(own.state.id.as_str()).ok_or(NO_STATE)?;
-        let twin = AskedState { state, response: self.other.rows(id).responses.get(&state.state).ok_or(NO_STATE)? };
+        let twin = AskedState {
+            state,
+            response: self
+                .other
+                .rows(id)
+                .responses
+                .get(&state.state)
+                .ok_or(NO_STATE)?,
+        };
         if self.is_same_tasks {
             return Ok(twin);
         }
@@ -229,7 +318,8 @@ impl<'a> Partners<'a> {
         if state.sha256 != own.state.sha256 {
             return Err("the state has other text in the other run");
         }
-        if !cell.topology.is_isolated() && !own.asks_the_same_as(twin, cell.distractors, self.by_id) {
+        if !cell.topology.is_isolated() && !own.asks_the_same_as(twin, cell.distractors, self.by_id)
+        {
             return Err("the question has other companions or another place in the other run");
         }
         Ok(twin)
@@ -238,16 +328,22 @@ impl<'a> Partners<'a> {
     /// The latencies of the states on which both cells were asked the very same questions.
     fn timings(&self, id: CellId, pairs: &[Pair]) -> Option<Vec<Timings>> {
         let (rows, other) = (self.run.rows(id), self.other.rows(self.cell(id)?));
-        let whole = pairs.chunk_by(|a, b| a.state.state == b.state.state).filter_map(|paired| {
-            let (state, twin) = (paired[0].state.state, self.states[&*paired[0].state.id].state);
-            let sizes = [&rows.responses[&state], &other.responses[&twin]].map(|response| response.decisions.len());
-            let timings = || Timings {
-                state: state.0,
-                reference: other.times.latencies(twin),
-                candidate: rows.times.latencies(state),
-            };
-            (sizes == [paired.len(); 2]).then(timings)
-        });
+        let whole = pairs
+            .chunk_by(|a, b| a.state.state == b.state.state)
+            .filter_map(|paired| {
+                let (state, twin) = (
+                    paired[0].state.state,
+                    self.states[&*paired[0].state.id].state,
+                );
+                let sizes = [&rows.responses[&state], &other.responses[&twin]]
+                    .map(|response| response.decisions.len());
+                let timings = || Timings {
+                    state: state.0,
+                    reference: other.times.latencies(twin),
+                    candidate: rows.times.latencies(state),
+                };
+                (sizes == [paired.len(); 2]).then(timings)
+            });
         Some(whole.collect())
     }
 }
@@ -258,20 +354,40 @@ impl<'a> Difference<'a> {
         let (before, after): (Vec<_>, Vec<_>) = states
             .map(|state| {
                 let before = reliability(state.iter().map(|pair| (pair.question, pair.base)));
-                (before, reliability(state.iter().map(|pair| (pair.question, pair.decided))))
+                (
+                    before,
+                    reliability(state.iter().map(|pair| (pair.question, pair.decided))),
+                )
             })
             .unzip();
         let accuracy = |is_right: fn(&Pair) -> Option<bool>| {
-            pairs.iter().filter_map(is_right).map(f64::from).collect::<Mean>().value()
+            pairs
+                .iter()
+                .filter_map(is_right)
+                .map(f64::from)
+                .collect::<Mean>()
+                .value()
         };
         let accuracy_before = accuracy(|pair| pair.base.is_right(pair.question));
         let accuracy_after = accuracy(|pair| pair.decided.is_right(pair.question));
-        // The baseline's decisions stand at the candidate's places, since they are scored on its states.
-        let bases =
-            Vec::from_iter(pairs.iter().map(|pair| Decided { question: pair.decided.question, ..pair.base.clone() }));
-        let answered = |state, decided| Answered { state, decided, is_flip: None };
+        // The baseline's decisions stand at the candidate's places, since they are scored on its
+        // states.
+        let bases = Vec::from_iter(pairs.iter().map(|pair| Decided {
+            question: pair.decided.question,
+            ..pair.base.clone()
+        }));
+        let answered = |state, decided| Answered {
+            state,
+            decided,
+            is_flip: None,
+        };
         let by_question = [
-            ByQuestion::of(pairs.iter().zip(&bases).map(|(pair, base)| answered(pair.state, base))),
+            ByQuestion::of(
+                pairs
+                    .iter()
+                    .zip(&bases)
+                    .map(|(pair, base)| answered(pair.state, base)),
+            ),
             ByQuestion::of(pairs.iter().map(|pair| answered(pair.state, pair.decided))),
         ];
         Some(Self {
@@ -291,10 +407,24 @@ impl<'a> Difference<'a> {
 }
 
 fn ece_change(before: &[Reliability], after: &[Reliability]) -> Option<Estimate> {
-    let states: Vec<_> = before.iter().zip(after).filter(|(a, b)| a.ece().or(b.ece()).is_some()).collect();
-    let sum = |states: &[Reliability]| states.iter().fold(Reliability::default(), |all, &state| all + state);
+    let states: Vec<_> = before
+        .iter()
+        .zip(after)
+        .filter(|(a, b)| a.ece().or(b.ece()).is_some())
+        .collect();
+    let sum = |states: &[Reliability]| {
+        states
+            .iter()
+            .fold(Reliability::default(), |all, &state| all + state)
+    };
     let (all_before, all_after) = (sum(before), sum(after));
     let change = |before: Reliability, after: Reliability| Some(after.ece()? - before.ece()?);
-    let without_each = states.iter().filter_map(|&(&before, &after)| change(all_before - before, all_after - after));
-    Some(metrics::jackknife(change(all_before, all_after)?, states.len(), without_each))
+    let without_each = states
+        .iter()
+        .filter_map(|&(&before, &after)| change(all_before - before, all_after - after));
+    Some(metrics::jackknife(
+        change(all_before, all_after)?,
+        states.len(),
+        without_each,
+    ))
 }

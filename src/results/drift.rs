@@ -28,7 +28,8 @@ pub struct Drift {
     pub basis: Basis,
 }
 
-/// An answer is rare if the base gives it less than half as often as an even split of the question's options would.
+/// An answer is rare if the base gives it less than half as often as an even split of the
+/// question's options would.
 #[derive(Debug, Clone)]
 pub struct RareFlips {
     pub decisions: usize,
@@ -42,13 +43,26 @@ impl RareFlips {
         let mut rare: Vec<&Pair> = Vec::new();
         for (_, pairs) in questions::group(pairs, |pair| pair.question) {
             let mut uses = vec![0; pairs[0].question.options.len()];
-            pairs.iter().filter_map(|pair| pair.base.selected()).for_each(|option| uses[option] += 1);
+            pairs
+                .iter()
+                .filter_map(|pair| pair.base.selected())
+                .for_each(|option| uses[option] += 1);
             let is_rare = |option: usize| 2 * uses.len() * uses[option] < pairs.len();
-            rare.extend(pairs.iter().copied().filter(|pair| pair.base.selected().is_some_and(is_rare)));
+            rare.extend(
+                pairs
+                    .iter()
+                    .copied()
+                    .filter(|pair| pair.base.selected().is_some_and(is_rare)),
+            );
         }
         let by_state = rates::rate(rare.iter().map(|pair| (pair.state.unit, pair.is_flip())))?;
         let flips = rare.iter().filter(|pair| pair.is_flip()).count();
-        Some(Self { decisions: rare.len(), flips, rate: by_state.estimate(), by_state })
+        Some(Self {
+            decisions: rare.len(),
+            flips,
+            rate: by_state.estimate(),
+            by_state,
+        })
     }
 }
 
@@ -59,7 +73,8 @@ pub enum Basis {
     Sample,
     /// The reference is compared with itself.
     Definition,
-    /// No question sees another, the kernels are exact, and every decision bore that out to the bit.
+    /// No question sees another, the kernels are exact, and every decision bore that out to the
+    /// bit.
     Identical,
 }
 
@@ -81,23 +96,38 @@ impl Drift {
         pairs.sort_by_key(|pair| pair.state.unit);
         let states = || pairs.chunk_by(|a, b| a.state.unit == b.state.unit);
         let means = |metric: fn(Pair) -> Option<f64>| {
-            states().map(move |state| state.iter().filter_map(|&pair| metric(pair)).collect::<Mean>())
+            states().map(move |state| {
+                state
+                    .iter()
+                    .filter_map(|&pair| metric(pair))
+                    .collect::<Mean>()
+            })
         };
-        let shares = |metric| Sample::of_shares(&Vec::from_iter(means(metric).filter_map(Mean::value)));
+        let shares =
+            |metric| Sample::of_shares(&Vec::from_iter(means(metric).filter_map(Mean::value)));
         let flips = || pairs.iter().filter(|pair| pair.is_flip());
         let flips_by_state = shares(|pair| Some(pair.is_flip().into()))?;
         let js_bits = metrics::mean_by_state(means(|pair| Some(pair.js_bits())))?.value;
-        let js_bits_by_state = shares(|pair| Some(pair.js_bits()))?.with_figure(js_bits.clamp(0.0, 1.0));
+        let js_bits_by_state =
+            shares(|pair| Some(pair.js_bits()))?.with_figure(js_bits.clamp(0.0, 1.0));
         let losses: Vec<f64> = means(|pair| pair.loss()).filter_map(Mean::value).collect();
         Some(Self {
             decisions: pairs.len(),
             flips: flips().count(),
             flip_rate: flips_by_state.estimate(),
             flip_margin: metrics::percentile(flips().filter_map(|pair| pair.base_margin()), 50.0),
-            max_drift: pairs.iter().map(|pair| pair.max_drift()).fold(0.0, f64::max),
-            mean: metrics::mean_by_state(means(|pair| Some(pair.max_drift())))?.map(|mean| mean.clamp(0.0, 1.0)),
+            max_drift: pairs
+                .iter()
+                .map(|pair| pair.max_drift())
+                .fold(0.0, f64::max),
+            mean: metrics::mean_by_state(means(|pair| Some(pair.max_drift())))?
+                .map(|mean| mean.clamp(0.0, 1.0)),
             js_bits: js_bits_by_state.estimate(),
-            score: pairs.iter().filter_map(|pair| pair.score_drift()).collect::<Mean>().value(),
+            score: pairs
+                .iter()
+                .filter_map(|pair| pair.score_drift())
+                .collect::<Mean>()
+                .value(),
             loss: Sample::of_differences(&losses).map(|by_state| Loss {
                 right_to_wrong: flips().filter(|pair| pair.loss() == Some(1.0)).count(),
                 wrong_to_right: flips().filter(|pair| pair.loss() == Some(-1.0)).count(),
@@ -124,9 +154,15 @@ impl Drift {
         self.basis = basis;
         let accuracy = self.loss.as_mut().map(|loss| &mut loss.accuracy);
         let rare = self.rare_flips.as_mut().map(|rare| &mut rare.rate);
-        for estimate in [&mut self.flip_rate, &mut self.mean, &mut self.js_bits].into_iter().chain(accuracy).chain(rare)
+        for estimate in [&mut self.flip_rate, &mut self.mean, &mut self.js_bits]
+            .into_iter()
+            .chain(accuracy)
+            .chain(rare)
         {
-            estimate.interval = Some(Interval { low: 0.0, high: 0.0 });
+            estimate.interval = Some(Interval {
+                low: 0.0,
+                high: 0.0,
+            });
         }
         self
     }

@@ -1,4 +1,5 @@
-//! What a journal adds up to: decisions paired with their counterparts, a summary per cell, and the tables.
+//! What a journal adds up to: decisions paired with their counterparts, a summary per cell, and the
+//! tables.
 
 mod comparison;
 mod drift;

@@ -10,7 +10,13 @@ pub struct CellNames {
 
 impl CellNames {
     pub fn new(cells: &[Cell]) -> Self {
-        Self { varying: Axis::ALL.iter().copied().filter(|axis| axis.varies(cells)).collect() }
+        Self {
+            varying: Axis::ALL
+                .iter()
+                .copied()
+                .filter(|axis| axis.varies(cells))
+                .collect(),
+        }
     }
 
     /// Whether the sweep has more than one value on `axis`.
@@ -25,7 +31,10 @@ impl CellNames {
             Axis::Pointer => self.varies(Axis::Pointer),
             _ => !axis.is_at_rest(cell),
         };
-        let phrases = Axis::layout().into_iter().filter(is_said).filter_map(|axis| axis.phrase(cell));
+        let phrases = Axis::layout()
+            .into_iter()
+            .filter(is_said)
+            .filter_map(|axis| axis.phrase(cell));
         Vec::from_iter(phrases).join(" ")
     }
 
@@ -36,21 +45,42 @@ impl CellNames {
 
     /// The same, silent on axes that a chart spreads out.
     pub fn workload_without(&self, cell: &Cell, ignored: &[Axis]) -> String {
-        let axes = self.varying.iter().filter(|axis| axis.role() != Role::Layout && !ignored.contains(axis));
-        let (remedies, axes): (Vec<Axis>, Vec<Axis>) = axes.partition(|axis| axis.role() == Role::Remedy);
-        let goes_unsaid = |axis: &Axis| axis.declaration().default_goes_unsaid() && axis.is_at_rest(cell);
+        let axes = self
+            .varying
+            .iter()
+            .filter(|axis| axis.role() != Role::Layout && !ignored.contains(axis));
+        let (remedies, axes): (Vec<Axis>, Vec<Axis>) =
+            axes.partition(|axis| axis.role() == Role::Remedy);
+        let goes_unsaid =
+            |axis: &Axis| axis.declaration().default_goes_unsaid() && axis.is_at_rest(cell);
         let (unsaid, telling): (Vec<Axis>, Vec<Axis>) = axes.into_iter().partition(goes_unsaid);
         // A name is never left empty for that reason.
-        let said = if telling.is_empty() && remedies.is_empty() { unsaid } else { telling };
+        let said = if telling.is_empty() && remedies.is_empty() {
+            unsaid
+        } else {
+            telling
+        };
         let remedy = (!remedies.is_empty()).then(|| Self::remedy(cell, ignored));
-        Vec::from_iter(said.into_iter().filter_map(|axis| axis.phrase(cell)).chain(remedy)).join(", ")
+        Vec::from_iter(
+            said.into_iter()
+                .filter_map(|axis| axis.phrase(cell))
+                .chain(remedy),
+        )
+        .join(", ")
     }
 
-    /// Such as `layer 20, probe ridge`, or `raw` if the cell has no remedy on the axes that are not `ignored`.
+    /// Such as `layer 20, probe ridge`, or `raw` if the cell has no remedy on the axes that are not
+    /// `ignored`.
     pub fn remedy(cell: &Cell, ignored: &[Axis]) -> String {
-        let used = Axis::remedies().into_iter().filter(|axis| !ignored.contains(axis) && !axis.is_at_rest(cell));
+        let used = Axis::remedies()
+            .into_iter()
+            .filter(|axis| !ignored.contains(axis) && !axis.is_at_rest(cell));
         let words: Vec<String> = used.filter_map(|axis| axis.phrase(cell)).collect();
-        if words.is_empty() { "raw".to_owned() } else { words.join(", ") }
+        if words.is_empty() {
+            "raw".to_owned()
+        } else {
+            words.join(", ")
+        }
     }
 
     /// The layout and the workload, which together tell a cell from every other.

@@ -66,9 +66,18 @@ pub struct Pair<'a> {
 
 impl<'a> Pair<'a> {
     /// The pair, unless a request failed: that is no changed answer.
-    pub(super) fn new(state: &'a StateRecord, base: &'a Decided, decided: &'a Decided) -> Option<Self> {
+    pub(super) fn new(
+        state: &'a StateRecord,
+        base: &'a Decided,
+        decided: &'a Decided,
+    ) -> Option<Self> {
         let question = &state.questions[decided.question];
-        (base.failure.is_none() && decided.failure.is_none()).then_some(Self { state, question, base, decided })
+        (base.failure.is_none() && decided.failure.is_none()).then_some(Self {
+            state,
+            question,
+            base,
+            decided,
+        })
     }
 
     /// The base, and what a server said when it was asked the same again.
@@ -78,7 +87,11 @@ impl<'a> Pair<'a> {
 
     /// Both sides as they were before their fits.
     pub fn before(self) -> Option<Self> {
-        Self::new(self.state, self.base.before.as_deref()?, self.decided.before.as_deref()?)
+        Self::new(
+            self.state,
+            self.base.before.as_deref()?,
+            self.decided.before.as_deref()?,
+        )
     }
 
     pub fn is_bit_equal(self) -> bool {
@@ -97,7 +110,8 @@ impl<'a> Pair<'a> {
         self.distance(metrics::js_bits)
     }
 
-    /// An unparsed answer has all its weight on no option, so it is as far from any other as can be.
+    /// An unparsed answer has all its weight on no option, so it is as far from any other as can
+    /// be.
     fn distance(self, metric: fn(&Distribution, &Distribution) -> f64) -> f64 {
         match (&self.base.distribution, &self.decided.distribution) {
             (Some(base), Some(found)) => metric(base, found),
@@ -108,8 +122,12 @@ impl<'a> Pair<'a> {
 
     /// How many levels a score's mean level moved.
     pub fn score_drift(self) -> Option<f64> {
-        let (base, found) = (self.base.distribution.as_ref()?, self.decided.distribution.as_ref()?);
-        (self.question.kind == Kind::Score).then(|| (found.expected_level() - base.expected_level()).abs())
+        let (base, found) = (
+            self.base.distribution.as_ref()?,
+            self.decided.distribution.as_ref()?,
+        );
+        (self.question.kind == Kind::Score)
+            .then(|| (found.expected_level() - base.expected_level()).abs())
     }
 
     /// The lead of the base's answer over its runner-up.
@@ -117,9 +135,13 @@ impl<'a> Pair<'a> {
         self.base.distribution.as_ref().map(metrics::margin)
     }
 
-    /// 1 from right to wrong, -1 from wrong to right and otherwise 0, if the question has an expected answer.
+    /// 1 from right to wrong, -1 from wrong to right and otherwise 0, if the question has an
+    /// expected answer.
     pub fn loss(self) -> Option<f64> {
-        Some(f64::from(self.base.is_right(self.question)?) - f64::from(self.decided.is_right(self.question)?))
+        Some(
+            f64::from(self.base.is_right(self.question)?)
+                - f64::from(self.decided.is_right(self.question)?),
+        )
     }
 }
 
@@ -131,11 +153,13 @@ pub struct Pairing<'a> {
     pub base: CellId,
     /// Whether the base's answers count where `tree` gave them in its place.
     takes_stand_ins: bool,
-    /// The wire form has an order only for a choice's options, so nothing else can be reordered for a server.
+    /// The wire form has an order only for a choice's options, so nothing else can be reordered for
+    /// a server.
     choices_only: bool,
 }
 
-/// Whether `tree` was seen to equal one `independent` inference. It is worked out once, when first asked.
+/// Whether `tree` was seen to equal one `independent` inference. It is worked out once, when first
+/// asked.
 #[derive(Default)]
 pub(super) struct Proof {
     twins: Vec<CellId>,
@@ -146,8 +170,16 @@ impl Proof {
     /// One for each inference that has `tree` twins among `cells`.
     pub fn all(cells: &[Cell]) -> HashMap<Cell, Self> {
         let mut proofs = HashMap::<_, Self>::new();
-        for (id, tree) in cells.iter().enumerate().filter(|(_, cell)| cell.topology == Arm::TREE) {
-            proofs.entry(tree.on(Arm::INDEPENDENT).inference()).or_default().twins.push(CellId(id));
+        for (id, tree) in cells
+            .iter()
+            .enumerate()
+            .filter(|(_, cell)| cell.topology == Arm::TREE)
+        {
+            proofs
+                .entry(tree.on(Arm::INDEPENDENT).inference())
+                .or_default()
+                .twins
+                .push(CellId(id));
         }
         proofs
     }
@@ -159,17 +191,32 @@ impl Run {
         let cell = self.cell(id);
         let base = match against {
             Against::Reference => self.find(&cell.on(Arm::INDEPENDENT)),
-            Against::OptionOrder => self.find(&Cell { option_order: Order::Original, ..cell.clone() }),
-            Against::QuestionOrder => self.find(&Cell { question_order: Order::Original, ..cell.clone() }),
-            Against::F32 => self.find(&Cell { precision: Precision::F32, ..cell.clone() }),
+            Against::OptionOrder => self.find(&Cell {
+                option_order: Order::Original,
+                ..cell.clone()
+            }),
+            Against::QuestionOrder => self.find(&Cell {
+                question_order: Order::Original,
+                ..cell.clone()
+            }),
+            Against::F32 => self.find(&Cell {
+                precision: Precision::F32,
+                ..cell.clone()
+            }),
             Against::SheetOfOne => self.sheet_of_one(cell),
             Against::Raw => self.find(&cell.raw()),
-            Against::NoAdapter => self.find(&cell.with_weights(WeightsName { adapter: None, ..cell.weights() })),
+            Against::NoAdapter => self.find(&cell.with_weights(WeightsName {
+                adapter: None,
+                ..cell.weights()
+            })),
         }?;
         let is_drift = against == Against::Reference && base != id;
-        // `tree` is no evidence on itself, and on any other topology only once it has matched true independent prompts.
-        let takes_stand_ins = !is_drift || (cell.topology != Arm::TREE && self.has_proven_stand_ins(base));
-        let choices_only = against == Against::OptionOrder && !self.manifest.capabilities().reorders_every_kind;
+        // `tree` is no evidence on itself, and on any other topology only once it has matched true
+        // independent prompts.
+        let takes_stand_ins =
+            !is_drift || (cell.topology != Arm::TREE && self.has_proven_stand_ins(base));
+        let choices_only =
+            against == Against::OptionOrder && !self.manifest.capabilities().reorders_every_kind;
         (base != id || against == Against::Reference).then_some(Pairing {
             run: self,
             id,
@@ -179,25 +226,41 @@ impl Run {
         })
     }
 
-    /// The two sheet topologies ask the same prompts, so either one's sheet of one is a control for both.
+    /// The two sheet topologies ask the same prompts, so either one's sheet of one is a control for
+    /// both.
     fn sheet_of_one(&self, cell: &Cell) -> Option<CellId> {
         let size = Some(NonZeroUsize::MIN);
         if !cell.topology.is_sheet() || cell.size == size {
             return None;
         }
-        let mut sheets = [cell.topology].into_iter().chain(Arm::all().filter(|arm| arm.is_sheet()));
-        sheets.find_map(|topology| self.find(&Cell { topology, size, ..cell.clone() }))
+        let mut sheets = [cell.topology]
+            .into_iter()
+            .chain(Arm::all().filter(|arm| arm.is_sheet()));
+        sheets.find_map(|topology| {
+            self.find(&Cell {
+                topology,
+                size,
+                ..cell.clone()
+            })
+        })
     }
 
-    /// Whether `tree` stood in for `reference`, and this very cell's true independent prompts bore it out exactly.
+    /// Whether `tree` stood in for `reference`, and this very cell's true independent prompts bore
+    /// it out exactly.
     fn has_proven_stand_ins(&self, reference: CellId) -> bool {
         // A proof holds for every cell that shares the inference.
         let prove = |twins: &[CellId]| {
-            let pairs = twins.iter().filter_map(|&id| self.pairing(id, Against::Reference)).flat_map(Pairing::pairs);
+            let pairs = twins
+                .iter()
+                .filter_map(|&id| self.pairing(id, Against::Reference))
+                .flat_map(Pairing::pairs);
             pairs.map(Pair::max_drift).reduce(f64::max) == Some(0.0)
         };
         let proof = self.proofs.get(&self.cell(reference).inference());
-        self.rows(reference).responses.values().any(|response| response.stand_in)
+        self.rows(reference)
+            .responses
+            .values()
+            .any(|response| response.stand_in)
             && proof.is_some_and(|Proof { twins, holds }| *holds.get_or_init(|| prove(twins)))
     }
 }
@@ -206,15 +269,24 @@ impl<'a> Pairing<'a> {
     /// `decided` and its counterpart, if that has been run.
     pub fn pair(self, state: StateId, decided: &'a Decided) -> Option<Pair<'a>> {
         let response = self.run.rows(self.base).responses.get(&state)?;
-        let base = response.on(decided.question).filter(|_| self.takes_stand_ins || !response.stand_in)?;
+        let base = response
+            .on(decided.question)
+            .filter(|_| self.takes_stand_ins || !response.stand_in)?;
         Pair::new(self.run.state(state), base, decided)
             .filter(|pair| !self.choices_only || pair.question.kind == Kind::Choice)
     }
 
     /// Every pair, state by state.
     pub fn pairs(self) -> impl Iterator<Item = Pair<'a>> {
-        self.run.rows(self.id).responses.iter().flat_map(move |(&state, response)| {
-            response.decisions.iter().filter_map(move |decided| self.pair(state, decided))
-        })
+        self.run
+            .rows(self.id)
+            .responses
+            .iter()
+            .flat_map(move |(&state, response)| {
+                response
+                    .decisions
+                    .iter()
+                    .filter_map(move |decided| self.pair(state, decided))
+            })
     }
 }

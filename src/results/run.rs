@@ -10,8 +10,8 @@ use super::pairing::Proof;
 use super::times::{Round, Times};
 use crate::decision::Distribution;
 use crate::record::{
-    Answer, CellId, Entry, Journal, Load, Manifest, Measurement, OldReplay, QuestionRecord, Responder, Scores, StateId,
-    StateRecord, hidden,
+    Answer, CellId, Entry, Journal, Load, Manifest, Measurement, OldReplay, QuestionRecord,
+    Responder, Scores, StateId, StateRecord, hidden,
 };
 use crate::spec::{Cell, Depths, Layer, Temperature};
 
@@ -24,7 +24,8 @@ pub struct Run {
     pub requests: usize,
     /// The numbers of the journal's damaged lines, whose requests are missing.
     pub damaged: Vec<usize>,
-    /// Whether the journal holds requests that come after their cells' stops, and so are not counted.
+    /// Whether the journal holds requests that come after their cells' stops, and so are not
+    /// counted.
     pub has_rows_past_stops: bool,
     folder: PathBuf,
     states: Vec<StateRecord>,
@@ -40,12 +41,14 @@ pub struct Run {
     pub(super) proofs: HashMap<Cell, Proof>,
 }
 
-/// One cell's part of the journal. The maps make its order irrelevant, so a resumed run sums as a whole one does.
+/// One cell's part of the journal. The maps make its order irrelevant, so a resumed run sums as a
+/// whole one does.
 #[derive(Default)]
 pub struct CellRows {
     pub responses: BTreeMap<StateId, Response>,
     pub times: Times,
-    /// The first cell of the inference that it shares, under which scores and hidden rows are filed.
+    /// The first cell of the inference that it shares, under which scores and hidden rows are
+    /// filed.
     pub source: Option<CellId>,
     pub fitting: Fitting,
     /// See [`Measurement::retried`].
@@ -90,25 +93,42 @@ impl Run {
         Ok(run)
     }
 
-    /// The answers as they were recorded. `keeps_scores` keeps what a fit reads, even if no cell has one.
+    /// The answers as they were recorded. `keeps_scores` keeps what a fit reads, even if no cell
+    /// has one.
     pub(super) fn unfitted(folder: &Path, keeps_scores: bool) -> Result<Self> {
         if OldReplay::exists(folder) {
             let old = OldReplay::open(folder)?;
             let (manifest, entries, damaged) = old.as_run(old.listed_states()?)?;
             let run = Self::live(manifest, entries.into_iter().map(Ok))?;
-            return Ok(Self { folder: folder.canonicalize()?, damaged, ..run });
+            return Ok(Self {
+                folder: folder.canonicalize()?,
+                damaged,
+                ..run
+            });
         }
         let manifest = Manifest::read(folder)?;
         let mut journal = Journal::open(folder)?;
         let is_unmoved = Manifest::read(folder)? == manifest;
-        ensure!(is_unmoved, "another run took {} while it was read; try again", folder.display());
+        ensure!(
+            is_unmoved,
+            "another run took {} while it was read; try again",
+            folder.display()
+        );
 
         let mut run = Self::empty(manifest, folder.canonicalize()?, keeps_scores);
         while let Some(entry) = journal.next() {
-            run.add(entry?, !journal.damaged.is_empty()).with_context(|| {
-                let place = format!("line {} of the journal in {}", journal.line, folder.display());
-                format!("{place} does not fit the run; repeat the run's command, or restore the folder")
-            })?;
+            run.add(entry?, !journal.damaged.is_empty())
+                .with_context(|| {
+                    let place = format!(
+                        "line {} of the journal in {}",
+                        journal.line,
+                        folder.display()
+                    );
+                    format!(
+                        "{place} does not fit the run; repeat the run's command, or restore the \
+                         folder"
+                    )
+                })?;
         }
         run.damaged = journal.damaged;
         super::units::assign(&mut run.states);
@@ -116,9 +136,17 @@ impl Run {
     }
 
     /// A run that is still being measured, without its fits. [`Self::extend`] keeps it up to date.
-    pub fn live(manifest: Manifest, entries: impl IntoIterator<Item = Result<Entry>>) -> Result<Self> {
-        let mut run = Self { recorded: None, ..Self::empty(manifest, PathBuf::new(), false) };
-        entries.into_iter().try_for_each(|entry| run.extend(entry?))?;
+    pub fn live(
+        manifest: Manifest,
+        entries: impl IntoIterator<Item = Result<Entry>>,
+    ) -> Result<Self> {
+        let mut run = Self {
+            recorded: None,
+            ..Self::empty(manifest, PathBuf::new(), false)
+        };
+        entries
+            .into_iter()
+            .try_for_each(|entry| run.extend(entry?))?;
         super::units::assign(&mut run.states);
         Ok(run)
     }
@@ -129,8 +157,14 @@ impl Run {
 
     fn empty(manifest: Manifest, folder: PathBuf, keeps_scores: bool) -> Self {
         Self {
-            recorded: (keeps_scores || manifest.cells.iter().any(Cell::is_fitted)).then(Recorded::new),
-            ids: manifest.cells.iter().cloned().zip((0..).map(CellId)).collect(),
+            recorded: (keeps_scores || manifest.cells.iter().any(Cell::is_fitted))
+                .then(Recorded::new),
+            ids: manifest
+                .cells
+                .iter()
+                .cloned()
+                .zip((0..).map(CellId))
+                .collect(),
             rows: manifest.cells.iter().map(|_| CellRows::default()).collect(),
             proofs: Proof::all(&manifest.cells),
             depths: Depths::new(&manifest.cells),
@@ -151,33 +185,64 @@ impl Run {
     fn add(&mut self, entry: Entry, follows_damage: bool) -> Result<()> {
         match entry {
             Entry::State(state) => {
-                while follows_damage && self.states.len() < state.state.0.min(self.manifest.states) {
-                    self.states.push(StateRecord::lost(StateId(self.states.len())));
+                while follows_damage && self.states.len() < state.state.0.min(self.manifest.states)
+                {
+                    self.states
+                        .push(StateRecord::lost(StateId(self.states.len())));
                 }
-                ensure!(state.state.0 == self.states.len(), "state {:?} is out of order", state.id);
-                let is_option = |question: &QuestionRecord| question.expected < Some(question.options.len());
-                ensure!(state.questions.iter().all(is_option), "state {:?} expects a missing option", state.id);
+                ensure!(
+                    state.state.0 == self.states.len(),
+                    "state {:?} is out of order",
+                    state.id
+                );
+                let is_option =
+                    |question: &QuestionRecord| question.expected < Some(question.options.len());
+                ensure!(
+                    state.questions.iter().all(is_option),
+                    "state {:?} expects a missing option",
+                    state.id
+                );
                 self.states.push(state);
             }
             Entry::Measurement(row) | Entry::Retiming(row) if self.is_past_its_stop(&row) => {
                 self.has_rows_past_stops = true
             }
-            Entry::Measurement(Measurement { state, .. }) | Entry::Retiming(Measurement { state, .. })
-                if follows_damage && self.states.get(state.0).is_none_or(|state| state.questions.is_empty()) => {}
+            Entry::Measurement(Measurement { state, .. })
+            | Entry::Retiming(Measurement { state, .. })
+                if follows_damage
+                    && self
+                        .states
+                        .get(state.0)
+                        .is_none_or(|state| state.questions.is_empty()) => {}
             Entry::Load(load) => self.loads.push(load),
             Entry::Responder(responder) => drop(self.responders.insert(responder)),
-            Entry::Retiming(row) => row.cells.iter().try_for_each(|&cell| self.add_time(cell, &row))?,
+            Entry::Retiming(row) => row
+                .cells
+                .iter()
+                .try_for_each(|&cell| self.add_time(cell, &row))?,
             Entry::Measurement(measurement) => {
                 self.requests += measurement.cells.len();
                 if measurement.attempt.is_some() {
                     self.attempts.insert(measurement.state, measurement.clone());
                 }
-                measurement.cells.iter().try_for_each(|&cell| self.add_request(cell, &measurement))?;
-                if let Some((recorded, &source)) = self.recorded.as_mut().zip(measurement.cells.first()) {
-                    for Answer { question, scores, hidden_crc, .. } in measurement.answers {
+                measurement
+                    .cells
+                    .iter()
+                    .try_for_each(|&cell| self.add_request(cell, &measurement))?;
+                if let Some((recorded, &source)) =
+                    self.recorded.as_mut().zip(measurement.cells.first())
+                {
+                    for Answer {
+                        question,
+                        scores,
+                        hidden_crc,
+                        ..
+                    } in measurement.answers
+                    {
                         let key = (source, measurement.state, question);
                         recorded.insert(key, scores);
-                        self.hidden_checksums.extend(hidden_crc.map(|checksum| (key, checksum)));
+                        self.hidden_checksums
+                            .extend(hidden_crc.map(|checksum| (key, checksum)));
                     }
                 }
             }
@@ -186,32 +251,68 @@ impl Run {
     }
 
     fn is_past_its_stop(&self, row: &Measurement) -> bool {
-        let stopped = row.cells.first().and_then(|cell| self.manifest.stopped.get(cell));
+        let stopped = row
+            .cells
+            .first()
+            .and_then(|cell| self.manifest.stopped.get(cell));
         stopped.is_some_and(|stopped| row.state.0 >= stopped.states)
     }
 
     fn add_time(&mut self, cell: CellId, measurement: &Measurement) -> Result<()> {
-        let &Measurement { state, repeat, sitting, .. } = measurement;
+        let &Measurement {
+            state,
+            repeat,
+            sitting,
+            ..
+        } = measurement;
         ensure!(state.0 < self.states.len(), "its state is missing");
-        let rows = self.rows.get_mut(cell.0).context("its cell is not in the manifest")?;
+        let rows = self
+            .rows
+            .get_mut(cell.0)
+            .context("its cell is not in the manifest")?;
         rows.retried += usize::from(measurement.retried);
-        let earlier =
-            measurement.timing.and_then(|timing| rows.times.0.insert(Round { state, repeat, sitting }, timing));
+        let earlier = measurement.timing.and_then(|timing| {
+            rows.times.0.insert(
+                Round {
+                    state,
+                    repeat,
+                    sitting,
+                },
+                timing,
+            )
+        });
         ensure!(earlier.is_none(), "it repeats an earlier request");
         Ok(())
     }
 
     fn add_request(&mut self, cell: CellId, measurement: &Measurement) -> Result<()> {
         self.add_time(cell, measurement)?;
-        let &Measurement { state, repeat, stand_in, .. } = measurement;
-        let (record, temperature) = (&self.states[state.0], self.manifest.cells[cell.0].temperature);
+        let &Measurement {
+            state,
+            repeat,
+            stand_in,
+            ..
+        } = measurement;
+        let (record, temperature) = (
+            &self.states[state.0],
+            self.manifest.cells[cell.0].temperature,
+        );
         let rows = &mut self.rows[cell.0];
         rows.source = Some(measurement.cells[0]);
         if repeat == 0 {
-            let decisions = measurement.answers.iter().map(|answer| Decided::new(answer, record, temperature));
+            let decisions = measurement
+                .answers
+                .iter()
+                .map(|answer| Decided::new(answer, record, temperature));
             let mut decisions = decisions.collect::<Result<Vec<_>>>()?;
             decisions.sort_by_key(|decided| decided.question);
-            let earlier = rows.responses.insert(state, Response { stand_in, decisions });
+            let earlier = rows.responses.insert(
+                state,
+                Response {
+                    stand_in,
+                    decisions,
+                },
+            );
             ensure!(earlier.is_none(), "it repeats an earlier request");
         }
         Ok(())
@@ -224,17 +325,29 @@ impl Run {
 
     /// Says why it cannot be compared with another run, if some cells stopped early.
     pub fn early_stop(&self) -> Option<String> {
-        let (states, name) = (self.manifest.stopped.values().map(|stopped| stopped.states).min()?, &self.manifest.name);
+        let (states, name) = (
+            self.manifest
+                .stopped
+                .values()
+                .map(|stopped| stopped.states)
+                .min()?,
+            &self.manifest.name,
+        );
         Some(format!(
-            "Some cells of {name:?} stopped after {states} of {} states, on limits against independent; run its spec \
-             with --set stop=never, which adds the rest.",
+            "Some cells of {name:?} stopped after {states} of {} states, on limits against \
+             independent; run its spec with --set stop=never, which adds the rest.",
             self.manifest.states
         ))
     }
 
-    /// Whether some cells were timed by other processes than the rest, and so perhaps under another load.
+    /// Whether some cells were timed by other processes than the rest, and so perhaps under another
+    /// load.
     pub fn was_timed_apart(&self) -> bool {
-        let sittings = self.rows.iter().map(|rows| rows.times.sittings()).filter(|sittings| !sittings.is_empty());
+        let sittings = self
+            .rows
+            .iter()
+            .map(|rows| rows.times.sittings())
+            .filter(|sittings| !sittings.is_empty());
         BTreeSet::from_iter(sittings).len() > 1
     }
 
@@ -249,18 +362,23 @@ impl Run {
                 self.manifest.name
             ),
         };
-        Some(format!("{lines} damaged and left out; repeat the run's command, which redoes nothing else."))
+        Some(format!(
+            "{lines} damaged and left out; repeat the run's command, which redoes nothing else."
+        ))
     }
 
     /// Whether `other` is this very run or a copy of it, and so no evidence on it.
     pub fn is_same_as(&self, other: &Self) -> bool {
-        self.manifest.id == other.manifest.id && (self.manifest.id.is_some() || self.folder == other.folder)
+        self.manifest.id == other.manifest.id
+            && (self.manifest.id.is_some() || self.folder == other.folder)
     }
 
     /// Two models that a server named when it was asked for one.
     pub fn changed_model(&self) -> Option<[&str; 2]> {
         let mut neighbours = self.responders.iter().zip(self.responders.iter().skip(1));
-        neighbours.find(|(one, other)| one.asked == other.asked).map(|(one, other)| [&*one.named, &*other.named])
+        neighbours
+            .find(|(one, other)| one.asked == other.asked)
+            .map(|(one, other)| [&*one.named, &*other.named])
     }
 
     /// The cells, in the sweep's order.
@@ -284,12 +402,19 @@ impl Run {
     /// The number of layers that `cell` goes through, where the manifest knows it.
     pub fn depth(&self, cell: &Cell) -> Option<usize> {
         let model = self.manifest.model_of(cell);
-        cell.layer.stop().map(usize::from).or(model?.layers.filter(|_| cell.layer == Layer::Last))
+        cell.layer
+            .stop()
+            .map(usize::from)
+            .or(model?.layers.filter(|_| cell.layer == Layer::Last))
     }
 
     /// How many independent pieces of evidence the states are.
     pub fn units(&self) -> usize {
-        self.states.iter().map(|state| state.unit + 1).max().unwrap_or(0)
+        self.states
+            .iter()
+            .map(|state| state.unit + 1)
+            .max()
+            .unwrap_or(0)
     }
 
     pub(super) fn states(&self) -> &[StateRecord] {
@@ -304,28 +429,75 @@ impl Run {
 impl Response {
     /// The decision on a place in [`StateRecord::questions`], if that question was asked.
     pub fn on(&self, question: usize) -> Option<&Decided> {
-        let found = self.decisions.binary_search_by_key(&question, |decided| decided.question);
+        let found = self
+            .decisions
+            .binary_search_by_key(&question, |decided| decided.question);
         found.ok().map(|index| &self.decisions[index])
     }
 }
 
 impl Decided {
     fn new(answer: &Answer, state: &StateRecord, temperature: Temperature) -> Result<Self> {
-        let question = state.questions.get(answer.question).context("it answers a question that its state lacks")?;
-        let &Answer { place, label_mass, .. } = answer;
-        let is_order = |listing: &Vec<usize>| BTreeSet::from_iter(listing).into_iter().copied().eq(0..listing.len());
-        let listed = answer.listing.iter().all(|listing| listing.len() == question.options.len() && is_order(listing));
-        ensure!(listed, "its listing for {:?} is no order of the options", question.id);
+        let question = state
+            .questions
+            .get(answer.question)
+            .context("it answers a question that its state lacks")?;
+        let &Answer {
+            place, label_mass, ..
+        } = answer;
+        let is_order = |listing: &Vec<usize>| {
+            BTreeSet::from_iter(listing)
+                .into_iter()
+                .copied()
+                .eq(0..listing.len())
+        };
+        let listed = answer
+            .listing
+            .iter()
+            .all(|listing| listing.len() == question.options.len() && is_order(listing));
+        ensure!(
+            listed,
+            "its listing for {:?} is no order of the options",
+            question.id
+        );
         let decided = |scores: &Scores| {
             let distribution = scores.distribution(temperature)?;
-            let fits = distribution.iter().all(|found| found.probabilities().len() == question.options.len());
-            ensure!(fits, "its scores for {:?} are not one per option", question.id);
-            let failure = if let Scores::Failed(why) = scores { Some(why.as_str().into()) } else { None };
+            let fits = distribution
+                .iter()
+                .all(|found| found.probabilities().len() == question.options.len());
+            ensure!(
+                fits,
+                "its scores for {:?} are not one per option",
+                question.id
+            );
+            let failure = if let Scores::Failed(why) = scores {
+                Some(why.as_str().into())
+            } else {
+                None
+            };
             let (question, listing) = (answer.question, answer.listing.as_deref().map(Into::into));
             let bits = scores.bits();
-            Ok(Self { question, place, distribution, bits, label_mass, listing, failure, again: None, before: None })
+            Ok(Self {
+                question,
+                place,
+                distribution,
+                bits,
+                label_mass,
+                listing,
+                failure,
+                again: None,
+                before: None,
+            })
         };
-        Ok(Self { again: answer.again.as_ref().map(decided).transpose()?.map(Box::new), ..decided(&answer.scores)? })
+        Ok(Self {
+            again: answer
+                .again
+                .as_ref()
+                .map(decided)
+                .transpose()?
+                .map(Box::new),
+            ..decided(&answer.scores)?
+        })
     }
 
     /// The chosen option, unless the answer was unparsed.
@@ -333,8 +505,11 @@ impl Decided {
         self.distribution.as_ref().map(Distribution::selected)
     }
 
-    /// Whether the expected option was chosen, if there is one. An unparsed or failed answer is wrong.
+    /// Whether the expected option was chosen, if there is one. An unparsed or failed answer is
+    /// wrong.
     pub fn is_right(&self, question: &QuestionRecord) -> Option<bool> {
-        question.expected.map(|expected| self.selected() == Some(expected))
+        question
+            .expected
+            .map(|expected| self.selected() == Some(expected))
     }
 }

@@ -25,19 +25,38 @@ impl Run {
         for id in self.cell_ids() {
             let mut members = BTreeMap::<(&String, &String), Vec<Answered>>::new();
             for answer in self.answered(id) {
-                answer.state.slices.iter().for_each(|slice| members.entry(slice).or_default().push(answer));
+                answer
+                    .state
+                    .slices
+                    .iter()
+                    .for_each(|slice| members.entry(slice).or_default().push(answer));
             }
-            slices
-                .extend(members.into_iter().map(|((column, value), answers)| self.slice(id, column, value, &answers)));
+            slices.extend(
+                members
+                    .into_iter()
+                    .map(|((column, value), answers)| self.slice(id, column, value, &answers)),
+            );
         }
         slices
     }
 
-    fn slice<'a>(&'a self, id: CellId, column: &'a str, value: &'a str, answers: &[Answered]) -> SliceScores<'a> {
+    fn slice<'a>(
+        &'a self,
+        id: CellId,
+        column: &'a str,
+        value: &'a str,
+        answers: &[Answered],
+    ) -> SliceScores<'a> {
         let by_unit = units::split(answers, |answer| answer.state.unit).into_iter();
-        let by_unit = by_unit.map(|unit| unit.into_iter().map(|answer| (answer.question(), answer.decided)).collect());
+        let by_unit = by_unit.map(|unit| {
+            unit.into_iter()
+                .map(|answer| (answer.question(), answer.decided))
+                .collect()
+        });
         let reference = self.pairing(id, Against::Reference);
-        let pairs = answers.iter().filter_map(|answer| reference?.pair(answer.state.state, answer.decided));
+        let pairs = answers
+            .iter()
+            .filter_map(|answer| reference?.pair(answer.state.state, answer.decided));
         SliceScores {
             cell: self.cell(id),
             column,

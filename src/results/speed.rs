@@ -13,7 +13,8 @@ pub struct Speed {
     pub p95_ms: f64,
     /// The median with the state already cached.
     pub cached_p50_ms: Option<f64>,
-    /// The mean of each of [`Speed::PHASES`]. Means add up to the mean latency, as medians would not.
+    /// The mean of each of [`Speed::PHASES`]. Means add up to the mean latency, as medians would
+    /// not.
     pub phases_ms: [f64; 4],
     /// Distractors count, since they took time too.
     pub decisions_per_second: Option<f64>,
@@ -21,7 +22,8 @@ pub struct Speed {
     pub tokens: f64,
     pub kv_bytes: usize,
     pub resident_bytes: Option<u64>,
-    /// How far like timings are apart: their 90th percentile less their 10th, as a share of the median.
+    /// How far like timings are apart: their 90th percentile less their 10th, as a share of the
+    /// median.
     pub noise: Option<f64>,
 }
 
@@ -39,7 +41,10 @@ impl Speed {
             requests: timings().count(),
             p50_ms: percentile(latencies(), 50.0)?,
             p95_ms: percentile(latencies(), 95.0)?,
-            cached_p50_ms: percentile(timings().filter_map(|timing| Some(timing.cached?.latency_ms())), 50.0),
+            cached_p50_ms: percentile(
+                timings().filter_map(|timing| Some(timing.cached?.latency_ms())),
+                50.0,
+            ),
             phases_ms: [
                 mean(|timing| timing.cold.tokenize_ms)?,
                 mean(|timing| timing.cold.state_ms)?,
@@ -60,17 +65,30 @@ impl Speed {
     }
 }
 
-/// Repeats of one request are compared with each other. Without repeats, states are compared by their time per token,
-/// except on a GPU, where time hardly follows tokens.
+/// Repeats of one request are compared with each other. Without repeats, states are compared by
+/// their time per token, except on a GPU, where time hardly follows tokens.
 fn noise(rows: &CellRows, backend: &Backend) -> Option<f64> {
     let relative = |alike: Vec<f64>| {
-        let median = percentile(alike.iter().copied(), 50.0).filter(|&median| alike.len() > 1 && median > 0.0);
-        alike.into_iter().filter_map(move |time| Some(time / median?))
+        let median = percentile(alike.iter().copied(), 50.0)
+            .filter(|&median| alike.len() > 1 && median > 0.0);
+        alike
+            .into_iter()
+            .filter_map(move |time| Some(time / median?))
     };
-    let mut ratios: Vec<f64> = rows.responses.keys().flat_map(|&state| relative(rows.times.latencies(state))).collect();
+    let mut ratios: Vec<f64> = rows
+        .responses
+        .keys()
+        .flat_map(|&state| relative(rows.times.latencies(state)))
+        .collect();
     if ratios.is_empty() && !backend.is_gpu() {
-        let per_token = |timing: &Timing| timing.cold.latency_ms() / timing.cold.tokens.max(1) as f64;
-        ratios.extend(relative(rows.times.own().map(|(_, timing)| per_token(timing)).collect()));
+        let per_token =
+            |timing: &Timing| timing.cold.latency_ms() / timing.cold.tokens.max(1) as f64;
+        ratios.extend(relative(
+            rows.times
+                .own()
+                .map(|(_, timing)| per_token(timing))
+                .collect(),
+        ));
     }
     Some(percentile(ratios.iter().copied(), 90.0)? - percentile(ratios, 10.0)?)
 }

@@ -6,14 +6,17 @@ use rayon::prelude::*;
 
 use super::fitted::Fitting;
 use super::questions::Answered;
-use super::{Against, Basis, ByQuestion, Drift, Escalation, Leak, MacroScores, Pair, Quality, Run, Speed, Unseen};
+use super::{
+    Against, Basis, ByQuestion, Drift, Escalation, Leak, MacroScores, Pair, Quality, Run, Speed,
+    Unseen,
+};
 use crate::engine::Precision;
 use crate::metrics::{self, Estimate, Mean, Speedups, Timings};
 use crate::record::CellId;
 use crate::spec::{Arm, Cell};
 
-/// What rounding below f32 may do to a probability, however low the sampled noise floor. It is about twice what BF16 does
-/// to SmolLM2-135M on the tensor path.
+/// What rounding below f32 may do to a probability, however low the sampled noise floor. It is
+/// about twice what BF16 does to SmolLM2-135M on the tensor path.
 const COARSE_ROUNDING: f64 = 0.05;
 
 /// A row of the summary table.
@@ -72,14 +75,24 @@ pub enum Noise {
 impl Run {
     /// One summary per cell, in the sweep's order.
     pub fn summaries(&self) -> Vec<Summary> {
-        self.cell_ids().collect::<Vec<_>>().into_par_iter().map(|id| self.summary(id)).collect()
+        self.cell_ids()
+            .collect::<Vec<_>>()
+            .into_par_iter()
+            .map(|id| self.summary(id))
+            .collect()
     }
 
     pub fn summary(&self, id: CellId) -> Summary {
         let (cell, rows) = (self.cell(id), self.rows(id));
-        let decisions = || rows.responses.values().flat_map(|response| &response.decisions);
-        let loads =
-            self.loads.iter().filter(|load| load.weights() == cell.weights() && load.precision == cell.precision);
+        let decisions = || {
+            rows.responses
+                .values()
+                .flat_map(|response| &response.decisions)
+        };
+        let loads = self
+            .loads
+            .iter()
+            .filter(|load| load.weights() == cell.weights() && load.precision == cell.precision);
         let control = self.pairing(id, Against::SheetOfOne);
         let reference = self.pairing(id, Against::Reference);
         let pairs = || reference.into_iter().flat_map(|pairing| pairing.pairs());
@@ -93,16 +106,28 @@ impl Run {
             cell: cell.clone(),
             states: rows.responses.len(),
             stopped_early: self.manifest.stopped.contains_key(&id),
-            stand_in_states: rows.responses.values().filter(|response| response.stand_in).count(),
+            stand_in_states: rows
+                .responses
+                .values()
+                .filter(|response| response.stand_in)
+                .count(),
             decisions: decisions().count(),
-            unparsed: decisions().filter(|decided| decided.distribution.is_none() && decided.failure.is_none()).count(),
+            unparsed: decisions()
+                .filter(|decided| decided.distribution.is_none() && decided.failure.is_none())
+                .count(),
             failed: failures().count(),
             failure: failures().next().map(str::to_owned),
             failed_repeats: decisions()
-                .filter(|found| found.failure.is_none() && found.again.iter().any(|again| again.failure.is_some()))
+                .filter(|found| {
+                    found.failure.is_none()
+                        && found.again.iter().any(|again| again.failure.is_some())
+                })
                 .count(),
             retried: rows.retried,
-            label_mass: decisions().filter_map(|decided| decided.label_mass).collect::<Mean>().value(),
+            label_mass: decisions()
+                .filter_map(|decided| decided.label_mass)
+                .collect::<Mean>()
+                .value(),
             quality: Quality::of(&self.asked(id, |decided| Some(decided))),
             macro_scores: by_question.macro_scores(),
             by_question,
@@ -122,19 +147,29 @@ impl Run {
             unseen: Unseen::of(self, id),
             escalation: Escalation::of(self, id),
             wording_drift: control.and_then(|control| self.drift(control.base, Against::Reference)),
-            drifts: Against::ALL.into_iter().filter_map(|against| Some((against, self.drift(id, against)?))).collect(),
+            drifts: Against::ALL
+                .into_iter()
+                .filter_map(|against| Some((against, self.drift(id, against)?)))
+                .collect(),
         }
     }
 
     /// Every decision of the cell.
     pub(super) fn answered(&self, id: CellId) -> impl Iterator<Item = Answered<'_>> {
         let reference = self.pairing(id, Against::Reference);
-        self.rows(id).responses.iter().flat_map(move |(&state, response)| {
-            response.decisions.iter().map(move |decided| {
-                let pair = reference.and_then(|reference| reference.pair(state, decided));
-                Answered { state: self.state(state), decided, is_flip: pair.map(Pair::is_flip) }
+        self.rows(id)
+            .responses
+            .iter()
+            .flat_map(move |(&state, response)| {
+                response.decisions.iter().map(move |decided| {
+                    let pair = reference.and_then(|reference| reference.pair(state, decided));
+                    Answered {
+                        state: self.state(state),
+                        decided,
+                        is_flip: pair.map(Pair::is_flip),
+                    }
+                })
             })
-        })
     }
 
     pub fn drift(&self, id: CellId, against: Against) -> Option<Drift> {
@@ -149,7 +184,9 @@ impl Run {
         let cell = self.cell(id);
         let basis = if cell.topology == Arm::INDEPENDENT {
             Basis::Definition
-        } else if self.manifest.promises_exactness(cell) && pairs.iter().all(|pair| pair.is_bit_equal()) {
+        } else if self.manifest.promises_exactness(cell)
+            && pairs.iter().all(|pair| pair.is_bit_equal())
+        {
             Basis::Identical
         } else {
             Basis::Sample
@@ -159,7 +196,9 @@ impl Run {
 
     pub(super) fn timings(&self, id: CellId, against: Against) -> Vec<Timings> {
         let pairing = self.pairing(id, against);
-        pairing.map_or_else(Vec::new, |pairing| self.rows(id).times.beside(&self.rows(pairing.base).times))
+        pairing.map_or_else(Vec::new, |pairing| {
+            self.rows(id).times.beside(&self.rows(pairing.base).times)
+        })
     }
 }
 
@@ -174,44 +213,59 @@ impl Summary {
         self.drifts.get(&against)
     }
 
-    /// What could explain the drift besides the topology: no leak is shown, and no answer moved far beyond the noise floor.
+    /// What could explain the drift besides the topology: no leak is shown, and no answer moved far
+    /// beyond the noise floor.
     pub fn excuse(&self) -> Option<Noise> {
         let drift = self.drift()?.max_drift;
         let is_coarse = self.leak.is_none() && self.cell.precision != Precision::F32;
-        let is_near = drift <= Leak::OUTLIER * self.noise_floor? || (is_coarse && drift <= COARSE_ROUNDING);
+        let is_near =
+            drift <= Leak::OUTLIER * self.noise_floor? || (is_coarse && drift <= COARSE_ROUNDING);
         let noise = match &self.leak {
             Some(leak) => (!leak.is_shown()).then_some(Noise::Server),
-            None => {
-                matches!(self.cell.topology, Arm::Local(topology) if topology.is_isolated()).then_some(Noise::Rounding)
-            }
+            None => matches!(self.cell.topology, Arm::Local(topology) if topology.is_isolated())
+                .then_some(Noise::Rounding),
         };
         noise.filter(|_| is_near)
     }
 
-    /// Whether the model seems to know nothing: its accuracy is near its floor, and its probabilities rank no better.
+    /// Whether the model seems to know nothing: its accuracy is near its floor, and its
+    /// probabilities rank no better.
     pub fn is_near_floor(&self) -> bool {
         self.has_accuracy_near_floor() && !self.is_biased()
     }
 
-    /// Whether the model ranks the answers well, and draws the line between them where its accuracy gains little.
+    /// Whether the model ranks the answers well, and draws the line between them where its accuracy
+    /// gains little.
     pub fn is_biased(&self) -> bool {
-        self.has_accuracy_near_floor() && self.macro_scores.is_some_and(|scores| scores.ranks_well())
+        self.has_accuracy_near_floor()
+            && self.macro_scores.is_some_and(|scores| scores.ranks_well())
     }
 
-    /// Whether it does little better than an answer that ignores the state, even if every request that failed would
-    /// have been right.
+    /// Whether it does little better than an answer that ignores the state, even if every request
+    /// that failed would have been right.
     fn has_accuracy_near_floor(&self) -> bool {
-        let at_best = |quality: &Quality| quality.accuracy.value + self.failed as f64 / quality.labelled as f64;
-        self.quality.as_ref().is_some_and(|quality| quality.floors.is_near(at_best(quality)))
+        let at_best = |quality: &Quality| {
+            quality.accuracy.value + self.failed as f64 / quality.labelled as f64
+        };
+        self.quality
+            .as_ref()
+            .is_some_and(|quality| quality.floors.is_near(at_best(quality)))
     }
 
-    /// Whether the model mostly wanted to write something other than a label, so the distributions say little.
+    /// Whether the model mostly wanted to write something other than a label, so the distributions
+    /// say little.
     pub fn has_low_label_mass(&self) -> bool {
-        self.label_mass.is_some_and(|mass| mass < crate::decision::LOW_LABEL_MASS)
+        self.label_mass
+            .is_some_and(|mass| mass < crate::decision::LOW_LABEL_MASS)
     }
 
-    /// Questions per request: the cell's count, or the mean where each state is asked all of its own.
+    /// Questions per request: the cell's count, or the mean where each state is asked all of its
+    /// own.
     pub fn questions(&self) -> f64 {
-        self.cell.questions.map_or(self.decisions as f64 / self.states.max(1) as f64, |count| count as f64)
+        self.cell
+            .questions
+            .map_or(self.decisions as f64 / self.states.max(1) as f64, |count| {
+                count as f64
+            })
     }
 }

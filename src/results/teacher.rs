@@ -19,19 +19,32 @@ impl Teacher {
         let cells = plainest(&run.manifest.cells, only, "distilling")?;
         let names = CellNames::new(&run.manifest.cells);
         let names = Vec::from_iter(cells.iter().map(|(_, cell)| names.cell(cell))).join("; ");
-        ensure!(cells.len() == 1, "the run has several cells to learn from ({names}); choose one with --where");
+        ensure!(
+            cells.len() == 1,
+            "the run has several cells to learn from ({names}); choose one with --where"
+        );
         let mut answers = HashMap::new();
         for (&state, response) in &run.rows(cells[0].0).responses {
             let state = run.state(state);
             for decided in &response.decisions {
-                let key = (state.sha256.clone(), state.questions[decided.question].sha256.clone());
-                answers.extend(decided.distribution.as_ref().map(|found| (key, found.probabilities().to_vec())));
+                let key = (
+                    state.sha256.clone(),
+                    state.questions[decided.question].sha256.clone(),
+                );
+                answers.extend(
+                    decided
+                        .distribution
+                        .as_ref()
+                        .map(|found| (key, found.probabilities().to_vec())),
+                );
             }
         }
         Ok(Self(answers))
     }
 
     pub fn answer(&self, state: &StateRecord, question: &QuestionRecord) -> Option<Vec<f64>> {
-        self.0.get(&(state.sha256.clone(), question.sha256.clone())).cloned()
+        self.0
+            .get(&(state.sha256.clone(), question.sha256.clone()))
+            .cloned()
     }
 }

@@ -21,15 +21,23 @@ impl Times {
     /// Each request's own timing, without those that later sittings added for a comparison.
     pub fn own(&self) -> impl Iterator<Item = (&Round, &Timing)> {
         let mut last = None;
-        self.0
-            .iter()
-            .filter(move |(round, _)| last.replace((round.state, round.repeat)) != Some((round.state, round.repeat)))
+        self.0.iter().filter(move |(round, _)| {
+            last.replace((round.state, round.repeat)) != Some((round.state, round.repeat))
+        })
     }
 
     /// The latency of every repeat of a state's request.
     pub fn latencies(&self, state: StateId) -> Vec<f64> {
-        let rounds =
-            self.0.range(Round { state, repeat: 0, sitting: 0 }..).take_while(|(round, _)| round.state == state);
+        let rounds = self
+            .0
+            .range(
+                Round {
+                    state,
+                    repeat: 0,
+                    sitting: 0,
+                }..,
+            )
+            .take_while(|(round, _)| round.state == state);
         rounds.map(|(_, timing)| timing.cold.latency_ms()).collect()
     }
 
@@ -41,9 +49,14 @@ impl Times {
     pub fn beside(&self, reference: &Self) -> Vec<Timings> {
         let mut states = BTreeMap::new();
         for (round, own) in &self.0 {
-            let Some(base) = reference.0.get(round) else { continue };
+            let Some(base) = reference.0.get(round) else {
+                continue;
+            };
             let state = round.state.0;
-            let timings = states.entry(state).or_insert_with(|| Timings { state, ..Timings::default() });
+            let timings = states.entry(state).or_insert_with(|| Timings {
+                state,
+                ..Timings::default()
+            });
             timings.reference.push(base.cold.latency_ms());
             timings.candidate.push(own.cold.latency_ms());
         }

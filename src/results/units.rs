@@ -1,4 +1,5 @@
-//! Which states are one piece of evidence: those that a chain of shared groups and equal texts connects.
+//! Which states are one piece of evidence: those that a chain of shared groups and equal texts
+//! connects.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -10,8 +11,14 @@ use crate::record::StateRecord;
 pub fn assign(states: &mut [StateRecord]) {
     let (mut parents, mut firsts) = (Vec::from_iter(0..states.len()), HashMap::new());
     for (place, state) in states.iter().enumerate() {
-        for key in [(false, &state.sha256)].into_iter().chain(state.group.as_ref().map(|group| (true, group))) {
-            let (own, other) = (root(&mut parents, place), root(&mut parents, *firsts.entry(key).or_insert(place)));
+        for key in [(false, &state.sha256)]
+            .into_iter()
+            .chain(state.group.as_ref().map(|group| (true, group)))
+        {
+            let (own, other) = (
+                root(&mut parents, place),
+                root(&mut parents, *firsts.entry(key).or_insert(place)),
+            );
             parents[own.max(other)] = own.min(other);
         }
     }
@@ -24,7 +31,9 @@ pub fn assign(states: &mut [StateRecord]) {
 /// `items` in one list per unit.
 pub fn split<T>(items: impl IntoIterator<Item = T>, unit: impl Fn(&T) -> usize) -> Vec<Vec<T>> {
     let mut units = BTreeMap::<usize, Vec<T>>::new();
-    items.into_iter().for_each(|item| units.entry(unit(&item)).or_default().push(item));
+    items
+        .into_iter()
+        .for_each(|item| units.entry(unit(&item)).or_default().push(item));
     units.into_values().collect()
 }
 

@@ -23,9 +23,15 @@ pub enum Access {
 impl Access {
     pub fn key(key: &str) -> Result<Self> {
         let key = key.trim();
-        ensure!(!key.is_empty(), "{KEY_VARIABLE} is set but empty; put a key in it, or unset it");
+        ensure!(
+            !key.is_empty(),
+            "{KEY_VARIABLE} is set but empty; put a key in it, or unset it"
+        );
         let sendable = key.bytes().all(|byte| byte.is_ascii_graphic());
-        ensure!(sendable, "{KEY_VARIABLE} has a space or a character that is not ASCII; clients cannot send that");
+        ensure!(
+            sendable,
+            "{KEY_VARIABLE} has a space or a character that is not ASCII; clients cannot send that"
+        );
         Ok(Self::Key(Sha256::digest(key).into()))
     }
 
@@ -40,7 +46,9 @@ impl Access {
 }
 
 fn check_key(hash: &[u8], headers: &HeaderMap) -> Result<(), Refusal> {
-    let given = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let given = headers
+        .get(header::AUTHORIZATION)
+        .and_then(|value| value.to_str().ok()?.split_once(' '));
     let why = match given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
         Some((_, key)) if Sha256::digest(key.trim())[..].ct_eq(hash).into() => return Ok(()),
         Some(_) => "the API key is wrong",
@@ -50,21 +58,33 @@ fn check_key(hash: &[u8], headers: &HeaderMap) -> Result<(), Refusal> {
     Err(refusal.with(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")))
 }
 
-/// A browser sends `Origin` with every POST. A page that has pointed its own domain here sends that domain as `Host`.
+/// A browser sends `Origin` with every POST. A page that has pointed its own domain here sends that
+/// domain as `Host`.
 fn check_browser(names: &[String], headers: &HeaderMap) -> Result<(), Refusal> {
     let refuse = |why: String| Err(Refusal::new(StatusCode::FORBIDDEN, "permission_error", why));
     if headers.contains_key(header::ORIGIN) {
-        return refuse(format!("a server with no key takes nothing with an Origin header; set {KEY_VARIABLE}"));
+        return refuse(format!(
+            "a server with no key takes nothing with an Origin header; set {KEY_VARIABLE}"
+        ));
     }
     let known = |host: &HeaderValue| {
         Authority::try_from(host.as_bytes()).is_ok_and(|authority| {
-            let (host, mut names) = (authority.host(), names.iter().map(String::as_str).chain(["localhost"]));
-            host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok() || names.any(|name| name.eq_ignore_ascii_case(host))
+            let (host, mut names) = (
+                authority.host(),
+                names.iter().map(String::as_str).chain(["localhost"]),
+            );
+            host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+                || names.any(|name| name.eq_ignore_ascii_case(host))
         })
     };
-    match headers.get_all(header::HOST).iter().find(|host| !known(host)) {
+    match headers
+        .get_all(header::HOST)
+        .iter()
+        .find(|host| !known(host))
+    {
         Some(host) => refuse(format!(
-            "a server with no key does not answer to {host:?}; use its IP address, or start it with --allow-host NAME"
+            "a server with no key does not answer to {host:?}; use its IP address, or start it \
+             with --allow-host NAME"
         )),
         None => Ok(()),
     }

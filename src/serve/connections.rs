@@ -14,28 +14,45 @@ use tokio::time::sleep;
 
 use super::{Shared, routes};
 
-/// Each can hold one body, so this bounds the memory of uploads. Further clients wait in the system's backlog.
+/// Each can hold one body, so this bounds the memory of uploads. Further clients wait in the
+/// system's backlog.
 const MAX_CONNECTIONS: usize = 1024;
 const MAX_HEADER_BYTES: usize = 64 << 10;
 
 pub async fn listen(listener: std::net::TcpListener, shared: &Arc<Shared>) -> Result<()> {
     listener.set_nonblocking(true)?;
     let (mut listener, mut signals) = (TcpListener::from_std(listener)?, Signals::new()?);
-    let (patience, service) = (shared.server.limits.read_timeout, TowerToHyperService::new(routes::router(shared)));
+    let (patience, service) = (
+        shared.server.limits.read_timeout,
+        TowerToHyperService::new(routes::router(shared)),
+    );
     // `axum::serve` has no limit on the time for headers.
     let mut http = Builder::new(TokioExecutor::new()).http1_only();
-    http.http1().timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(MAX_HEADER_BYTES);
-    let (closing, room) = (watch::Sender::new(()), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+    http.http1()
+        .timer(TokioTimer::new())
+        .header_read_timeout(patience)
+        .max_buf_size(MAX_HEADER_BYTES);
+    let (closing, room) = (
+        watch::Sender::new(()),
+        Arc::new(Semaphore::new(MAX_CONNECTIONS)),
+    );
 
     eprintln!("listening on http://{}", listener.local_addr()?);
     loop {
-        let accept = async { (room.clone().acquire_owned().await, Listener::accept(&mut listener).await.0) };
+        let accept = async {
+            (
+                room.clone().acquire_owned().await,
+                Listener::accept(&mut listener).await.0,
+            )
+        };
         let (place, stream) = tokio::select! {
             accepted = accept => accepted,
             () = signals.next() => break,
         };
         stream.set_nodelay(true).ok();
-        let connection = http.serve_connection(TokioIo::new(stream), service.clone()).into_owned();
+        let connection = http
+            .serve_connection(TokioIo::new(stream), service.clone())
+            .into_owned();
         let mut closing = closing.subscribe();
         tokio::spawn(async move {
             let mut connection = pin!(connection);
@@ -52,7 +69,10 @@ pub async fn listen(listener: std::net::TcpListener, shared: &Arc<Shared>) -> Re
 
     drop(listener);
     closing.send_replace(());
-    eprintln!("stopping after the requests in hand ({}); a second signal drops them", shared.queue.held());
+    eprintln!(
+        "stopping after the requests in hand ({}); a second signal drops them",
+        shared.queue.held()
+    );
     // A client that never reads its answer must not keep the process alive.
     let stragglers = async {
         sleep(patience).await;
@@ -73,7 +93,10 @@ struct Signals([tokio::signal::unix::Signal; 2]);
 impl Signals {
     fn new() -> Result<Self> {
         use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
+        Ok(Self([
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+        ]))
     }
 
     async fn next(&mut self) {

@@ -1,4 +1,5 @@
-//! The `/v1/systemone` server. I/O threads read and check requests, and one worker answers them in batches.
+//! The `/v1/systemone` server. I/O threads read and check requests, and one worker answers them in
+//! batches.
 //!
 //! ```text
 //! connections -> routes: access -> body -> wire -> size -> queue -> worker: Decider -> recorder
@@ -32,7 +33,8 @@ use worker::Worker;
 
 use crate::decider::{Decider, StateCache};
 
-/// Two, so that one large body cannot hold up every other, and no more, since each takes memory to parse.
+/// Two, so that one large body cannot hold up every other, and no more, since each takes memory to
+/// parse.
 const THREADS: usize = 2;
 
 /// What a server is told before it starts.
@@ -66,7 +68,8 @@ struct Shared {
 }
 
 impl Server {
-    /// Answers until SIGTERM or Ctrl-C, and then finishes what it has accepted. The calling thread is the worker.
+    /// Answers until SIGTERM or Ctrl-C, and then finishes what it has accepted. The calling thread
+    /// is the worker.
     pub fn run(
         self,
         listener: TcpListener,
@@ -75,10 +78,22 @@ impl Server {
         recorder: Option<Recorder>,
     ) -> Result<()> {
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
-        let runtime = runtime.worker_threads(THREADS).max_blocking_threads(THREADS).enable_all().build()?;
+        let runtime = runtime
+            .worker_threads(THREADS)
+            .max_blocking_threads(THREADS)
+            .enable_all()
+            .build()?;
         let monitor = Monitor::new();
-        let queue = Queue::new(self.limits.queue, self.halt.clone(), monitor.abandoned.clone());
-        let shared = Arc::new(Shared { server: self, queue, monitor });
+        let queue = Queue::new(
+            self.limits.queue,
+            self.halt.clone(),
+            monitor.abandoned.clone(),
+        );
+        let shared = Arc::new(Shared {
+            server: self,
+            queue,
+            monitor,
+        });
         let listening = shared.clone();
         let listening = std::thread::spawn(move || {
             let ended = runtime.block_on(connections::listen(listener, &listening));
@@ -87,7 +102,13 @@ impl Server {
             listening.queue.close();
             ended
         });
-        Worker { shared: &shared, decider, cache, recorder }.run();
+        Worker {
+            shared: &shared,
+            decider,
+            cache,
+            recorder,
+        }
+        .run();
         listening.join().expect("the listener does not panic")
     }
 }

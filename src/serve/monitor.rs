@@ -34,15 +34,55 @@ impl Monitor {
         let mut registry = Registry::with_prefix("isolab");
         let all = &mut registry;
         Self {
-            requests: add(all, "requests", "Responses, by route and status", Family::default()),
-            answer_seconds: add(all, "answer_seconds", "From a request's body to its answer", doubling(0.001, 18)),
-            batch_requests: add(all, "batch_requests", "Requests that were answered together", doubling(1.0, 8)),
+            requests: add(
+                all,
+                "requests",
+                "Responses, by route and status",
+                Family::default(),
+            ),
+            answer_seconds: add(
+                all,
+                "answer_seconds",
+                "From a request's body to its answer",
+                doubling(0.001, 18),
+            ),
+            batch_requests: add(
+                all,
+                "batch_requests",
+                "Requests that were answered together",
+                doubling(1.0, 8),
+            ),
             decisions: add(all, "decisions", "Questions answered", Counter::default()),
-            computed_tokens: add(all, "computed_tokens", "Tokens that went through the model", Counter::default()),
-            cached_tokens: add(all, "cached_tokens", "Tokens of states computed already", Counter::default()),
-            abandoned: add(all, "abandoned", "Requests whose client left before the answer", Counter::default()),
-            unrecorded: add(all, "unrecorded", "Requests that --record could not write", Counter::default()),
-            cache_bytes: add(all, "cache_bytes", "The size of the cached states", Gauge::default()),
+            computed_tokens: add(
+                all,
+                "computed_tokens",
+                "Tokens that went through the model",
+                Counter::default(),
+            ),
+            cached_tokens: add(
+                all,
+                "cached_tokens",
+                "Tokens of states computed already",
+                Counter::default(),
+            ),
+            abandoned: add(
+                all,
+                "abandoned",
+                "Requests whose client left before the answer",
+                Counter::default(),
+            ),
+            unrecorded: add(
+                all,
+                "unrecorded",
+                "Requests that --record could not write",
+                Counter::default(),
+            ),
+            cache_bytes: add(
+                all,
+                "cache_bytes",
+                "The size of the cached states",
+                Gauge::default(),
+            ),
             waiting: add(all, "waiting", "Requests in the queue", Gauge::default()),
             running: add(all, "running", "Requests in the model", Gauge::default()),
             registry,

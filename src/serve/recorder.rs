@@ -20,9 +20,15 @@ impl Recorder {
     /// Creates the file for its owner's eyes, or continues one that ends in a whole row.
     pub fn open(path: &Path) -> Result<Self> {
         let name = path.display();
-        let misleads = |other: &str| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(other));
+        let misleads = |other: &str| {
+            path.extension()
+                .is_some_and(|extension| extension.eq_ignore_ascii_case(other))
+        };
         let other_formats = ["csv", "tsv", "parquet", "gz", "zst"];
-        ensure!(!other_formats.into_iter().any(misleads), "{name} would hold JSON Lines; end its name in .jsonl");
+        ensure!(
+            !other_formats.into_iter().any(misleads),
+            "{name} would hold JSON Lines; end its name in .jsonl"
+        );
         let mut options = File::options();
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
@@ -30,18 +36,21 @@ impl Recorder {
         let mut file = opened.with_context(|| format!("cannot record to {name}"))?;
         if file.metadata()?.len() > 0 {
             let cure = "record to another file, or remove that line";
-            let ends_line =
-                check_end(&file).with_context(|| format!("{name} does not end in a dataset row; {cure}"))?;
+            let ends_line = check_end(&file)
+                .with_context(|| format!("{name} does not end in a dataset row; {cure}"))?;
             file.write_all(if ends_line { b"" } else { b"\n" })?;
         }
-        Ok(Self { file, path: path.into() })
+        Ok(Self {
+            file,
+            path: path.into(),
+        })
     }
 
-    /// Writes the whole row, or none of it. Requests about one state form a group, as they are one piece of evidence.
+    /// Writes the whole row, or none of it. Requests about one state form a group, as they are one
+    /// piece of evidence.
     pub(super) fn append(&mut self, id: Uuid, request: &Request) -> Result<()> {
         let (wire, group) = (request.to_wire(), sha256(&*request.state().text()));
-        let row =
-            json!({"id": id.to_string(), "group": group[..16], "state": wire["state"], "questions": wire["questions"]});
+        let row = json!({"id": id.to_string(), "group": group[..16], "state": wire["state"], "questions": wire["questions"]});
         let length = self.file.metadata()?.len();
         let written = self.file.write_all(format!("{row}\n").as_bytes());
         written
@@ -52,7 +61,8 @@ impl Recorder {
 
 /// Checks the last row, and tells whether a line break follows it.
 fn check_end(file: &File) -> Result<bool> {
-    let (mut reader, mut line, mut last, mut ends_line) = (BufReader::new(file), String::new(), String::new(), true);
+    let (mut reader, mut line, mut last, mut ends_line) =
+        (BufReader::new(file), String::new(), String::new(), true);
     while reader.read_line(&mut line)? > 0 {
         ends_line = line.ends_with('\n');
         if !line.trim().is_empty() {

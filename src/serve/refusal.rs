@@ -18,7 +18,11 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn new(status: StatusCode, error_type: &str, message: impl Into<String>) -> Self {
-        Self { status, detail: json!({"error_type": error_type, "message": message.into()}), headers: Vec::new() }
+        Self {
+            status,
+            detail: json!({"error_type": error_type, "message": message.into()}),
+            headers: Vec::new(),
+        }
     }
 
     pub fn usage(status: StatusCode, message: impl Into<String>) -> Self {
@@ -28,12 +32,20 @@ impl Refusal {
     /// The body does not fit the schema at `path`.
     pub fn invalid(path: &[&str], kind: &str, message: impl ToString) -> Self {
         let detail = json!([{"loc": ([&["body"], path].concat()), "msg": message.to_string(), "type": kind}]);
-        Self { status: StatusCode::UNPROCESSABLE_ENTITY, detail, headers: Vec::new() }
+        Self {
+            status: StatusCode::UNPROCESSABLE_ENTITY,
+            detail,
+            headers: Vec::new(),
+        }
     }
 
     /// The hosted service words this one refusal as a bare string.
     pub fn too_many_options(message: String) -> Self {
-        Self { status: StatusCode::BAD_REQUEST, detail: message.into(), headers: Vec::new() }
+        Self {
+            status: StatusCode::BAD_REQUEST,
+            detail: message.into(),
+            headers: Vec::new(),
+        }
     }
 
     /// Clients shrink a request and send it again on exactly this status and type.
@@ -42,19 +54,34 @@ impl Refusal {
     }
 
     pub fn no_images(status: StatusCode, found: &str) -> Self {
-        Self::usage(status, format!("this server reads text only, and {found} is for images; send text as JSON"))
+        Self::usage(
+            status,
+            format!("this server reads text only, and {found} is for images; send text as JSON"),
+        )
     }
 
     pub fn busy(queue: usize, wait: Duration) -> Self {
-        let message = format!("the server has {queue} requests in hand, which is its limit (--queue); try again");
+        let message = format!(
+            "the server has {queue} requests in hand, which is its limit (--queue); try again"
+        );
         Self::new(StatusCode::TOO_MANY_REQUESTS, "rate_limit_error", message)
-            .with(header::RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).into())
-            .with(HeaderName::from_static("retry-after-ms"), (wait.as_millis() as u64).into())
+            .with(
+                header::RETRY_AFTER,
+                (wait.as_secs_f64().ceil() as u64).into(),
+            )
+            .with(
+                HeaderName::from_static("retry-after-ms"),
+                (wait.as_millis() as u64).into(),
+            )
     }
 
     /// The server's own fault.
     pub fn failed(message: impl ToString) -> Self {
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "server_error", message.to_string())
+        Self::new(
+            StatusCode::INTERNAL_SERVER_ERROR,
+            "server_error",
+            message.to_string(),
+        )
     }
 
     pub fn with(mut self, name: HeaderName, value: HeaderValue) -> Self {

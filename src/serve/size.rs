@@ -1,4 +1,5 @@
-//! Refuses a request with too many tokens before it waits, at a cost that does not grow with the excess.
+//! Refuses a request with too many tokens before it waits, at a cost that does not grow with the
+//! excess.
 
 use std::sync::Arc;
 
@@ -10,7 +11,8 @@ use crate::calibration::Debias;
 use crate::decider::{Checkpoint, Settings};
 use crate::decision::{Content, Question, Request};
 
-/// Generous room for the wording around one option. Were it too little, the decider would refuse in our place.
+/// Generous room for the wording around one option. Were it too little, the decider would refuse in
+/// our place.
 const OPTION_WORDING: usize = 16;
 
 /// A request's own text, in bytes or in tokens, counted once for each time that the model reads it.
@@ -35,10 +37,24 @@ pub struct Sizer {
 
 impl Sizer {
     /// Fails if the settings can answer nothing.
-    pub fn new(checkpoint: Arc<Checkpoint>, settings: Settings, debias: Debias, max_tokens: usize) -> Result<Self> {
-        let least = json!({"state": "?", "questions": {"any": {"type": "noul", "instructions": "?"}}});
-        let wording = checkpoint.footprint(&Request::from_wire(&least)?, &settings)?.tokens;
-        Ok(Self { checkpoint, settings, debias, max_tokens, wording })
+    pub fn new(
+        checkpoint: Arc<Checkpoint>,
+        settings: Settings,
+        debias: Debias,
+        max_tokens: usize,
+    ) -> Result<Self> {
+        let least =
+            json!({"state": "?", "questions": {"any": {"type": "noul", "instructions": "?"}}});
+        let wording = checkpoint
+            .footprint(&Request::from_wire(&least)?, &settings)?
+            .tokens;
+        Ok(Self {
+            checkpoint,
+            settings,
+            debias,
+            max_tokens,
+            wording,
+        })
     }
 
     pub(super) fn max_tokens(&self) -> usize {
@@ -48,7 +64,8 @@ impl Sizer {
     /// The request's size in bytes, if it is within the limits.
     pub(super) fn admit(&self, request: &Request) -> Result<Size, Refusal> {
         let context = self.checkpoint.context();
-        // A token has at least one byte, so most requests are cleared without being tokenized twice.
+        // A token has at least one byte, so most requests are cleared without being tokenized
+        // twice.
         let bytes = self.size(request, |text| Ok(text.len()))?;
         if bytes.state + bytes.questions <= self.max_tokens && bytes.worded_prompt <= context {
             return Ok(bytes);
@@ -60,8 +77,8 @@ impl Sizer {
         }
         if tokens.prompt > context {
             return Err(Refusal::too_many_tokens(format!(
-                "a prompt of more than {} tokens is over the model's context of {context}; shorten the state or the \
-                 questions",
+                "a prompt of more than {} tokens is over the model's context of {context}; \
+                 shorten the state or the questions",
                 tokens.prompt
             )));
         }
@@ -74,8 +91,13 @@ impl Sizer {
     pub(super) fn over_budget(&self) -> Refusal {
         let repeats = !self.settings.topology.shares_state() || self.debias != Debias::None;
         Refusal::too_many_tokens(format!(
-            "the state and the questions{} are over the limit of {} tokens (--max-tokens); shorten or split the request",
-            if repeats { ", counted each time that the model reads them," } else { "" },
+            "the state and the questions{} are over the limit of {} tokens (--max-tokens); \
+             shorten or split the request",
+            if repeats {
+                ", counted each time that the model reads them,"
+            } else {
+                ""
+            },
             self.max_tokens
         ))
     }
@@ -88,15 +110,29 @@ impl Sizer {
         let (state, topology) = (measure(&request.state().text())?, self.settings.topology);
         let (questions, isolated) = (request.questions().values(), topology.is_isolated());
         // Where questions see each other, each round of debiasing is the whole request again.
-        let most = questions.clone().map(|question| self.debias.rounds(question)).max().unwrap_or(1);
+        let most = questions
+            .clone()
+            .map(|question| self.debias.rounds(question))
+            .max()
+            .unwrap_or(1);
         let (mut size, mut prompts) = (Size::default(), 0);
         for question in questions {
-            let (text, rounds) =
-                (measure(&text(question))?, if isolated { self.debias.rounds(question) } else { most });
+            let (text, rounds) = (
+                measure(&text(question))?,
+                if isolated {
+                    self.debias.rounds(question)
+                } else {
+                    most
+                },
+            );
             let worded = text + self.wording + OPTION_WORDING * question.options().len();
             size.questions += rounds * text;
             size.prompt = size.prompt.max(state + text);
-            size.worded_prompt = if isolated { size.worded_prompt.max(worded) } else { size.worded_prompt + worded };
+            size.worded_prompt = if isolated {
+                size.worded_prompt.max(worded)
+            } else {
+                size.worded_prompt + worded
+            };
             prompts += rounds;
         }
         size.worded_prompt += state;
@@ -109,7 +145,8 @@ impl Sizer {
         Ok(size)
     }
 
-    /// No more than the tokens of `text`, which are taken from `left`. It stops counting when none are left.
+    /// No more than the tokens of `text`, which are taken from `left`. It stops counting when none
+    /// are left.
     fn count(&self, text: &str, left: &mut usize) -> Result<usize, Refusal> {
         let tokens = self.checkpoint.count_at_least(text, *left)?;
         *left = left.checked_sub(tokens).ok_or_else(|| self.over_budget())?;
@@ -120,7 +157,16 @@ impl Sizer {
 /// All that the user wrote in `question`.
 fn text(question: &Question) -> String {
     let options = question.options().iter();
-    let options =
-        options.flat_map(|option| [Some(option.name.as_str().into()), option.description.as_ref().map(Content::text)]);
-    [question.instructions().map(Content::text)].into_iter().chain(options).flatten().collect::<Vec<_>>().join(" ")
+    let options = options.flat_map(|option| {
+        [
+            Some(option.name.as_str().into()),
+            option.description.as_ref().map(Content::text),
+        ]
+    });
+    [question.instructions().map(Content::text)]
+        .into_iter()
+        .chain(options)
+        .flatten()
+        .collect::<Vec<_>>()
+        .join(" ")
 }

@@ -11,7 +11,8 @@ use super::refusal::Refusal;
 use crate::decider::{DEFAULT_MODEL, Settings};
 use crate::decision::{Content, Kind, MAX_OPTIONS, Question, Request, json, media_key};
 
-/// Levels of objects and arrays, the body's own included. A state is shown indented, so depth multiplies its size.
+/// Levels of objects and arrays, the body's own included. A state is shown indented, so depth
+/// multiplies its size.
 const MAX_DEPTH: usize = 64;
 
 /// The names that the model answers to.
@@ -24,18 +25,30 @@ pub struct Names {
 
 impl Names {
     pub fn new(model: String, aliases: Vec<String>, settings: &Settings) -> Self {
-        let description =
-            format!("{model}, with the topology {} and the readout {}", settings.topology, settings.readout);
-        let names: indexmap::IndexSet<_> = [model, DEFAULT_MODEL.into()].into_iter().chain(aliases).collect();
-        let started = DateTime::<Utc>::from(SystemTime::now()).date_naive().to_string();
-        Self { names: names.into_iter().collect(), description, started }
+        let description = format!(
+            "{model}, with the topology {} and the readout {}",
+            settings.topology, settings.readout
+        );
+        let names: indexmap::IndexSet<_> = [model, DEFAULT_MODEL.into()]
+            .into_iter()
+            .chain(aliases)
+            .collect();
+        let started = DateTime::<Utc>::from(SystemTime::now())
+            .date_naive()
+            .to_string();
+        Self {
+            names: names.into_iter().collect(),
+            description,
+            started,
+        }
     }
 
     pub(super) fn model(&self) -> &str {
         &self.names[0]
     }
 
-    /// The body of `GET /v1/models`. A checkpoint has no release date, so the day that serving began stands in.
+    /// The body of `GET /v1/models`. A checkpoint has no release date, so the day that serving
+    /// began stands in.
     pub(super) fn list(&self) -> Value {
         let entry = |name| json!({"name": name, "description": self.description, "release_date": self.started});
         json!({"models": self.names.iter().map(entry).collect::<Value>()})
@@ -53,57 +66,86 @@ impl Names {
                     self.names
                 ),
             )),
-            _ => Err(Refusal::invalid(&["model"], "string_type", "\"model\" must be a string, or left out")),
+            _ => Err(Refusal::invalid(
+                &["model"],
+                "string_type",
+                "\"model\" must be a string, or left out",
+            )),
         }
     }
 }
 
 pub fn parse(body: &[u8], server: &Server) -> Result<Request, Refusal> {
     let too_deep = || {
-        let message = format!("the JSON is nested deeper than the limit of {MAX_DEPTH} levels; flatten it");
+        let message =
+            format!("the JSON is nested deeper than the limit of {MAX_DEPTH} levels; flatten it");
         Refusal::invalid(&[], "json_invalid", message)
     };
-    let not_json = |why: String| Refusal::invalid(&[], "json_invalid", format!("the body is not valid JSON: {why}"));
-    let text = str::from_utf8(body).map_err(|error| not_json(format!("it is not UTF-8 ({error})")))?;
+    let not_json = |why: String| {
+        Refusal::invalid(
+            &[],
+            "json_invalid",
+            format!("the body is not valid JSON: {why}"),
+        )
+    };
+    let text =
+        str::from_utf8(body).map_err(|error| not_json(format!("it is not UTF-8 ({error})")))?;
     let mut wire = json::parse(text).map_err(|error| match error.to_string() {
         // The parser's own limit, which lies beyond ours.
         why if why.starts_with("recursion limit") => too_deep(),
         why => not_json(why),
     })?;
     if !wire.is_object() {
-        return Err(Refusal::invalid(&[], "dict_type", "the body must be an object with \"state\" and \"questions\""));
+        return Err(Refusal::invalid(
+            &[],
+            "dict_type",
+            "the body must be an object with \"state\" and \"questions\"",
+        ));
     }
     if depth(&wire) > MAX_DEPTH {
         return Err(too_deep());
     }
     server.names.check(&wire["model"])?;
     if let Some(key) = media_key(&wire) {
-        return Err(Refusal::no_images(StatusCode::BAD_REQUEST, &format!("{key:?}")));
+        return Err(Refusal::no_images(
+            StatusCode::BAD_REQUEST,
+            &format!("{key:?}"),
+        ));
     }
-    if let Some(questions) = server.questions.as_ref().filter(|_| wire.get("questions").is_none()) {
+    if let Some(questions) = server
+        .questions
+        .as_ref()
+        .filter(|_| wire.get("questions").is_none())
+    {
         wire["questions"] = questions.clone();
     }
-    // Each value takes a token or more, so this spares us writing out a text that is sure to be refused.
+    // Each value takes a token or more, so this spares us writing out a text that is sure to be
+    // refused.
     if values(&wire["state"]) + values(&wire["questions"]) > server.sizer.max_tokens() {
         return Err(server.sizer.over_budget());
     }
 
     let mut field = |key: &str| {
-        let missing = || Refusal::invalid(&[key], "missing", format!("there is no {key:?}; add it"));
+        let missing =
+            || Refusal::invalid(&[key], "missing", format!("there is no {key:?}; add it"));
         wire.get_mut(key).map(Value::take).ok_or_else(missing)
     };
-    let state =
-        Content::new(field("state")?, "\"state\"").map_err(|why| Refusal::invalid(&["state"], "value_error", why))?;
+    let state = Content::new(field("state")?, "\"state\"")
+        .map_err(|why| Refusal::invalid(&["state"], "value_error", why))?;
     let Value::Object(questions) = field("questions")? else {
         let message = "\"questions\" must be an object of question ids to questions";
         return Err(Refusal::invalid(&["questions"], "dict_type", message));
     };
     let (count, most) = (questions.len(), server.limits.questions);
     if count > most {
-        let message = format!("there are {count} questions, over the limit of {most} (--max-questions); split them");
+        let message = format!(
+            "there are {count} questions, over the limit of {most} (--max-questions); split them"
+        );
         return Err(Refusal::invalid(&["questions"], "too_long", message));
     }
-    let questions = questions.into_iter().map(|(id, wire)| question(&id, &wire).map(|question| (id, question)));
+    let questions = questions
+        .into_iter()
+        .map(|(id, wire)| question(&id, &wire).map(|question| (id, question)));
     Request::new(state, questions.collect::<Result<_, _>>()?)
         .map_err(|why| Refusal::invalid(&["questions"], "too_short", why))
 }
@@ -111,17 +153,24 @@ pub fn parse(body: &[u8], server: &Server) -> Result<Request, Refusal> {
 fn question(id: &str, wire: &Value) -> Result<Question, Refusal> {
     let about = |why: &dyn std::fmt::Display| format!("question {:?}: {why}", short(id));
     match wire["type"].as_str() {
-        Some("box") => return Err(Refusal::no_images(StatusCode::BAD_REQUEST, "the question type \"box\"")),
+        Some("box") => {
+            return Err(Refusal::no_images(
+                StatusCode::BAD_REQUEST,
+                "the question type \"box\"",
+            ));
+        }
         Some(word) => {
-            _ = Kind::from_wire(short(word)).map_err(|why| Refusal::usage(StatusCode::BAD_REQUEST, about(&why)))?
+            _ = Kind::from_wire(short(word))
+                .map_err(|why| Refusal::usage(StatusCode::BAD_REQUEST, about(&why)))?
         }
         None => {}
     }
     match children(&wire["criteria"]).count() {
-        options if options > MAX_OPTIONS => {
-            Err(Refusal::too_many_options(about(&format!("it has {options} options; give at most {MAX_OPTIONS}"))))
-        }
-        _ => Question::from_wire(wire).map_err(|why| Refusal::invalid(&["questions", id], "value_error", about(&why))),
+        options if options > MAX_OPTIONS => Err(Refusal::too_many_options(about(&format!(
+            "it has {options} options; give at most {MAX_OPTIONS}"
+        )))),
+        _ => Question::from_wire(wire)
+            .map_err(|why| Refusal::invalid(&["questions", id], "value_error", about(&why))),
     }
 }
 
@@ -131,11 +180,17 @@ fn short(word: &str) -> &str {
 }
 
 fn children(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|object| object.values()))
+    value.as_array().into_iter().flatten().chain(
+        value
+            .as_object()
+            .into_iter()
+            .flat_map(|object| object.values()),
+    )
 }
 
 fn depth(value: &Value) -> usize {
-    usize::from(value.is_array() || value.is_object()) + children(value).map(depth).max().unwrap_or(0)
+    usize::from(value.is_array() || value.is_object())
+        + children(value).map(depth).max().unwrap_or(0)
 }
 
 fn values(value: &Value) -> usize {

@@ -81,7 +81,14 @@ limits! {
 impl Metric {
     /// Whether it is 0 where no answer changes.
     pub fn is_drift(self) -> bool {
-        [Self::FlipRate, Self::RareFlipRate, Self::MaxDrift, Self::JsBitsMean, Self::AccuracyLoss].contains(&self)
+        [
+            Self::FlipRate,
+            Self::RareFlipRate,
+            Self::MaxDrift,
+            Self::JsBitsMean,
+            Self::AccuracyLoss,
+        ]
+        .contains(&self)
     }
 
     /// Whether it counts right answers, and so can be for one question.
@@ -97,7 +104,9 @@ impl Metric {
 
 impl Budget {
     pub fn metrics(&self) -> impl Iterator<Item = (Metric, f64)> {
-        Metric::ALL.iter().filter_map(|&metric| Some((metric, self.get(metric)?)))
+        Metric::ALL
+            .iter()
+            .filter_map(|&metric| Some((metric, self.get(metric)?)))
     }
 
     /// The first limit that no run could be held to, and why.
@@ -111,7 +120,8 @@ impl Budget {
                     format!("found {limit}; give a number from 0 to 1, such as 0.05 for 5%")
                 }
                 _ if self.question.is_some() && !metric.is_quality() => {
-                    "a budget for one question takes accuracy, macro_f1, recall and precision alone".to_owned()
+                    "a budget for one question takes accuracy, macro_f1, recall and precision alone"
+                        .to_owned()
                 }
                 _ => return None,
             };

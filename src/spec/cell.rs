@@ -17,7 +17,11 @@ impl Cell {
     ///
     /// `cell.on(Arm::INDEPENDENT)` is the cell's reference, for drift and for speedup.
     pub fn on(&self, topology: Arm) -> Self {
-        Self { topology, ..self.clone() }.settled(None)
+        Self {
+            topology,
+            ..self.clone()
+        }
+        .settled(None)
     }
 
     /// Puts the axes that do not apply at rest, and gives a value to any that applies and has none.
@@ -39,14 +43,23 @@ impl Cell {
         cell
     }
 
-    /// The cell whose journal rows this one shares: itself, less everything that is applied to recorded scores.
+    /// The cell whose journal rows this one shares: itself, less everything that is applied to
+    /// recorded scores.
     pub fn inference(&self) -> Self {
-        self.without(Axis::ALL.iter().copied().filter(|axis| !axis.declaration().changes_inference(self)))
+        self.without(
+            Axis::ALL
+                .iter()
+                .copied()
+                .filter(|axis| !axis.declaration().changes_inference(self)),
+        )
     }
 
     /// The same point with nothing fitted.
     pub fn unfitted(&self) -> Self {
-        Self { temperature: self.temperature, ..self.inference() }
+        Self {
+            temperature: self.temperature,
+            ..self.inference()
+        }
     }
 
     /// The same point with no remedy: the model's own head, at its last layer, as it comes.
@@ -56,20 +69,32 @@ impl Cell {
 
     /// Whether the seed decides more than which states and questions are drawn.
     pub fn is_seeded(&self) -> bool {
-        Axis::ALL.iter().any(|axis| axis.declaration().is_seeded(self))
+        Axis::ALL
+            .iter()
+            .any(|axis| axis.declaration().is_seeded(self))
     }
 
     /// What the cell does to a row, given the padding that brings that row to `state_tokens`.
     pub fn shaping(&self, padding: Padding) -> Shaping {
-        let mut shaping = Shaping { padding, ..Shaping::default() };
-        Axis::ALL.iter().for_each(|axis| axis.declaration().shape(self, &mut shaping));
+        let mut shaping = Shaping {
+            padding,
+            ..Shaping::default()
+        };
+        Axis::ALL
+            .iter()
+            .for_each(|axis| axis.declaration().shape(self, &mut shaping));
         shaping
     }
 
     /// How the cell asks the model, given the wording that it names.
     pub fn settings(&self, wording: Wording) -> Settings {
-        let mut settings = Settings { wording, ..Settings::default() };
-        Axis::ALL.iter().for_each(|axis| axis.declaration().configure(self, &mut settings));
+        let mut settings = Settings {
+            wording,
+            ..Settings::default()
+        };
+        Axis::ALL
+            .iter()
+            .for_each(|axis| axis.declaration().configure(self, &mut settings));
         settings
     }
 
@@ -92,7 +117,11 @@ impl Cell {
 
     /// The cell's topology, or for `generate` the one whose footprint is closest.
     pub fn layout(&self) -> Topology {
-        if let Arm::Local(topology) = self.topology { topology } else { Topology::SharedPrefix }
+        if let Arm::Local(topology) = self.topology {
+            topology
+        } else {
+            Topology::SharedPrefix
+        }
     }
 
     /// Whether sweeping `axis` changes the cell.
@@ -106,34 +135,55 @@ impl Cell {
             Value::Null if self.uses_axis(axis) => "all".into(),
             value => value,
         };
-        Axis::ALL.iter().map(|&axis| (axis.name().to_owned(), written(axis))).collect()
+        Axis::ALL
+            .iter()
+            .map(|&axis| (axis.name().to_owned(), written(axis)))
+            .collect()
     }
 
-    /// The axes that are not at rest, by name. Keys are made of this, so a new axis changes no stored run's key.
+    /// The axes that are not at rest, by name. Keys are made of this, so a new axis changes no
+    /// stored run's key.
     pub fn content(&self) -> BTreeMap<&'static str, Value> {
         let moved = Axis::ALL.iter().filter(|axis| !axis.is_at_rest(self));
         moved.map(|axis| (axis.name(), axis.json(self))).collect()
     }
 }
 
-/// The inferences of a sweep that differ only in their layer, which a cell at [`Layer::Best`] chooses from.
+/// The inferences of a sweep that differ only in their layer, which a cell at [`Layer::Best`]
+/// chooses from.
 pub struct Depths(HashMap<Cell, BTreeMap<Layer, usize>>);
 
 impl Depths {
     pub fn new(cells: &[Cell]) -> Self {
         let mut depths = HashMap::<_, BTreeMap<_, _>>::new();
-        for (place, cell) in cells.iter().enumerate().filter(|(_, cell)| cell.layer != Layer::Best) {
-            depths.entry(Self::key(cell)).or_default().entry(cell.layer).or_insert(place);
+        for (place, cell) in cells
+            .iter()
+            .enumerate()
+            .filter(|(_, cell)| cell.layer != Layer::Best)
+        {
+            depths
+                .entry(Self::key(cell))
+                .or_default()
+                .entry(cell.layer)
+                .or_insert(place);
         }
         Self(depths)
     }
 
-    /// The place in the sweep of one cell for each layer that `cell` may read, the shallowest first.
+    /// The place in the sweep of one cell for each layer that `cell` may read, the shallowest
+    /// first.
     pub fn of(&self, cell: &Cell) -> Vec<usize> {
-        self.0.get(&Self::key(cell)).into_iter().flat_map(|layers| layers.values().copied()).collect()
+        self.0
+            .get(&Self::key(cell))
+            .into_iter()
+            .flat_map(|layers| layers.values().copied())
+            .collect()
     }
 
     fn key(cell: &Cell) -> Cell {
-        Cell { layer: Layer::Best, ..cell.inference() }
+        Cell {
+            layer: Layer::Best,
+            ..cell.inference()
+        }
     }
 }

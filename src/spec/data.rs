@@ -36,7 +36,8 @@ pub struct Tasks {
     pub tasks: Option<String>,
 }
 
-/// Which columns hold what. Letter case does not count, and `a.b` is the key `b` inside the column `a`.
+/// Which columns hold what. Letter case does not count, and `a.b` is the key `b` inside the column
+/// `a`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "column names, as in {state: text}")]
 pub struct Columns {
@@ -58,7 +59,8 @@ pub struct Columns {
     /// The right answers to those, by question id. `expected` if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expected: Option<String>,
-    /// The line of a CSV or TSV file that is its header, from 1. It is needed only where two lines could be.
+    /// The line of a CSV or TSV file that is its header, from 1. It is needed only where two lines
+    /// could be.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub header: Option<NonZeroUsize>,
 }
@@ -72,17 +74,40 @@ impl Columns {
 impl Spec {
     /// How a file's columns become rows.
     pub fn mapping(&self, source: &Source) -> Result<Mapping> {
-        let Columns { state, id, group, slice, questions, expected, header } = self.columns.clone();
+        let Columns {
+            state,
+            id,
+            group,
+            slice,
+            questions,
+            expected,
+            header,
+        } = self.columns.clone();
         let templates = self.questions.iter().map(|(id, written)| {
-            Ok((id.clone(), written.template().map_err(|why| source.error(&format!("questions.{id}"), why))?))
+            Ok((
+                id.clone(),
+                written
+                    .template()
+                    .map_err(|why| source.error(&format!("questions.{id}"), why))?,
+            ))
         });
         let asking = match self.questions.is_empty() {
-            true => QuestionSource::Rows { questions: questions.unwrap_or_else(|| "questions".to_owned()), expected },
+            true => QuestionSource::Rows {
+                questions: questions.unwrap_or_else(|| "questions".to_owned()),
+                expected,
+            },
             false => QuestionSource::Spec(templates.collect::<Result<_>>()?),
         };
         let state = state.map_or_else(|| vec!["state".to_owned()], |state| state.to_vec());
         let slices = slice.as_deref().unwrap_or_default().to_vec();
-        Ok(Mapping { state, id, group, slices, header: header.map(usize::from), asking })
+        Ok(Mapping {
+            state,
+            id,
+            group,
+            slices,
+            header: header.map(usize::from),
+            asking,
+        })
     }
 
     /// The questions that come before each state's own.
@@ -90,40 +115,78 @@ impl Spec {
         let companions = self.companions.iter().map(|(id, written)| {
             let refuse = |why: String| source.error(&format!("companions.{id}"), why);
             if written.reads_columns() {
-                return Err(refuse("a companion reads no column and is never scored; move it to `questions`".into()));
+                return Err(refuse(
+                    "a companion reads no column and is never scored; move it to `questions`"
+                        .into(),
+                ));
             }
-            written.template().and_then(|fixed| fixed.question(&Value::Null)).map_err(|why| refuse(why.to_string()))
+            written
+                .template()
+                .and_then(|fixed| fixed.question(&Value::Null))
+                .map_err(|why| refuse(why.to_string()))
         });
         companions.collect()
     }
 
     pub(super) fn check_data(&self, source: &Source) -> Result<()> {
         let (mapping, _) = (self.mapping(source)?, self.companions(source)?);
-        let (written, Columns { questions, expected, id, .. }) = (!self.questions.is_empty(), &self.columns);
+        let (
+            written,
+            Columns {
+                questions,
+                expected,
+                id,
+                ..
+            },
+        ) = (!self.questions.is_empty(), &self.columns);
         if written && questions.is_some() {
-            return Err(source.error("columns.questions", "the spec has questions of its own; keep one of the two"));
+            return Err(source.error(
+                "columns.questions",
+                "the spec has questions of its own; keep one of the two",
+            ));
         }
         if written && expected.is_some() {
             let why = "name the column in the question that it answers, as questions.ID.expected";
             return Err(source.error("columns.expected", why));
         }
-        let is_state = |name: &str| mapping.state.iter().any(|state| state.to_lowercase() == name.to_lowercase());
+        let is_state = |name: &str| {
+            mapping
+                .state
+                .iter()
+                .any(|state| state.to_lowercase() == name.to_lowercase())
+        };
         if !self.keep_text && id.as_deref().is_some_and(is_state) {
-            return Err(source.error("columns.id", "ids are recorded, and keep_text is false; name another column"));
+            return Err(source.error(
+                "columns.id",
+                "ids are recorded, and keep_text is false; name another column",
+            ));
         }
         if mapping.slices.iter().any(|name| is_state(name)) && !self.keep_text {
-            return Err(
-                source.error("columns.slice", "slices are recorded, and keep_text is false; name another column")
-            );
+            return Err(source.error(
+                "columns.slice",
+                "slices are recorded, and keep_text is false; name another column",
+            ));
         }
-        let mut labels = self.questions.iter().filter(|(_, written)| written.each.is_none());
-        if let Some((id, _)) =
-            labels.find(|(_, written)| written.expected.iter().flat_map(|all| all.iter()).any(|name| is_state(name)))
-        {
-            let why = "that column is part of the state, so the model would read the answer; name another";
+        let mut labels = self
+            .questions
+            .iter()
+            .filter(|(_, written)| written.each.is_none());
+        if let Some((id, _)) = labels.find(|(_, written)| {
+            written
+                .expected
+                .iter()
+                .flat_map(|all| all.iter())
+                .any(|name| is_state(name))
+        }) {
+            let why = "that column is part of the state, so the model would read the answer; name \
+                       another";
             return Err(source.error(&format!("questions.{id}.expected"), why));
         }
-        if self.dataset.iter().all(|data| matches!(data, Data::JevBench(_))) && (written || !self.columns.is_default())
+        if self
+            .dataset
+            .iter()
+            .all(|data| matches!(data, Data::JevBench(_)))
+            && (written || !self.columns.is_default())
         {
             let why = "a JevBench task has its own state and question; ask more under `companions`";
             return Err(source.error(if written { "questions" } else { "columns" }, why));

@@ -1,4 +1,5 @@
-//! How much a run asks: which states it leaves out, when its cells stop, and how often timed requests are repeated.
+//! How much a run asks: which states it leaves out, when its cells stop, and how often timed
+//! requests are repeated.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -45,11 +46,19 @@ impl Repeats {
 
     /// The runs of a request that are planned from the start.
     pub fn planned(self) -> usize {
-        if let Self::Times(times) = self { times } else { 1 }
+        if let Self::Times(times) = self {
+            times
+        } else {
+            1
+        }
     }
 
     pub fn seconds(self) -> Option<f64> {
-        if let Self::Auto(seconds) = self { Some(seconds) } else { None }
+        if let Self::Auto(seconds) = self {
+            Some(seconds)
+        } else {
+            None
+        }
     }
 }
 
@@ -63,11 +72,28 @@ impl TryFrom<Value> for Repeats {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
-        let times = value.as_u64().map(|times| times as usize).filter(|times| (1..=MAX_REPEATS).contains(times));
-        let seconds = value.as_object().filter(|keys| keys.len() == 1).and_then(|keys| keys.get("auto")?.as_f64());
-        let seconds = if value == "auto" { Some(Self::AUTO_SECONDS) } else { seconds.filter(|&seconds| seconds > 0.0) };
-        let cure = || format!("found {value}; give 1 to {MAX_REPEATS}, auto, or its seconds as in {{auto: 600}}");
-        times.map(Self::Times).or(seconds.map(Self::Auto)).ok_or_else(cure)
+        let times = value
+            .as_u64()
+            .map(|times| times as usize)
+            .filter(|times| (1..=MAX_REPEATS).contains(times));
+        let seconds = value
+            .as_object()
+            .filter(|keys| keys.len() == 1)
+            .and_then(|keys| keys.get("auto")?.as_f64());
+        let seconds = if value == "auto" {
+            Some(Self::AUTO_SECONDS)
+        } else {
+            seconds.filter(|&seconds| seconds > 0.0)
+        };
+        let cure = || {
+            format!(
+                "found {value}; give 1 to {MAX_REPEATS}, auto, or its seconds as in {{auto: 600}}"
+            )
+        };
+        times
+            .map(Self::Times)
+            .or(seconds.map(Self::Auto))
+            .ok_or_else(cure)
     }
 }
 

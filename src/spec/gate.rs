@@ -28,7 +28,11 @@ impl Budget {
     /// Whether it applies to `cell`, when it stands under `gated`.
     pub fn covers(&self, gated: Gated, cell: &Cell) -> bool {
         let has_topology = gated == Gated::All || gated == Gated::Arm(cell.topology);
-        has_topology && self.pattern.as_ref().is_none_or(|pattern| pattern.covers(cell))
+        has_topology
+            && self
+                .pattern
+                .as_ref()
+                .is_none_or(|pattern| pattern.covers(cell))
     }
 }
 
@@ -38,28 +42,45 @@ impl Gate {
     }
 
     pub fn budgets(&self) -> impl Iterator<Item = (Gated, &Budget)> {
-        self.0.iter().flat_map(|(&gated, budgets)| budgets.iter().map(move |budget| (gated, budget)))
+        self.0
+            .iter()
+            .flat_map(|(&gated, budgets)| budgets.iter().map(move |budget| (gated, budget)))
     }
 
-    /// The budgets that cover `cell`. Under `all`, the reference is not held to a speedup over itself.
+    /// The budgets that cover `cell`. Under `all`, the reference is not held to a speedup over
+    /// itself.
     pub fn of(&self, cell: &Cell) -> Vec<Budget> {
         let own = |(gated, budget): (Gated, &Budget)| match (gated, cell.topology) {
-            (Gated::All, Arm::INDEPENDENT) => Budget { speedup: None, ..budget.clone() },
+            (Gated::All, Arm::INDEPENDENT) => Budget {
+                speedup: None,
+                ..budget.clone()
+            },
             _ => budget.clone(),
         };
-        let covering = self.budgets().filter(|(gated, budget)| budget.covers(*gated, cell)).map(own);
-        covering.filter(|budget| budget.metrics().next().is_some()).collect()
+        let covering = self
+            .budgets()
+            .filter(|(gated, budget)| budget.covers(*gated, cell))
+            .map(own);
+        covering
+            .filter(|budget| budget.metrics().next().is_some())
+            .collect()
     }
 
     pub(super) fn check(&self, source: &Source) -> anyhow::Result<()> {
         for (gated, budgets) in &self.0 {
             for (place, budget) in budgets.iter().enumerate() {
-                let key = if budgets.len() > 1 { format!("gate.{gated}[{place}]") } else { format!("gate.{gated}") };
+                let key = if budgets.len() > 1 {
+                    format!("gate.{gated}[{place}]")
+                } else {
+                    format!("gate.{gated}")
+                };
                 if let Some((metric, why)) = budget.fault() {
                     return Err(source.error(&format!("{key}.{metric}"), why));
                 }
                 if budget.metrics().next().is_none() {
-                    return Err(source.error(&key, "it sets no limit; add one, such as flip_rate: 0.05"));
+                    return Err(
+                        source.error(&key, "it sets no limit; add one, such as flip_rate: 0.05")
+                    );
                 }
                 let checked = budget.pattern.as_ref().map_or(Ok(()), Pattern::check_axes);
                 checked.map_err(|why| source.error(&format!("{key}.where"), why))?;
@@ -72,8 +93,15 @@ impl Gate {
 impl FromIterator<(Gated, Budget)> for Gate {
     fn from_iter<I: IntoIterator<Item = (Gated, Budget)>>(budgets: I) -> Self {
         let mut lists = IndexMap::<Gated, Vec<Budget>>::new();
-        budgets.into_iter().for_each(|(gated, budget)| lists.entry(gated).or_default().push(budget));
-        Self(lists.into_iter().map(|(gated, budgets)| (gated, budgets.into())).collect())
+        budgets
+            .into_iter()
+            .for_each(|(gated, budget)| lists.entry(gated).or_default().push(budget));
+        Self(
+            lists
+                .into_iter()
+                .map(|(gated, budgets)| (gated, budgets.into()))
+                .collect(),
+        )
     }
 }
 

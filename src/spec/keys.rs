@@ -21,7 +21,10 @@ use crate::topology::Sheet;
 
 /// An isolab experiment: which models are asked which states, in which ways.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "keys such as model and dataset; `isolab init` writes an example")]
+#[serde(
+    deny_unknown_fields,
+    expecting = "keys such as model and dataset; `isolab init` writes an example"
+)]
 #[schemars(extend("anyOf" = [{"required": ["model"]}, {"required": ["endpoint"]}]))]
 pub struct Spec {
     /// Names the folders under `results/` and `reports/`. The file's own name by default.
@@ -30,40 +33,57 @@ pub struct Spec {
     /// Decides which states and questions are drawn, and every shuffle.
     #[serde(default)]
     pub seed: u64,
-    /// A hub id (`owner/name`, with `@revision` or `/file.gguf` if need be), a folder or a `.gguf` file.
-    /// With `endpoint`, the name that the server is sent: `jev-latest` by default.
+    /// A hub id (`owner/name`, with `@revision` or `/file.gguf` if need be), a folder or a `.gguf`
+    /// file. With `endpoint`, the name that the server is sent: `jev-latest` by default.
     #[serde(default = "List::absent", skip_serializing_if = "<[String]>::is_empty")]
     pub model: List<String>,
-    /// A LoRA adapter's folder or hub id, or several with `none` among them. It is the same as `sweep.adapter`.
+    /// A LoRA adapter's folder or hub id, or several with `none` among them. It is the same as
+    /// `sweep.adapter`.
     #[serde(default, deserialize_with = "given", skip_serializing)]
     #[schemars(with = "List<String>")]
     pub adapter: Option<List<String>>,
     /// The base URL of a `/v1/systemone` server, to measure in place of a local model.
-    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "given",
+        skip_serializing_if = "Option::is_none"
+    )]
     #[schemars(with = "String")]
     pub endpoint: Option<String>,
     /// How many seconds the endpoint has to answer one attempt.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<f64>,
     /// A file from `isolab calibrate`, relative to this spec, which is applied to every answer.
-    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "given",
+        skip_serializing_if = "Option::is_none"
+    )]
     #[schemars(with = "String")]
     pub profile: Option<String>,
     /// The tokenizer of a GGUF file that does not say where its own is.
-    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "given",
+        skip_serializing_if = "Option::is_none"
+    )]
     #[schemars(with = "String")]
     pub tokenizer: Option<String>,
     /// What runs the model.
     #[serde(default)]
     pub device: Device,
-    /// JSON Lines, JSON, CSV, TSV or Parquet files, relative to this spec or as `hf://datasets/owner/name/file`;
-    /// or JevBench's tasks, as `{jevbench: easy}`.
+    /// JSON Lines, JSON, CSV, TSV or Parquet files, relative to this spec or as
+    /// `hf://datasets/owner/name/file`; or JevBench's tasks, as `{jevbench: easy}`.
     pub dataset: List<Data>,
     /// Which columns of the dataset hold what.
     #[serde(default, skip_serializing_if = "Columns::is_default")]
     pub columns: Columns,
     /// What is asked of every row, by id, where the rows hold no questions of their own.
-    #[serde(default, deserialize_with = "by_id", skip_serializing_if = "IndexMap::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "by_id",
+        skip_serializing_if = "IndexMap::is_empty"
+    )]
     pub questions: IndexMap<String, WrittenQuestion>,
     /// YAML files of further questions by id, relative to this spec, which several specs can share.
     #[serde(default, deserialize_with = "given", skip_serializing)]
@@ -82,8 +102,8 @@ pub struct Spec {
     pub stop: Stop,
     /// How many of the states are timed and repeated. All of them by default.
     pub timed_states: Option<usize>,
-    /// How often each timed request is run. `auto` goes on until speedups are known to about 5%, for at most 120
-    /// seconds a model, or as many as in `{auto: 600}`.
+    /// How often each timed request is run. `auto` goes on until speedups are known to about 5%,
+    /// for at most 120 seconds a model, or as many as in `{auto: 600}`.
     #[serde(default)]
     pub repeats: Repeats,
     /// Whether each timed request is timed again with its state cached.
@@ -145,7 +165,9 @@ impl Spec {
         }
         if let Some(adapters) = spec.adapter.take() {
             if Axis::Adapter.is_swept(&spec.sweep) {
-                return Err(source.error("adapter", "sweep.adapter is given too; keep one of the two"));
+                return Err(
+                    source.error("adapter", "sweep.adapter is given too; keep one of the two")
+                );
             }
             spec.sweep.adapter = adapters;
         }
@@ -172,19 +194,44 @@ impl Spec {
     }
 
     fn check(&self, source: &Source) -> Result<()> {
-        if !Path::new(&self.name).components().all(|part| matches!(part, Component::Normal(_))) {
-            return Err(source.error("name", "it names a folder under results/; use --out to write elsewhere"));
+        if !Path::new(&self.name)
+            .components()
+            .all(|part| matches!(part, Component::Normal(_)))
+        {
+            return Err(source.error(
+                "name",
+                "it names a folder under results/; use --out to write elsewhere",
+            ));
         }
         for (name, wording) in &self.wordings {
-            wording.check().map_err(|error| source.error(&format!("wordings.{name}"), error))?;
+            wording
+                .check()
+                .map_err(|error| source.error(&format!("wordings.{name}"), error))?;
         }
-        let known = || self.wordings.keys().map(String::as_str).chain([DEFAULT_WORDING]);
-        if let Some(name) = self.wording_names().iter().find(|name| !known().any(|known| known == *name)) {
-            return Err(source.error("sweep.wording", unknown("wording", name, known()) + " (see `wordings`)"));
+        let known = || {
+            self.wordings
+                .keys()
+                .map(String::as_str)
+                .chain([DEFAULT_WORDING])
+        };
+        if let Some(name) = self
+            .wording_names()
+            .iter()
+            .find(|name| !known().any(|known| known == *name))
+        {
+            return Err(source.error(
+                "sweep.wording",
+                unknown("wording", name, known()) + " (see `wordings`)",
+            ));
         }
         for (key, pointer) in self.sweep.pointers() {
-            let sheet = Sheet { size: None, pointer: Some(pointer.to_owned()) };
-            sheet.check().map_err(|error| source.error(&format!("sweep.{key}"), error))?;
+            let sheet = Sheet {
+                size: None,
+                pointer: Some(pointer.to_owned()),
+            };
+            sheet
+                .check()
+                .map_err(|error| source.error(&format!("sweep.{key}"), error))?;
         }
         self.gate.check(source)?;
         let swept = |arm| self.sweep.topology.iter().any(|layout| layout.arm == arm);

@@ -28,7 +28,10 @@ pub struct SheetAxes {
 
 impl From<Arm> for Layout {
     fn from(arm: Arm) -> Self {
-        Self { arm, sheet: SheetAxes::default() }
+        Self {
+            arm,
+            sheet: SheetAxes::default(),
+        }
     }
 }
 
@@ -58,16 +61,23 @@ impl<'de> Visitor<'de> for LayoutVisitor {
     }
 
     fn visit_str<E: Error>(self, word: &str) -> Result<Layout, E> {
-        Arm::try_from(word.to_owned()).map(Layout::from).map_err(E::custom)
+        Arm::try_from(word.to_owned())
+            .map(Layout::from)
+            .map_err(E::custom)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Layout, A::Error> {
-        let one_key = || A::Error::custom("give each topology an item of its own, such as {sheet: {size: 2}}");
+        let one_key = || {
+            A::Error::custom("give each topology an item of its own, such as {sheet: {size: 2}}")
+        };
         let arm: Arm = map.next_key()?.ok_or_else(one_key)?;
         if !arm.is_sheet() {
-            return Err(A::Error::custom(format!("{arm} takes no parameters; write its name alone")));
+            return Err(A::Error::custom(format!(
+                "{arm} takes no parameters; write its name alone"
+            )));
         }
         let sheet = map.next_value()?;
-        map.next_key::<IgnoredAny>()?.map_or(Ok(Layout { arm, sheet }), |_| Err(one_key()))
+        map.next_key::<IgnoredAny>()?
+            .map_or(Ok(Layout { arm, sheet }), |_| Err(one_key()))
     }
 }

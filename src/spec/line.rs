@@ -1,4 +1,5 @@
-//! Finds a key's line in YAML text. The parser shows positions only in its errors, so this walks to the key and fails.
+//! Finds a key's line in YAML text. The parser shows positions only in its errors, so this walks to
+//! the key and fails.
 
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
@@ -13,8 +14,13 @@ pub fn line_of_repeat(text: &str, key: &str) -> Option<usize> {
 }
 
 fn seek(text: &str, key: &str, skip: usize) -> Option<usize> {
-    let path: Vec<&str> = key.split(['.', '[', ']']).filter(|part| !part.is_empty()).collect();
-    let error = Seek { path: &path, skip }.deserialize(serde_yaml::Deserializer::from_str(text)).err()?;
+    let path: Vec<&str> = key
+        .split(['.', '[', ']'])
+        .filter(|part| !part.is_empty())
+        .collect();
+    let error = Seek { path: &path, skip }
+        .deserialize(serde_yaml::Deserializer::from_str(text))
+        .err()?;
     error.location().map(|place| place.line())
 }
 
@@ -41,13 +47,19 @@ impl<'de> Visitor<'de> for Seek<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        let (name, path) = self.path.split_first().ok_or_else(|| A::Error::custom("here"))?;
+        let (name, path) = self
+            .path
+            .split_first()
+            .ok_or_else(|| A::Error::custom("here"))?;
         // A lone mapping is a list of one.
         if *name == "0" {
             return Seek { path, ..self }.visit_map(map);
         }
         let mut skip = self.skip;
-        while let Some(found) = map.next_key_seed(Key { name, last: path.is_empty() && skip == 0 })? {
+        while let Some(found) = map.next_key_seed(Key {
+            name,
+            last: path.is_empty() && skip == 0,
+        })? {
             if found && !path.is_empty() {
                 map.next_value_seed(Seek { path, skip })?;
             } else {
@@ -59,7 +71,10 @@ impl<'de> Visitor<'de> for Seek<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        let (place, path) = self.path.split_first().ok_or_else(|| A::Error::custom("here"))?;
+        let (place, path) = self
+            .path
+            .split_first()
+            .ok_or_else(|| A::Error::custom("here"))?;
         for _ in 0..place.parse::<usize>().map_err(A::Error::custom)? {
             items.next_element::<IgnoredAny>()?;
         }
@@ -69,7 +84,8 @@ impl<'de> Visitor<'de> for Seek<'_> {
     }
 }
 
-/// Says whether a key is `name`. It fails on the path's last key, whose value may start on a later line.
+/// Says whether a key is `name`. It fails on the path's last key, whose value may start on a later
+/// line.
 struct Key<'a> {
     name: &'a str,
     last: bool,
@@ -91,6 +107,10 @@ impl Visitor<'_> for Key<'_> {
     }
 
     fn visit_str<E: Error>(self, key: &str) -> Result<bool, E> {
-        if key == self.name && self.last { Err(E::custom("here")) } else { Ok(key == self.name) }
+        if key == self.name && self.last {
+            Err(E::custom("here"))
+        } else {
+            Ok(key == self.name)
+        }
     }
 }

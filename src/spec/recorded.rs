@@ -1,4 +1,5 @@
-//! A spec and its command as a run records them, which under `keep_text: false` is without the questions' text.
+//! A spec and its command as a run records them, which under `keep_text: false` is without the
+//! questions' text.
 
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -14,7 +15,10 @@ impl Spec {
         let mut spec = serde_json::to_value(self)?;
         for key in WRITTEN.into_iter().filter(|_| !self.keep_text) {
             let questions = spec.get_mut(key).and_then(Value::as_object_mut);
-            questions.into_iter().flat_map(|questions| questions.values_mut()).for_each(withhold);
+            questions
+                .into_iter()
+                .flat_map(|questions| questions.values_mut())
+                .for_each(withhold);
         }
         Ok(spec)
     }
@@ -24,12 +28,16 @@ impl Spec {
         if self.keep_text {
             return Ok(command);
         }
-        let words = shlex::split(&command).context("the command cannot be recorded")?.into_iter();
+        let words = shlex::split(&command)
+            .context("the command cannot be recorded")?
+            .into_iter();
         let words = words.map(|word| match word.split_once('=') {
             Some((key, _)) if holds_text(key) => format!("{key}={WITHHELD}"),
             _ => word,
         });
-        Ok(shlex::try_join(Vec::from_iter(words).iter().map(String::as_str))?)
+        Ok(shlex::try_join(
+            Vec::from_iter(words).iter().map(String::as_str),
+        )?)
     }
 }
 
@@ -48,8 +56,12 @@ fn withhold(question: &mut Value) {
     }
 }
 
-/// Whether `key` is a question's instructions or criteria, lies inside them, or is on the way to them.
+/// Whether `key` is a question's instructions or criteria, lies inside them, or is on the way to
+/// them.
 fn holds_text(key: &str) -> bool {
     let parts: Vec<&str> = key.split('.').collect();
-    WRITTEN.contains(&parts[0]) && parts.get(2).is_none_or(|part| ["instructions", "criteria"].contains(part))
+    WRITTEN.contains(&parts[0])
+        && parts
+            .get(2)
+            .is_none_or(|part| ["instructions", "criteria"].contains(part))
 }

@@ -10,8 +10,14 @@ use super::{Spec, Sweep};
 use crate::dataset::jevbench::Tier;
 
 impl Spec {
-    /// Asks `model` the `tiers` in the folder `tasks`, or all tiers, as the one cell of `sweep` says. It keeps no text.
-    pub fn of_replay(model: &str, sweep: Sweep, tiers: &[Tier], tasks: Option<&Path>) -> Result<Self> {
+    /// Asks `model` the `tiers` in the folder `tasks`, or all tiers, as the one cell of `sweep`
+    /// says. It keeps no text.
+    pub fn of_replay(
+        model: &str,
+        sweep: Sweep,
+        tiers: &[Tier],
+        tasks: Option<&Path>,
+    ) -> Result<Self> {
         let tiers = if tiers.is_empty() { Tier::ALL } else { tiers };
         let keys = json!({
             "name": "jevbench",
@@ -20,6 +26,9 @@ impl Spec {
             "time_cached": false,
             "keep_text": false,
         });
-        Ok(Self { sweep, ..Self::deserialize(keys)? })
+        Ok(Self {
+            sweep,
+            ..Self::deserialize(keys)?
+        })
     }
 }

@@ -4,7 +4,9 @@ use std::marker::PhantomData;
 use std::num::NonZeroUsize;
 
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{DeserializeOwned, Deserializer, Error, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{
+    DeserializeOwned, Deserializer, Error, IntoDeserializer, MapAccess, SeqAccess, Visitor,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -37,14 +39,17 @@ impl<T> From<Vec<T>> for List<T> {
 }
 
 impl<T: DeserializeOwned> List<T> {
-    /// The one value that a flag's `text` gives. It is read as a number only where the axis takes no such word.
+    /// The one value that a flag's `text` gives. It is read as a number only where the axis takes
+    /// no such word.
     pub(super) fn parse(text: &str) -> Result<Self, String> {
         let read: Result<T, serde::de::value::Error> = T::deserialize(text.into_deserializer());
-        let read = read.or_else(|not_a_word| match (text.parse::<u64>(), text.parse::<f64>()) {
-            (Ok(count), _) => T::deserialize(count.into_deserializer()),
-            (_, Ok(number)) => T::deserialize(number.into_deserializer()),
-            _ => Err(not_a_word),
-        });
+        let read = read.or_else(
+            |not_a_word| match (text.parse::<u64>(), text.parse::<f64>()) {
+                (Ok(count), _) => T::deserialize(count.into_deserializer()),
+                (_, Ok(number)) => T::deserialize(number.into_deserializer()),
+                _ => Err(not_a_word),
+            },
+        );
         read.map(Self::of).map_err(|why| why.to_string())
     }
 }
@@ -72,7 +77,8 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
     }
 }
 
-/// An untagged enum would do the same, but would replace the value's own error with "no variant matched".
+/// An untagged enum would do the same, but would replace the value's own error with "no variant
+/// matched".
 struct ListVisitor<T>(PhantomData<T>);
 
 macro_rules! scalars {
@@ -98,14 +104,23 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for ListVisitor<T> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<List<T>, A::Error> {
         let values = Vec::deserialize(SeqAccessDeserializer::new(items))?;
-        if values.is_empty() { Err(A::Error::custom("the list is empty; give a value")) } else { Ok(List(values)) }
+        if values.is_empty() {
+            Err(A::Error::custom("the list is empty; give a value"))
+        } else {
+            Ok(List(values))
+        }
     }
 }
 
-/// For a key that may be left out, and may not be left blank, as a template leaves it when a variable is not set.
-pub fn given<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+/// For a key that may be left out, and may not be left blank, as a template leaves it when a
+/// variable is not set.
+pub fn given<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
     let value = Option::deserialize(deserializer)?;
-    value.map(Some).ok_or_else(|| D::Error::custom("it has no value; give one, or take the key out"))
+    value
+        .map(Some)
+        .ok_or_else(|| D::Error::custom("it has no value; give one, or take the key out"))
 }
 
 /// A number of questions, or `all`.
@@ -120,7 +135,9 @@ impl TryFrom<Value> for Count {
         match NonZeroUsize::deserialize(&value) {
             Ok(count) => Ok(Self(Some(count))),
             Err(_) if value == "all" => Ok(Self(None)),
-            Err(_) => Err(format!("{value} is no count; give \"all\" or a whole number above 0")),
+            Err(_) => Err(format!(
+                "{value} is no count; give \"all\" or a whole number above 0"
+            )),
         }
     }
 }
@@ -147,8 +164,13 @@ impl Orders {
         let from_one = |end: usize| (1..end).filter_map(NonZeroUsize::new);
         match self {
             Self::One(order) => vec![order],
-            Self::Rotations => [Order::Original].into_iter().chain(from_one(longest).map(Order::Rotation)).collect(),
-            Self::Shuffles(count) => from_one(usize::from(count) + 1).map(Order::Shuffle).collect(),
+            Self::Rotations => [Order::Original]
+                .into_iter()
+                .chain(from_one(longest).map(Order::Rotation))
+                .collect(),
+            Self::Shuffles(count) => from_one(usize::from(count) + 1)
+                .map(Order::Shuffle)
+                .collect(),
         }
     }
 }
@@ -161,7 +183,9 @@ impl TryFrom<Value> for Orders {
             (Value::String(word), _) if word == "rotations" => Ok(Self::Rotations),
             (Value::String(word), _) => word.clone().try_into().map(Self::One),
             (Value::Object(keys), Ok(count @ 1..)) if keys.len() == 1 => Ok(Self::Shuffles(count)),
-            _ => Err(format!("{value} is no order; give original, reversed, rotations or {{shuffles: 1 to 255}}")),
+            _ => Err(format!(
+                "{value} is no order; give original, reversed, rotations or {{shuffles: 1 to 255}}"
+            )),
         }
     }
 }

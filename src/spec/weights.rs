@@ -15,17 +15,26 @@ pub struct WeightsName {
 impl Cell {
     pub fn weights(&self) -> WeightsName {
         let adapter = (self.adapter != NO_ADAPTER).then(|| self.adapter.clone());
-        WeightsName { model: self.model.clone(), adapter }
+        WeightsName {
+            model: self.model.clone(),
+            adapter,
+        }
     }
 
     pub fn with_weights(&self, WeightsName { model, adapter }: WeightsName) -> Self {
-        Self { model, adapter: adapter.unwrap_or_else(|| NO_ADAPTER.to_owned()), ..self.clone() }
+        Self {
+            model,
+            adapter: adapter.unwrap_or_else(|| NO_ADAPTER.to_owned()),
+            ..self.clone()
+        }
     }
 }
 
 impl fmt::Display for WeightsName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.model)?;
-        self.adapter.iter().try_for_each(|adapter| write!(f, " with {adapter}"))
+        self.adapter
+            .iter()
+            .try_for_each(|adapter| write!(f, " with {adapter}"))
     }
 }

@@ -12,14 +12,16 @@ pub(super) struct Definition {
     /// The axes that apply to it and not to every topology.
     #[cfg_attr(not(feature = "harness"), allow(dead_code))]
     pub parameters: &'static [&'static str],
-    /// Whether the state is computed once. `lay_out` is then given its end, and the prompts without it.
+    /// Whether the state is computed once. `lay_out` is then given its end, and the prompts without
+    /// it.
     pub shares_state: bool,
     /// What the model is shown, in what order.
     pub conversation: fn(&Sheet) -> Conversation<'_>,
     pub lay_out: LayOut,
 }
 
-/// Adds the branches to the plan below a root, and returns the end of each of their paths, in order.
+/// Adds the branches to the plan below a root, and returns the end of each of their paths, in
+/// order.
 type LayOut = fn(&mut Plan, Option<SegmentId>, &[Branch], &Sheet) -> Vec<SegmentId>;
 
 /// How a topology's answers stand to those of independent prompts.
@@ -32,7 +34,8 @@ pub(super) enum Fidelity {
     SameAs(Topology),
 }
 
-/// Declares [`Topology`] from lines such as `Tree in tree`, where the file `tree.rs` has a `DEFINITION`.
+/// Declares [`Topology`] from lines such as `Tree in tree`, where the file `tree.rs` has a
+/// `DEFINITION`.
 macro_rules! topologies {
     ($($(#[$meta:meta])* $variant:ident in $module:ident,)+) => {
         $(pub mod $module;)+

@@ -1,4 +1,5 @@
-//! Lays a request's prompts out as a plan. Each topology is one file, and a pure function of token ids.
+//! Lays a request's prompts out as a plan. Each topology is one file, and a pure function of token
+//! ids.
 
 mod branches;
 mod definition;
@@ -64,7 +65,13 @@ impl Topology {
     }
 
     /// Adds `branches` to `plan` below `root`, with a read at the end of each path, in order.
-    pub(crate) fn lay_out(self, sheet: &Sheet, plan: &mut Plan, root: Option<SegmentId>, branches: &[Branch]) {
+    pub(crate) fn lay_out(
+        self,
+        sheet: &Sheet,
+        plan: &mut Plan,
+        root: Option<SegmentId>,
+        branches: &[Branch],
+    ) {
         for end in (self.definition().lay_out)(plan, root, branches, sheet) {
             plan.read(end);
         }
@@ -76,15 +83,38 @@ mod tests {
     use super::*;
 
     fn plan(topology: Topology, size: Option<usize>, prompts: &[&[u32]]) -> Plan {
-        let (mut plan, sheet) = (Plan::default(), Sheet { size: size.and_then(std::num::NonZero::new), pointer: None });
-        topology.lay_out(&sheet, &mut plan, None, &prompts.iter().map(|&prompt| vec![prompt]).collect::<Vec<_>>());
-        assert_eq!(plan.read_paths().collect::<Vec<_>>(), prompts, "{topology} changed a prompt");
+        let (mut plan, sheet) = (
+            Plan::default(),
+            Sheet {
+                size: size.and_then(std::num::NonZero::new),
+                pointer: None,
+            },
+        );
+        topology.lay_out(
+            &sheet,
+            &mut plan,
+            None,
+            &prompts
+                .iter()
+                .map(|&prompt| vec![prompt])
+                .collect::<Vec<_>>(),
+        );
+        assert_eq!(
+            plan.read_paths().collect::<Vec<_>>(),
+            prompts,
+            "{topology} changed a prompt"
+        );
         plan
     }
 
     #[test]
     fn each_topology_computes_the_tokens_and_passes_of_its_definition() {
-        let prompts: [&[u32]; 4] = [&[1, 2, 3, 4, 5], &[1, 2, 3, 4, 6], &[1, 2, 7, 8], &[1, 2, 7, 9]];
+        let prompts: [&[u32]; 4] = [
+            &[1, 2, 3, 4, 5],
+            &[1, 2, 3, 4, 6],
+            &[1, 2, 7, 8],
+            &[1, 2, 7, 9],
+        ];
         for (topology, size, tokens, passes) in [
             (Topology::Independent, None, 18, 4),
             (Topology::SharedPrefix, None, 12, 5),
@@ -96,16 +126,26 @@ mod tests {
             (Topology::SheetBatch, Some(2), 9, 2),
         ] {
             let plan = plan(topology, size, &prompts);
-            assert_eq!((plan.tokens(), plan.passes()), (tokens, passes), "{topology}");
+            assert_eq!(
+                (plan.tokens(), plan.passes()),
+                (tokens, passes),
+                "{topology}"
+            );
         }
     }
 
     #[test]
     fn seams_duplicates_and_lone_prompts_keep_their_own_ids() {
-        let cases: [&[&[u32]]; 5] =
-            [&[&[2, 3], &[2, 0, 2]], &[&[2, 3]], &[&[2, 3], &[2, 3]], &[&[2], &[2, 3]], &[&[4, 5], &[6, 5]]];
-        for (prompts, &topology) in
-            cases.iter().flat_map(|case| Topology::ALL.iter().map(move |topology| (case, topology)))
+        let cases: [&[&[u32]]; 5] = [
+            &[&[2, 3], &[2, 0, 2]],
+            &[&[2, 3]],
+            &[&[2, 3], &[2, 3]],
+            &[&[2], &[2, 3]],
+            &[&[4, 5], &[6, 5]],
+        ];
+        for (prompts, &topology) in cases
+            .iter()
+            .flat_map(|case| Topology::ALL.iter().map(move |topology| (case, topology)))
         {
             plan(topology, None, prompts);
         }

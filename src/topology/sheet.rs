@@ -16,7 +16,10 @@ pub(super) const DEFINITION: Definition = Definition {
     conversation: Sheet::conversation,
     lay_out: |plan, root, branches, sheet| {
         let sheets = sheet.fill_in(plan, root, branches);
-        sheets.iter().flat_map(|(end, pointers)| one_pass_each(plan, *end, pointers)).collect()
+        sheets
+            .iter()
+            .flat_map(|(end, pointers)| one_pass_each(plan, *end, pointers))
+            .collect()
     },
 };
 
@@ -26,7 +29,8 @@ pub(super) const DEFINITION: Definition = Definition {
 pub struct Sheet {
     /// Questions per sheet. All of them by default.
     pub size: Option<NonZeroUsize>,
-    /// What asks for an answer, with `{n}` for the question's number. [`Sheet::DEFAULT_POINTER`] by default.
+    /// What asks for an answer, with `{n}` for the question's number. [`Sheet::DEFAULT_POINTER`] by
+    /// default.
     pub pointer: Option<String>,
 }
 
@@ -54,7 +58,10 @@ impl Sheet {
     }
 
     pub(super) fn conversation(&self) -> Conversation<'_> {
-        Conversation::Sheets { size: self.size(), pointer: self.pointer() }
+        Conversation::Sheets {
+            size: self.size(),
+            pointer: self.pointer(),
+        }
     }
 
     /// Puts the state and every sheet in one pass, and returns each sheet's end with its pointers.
@@ -65,7 +72,10 @@ impl Sheet {
         branches: &[Branch<'a>],
     ) -> Vec<(Option<SegmentId>, Vec<Branch<'a>>)> {
         let (state, rest) = share(plan, root, branches);
-        let sheets = rest.chunks(self.size()).map(|members| share(plan, state, members)).collect();
+        let sheets = rest
+            .chunks(self.size())
+            .map(|members| share(plan, state, members))
+            .collect();
         plan.end_pass();
         sheets
     }

@@ -11,6 +11,9 @@ pub(super) const DEFINITION: Definition = Definition {
     conversation: Sheet::conversation,
     lay_out: |plan, root, branches, sheet| {
         let sheets = sheet.fill_in(plan, root, branches);
-        sheets.iter().flat_map(|(end, pointers)| side_by_side(plan, *end, pointers)).collect()
+        sheets
+            .iter()
+            .flat_map(|(end, pointers)| side_by_side(plan, *end, pointers))
+            .collect()
     },
 };

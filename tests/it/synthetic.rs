@@ -1,4 +1,5 @@
-//! Run folders written by hand, so that tables, reports and gates are tested on known answers with no model.
+//! Run folders written by hand, so that tables, reports and gates are tested on known answers with
+//! no model.
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
@@ -10,8 +11,16 @@ use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-pub const TOPOLOGIES: [&str; 8] =
-    ["independent", "shared-prefix", "shared-batch", "tree", "trie", "sheet", "sheet-batch", "chain"];
+pub const TOPOLOGIES: [&str; 8] = [
+    "independent",
+    "shared-prefix",
+    "shared-batch",
+    "tree",
+    "trie",
+    "sheet",
+    "sheet-batch",
+    "chain",
+];
 
 /// Gives the journal's `scores` for a cell, a state and a question.
 pub type Scores = fn(&Value, usize, usize) -> Value;
@@ -40,28 +49,41 @@ pub fn cell(topology: &str, axes: Value) -> Value {
         "evidence": null, "option_order": "original", "question_order": "original", "distractors": "none",
         "readout": "names", "wording": "default", "temperature": 1.0,
     });
-    cell.as_object_mut().unwrap().extend(axes.as_object().unwrap().clone());
+    cell.as_object_mut()
+        .unwrap()
+        .extend(axes.as_object().unwrap().clone());
     cell
 }
 
 pub fn cells(topologies: &[&str]) -> Vec<Value> {
-    topologies.iter().map(|topology| cell(topology, json!({}))).collect()
+    topologies
+        .iter()
+        .map(|topology| cell(topology, json!({})))
+        .collect()
 }
 
 /// 200 cells: ten arms at five question counts, two lengths and two option orders.
 pub fn wide_sweep() -> Vec<Value> {
     let arms = TOPOLOGIES.map(|topology| (topology, None)).into_iter();
-    let arms: Vec<_> = arms.chain([("sheet-batch", Some(1)), ("generate", None)]).collect();
+    let arms: Vec<_> = arms
+        .chain([("sheet-batch", Some(1)), ("generate", None)])
+        .collect();
     let mut cells = Vec::new();
     for (tokens, evidence) in [(json!("native"), None), (json!(2048), Some("end"))] {
-        for (questions, order) in [2, 4, 8, 12, 16].into_iter().flat_map(|n| [(n, "original"), (n, "reversed")]) {
+        for (questions, order) in [2, 4, 8, 12, 16]
+            .into_iter()
+            .flat_map(|n| [(n, "original"), (n, "reversed")])
+        {
             let axes = |size| {
                 json!({
                     "size": size, "questions": questions, "state_tokens": tokens, "evidence": evidence,
                     "option_order": order,
                 })
             };
-            cells.extend(arms.iter().map(|&(topology, size)| cell(topology, axes(size))));
+            cells.extend(
+                arms.iter()
+                    .map(|&(topology, size)| cell(topology, axes(size))),
+            );
         }
     }
     cells
@@ -83,13 +105,19 @@ pub fn leaning(confidence: f64, state: usize, question: usize) -> Value {
     json!({"probabilities": probabilities})
 }
 
-/// A fair model. Isolated topologies equal the reference, and the others stray further with each companion.
+/// A fair model. Isolated topologies equal the reference, and the others stray further with each
+/// companion.
 pub fn plausible(cell: &Value, state: usize, question: usize) -> Value {
     let noise = |cause: u64, size: f64| {
-        let mut random = ChaCha8Rng::seed_from_u64(cause << 48 | (state as u64) << 16 | question as u64);
+        let mut random =
+            ChaCha8Rng::seed_from_u64(cause << 48 | (state as u64) << 16 | question as u64);
         (0..options(question)).map(move |_| size * random.random_range(-1.0..1.0))
     };
-    let companions = cell["size"].as_f64().or(cell["questions"].as_f64()).unwrap().ln();
+    let companions = cell["size"]
+        .as_f64()
+        .or(cell["questions"].as_f64())
+        .unwrap()
+        .ln();
     let leak = match cell["topology"].as_str().unwrap() {
         "sheet" | "sheet-batch" => noise(1, 0.3 + 0.4 * companions),
         "chain" => noise(2, 0.15 * (question as f64).sqrt()),
@@ -99,7 +127,9 @@ pub fn plausible(cell: &Value, state: usize, question: usize) -> Value {
     };
     let order = noise(4, f64::from(cell["option_order"] != "original"));
     let scores = noise(5, 2.0).zip(leak).zip(order).enumerate();
-    let scores = scores.map(|(option, ((a, b), c))| a + b + c + 2.0 * f64::from(option == expected(state, question)));
+    let scores = scores.map(|(option, ((a, b), c))| {
+        a + b + c + 2.0 * f64::from(option == expected(state, question))
+    });
     json!({"log": scores.collect::<Vec<_>>()})
 }
 
@@ -123,7 +153,10 @@ impl Synthetic {
         let parent = TempDir::new().unwrap();
         let run = parent.path().join("run");
         self.write_to(&run);
-        Written { run, _parent: parent }
+        Written {
+            run,
+            _parent: parent,
+        }
     }
 
     pub fn write_to(&self, folder: &Path) {
@@ -133,9 +166,14 @@ impl Synthetic {
             "model": "owner/model", "precision": "f32", "load_ms": 900.0, "first_request_ms": 350.0,
             "weight_bytes": 720_000_000, "noise_floor": self.noise_floor,
         }});
-        let requests = (0..self.states).flat_map(|state| (0..self.cells.len()).map(move |id| self.request(id, state)));
+        let requests = (0..self.states)
+            .flat_map(|state| (0..self.cells.len()).map(move |id| self.request(id, state)));
         let mut journal = BufWriter::new(File::create(folder.join("journal.jsonl")).unwrap());
-        for entry in (0..self.states).map(|state| self.state(state)).chain([load]).chain(requests) {
+        for entry in (0..self.states)
+            .map(|state| self.state(state))
+            .chain([load])
+            .chain(requests)
+        {
             writeln!(journal, "{entry}").unwrap();
         }
         journal.flush().unwrap();
@@ -143,8 +181,7 @@ impl Synthetic {
 
     fn manifest(&self) -> Value {
         let hash = "0123456789abcdef".repeat(4);
-        let fingerprint =
-            json!({"weights": hash, "config": hash, "tokenizer": hash, "template": hash, "date": "2001-02-03"});
+        let fingerprint = json!({"weights": hash, "config": hash, "tokenizer": hash, "template": hash, "date": "2001-02-03"});
         json!({
             "format": 1, "name": "synthetic", "command": "isolab run synthetic.yaml",
             "spec": {"name": "synthetic", "states": self.states, "gate": self.gate}, "seed": 0, "states": self.states,
@@ -162,7 +199,10 @@ impl Synthetic {
         let question = |question: usize| {
             let (kind, options) = match question % 3 {
                 0 => ("noul", json!(["yes", "no"])),
-                1 => ("choice", json!(["oak", "elm", "ash"].map(|name| format!("{text}{name}")))),
+                1 => (
+                    "choice",
+                    json!(["oak", "elm", "ash"].map(|name| format!("{text}{name}"))),
+                ),
                 _ => ("score", json!(["0", "1", "2", "3"])),
             };
             let expected = self.labelled.then(|| expected(state, question));
@@ -171,7 +211,12 @@ impl Synthetic {
                 "text": format!("{text}Which is it?"), "sha256": format!("hash of q{question}"),
             })
         };
-        let most = self.cells.iter().map(|cell| cell["questions"].as_u64().unwrap() as usize).max().unwrap();
+        let most = self
+            .cells
+            .iter()
+            .map(|cell| cell["questions"].as_u64().unwrap() as usize)
+            .max()
+            .unwrap();
         json!({"state": {
             "state": state, "id": format!("{text}s{state}"), "sha256": format!("hash of s{state}"),
             "text": format!("{text}The build failed.\nIt is number {state}."),
@@ -179,11 +224,17 @@ impl Synthetic {
         }})
     }
 
-    /// A state has 100 tokens and 10 more for each one before it, and a question has 20. A token takes 1 ms.
+    /// A state has 100 tokens and 10 more for each one before it, and a question has 20. A token
+    /// takes 1 ms.
     fn request(&self, id: usize, state: usize) -> Value {
         let cell = &self.cells[id];
-        let (topology, questions) = (cell["topology"].as_str().unwrap(), cell["questions"].as_u64().unwrap() as usize);
-        let length = cell["state_tokens"].as_u64().map_or(100 + 10 * (state % 50), |tokens| tokens as usize);
+        let (topology, questions) = (
+            cell["topology"].as_str().unwrap(),
+            cell["questions"].as_u64().unwrap() as usize,
+        );
+        let length = cell["state_tokens"]
+            .as_u64()
+            .map_or(100 + 10 * (state % 50), |tokens| tokens as usize);
         let (prefix, each, overhead) = match topology {
             "independent" => (length * questions, 20, 0),
             "generate" => (length, 20, 30),
@@ -195,7 +246,8 @@ impl Synthetic {
             _ => (length, 20, 0),
         };
         let phases = |prefix: usize| {
-            let (tokens, branches_ms) = (prefix + each * questions, (each + overhead) * questions - 3);
+            let (tokens, branches_ms) =
+                (prefix + each * questions, (each + overhead) * questions - 3);
             json!({"tokens": tokens, "tokenize_ms": 1, "state_ms": prefix, "branches_ms": branches_ms, "readout_ms": 2})
         };
         let is_timed = state < self.timed_states;
@@ -234,9 +286,19 @@ pub struct Ran {
 /// Runs `isolab COMMAND RUN ARGS...` in the run's parent folder.
 pub fn isolab(command: &str, run: &Path, args: &[&str]) -> Ran {
     let mut isolab = Command::new(env!("CARGO_BIN_EXE_isolab"));
-    let output = isolab.current_dir(run.parent().unwrap()).arg(command).arg(run).args(args).output().unwrap();
+    let output = isolab
+        .current_dir(run.parent().unwrap())
+        .arg(command)
+        .arg(run)
+        .args(args)
+        .output()
+        .unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Ran { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    Ran {
+        code: output.status.code().unwrap(),
+        stdout: text(output.stdout),
+        stderr: text(output.stderr),
+    }
 }
 
 impl Written {
@@ -252,7 +314,11 @@ impl Written {
     }
 
     pub fn edit_journal(&self, edit: impl FnOnce(&mut Vec<String>)) {
-        let mut lines = self.read("journal.jsonl").lines().map(String::from).collect();
+        let mut lines = self
+            .read("journal.jsonl")
+            .lines()
+            .map(String::from)
+            .collect();
         edit(&mut lines);
         fs::write(self.run.join("journal.jsonl"), lines.join("\n") + "\n").unwrap();
     }
@@ -262,7 +328,11 @@ impl Written {
 pub struct Row(std::collections::HashMap<String, String>);
 
 pub fn rows(path: &Path) -> Vec<Row> {
-    csv::Reader::from_path(path).unwrap().deserialize().map(|row| Row(row.unwrap())).collect()
+    csv::Reader::from_path(path)
+        .unwrap()
+        .deserialize()
+        .map(|row| Row(row.unwrap()))
+        .collect()
 }
 
 impl Row {
@@ -274,9 +344,12 @@ impl Row {
     #[track_caller]
     pub fn assert(&self, figures: &[(&str, Option<f64>)]) {
         for &(column, expected) in figures {
-            let found =
-                Some(self.text(column)).filter(|text| !text.is_empty()).map(|text| text.parse::<f64>().unwrap());
-            let agree = found.zip(expected).map_or(found == expected, |(a, b)| (a - b).abs() < 1e-12);
+            let found = Some(self.text(column))
+                .filter(|text| !text.is_empty())
+                .map(|text| text.parse::<f64>().unwrap());
+            let agree = found
+                .zip(expected)
+                .map_or(found == expected, |(a, b)| (a - b).abs() < 1e-12);
             assert!(agree, "{column} is {found:?}, not {expected:?}");
         }
     }

@@ -1,6 +1,8 @@
-//! The benchmark's worker for isolab's engine and for stock Candle. `protocol.py` defines what it reads and prints.
+//! The benchmark's worker for isolab's engine and for stock Candle. `protocol.py` defines what it
+//! reads and prints.
 //!
-//! It needs no default feature, so it is also the small program to carry to a GPU machine (`--device`, `--self-test`).
+//! It needs no default feature, so it is also the small program to carry to a GPU machine
+//! (`--device`, `--self-test`).
 
 use std::collections::HashMap;
 use std::error::Error;
@@ -23,7 +25,10 @@ struct Request {
 
 fn main() -> Result<()> {
     let words: Vec<String> = std::env::args().skip(1).chain([String::new()]).collect();
-    let flags: HashMap<&str, &str> = words.windows(2).map(|pair| (pair[0].as_str(), pair[1].as_str())).collect();
+    let flags: HashMap<&str, &str> = words
+        .windows(2)
+        .map(|pair| (pair[0].as_str(), pair[1].as_str()))
+        .collect();
     let flag = |name: &str| flags.get(name).copied().ok_or(format!("{name} is missing"));
     let device: Device = flag("--device").unwrap_or("cpu").parse()?;
     if flags.contains_key("--peak") {
@@ -35,8 +40,15 @@ fn main() -> Result<()> {
         Ok(())
     } else if flags.contains_key("--self-test") {
         let test = SelfTest::run(device)?;
-        println!("{}", json!({"backend": Backend::open(device)?, "test": test}));
-        if test.passed() { Ok(()) } else { Err("the self-test failed".into()) }
+        println!(
+            "{}",
+            json!({"backend": Backend::open(device)?, "test": test})
+        );
+        if test.passed() {
+            Ok(())
+        } else {
+            Err("the self-test failed".into())
+        }
     } else if flag("--engine")? == "candle" {
         stock_candle(Path::new(flag("--model")?))
     } else {
@@ -55,7 +67,9 @@ fn isolab(model: &str, precision: Precision, device: Device) -> Result<()> {
         let (mut plan, mut end) = (Plan::default(), None);
         for _ in 0..tokens {
             end = Some(plan.extend(end, &[0]));
-            end.filter(|_| read).into_iter().for_each(|end| plan.read(end));
+            end.filter(|_| read)
+                .into_iter()
+                .for_each(|end| plan.read(end));
         }
         network.flops(&plan)
     };
@@ -72,22 +86,40 @@ fn isolab(model: &str, precision: Precision, device: Device) -> Result<()> {
             let end = plan.extend(prefix, suffix);
             plan.read(end);
         }
-        engine.run(&plan)?.hidden.iter().map(|row| Ok(engine.logits(row, &request.label_ids)?)).collect()
+        engine
+            .run(&plan)?
+            .hidden
+            .iter()
+            .map(|row| Ok(engine.logits(row, &request.label_ids)?))
+            .collect()
     })
 }
 
 fn stock_candle(folder: &Path) -> Result<()> {
     let device = &candle_core::Device::Cpu;
-    let config: llama::LlamaConfig = serde_json::from_slice(&std::fs::read(folder.join("config.json"))?)?;
-    let (config, weights) = (config.into_config(false), std::fs::read(folder.join("model.safetensors"))?);
-    let model =
-        llama::Llama::load(candle_nn::VarBuilder::from_buffered_safetensors(weights, DType::F32, device)?, &config)?;
+    let config: llama::LlamaConfig =
+        serde_json::from_slice(&std::fs::read(folder.join("config.json"))?)?;
+    let (config, weights) = (
+        config.into_config(false),
+        std::fs::read(folder.join("model.safetensors"))?,
+    );
+    let model = llama::Llama::load(
+        candle_nn::VarBuilder::from_buffered_safetensors(weights, DType::F32, device)?,
+        &config,
+    )?;
     let empty = llama::Cache::new(false, DType::F32, &config, device)?;
     serve(&json!({"ready": true}), |request| {
         let answer = |suffix: &Vec<u32>| {
             let ids = Tensor::new([&request.prefix[..], suffix].concat(), device)?.unsqueeze(0)?;
-            let logits = model.forward(&ids, 0, &mut empty.clone())?.squeeze(0)?.to_vec1::<f32>()?;
-            Ok(request.label_ids.iter().map(|&id| logits[id as usize]).collect())
+            let logits = model
+                .forward(&ids, 0, &mut empty.clone())?
+                .squeeze(0)?
+                .to_vec1::<f32>()?;
+            Ok(request
+                .label_ids
+                .iter()
+                .map(|&id| logits[id as usize])
+                .collect())
         };
         request.suffixes.iter().map(answer).collect()
     })
@@ -98,7 +130,10 @@ fn serve(ready: &Value, answer: impl Fn(&Request) -> Result<Vec<Vec<f32>>>) -> R
     for line in std::io::stdin().lines() {
         let (request, clock) = (serde_json::from_str(&line?)?, Instant::now());
         let logits = answer(&request)?;
-        println!("{}", json!({"seconds": clock.elapsed().as_secs_f64(), "logits": logits}));
+        println!(
+            "{}",
+            json!({"seconds": clock.elapsed().as_secs_f64(), "logits": logits})
+        );
     }
     Ok(())
 }

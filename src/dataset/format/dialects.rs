@@ -6,7 +6,8 @@ use std::ops::RangeInclusive;
 const HIGH_SURROGATES: RangeInclusive<u16> = 0xd800..=0xdbff;
 const LOW_SURROGATES: RangeInclusive<u16> = 0xdc00..=0xdfff;
 
-/// `text` with null for each `NaN`, pandas' missing value, and with U+FFFD for each half of an emoji, as a viewer shows it.
+/// `text` with null for each `NaN`, pandas' missing value, and with U+FFFD for each half of an
+/// emoji, as a viewer shows it.
 pub fn as_strict_json(text: &str) -> Cow<'_, str> {
     let (mut strict, mut copied) = (String::new(), 0);
     let (mut at, mut in_string) = (0, false);
@@ -24,14 +25,22 @@ pub fn as_strict_json(text: &str) -> Cow<'_, str> {
         }
         at += length;
     }
-    if copied == 0 { text.into() } else { (strict + &text[copied..]).into() }
+    if copied == 0 {
+        text.into()
+    } else {
+        (strict + &text[copied..]).into()
+    }
 }
 
 /// The length of the escape that `rest` starts with, and what takes its place.
 fn escape(rest: &[u8]) -> (usize, Option<&'static str>) {
     let is = |at: usize, range: RangeInclusive<u16>| {
-        let digits = rest.get(at..at + 6).and_then(|escape| str::from_utf8(escape.strip_prefix(b"\\u")?).ok());
-        digits.and_then(|digits| u16::from_str_radix(digits, 16).ok()).is_some_and(|unit| range.contains(&unit))
+        let digits = rest
+            .get(at..at + 6)
+            .and_then(|escape| str::from_utf8(escape.strip_prefix(b"\\u")?).ok());
+        digits
+            .and_then(|digits| u16::from_str_radix(digits, 16).ok())
+            .is_some_and(|unit| range.contains(&unit))
     };
     match is(0, HIGH_SURROGATES) {
         true if is(6, LOW_SURROGATES) => (12, None),
@@ -44,5 +53,8 @@ fn escape(rest: &[u8]) -> (usize, Option<&'static str>) {
 fn only_bare_nans_and_lone_surrogates_change() {
     let kept = r#"{"NaN": "a \"NaN\" \ud83d\ude0d \\ud83d é"}"#;
     assert_eq!(as_strict_json(kept), kept);
-    assert_eq!(as_strict_json(r#"[NaN, "\ud83d", "\ude0d\ud83d\u0041"]"#), r#"[null, "\ufffd", "\ufffd\ufffd\u0041"]"#);
+    assert_eq!(
+        as_strict_json(r#"[NaN, "\ud83d", "\ude0d\ud83d\u0041"]"#),
+        r#"[null, "\ufffd", "\ufffd\ufffd\u0041"]"#
+    );
 }

@@ -30,8 +30,12 @@ pub fn stream<'a>(
     wanted: &Wanted,
 ) -> Result<(usize, impl Iterator<Item = Result<Record>> + use<'a>)> {
     // The library asserts, where some damage should make it return an error.
-    let (count, mut records) = catch_quietly(|| records(path, name, wanted)).unwrap_or_else(|| Err(damaged(name)))?;
-    let next = move || catch_quietly(AssertUnwindSafe(|| records.next())).unwrap_or_else(|| Some(Err(damaged(name))));
+    let (count, mut records) =
+        catch_quietly(|| records(path, name, wanted)).unwrap_or_else(|| Err(damaged(name)))?;
+    let next = move || {
+        catch_quietly(AssertUnwindSafe(|| records.next()))
+            .unwrap_or_else(|| Some(Err(damaged(name))))
+    };
     Ok((count, std::iter::from_fn(next)))
 }
 
@@ -68,33 +72,69 @@ fn records<'a>(
     let metadata = reader.metadata().file_metadata();
     let count = usize::try_from(metadata.num_rows()).map_err(|_| damaged(name))?;
     let (schema, columns) = (metadata.schema(), metadata.schema().get_fields());
-    wanted.check(&Vec::from_iter(columns.iter().map(|column| column.name()))).with_context(|| name.to_owned())?;
-    if let Some(column) = columns.iter().find(|column| column.is_group() && wanted.holds_questions(column.name())) {
+    wanted
+        .check(&Vec::from_iter(columns.iter().map(|column| column.name())))
+        .with_context(|| name.to_owned())?;
+    if let Some(column) = columns
+        .iter()
+        .find(|column| column.is_group() && wanted.holds_questions(column.name()))
+    {
         bail!(
-            "{name}: the column {:?} is nested, and Parquet gives every row the questions and options of all the \
-             others; store it as JSON text",
+            "{name}: the column {:?} is nested, and Parquet gives every row the questions and \
+             options of all the others; store it as JSON text",
             column.name()
         );
     }
-    let old_times = metadata.schema_descr().columns().iter().filter(|leaf| leaf.physical_type() == Physical::INT96);
-    if let Some(column) = old_times.filter_map(|leaf| leaf.path().parts().first()).find(|column| wanted.reads(column)) {
-        bail!("{name}: the column {column:?} holds INT96 times, which would lose their last digits; store it as text");
+    let old_times = metadata
+        .schema_descr()
+        .columns()
+        .iter()
+        .filter(|leaf| leaf.physical_type() == Physical::INT96);
+    if let Some(column) = old_times
+        .filter_map(|leaf| leaf.path().parts().first())
+        .find(|column| wanted.reads(column))
+    {
+        bail!(
+            "{name}: the column {column:?} holds INT96 times, which would lose their last digits; \
+             store it as text"
+        );
     }
-    let arrow = ParquetReader::new(open()?).schema().map_err(|_| damaged(name))?;
-    for column in arrow.iter_values().filter(|column| wanted.reads(&column.name)) {
-        time::check(column.dtype())
-            .map_err(|why| anyhow!("{name}: the column {:?} {why}; store it as text", column.name))?;
+    let arrow = ParquetReader::new(open()?)
+        .schema()
+        .map_err(|_| damaged(name))?;
+    for column in arrow
+        .iter_values()
+        .filter(|column| wanted.reads(&column.name))
+    {
+        time::check(column.dtype()).map_err(|why| {
+            anyhow!(
+                "{name}: the column {:?} {why}; store it as text",
+                column.name
+            )
+        })?;
     }
 
-    let read: Vec<_> = columns.iter().filter(|column| wanted.reads(column.name())).cloned().collect();
-    let projection = Type::group_type_builder(schema.name()).with_fields(read.clone()).build();
-    let rows =
-        projection.and_then(|projection| reader.into_iter().project(Some(projection))).map_err(|_| damaged(name))?;
+    let read: Vec<_> = columns
+        .iter()
+        .filter(|column| wanted.reads(column.name()))
+        .cloned()
+        .collect();
+    let projection = Type::group_type_builder(schema.name())
+        .with_fields(read.clone())
+        .build();
+    let rows = projection
+        .and_then(|projection| reader.into_iter().project(Some(projection)))
+        .map_err(|_| damaged(name))?;
     let records = (1..).zip(rows).map(move |(number, row)| {
         let origin = format!("{name}, row {number}");
-        let fields = row.map_err(|_| damaged(name))?.into_columns().into_iter().zip(&read);
+        let fields = row
+            .map_err(|_| damaged(name))?
+            .into_columns()
+            .into_iter()
+            .zip(&read);
         let cells = fields.map(|((column, field), kind)| {
-            let cell = cell(&field, kind).map_err(|why| anyhow!("{origin}: the column {column:?} {why}"))?;
+            let cell = cell(&field, kind)
+                .map_err(|why| anyhow!("{origin}: the column {column:?} {why}"))?;
             Ok((column, cell))
         });
         let cells: Value = cells.collect::<Result<_>>()?;
@@ -109,18 +149,35 @@ fn cell(field: &Field, kind: &Type) -> Result<Value> {
     Ok(match field {
         // Older writers store text as plain bytes, which the library would turn into Base64.
         Field::Bytes(bytes) => bytes.as_utf8().ok().context("is not UTF-8 text")?.into(),
-        Field::ListInternal(list) => list.elements().iter().map(|item| cell(item, kind)).collect::<Result<_>>()?,
+        Field::ListInternal(list) => list
+            .elements()
+            .iter()
+            .map(|item| cell(item, kind))
+            .collect::<Result<_>>()?,
         Field::Group(row) => {
-            let names: Vec<&str> = row.get_column_iter().map(|(name, _)| name.as_str()).collect();
-            let kinds = inside(kind, |group| group.iter().map(|kind| kind.name()).eq(names.iter().copied()));
+            let names: Vec<&str> = row
+                .get_column_iter()
+                .map(|(name, _)| name.as_str())
+                .collect();
+            let kinds = inside(kind, |group| {
+                group
+                    .iter()
+                    .map(|kind| kind.name())
+                    .eq(names.iter().copied())
+            });
             let fields = row.get_column_iter().zip(kinds.get_fields());
-            fields.map(|((name, field), kind)| Ok((name, cell(field, kind)?))).collect::<Result<_>>()?
+            fields
+                .map(|((name, field), kind)| Ok((name, cell(field, kind)?)))
+                .collect::<Result<_>>()?
         }
         Field::MapInternal(map) => {
             let pair = inside(kind, |_| false).get_fields();
             let entry = |(key, value): &(Field, Field)| {
                 let key = cell(key, &pair[0])?;
-                Ok((key.as_str().map_or_else(|| key.to_string(), str::to_owned), cell(value, &pair[1])?))
+                Ok((
+                    key.as_str().map_or_else(|| key.to_string(), str::to_owned),
+                    cell(value, &pair[1])?,
+                ))
             };
             map.entries().iter().map(entry).collect::<Result<_>>()?
         }
@@ -131,11 +188,13 @@ fn cell(field: &Field, kind: &Type) -> Result<Value> {
         Field::Decimal(_) => field.to_string().trim_end_matches('.').into(),
         // Widened, 0.1 would read 0.10000000149011612.
         Field::Float(number) => number.to_string().parse::<f64>()?.into(),
-        other => time::text(other, inside(kind, |_| false))?.map_or_else(|| other.to_json_value(), Value::from),
+        other => time::text(other, inside(kind, |_| false))?
+            .map_or_else(|| other.to_json_value(), Value::from),
     })
 }
 
-/// The type under the groups of one field that Parquet wraps a list's items in. It stops at a group that `is_wanted`.
+/// The type under the groups of one field that Parquet wraps a list's items in. It stops at a group
+/// that `is_wanted`.
 fn inside(mut kind: &Type, is_wanted: impl Fn(&[std::sync::Arc<Type>]) -> bool) -> &Type {
     while kind.is_group() && kind.get_fields().len() == 1 && !is_wanted(kind.get_fields()) {
         kind = &kind.get_fields()[0];

@@ -36,12 +36,19 @@ type Visit<'v> = dyn FnMut(Record) -> Result<()> + 'v;
 impl<'a> TableStream<'a> {
     pub fn open(path: &'a Path, wanted: Wanted<'a>) -> Result<Self> {
         let name = path.display().to_string();
-        let mut table = Self { path, name, wanted, format: Streamed::Whole };
+        let mut table = Self {
+            path,
+            name,
+            wanted,
+            format: Streamed::Whole,
+        };
         table.format = match extension(&table.name).as_str() {
             "csv" => table.dialect_among(delimited::CSV)?,
             "tsv" | "tab" => table.dialect_among(delimited::TSV)?,
             "parquet" | "pq" => Streamed::Parquet,
-            "jsonl" | "ndjson" if !Pieces::open(path)?.first()?.trim_start().starts_with('[') => Streamed::JsonLines,
+            "jsonl" | "ndjson" if !Pieces::open(path)?.first()?.trim_start().starts_with('[') => {
+                Streamed::JsonLines
+            }
             _ => Streamed::Whole,
         };
         Ok(table)
@@ -53,17 +60,22 @@ impl<'a> TableStream<'a> {
     }
 
     pub fn has_byte_order_mark(&self) -> Result<bool> {
-        Ok(Pieces::open(self.path)?.file.fill_buf()?.starts_with("\u{feff}".as_bytes()))
+        Ok(Pieces::open(self.path)?
+            .file
+            .fill_buf()?
+            .starts_with("\u{feff}".as_bytes()))
     }
 
     pub fn for_each(&self, mut visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
         match self.format {
             Streamed::Delimited(dialect) => self.delimited(dialect, false, &mut visit),
             Streamed::JsonLines => self.json_lines(&mut visit),
-            Streamed::Parquet => {
-                parquet::stream(self.path, &self.name, &self.wanted)?.1.try_for_each(|one| visit(one?))
-            }
-            Streamed::Whole => super::read(self.path, &self.name, &self.wanted)?.into_iter().try_for_each(visit),
+            Streamed::Parquet => parquet::stream(self.path, &self.name, &self.wanted)?
+                .1
+                .try_for_each(|one| visit(one?)),
+            Streamed::Whole => super::read(self.path, &self.name, &self.wanted)?
+                .into_iter()
+                .try_for_each(visit),
         }
     }
 
@@ -73,7 +85,11 @@ impl<'a> TableStream<'a> {
         let mut refusal = None;
         for (dialect, _) in header::find(&top, &self.name, dialects, &self.wanted)? {
             match self.delimited(dialect, false, &mut |_| Ok(())) {
-                Ok(()) => return self.delimited(dialect, true, &mut |_| Ok(())).map(|()| Streamed::Delimited(dialect)),
+                Ok(()) => {
+                    return self
+                        .delimited(dialect, true, &mut |_| Ok(()))
+                        .map(|()| Streamed::Delimited(dialect));
+                }
                 Err(error) => refusal = refusal.or(Some(error)),
             }
         }
@@ -82,8 +98,9 @@ impl<'a> TableStream<'a> {
 
     fn delimited(&self, dialect: Dialect, checks_quoting: bool, visit: &mut Visit) -> Result<()> {
         let top = Pieces::open(self.path)?.first()?;
-        let (_, header) =
-            header::find(&top, &self.name, &[dialect], &self.wanted)?.pop().context("the header is gone")?;
+        let (_, header) = header::find(&top, &self.name, &[dialect], &self.wanted)?
+            .pop()
+            .context("the header is gone")?;
         let read = dialect.reader(&self.name, &header, &self.wanted)?;
         let mut pieces = Pieces::open(self.path)?;
         loop {
@@ -91,12 +108,17 @@ impl<'a> TableStream<'a> {
             let mut lines: Vec<Line> = dialect.lines(&pieces.text).collect();
             // A quoted cell of the last row may go on in the next piece.
             let open = lines.pop_if(|_| !is_last);
-            let used = open.map_or(pieces.text.len(), |line| line.text.as_ptr().addr() - pieces.text.as_ptr().addr());
+            let used = open.map_or(pieces.text.len(), |line| {
+                line.text.as_ptr().addr() - pieces.text.as_ptr().addr()
+            });
             for mut line in lines {
                 line.number += pieces.lines_before;
                 if !line.is_under(&header) {
                     if checks_quoting && line.number > header.number {
-                        observer::notice(format!("{}:{} repeats the header, and is left out", self.name, line.number));
+                        observer::notice(format!(
+                            "{}:{} repeats the header, and is left out",
+                            self.name, line.number
+                        ));
                     }
                     continue;
                 }
@@ -141,7 +163,12 @@ impl Pieces {
     fn open(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let file = BufReader::new(File::open(path).with_context(|| format!("cannot read {name}"))?);
-        Ok(Self { name, file, text: String::new(), lines_before: 0 })
+        Ok(Self {
+            name,
+            file,
+            text: String::new(),
+            lines_before: 0,
+        })
     }
 
     fn first(mut self) -> Result<String> {
@@ -151,17 +178,30 @@ impl Pieces {
 
     /// Adds lines to what is left, and says whether the file has ended.
     fn refill(&mut self) -> Result<bool> {
-        within_size(self.text.len()).with_context(|| format!("{}:{}", self.name, self.lines_before + 1))?;
+        within_size(self.text.len())
+            .with_context(|| format!("{}:{}", self.name, self.lines_before + 1))?;
         let enough = self.text.len() + PIECE_BYTES;
         while self.text.len() < enough {
             let mut line = Vec::new();
-            let read = self.file.by_ref().take(MAX_ROW_BYTES as u64 + 1).read_until(b'\n', &mut line);
+            let read = self
+                .file
+                .by_ref()
+                .take(MAX_ROW_BYTES as u64 + 1)
+                .read_until(b'\n', &mut line);
             if read.with_context(|| format!("cannot read {}", self.name))? == 0 {
                 return Ok(true);
             }
-            let place = || format!("{}:{}", self.name, self.lines_before + self.text.matches('\n').count() + 1);
+            let place = || {
+                format!(
+                    "{}:{}",
+                    self.name,
+                    self.lines_before + self.text.matches('\n').count() + 1
+                )
+            };
             within_size(line.len()).with_context(place)?;
-            let line = String::from_utf8(line).ok().context("the file is not UTF-8 text; save it as UTF-8");
+            let line = String::from_utf8(line)
+                .ok()
+                .context("the file is not UTF-8 text; save it as UTF-8");
             self.text += &with_line_feeds(&line.with_context(place)?);
         }
         Ok(false)

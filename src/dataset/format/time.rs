@@ -7,9 +7,12 @@ use parquet::record::Field;
 use parquet::schema::types::Type;
 use polars::prelude::ArrowDataType;
 
-/// The text of `field`, if `column` holds timestamps or times of day. Parquet's reader would give nanoseconds as a count.
+/// The text of `field`, if `column` holds timestamps or times of day. Parquet's reader would give
+/// nanoseconds as a count.
 pub fn text(field: &Field, column: &Type) -> Result<Option<String>> {
-    let (Field::Long(count) | Field::TimestampMillis(count) | Field::TimestampMicros(count)) = *field else {
+    let (Field::Long(count) | Field::TimestampMillis(count) | Field::TimestampMicros(count)) =
+        *field
+    else {
         return Ok(None);
     };
     let moment = |unit: &TimeUnit| match unit {
@@ -20,7 +23,11 @@ pub fn text(field: &Field, column: &Type) -> Result<Option<String>> {
     let moment = |unit| moment(unit).context("holds a time that no calendar has");
     Ok(match column.get_basic_info().logical_type_ref() {
         Some(LogicalType::Timestamp(kind)) => {
-            let zone = if kind.is_adjusted_to_u_t_c { "+00:00" } else { "" };
+            let zone = if kind.is_adjusted_to_u_t_c {
+                "+00:00"
+            } else {
+                ""
+            };
             Some(format!("{}{zone}", moment(&kind.unit)?.naive_utc()))
         }
         Some(LogicalType::Time(kind)) => Some(NaiveTime::to_string(&moment(&kind.unit)?.time())),
@@ -28,9 +35,12 @@ pub fn text(field: &Field, column: &Type) -> Result<Option<String>> {
     })
 }
 
-/// Refuses a type that Parquet itself stores as something else than its owner sees. Only the Arrow schema tells.
+/// Refuses a type that Parquet itself stores as something else than its owner sees. Only the Arrow
+/// schema tells.
 pub fn check(kind: &ArrowDataType) -> Result<()> {
-    use ArrowDataType::{Duration, Extension, FixedSizeList, Int64, LargeList, List, Map, Struct, Timestamp};
+    use ArrowDataType::{
+        Duration, Extension, FixedSizeList, Int64, LargeList, List, Map, Struct, Timestamp,
+    };
     match kind {
         Duration(_) => bail!("holds durations, which are stored as bare counts"),
         Extension(extension) if extension.inner == Int64 => {

@@ -30,7 +30,10 @@ fn pinned_hash(tier: Tier) -> &'static str {
 
 /// The path of `tier`'s file, beside the hub's cache. A damaged copy is fetched again.
 pub fn cached(tier: Tier) -> Result<PathBuf> {
-    let (folder, file) = (hub::home().join("isolab/jevbench").join(COMMIT), tier.file());
+    let (folder, file) = (
+        hub::home().join("isolab/jevbench").join(COMMIT),
+        tier.file(),
+    );
     let path = folder.join(file);
     if fs::read(&path).is_ok_and(|content| sha256(content) == pinned_hash(tier)) {
         return Ok(path);
@@ -45,22 +48,43 @@ pub fn cached(tier: Tier) -> Result<PathBuf> {
         fs::create_dir_all(&folder)?;
         write_whole(&path, |file| Ok(file.write_all(&content)?))
     };
-    save().with_context(|| format!("cannot write {}; set HF_HOME to a folder that can be written", path.display()))?;
+    save().with_context(|| {
+        format!(
+            "cannot write {}; set HF_HOME to a folder that can be written",
+            path.display()
+        )
+    })?;
     Ok(path)
 }
 
 fn fetch(tier: Tier) -> Result<Vec<u8>> {
-    let mirror = std::env::var(MIRROR_VARIABLE).ok().filter(|url| !url.is_empty());
+    let mirror = std::env::var(MIRROR_VARIABLE)
+        .ok()
+        .filter(|url| !url.is_empty());
     ensure!(mirror.is_some() || !is_offline(), "HF_HUB_OFFLINE is set");
-    let upstream = || format!("https://raw.githubusercontent.com/{REPOSITORY}/{COMMIT}/datasets/public");
-    let url = format!("{}/{}", mirror.unwrap_or_else(upstream).trim_end_matches('/'), tier.file());
+    let upstream =
+        || format!("https://raw.githubusercontent.com/{REPOSITORY}/{COMMIT}/datasets/public");
+    let url = format!(
+        "{}/{}",
+        mirror.unwrap_or_else(upstream).trim_end_matches('/'),
+        tier.file()
+    );
     observer::notice(format!("downloading JevBench's {}", tier.file()));
-    let request = reqwest::blocking::Client::builder().build()?.get(url).timeout(Duration::from_secs(120));
+    let request = reqwest::blocking::Client::builder()
+        .build()?
+        .get(url)
+        .timeout(Duration::from_secs(120));
     let mut content = Vec::new();
     // A mirror's address may hold a password.
-    let reply = request.send().and_then(|reply| reply.error_for_status()).map_err(reqwest::Error::without_url)?;
+    let reply = request
+        .send()
+        .and_then(|reply| reply.error_for_status())
+        .map_err(reqwest::Error::without_url)?;
     reply.take(MAX_BYTES).read_to_end(&mut content)?;
     let (found, pinned) = (sha256(&content), pinned_hash(tier));
-    ensure!(found == pinned, "what arrived has the SHA-256 {found}, not {pinned}");
+    ensure!(
+        found == pinned,
+        "what arrived has the SHA-256 {found}, not {pinned}"
+    );
     Ok(content)
 }

@@ -36,15 +36,22 @@ impl Tier {
     }
 }
 
-/// The tasks of `tiers`, or of every tier if there are none, easiest first. With no folder they are downloaded.
+/// The tasks of `tiers`, or of every tier if there are none, easiest first. With no folder they are
+/// downloaded.
 pub fn load(folder: Option<&Path>, tiers: &[Tier]) -> Result<Vec<Task>> {
     let mut tasks = Vec::new();
-    for &tier in Tier::ALL.iter().filter(|tier| tiers.is_empty() || tiers.contains(tier)) {
-        let path = folder.map_or_else(|| download::cached(tier), |folder| Ok(folder.join(tier.file())))?;
+    for &tier in Tier::ALL
+        .iter()
+        .filter(|tier| tiers.is_empty() || tiers.contains(tier))
+    {
+        let path = folder.map_or_else(
+            || download::cached(tier),
+            |folder| Ok(folder.join(tier.file())),
+        )?;
         ensure!(
             path.exists(),
-            "{} is missing; name the folder that holds easy.jsonl, original.jsonl and hard.jsonl (datasets/public in \
-             JevBench's repository), or leave out the tier {tier}",
+            "{} is missing; name the folder that holds easy.jsonl, original.jsonl and hard.jsonl \
+             (datasets/public in JevBench's repository), or leave out the tier {tier}",
             path.display()
         );
         tasks.extend(read(&path, tier)?);
@@ -52,16 +59,25 @@ pub fn load(folder: Option<&Path>, tiers: &[Tier]) -> Result<Vec<Task>> {
     let mut origins = HashMap::new();
     for task in &tasks {
         if let Some(first) = origins.insert(&task.id, &task.origin) {
-            bail!("{}: the id {:?} is repeated from {first}; give each task its own", task.origin, task.id);
+            bail!(
+                "{}: the id {:?} is repeated from {first}; give each task its own",
+                task.origin,
+                task.id
+            );
         }
     }
-    ensure!(!tasks.is_empty(), "the task files are empty; write one task per line");
+    ensure!(
+        !tasks.is_empty(),
+        "the task files are empty; write one task per line"
+    );
     Ok(tasks)
 }
 
 fn read(path: &Path, tier: Tier) -> Result<Vec<Task>> {
     let text = read_text(path, super::SizeLimit::DATA)?;
-    let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines()).filter(|(_, line)| !line.trim().is_empty());
+    let lines = (1..)
+        .zip(text.trim_start_matches('\u{feff}').lines())
+        .filter(|(_, line)| !line.trim().is_empty());
     let tasks = lines.map(|(number, line)| {
         let origin = format!("{}:{number}", path.display());
         Task::parse(line, tier, origin.clone()).context(origin)

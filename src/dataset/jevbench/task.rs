@@ -51,20 +51,51 @@ struct Fields {
 impl Task {
     pub fn parse(line: &str, tier: Tier, origin: String) -> Result<Self> {
         let wire = json::parse(line).context("the task is not valid JSON on one line")?;
-        let fields: Fields = serde_path_to_error::deserialize(python::loads(wire)).map_err(|error| {
-            anyhow!("this is no JevBench task: {}: {}", error.path(), excerpt(&error.inner().to_string()))
-        })?;
-        let Fields { id, family, split, group, state, .. } = fields.clone();
-        ensure!(["public", "private"].contains(&split.as_str()), unknown("split", &split, ["public", "private"]));
+        let fields: Fields =
+            serde_path_to_error::deserialize(python::loads(wire)).map_err(|error| {
+                anyhow!(
+                    "this is no JevBench task: {}: {}",
+                    error.path(),
+                    excerpt(&error.inner().to_string())
+                )
+            })?;
+        let Fields {
+            id,
+            family,
+            split,
+            group,
+            state,
+            ..
+        } = fields.clone();
+        ensure!(
+            ["public", "private"].contains(&split.as_str()),
+            unknown("split", &split, ["public", "private"])
+        );
         if let Some(key) = ANSWER_KEYS.iter().find(|key| state.get(key).is_some()) {
             bail!("the state has the key {key:?}, which may give the answer away; rename it");
         }
         let question = fields.question().context("\"question\"")?;
-        let is_excluded = fields.provenance.get("exclude_reason").is_some_and(python::is_truthy);
+        let is_excluded = fields
+            .provenance
+            .get("exclude_reason")
+            .is_some_and(python::is_truthy);
         let expected = fields.expected(&question)?.filter(|_| !is_excluded);
-        let request = Request::new(Content::new(state, "\"state\"")?, [(QUESTION.to_owned(), question)].into())?;
+        let request = Request::new(
+            Content::new(state, "\"state\"")?,
+            [(QUESTION.to_owned(), question)].into(),
+        )?;
         let group = group.filter(|group| !group.is_empty());
-        Ok(Self { id, family, tier, split, group, origin, request, expected, fields })
+        Ok(Self {
+            id,
+            family,
+            tier,
+            split,
+            group,
+            origin,
+            request,
+            expected,
+            fields,
+        })
     }
 
     pub fn question(&self) -> &Question {
@@ -73,9 +104,23 @@ impl Task {
 
     /// The request that JevBench's own adapter sends, byte for byte.
     pub fn body(&self, model: &str) -> String {
-        let given = |key| Some((key, self.fields.question.get(key).filter(|value| !value.is_null())?.clone()));
-        let question: Value = ["type", "instructions", "criteria"].into_iter().filter_map(given).collect();
-        python::dumps_ascii(&json!({"state": self.fields.state, "model": model, "questions": {QUESTION: question}}))
+        let given = |key| {
+            Some((
+                key,
+                self.fields
+                    .question
+                    .get(key)
+                    .filter(|value| !value.is_null())?
+                    .clone(),
+            ))
+        };
+        let question: Value = ["type", "instructions", "criteria"]
+            .into_iter()
+            .filter_map(given)
+            .collect();
+        python::dumps_ascii(
+            &json!({"state": self.fields.state, "model": model, "questions": {QUESTION: question}}),
+        )
     }
 
     pub(super) fn canonical(&self) -> String {
@@ -87,7 +132,10 @@ impl Task {
 
 impl From<Task> for Row {
     fn from(task: Task) -> Self {
-        Self { group: task.group, ..Self::new(task.id, task.origin, task.request, vec![task.expected]) }
+        Self {
+            group: task.group,
+            ..Self::new(task.id, task.origin, task.request, vec![task.expected])
+        }
     }
 }
 
@@ -96,14 +144,19 @@ impl Fields {
     fn question(&self) -> Result<Question> {
         let mut wire = self.question.clone();
         match wire["type"].as_str().filter(|_| wire["criteria"].is_null()) {
-            Some("choice") => wire["criteria"] = self.labels.iter().map(|label| (label, ())).collect(),
+            Some("choice") => {
+                wire["criteria"] = self.labels.iter().map(|label| (label, ())).collect()
+            }
             Some("score") => wire["criteria"] = vec![""; self.labels.len()].into(),
             _ => {}
         }
         let question = Question::from_wire(&wire)?;
         let options: Vec<&str> = question.option_names().collect();
         ensure!(
-            options.len() == self.labels.len() && options.iter().all(|name| self.labels.iter().any(|l| l == name)),
+            options.len() == self.labels.len()
+                && options
+                    .iter()
+                    .all(|name| self.labels.iter().any(|l| l == name)),
             "its options are {options:?} and \"labels\" is {:?}; make them agree",
             self.labels
         );
@@ -119,8 +172,11 @@ impl Fields {
             (_, other) => bail!("\"expected\" is {other}; give one of \"labels\", in quotes"),
         };
         let place = question.option_names().position(|name| name == label);
-        place
-            .map(Some)
-            .ok_or_else(|| anyhow!("\"expected\" is an {}", unknown("label", &label, question.option_names())))
+        place.map(Some).ok_or_else(|| {
+            anyhow!(
+                "\"expected\" is an {}",
+                unknown("label", &label, question.option_names())
+            )
+        })
     }
 }

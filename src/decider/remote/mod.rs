@@ -24,10 +24,12 @@ pub(crate) const DEFAULT_MODEL: &str = "jev-latest";
 
 /// Sends each request whole to a server.
 ///
-/// The key in `TYPESAFE_API_KEY` goes only to the address in `TYPESAFE_BASE_URL`, or else only to TypeSafe's own.
+/// The key in `TYPESAFE_API_KEY` goes only to the address in `TYPESAFE_BASE_URL`, or else only to
+/// TypeSafe's own.
 ///
-/// A request that stays unanswered while the server answers another is an [`Error::Failed`]. A server that cannot be
-/// used is an [`Error::Endpoint`]. [`Cost::branches`] is the wall time of the attempt that was answered.
+/// A request that stays unanswered while the server answers another is an [`Error::Failed`]. A
+/// server that cannot be used is an [`Error::Endpoint`]. [`Cost::branches`] is the wall time of the
+/// attempt that was answered.
 pub struct Remote {
     client: HttpClient,
     model: String,
@@ -38,10 +40,20 @@ pub struct Remote {
 }
 
 impl Remote {
-    /// A decider that asks the server at `base_url` for `model`, or else for `jev-latest`. It sends nothing yet.
+    /// A decider that asks the server at `base_url` for `model`, or else for `jev-latest`. It sends
+    /// nothing yet.
     pub fn new(base_url: &str, model: Option<&str>, policy: Policy) -> Result<Self> {
-        let (client, model) = (HttpClient::new(base_url, policy.timeout)?, model.unwrap_or(DEFAULT_MODEL).to_owned());
-        Ok(Self { client, model, policy, answered_by: Mutex::default(), last_answered: Mutex::default() })
+        let (client, model) = (
+            HttpClient::new(base_url, policy.timeout)?,
+            model.unwrap_or(DEFAULT_MODEL).to_owned(),
+        );
+        Ok(Self {
+            client,
+            model,
+            policy,
+            answered_by: Mutex::default(),
+            last_answered: Mutex::default(),
+        })
     }
 
     /// Keeps the server's own words, which may repeat a request, out of every error.
@@ -71,13 +83,24 @@ impl Remote {
         loop {
             let attempt = self.client.post(body);
             let asked = match &attempt {
-                Ok(HttpReply { status: 408 | 429 | 500 | 502..=599, retry_after, .. }) => *retry_after,
+                Ok(HttpReply {
+                    status: 408 | 429 | 500 | 502..=599,
+                    retry_after,
+                    ..
+                }) => *retry_after,
                 Ok(_) => return (attempt, was_begun),
                 Err(_) => None,
             };
-            let Some(wait) = self.policy.wait(retries, asked, clock.elapsed()) else { return (attempt, was_begun) };
-            was_begun |=
-                !matches!(attempt, Ok(HttpReply { status: 429 | 503 | 529, .. }) | Err(TransportError::Unreachable(_)));
+            let Some(wait) = self.policy.wait(retries, asked, clock.elapsed()) else {
+                return (attempt, was_begun);
+            };
+            was_begun |= !matches!(
+                attempt,
+                Ok(HttpReply {
+                    status: 429 | 503 | 529,
+                    ..
+                }) | Err(TransportError::Unreachable(_))
+            );
             std::thread::sleep(wait);
             retries += 1;
         }
@@ -96,12 +119,23 @@ impl Remote {
             return Err(Error::Failed(self.client.complaint(&reply)));
         }
         let body = reply.object().map_err(|why| Error::Failed(why.into()))?;
-        let redacted = |why: Failure| Failure { quote: why.quote.map(|quote| self.client.redact(&quote)), ..why };
+        let redacted = |why: Failure| Failure {
+            quote: why.quote.map(|quote| self.client.redact(&quote)),
+            ..why
+        };
         let failed = |why| Error::Failed(self.client.passed_on(redacted(why)));
         let decisions = wire::decisions(request, body).map_err(failed)?;
         locked(&self.answered_by).extend(body["model"].as_str().and_then(client::quote));
         let tokens = body["usage"]["input_tokens"].as_u64().unwrap_or(0) as usize;
-        Ok(Outcome::new(decisions, Cost { tokens, branches: reply.took, retried, ..Cost::default() }))
+        Ok(Outcome::new(
+            decisions,
+            Cost {
+                tokens,
+                branches: reply.took,
+                retried,
+                ..Cost::default()
+            },
+        ))
     }
 }
 
@@ -119,7 +153,9 @@ impl Decider for Remote {
         let control = RequestShape::of(request).control()?;
         // A server may take only questions or requests that it knows, so those get a say too.
         let same_questions = Request::new(control.state().clone(), request.questions().clone())?;
-        let answered = locked(&self.last_answered).get(&RequestShape::of(request)).cloned();
+        let answered = locked(&self.last_answered)
+            .get(&RequestShape::of(request))
+            .cloned();
         for control in [control, same_questions].into_iter().chain(answered) {
             match self.ask(&control) {
                 Ok(_) => return Err(Error::Failed(failure)),
@@ -133,8 +169,8 @@ impl Decider for Remote {
 
 pub(crate) fn fails_everything(base_url: &str, why: &dyn std::fmt::Display) -> String {
     format!(
-        "{base_url} gave no answer ({why}), and none to a control request either; check the server, the model's name \
-         and the time-out, and the same command goes on from here"
+        "{base_url} gave no answer ({why}), and none to a control request either; check the \
+         server, the model's name and the time-out, and the same command goes on from here"
     )
 }
 

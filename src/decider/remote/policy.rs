@@ -6,7 +6,8 @@ const RETRIES: u32 = 2;
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 const BUDGET: Duration = Duration::from_secs(30);
 
-/// By default that of TypeSafe's Python SDK: 10 s an attempt, two retries, and no retry that would start after 30 s.
+/// By default that of TypeSafe's Python SDK: 10 s an attempt, two retries, and no retry that would
+/// start after 30 s.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Policy {
     pub(super) timeout: Duration,
@@ -14,7 +15,9 @@ pub struct Policy {
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { timeout: Duration::from_secs(10) }
+        Self {
+            timeout: Duration::from_secs(10),
+        }
     }
 }
 
@@ -24,11 +27,18 @@ impl Policy {
         Self { timeout }
     }
 
-    /// The wait before the next attempt, if there is to be one. What the server `asked` for replaces the back-off.
-    pub(super) fn wait(self, retries: u32, asked: Option<Duration>, spent: Duration) -> Option<Duration> {
+    /// The wait before the next attempt, if there is to be one. What the server `asked` for
+    /// replaces the back-off.
+    pub(super) fn wait(
+        self,
+        retries: u32,
+        asked: Option<Duration>,
+        spent: Duration,
+    ) -> Option<Duration> {
         let backoff = || (FIRST_WAIT * 2u32.pow(retries)).mul_f64(rand::random_range(0.75..=1.0));
         let wait = (retries < RETRIES).then(|| asked.unwrap_or_else(backoff))?;
-        (spent.saturating_add(wait) < BUDGET.max(self.timeout.saturating_mul(RETRIES + 1))).then_some(wait)
+        (spent.saturating_add(wait) < BUDGET.max(self.timeout.saturating_mul(RETRIES + 1)))
+            .then_some(wait)
     }
 }
 
@@ -39,11 +49,26 @@ mod tests {
     #[test]
     fn waits_double_with_jitter_and_end_with_the_retries_or_the_budget() {
         let (policy, seconds) = (Policy::default(), Duration::from_secs);
-        let backoff = |retries| policy.wait(retries, None, Duration::ZERO).map(|wait| wait.as_millis());
-        assert!((375..=500).contains(&backoff(0).unwrap()) && (750..=1000).contains(&backoff(1).unwrap()));
+        let backoff = |retries| {
+            policy
+                .wait(retries, None, Duration::ZERO)
+                .map(|wait| wait.as_millis())
+        };
+        assert!(
+            (375..=500).contains(&backoff(0).unwrap())
+                && (750..=1000).contains(&backoff(1).unwrap())
+        );
         assert_eq!(backoff(2), None);
-        assert_eq!(policy.wait(0, Some(seconds(7)), seconds(10)), Some(seconds(7)));
+        assert_eq!(
+            policy.wait(0, Some(seconds(7)), seconds(10)),
+            Some(seconds(7))
+        );
         assert_eq!(policy.wait(0, Some(seconds(21)), seconds(10)), None);
-        assert_eq!(policy.with_timeout(seconds(60)).wait(1, Some(seconds(1)), seconds(121)), Some(seconds(1)));
+        assert_eq!(
+            policy
+                .with_timeout(seconds(60))
+                .wait(1, Some(seconds(1)), seconds(121)),
+            Some(seconds(1))
+        );
     }
 }

@@ -24,20 +24,36 @@ impl Activations {
     /// Room for `count` rows of `width`, to be overwritten.
     pub fn new(pool: &Pool, count: usize, width: usize) -> Self {
         let mut lanes = pool.take(count.div_ceil(LANES) * width);
-        // Lanes that hold no token are computed along with the rest, and old bits could be slow subnormal numbers.
+        // Lanes that hold no token are computed along with the rest, and old bits could be slow
+        // subnormal numbers.
         lanes[count / LANES * width..].fill(Lanes::default());
-        Self { count, width, lanes }
+        Self {
+            count,
+            width,
+            lanes,
+        }
     }
 
-    pub fn from_fn(pool: &Pool, count: usize, width: usize, fill: impl Fn(usize, &mut [f32]) + Sync) -> Self {
+    pub fn from_fn(
+        pool: &Pool,
+        count: usize,
+        width: usize,
+        fill: impl Fn(usize, &mut [f32]) + Sync,
+    ) -> Self {
         let mut rows = Self::new(pool, count, width);
-        rows.lanes.par_chunks_mut(width).enumerate().for_each(|(panel, features)| {
-            let mut values = vec![0.0; width];
-            for (lane, row) in (panel * LANES..count).take(LANES).enumerate() {
-                fill(row, &mut values);
-                features.iter_mut().zip(&values).for_each(|(feature, &value)| feature.0[lane] = value);
-            }
-        });
+        rows.lanes
+            .par_chunks_mut(width)
+            .enumerate()
+            .for_each(|(panel, features)| {
+                let mut values = vec![0.0; width];
+                for (lane, row) in (panel * LANES..count).take(LANES).enumerate() {
+                    fill(row, &mut values);
+                    features
+                        .iter_mut()
+                        .zip(&values)
+                        .for_each(|(feature, &value)| feature.0[lane] = value);
+                }
+            });
         rows
     }
 
@@ -51,11 +67,18 @@ impl Activations {
     }
 
     pub fn panels(&self) -> Panels<'_> {
-        Panels { count: self.count, width: self.width, lanes: &self.lanes }
+        Panels {
+            count: self.count,
+            width: self.width,
+            lanes: &self.lanes,
+        }
     }
 
     pub fn row(&self, row: usize) -> impl Iterator<Item = f32> {
-        self.panels().panel(row / LANES).iter().map(move |feature| feature.0[row % LANES])
+        self.panels()
+            .panel(row / LANES)
+            .iter()
+            .map(move |feature| feature.0[row % LANES])
     }
 }
 
@@ -76,10 +99,13 @@ impl<'a> Panels<'a> {
     /// Cuts the panels into runs of `panels`.
     pub fn chunks(self, panels: usize) -> impl Iterator<Item = Panels<'a>> {
         let tokens = panels * LANES;
-        self.lanes.chunks(panels * self.width).enumerate().map(move |(index, lanes)| Panels {
-            count: tokens.min(self.count - index * tokens),
-            width: self.width,
-            lanes,
-        })
+        self.lanes
+            .chunks(panels * self.width)
+            .enumerate()
+            .map(move |(index, lanes)| Panels {
+                count: tokens.min(self.count - index * tokens),
+                width: self.width,
+                lanes,
+            })
     }
 }

@@ -1,4 +1,5 @@
-//! Attention for one head of one panel at a time. A hidden key adds an exact zero, so it changes no bit.
+//! Attention for one head of one panel at a time. A hidden key adds an exact zero, so it changes no
+//! bit.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -14,7 +15,8 @@ use crate::engine::architecture::AttentionSpec;
 use crate::engine::ops::KeysAndValues;
 use crate::engine::pass::{Chunk, Span};
 
-/// Values are summed this many bytes at a time, so that they stay in the first-level cache across a head's tiles.
+/// Values are summed this many bytes at a time, so that they stay in the first-level cache across a
+/// head's tiles.
 const VALUE_BLOCK_BYTES: usize = 16 << 10;
 
 thread_local! {
@@ -36,34 +38,54 @@ struct HeadMajor {
 
 impl Kv {
     pub fn new(keys: &Activations, values: &Activations, head_size: usize) -> Self {
-        Self { keys: HeadMajor::transpose(keys, head_size), values: HeadMajor::transpose(values, head_size) }
+        Self {
+            keys: HeadMajor::transpose(keys, head_size),
+            values: HeadMajor::transpose(values, head_size),
+        }
     }
 
     pub fn copy(&self, tokens: Range<usize>) -> Self {
-        Self { keys: self.keys.copy(&tokens), values: self.values.copy(&tokens) }
+        Self {
+            keys: self.keys.copy(&tokens),
+            values: self.values.copy(&tokens),
+        }
     }
 }
 
 impl HeadMajor {
     fn new(pool: &Pool, heads: usize, tokens: usize, head_size: usize) -> Self {
-        Self { heads, tokens, head_size, buffer: pool.take((heads * tokens * head_size).div_ceil(LANES)) }
+        Self {
+            heads,
+            tokens,
+            head_size,
+            buffer: pool.take((heads * tokens * head_size).div_ceil(LANES)),
+        }
     }
 
     fn transpose(rows: &Activations, head_size: usize) -> Self {
         let mut out = Self::new(rows.pool(), rows.width / head_size, rows.count, head_size);
-        out.values_mut().par_chunks_mut(rows.count * head_size).enumerate().for_each(|(head, out)| {
-            for (token, out) in out.chunks_mut(head_size).enumerate() {
-                let features = &rows.panels().panel(token / LANES)[head * head_size..];
-                out.iter_mut().zip(features).for_each(|(out, feature)| *out = feature.0[token % LANES]);
-            }
-        });
+        out.values_mut()
+            .par_chunks_mut(rows.count * head_size)
+            .enumerate()
+            .for_each(|(head, out)| {
+                for (token, out) in out.chunks_mut(head_size).enumerate() {
+                    let features = &rows.panels().panel(token / LANES)[head * head_size..];
+                    out.iter_mut()
+                        .zip(features)
+                        .for_each(|(out, feature)| *out = feature.0[token % LANES]);
+                }
+            });
         out
     }
 
     /// The copy outlives the pass, so it takes nothing from the pass's pool.
     fn copy(&self, tokens: &Range<usize>) -> Self {
         let mut copy = Self::new(&Pool::default(), self.heads, tokens.len(), self.head_size);
-        for (head, out) in copy.values_mut().chunks_mut(tokens.len() * self.head_size).enumerate() {
+        for (head, out) in copy
+            .values_mut()
+            .chunks_mut(tokens.len() * self.head_size)
+            .enumerate()
+        {
             out.copy_from_slice(self.head(head, tokens));
         }
         copy
@@ -98,16 +120,22 @@ impl PanelMask {
     pub fn new(chunk: Chunk, window: Option<usize>) -> Self {
         let reach = |span: &Span| {
             // A lane with no token copies the last one, which keeps its sums finite.
-            let seen: [_; LANES] =
-                std::array::from_fn(|lane| chunk.visible(span, lane.min(chunk.positions.len() - 1), window));
+            let seen: [_; LANES] = std::array::from_fn(|lane| {
+                chunk.visible(span, lane.min(chunk.positions.len() - 1), window)
+            });
             Reach {
                 keys: chunk.reach(span, window),
-                unmasked: seen.iter().fold(0..usize::MAX, |a, b| a.start.max(b.start)..a.end.min(b.end)),
+                unmasked: seen
+                    .iter()
+                    .fold(0..usize::MAX, |a, b| a.start.max(b.start)..a.end.min(b.end)),
                 from: Lanes::from_fn(|lane| seen[lane].start as f32),
                 until: Lanes::from_fn(|lane| seen[lane].end as f32),
             }
         };
-        Self { reaches: chunk.spans.iter().map(reach).collect(), chunk }
+        Self {
+            reaches: chunk.spans.iter().map(reach).collect(),
+            chunk,
+        }
     }
 }
 
@@ -119,30 +147,42 @@ pub fn attend(
     masks: &[PanelMask],
 ) -> Activations {
     let mut out = queries.with_width(queries.width);
-    let tasks = out.lanes.par_chunks_mut(spec.head_size).zip(queries.lanes.par_chunks(spec.head_size));
-    tasks.enumerate().with_max_len(spec.heads).for_each(|(task, (out, query))| {
-        let (panel, head) = (task / spec.heads, task % spec.heads);
-        let kv_head = head / (spec.heads / spec.kv_heads);
-        let task = HeadTask { kernels, spec, kv, kv_head, mask: &masks[panel] };
-        SCORES.with_borrow_mut(|scores| {
-            let keys = task.mask.reaches.iter().map(|reach| reach.keys.len()).sum();
-            let scores = grown_to(scores, keys);
-            task.score(query, scores);
-            let total = kernels.vectorised(
-                #[inline(always)]
-                || exponentiate(scores, spec.scale),
-            );
-            task.sum_values(scores, out);
-            kernels.vectorised(
-                #[inline(always)]
-                || {
-                    for sum in out {
-                        *sum = *sum / total;
-                    }
-                },
-            );
+    let tasks = out
+        .lanes
+        .par_chunks_mut(spec.head_size)
+        .zip(queries.lanes.par_chunks(spec.head_size));
+    tasks
+        .enumerate()
+        .with_max_len(spec.heads)
+        .for_each(|(task, (out, query))| {
+            let (panel, head) = (task / spec.heads, task % spec.heads);
+            let kv_head = head / (spec.heads / spec.kv_heads);
+            let task = HeadTask {
+                kernels,
+                spec,
+                kv,
+                kv_head,
+                mask: &masks[panel],
+            };
+            SCORES.with_borrow_mut(|scores| {
+                let keys = task.mask.reaches.iter().map(|reach| reach.keys.len()).sum();
+                let scores = grown_to(scores, keys);
+                task.score(query, scores);
+                let total = kernels.vectorised(
+                    #[inline(always)]
+                    || exponentiate(scores, spec.scale),
+                );
+                task.sum_values(scores, out);
+                kernels.vectorised(
+                    #[inline(always)]
+                    || {
+                        for sum in out {
+                            *sum = *sum / total;
+                        }
+                    },
+                );
+            });
         });
-    });
     out
 }
 
@@ -158,21 +198,36 @@ struct HeadTask<'a> {
 impl HeadTask<'_> {
     /// Each segment that the panel sees, with the keys and the values of it that are in reach.
     fn spans(&self) -> impl Iterator<Item = (&Reach, &[f32], &[f32])> {
-        self.mask.chunk.spans.iter().zip(&self.mask.reaches).map(|(span, reach)| {
-            let (kv, first) = match span.first_row {
-                Some(row) => (&self.kv.current, row),
-                None => (&self.kv.earlier[span.segment.0], 0),
-            };
-            let tokens = first + reach.keys.start..first + reach.keys.end;
-            (reach, kv.keys.head(self.kv_head, &tokens), kv.values.head(self.kv_head, &tokens))
-        })
+        self.mask
+            .chunk
+            .spans
+            .iter()
+            .zip(&self.mask.reaches)
+            .map(|(span, reach)| {
+                let (kv, first) = match span.first_row {
+                    Some(row) => (&self.kv.current, row),
+                    None => (&self.kv.earlier[span.segment.0], 0),
+                };
+                let tokens = first + reach.keys.start..first + reach.keys.end;
+                (
+                    reach,
+                    kv.keys.head(self.kv_head, &tokens),
+                    kv.values.head(self.kv_head, &tokens),
+                )
+            })
     }
 
-    /// Writes the product of each key with the queries, or minus infinity where a query does not see it.
+    /// Writes the product of each key with the queries, or minus infinity where a query does not
+    /// see it.
     fn score(&self, query: &[Lanes], mut scores: &mut [Lanes]) {
         for (reach, keys, _) in self.spans() {
-            let scores = scores.split_off_mut(..reach.keys.len()).expect("there is a score per key");
-            let product = Product { row_stride: self.spec.head_size, ..self.product(keys, query) };
+            let scores = scores
+                .split_off_mut(..reach.keys.len())
+                .expect("there is a score per key");
+            let product = Product {
+                row_stride: self.spec.head_size,
+                ..self.product(keys, query)
+            };
             self.kernels.multiply(&product, scores);
             self.kernels.vectorised(
                 #[inline(always)]
@@ -185,9 +240,18 @@ impl HeadTask<'_> {
         let head_size = self.spec.head_size;
         let block = (VALUE_BLOCK_BYTES / size_of::<f32>() / head_size).max(32);
         out.fill(Lanes::default());
-        for values in self.spans().flat_map(|(_, _, values)| values.chunks(block * head_size)) {
-            let weights = weights.split_off(..values.len() / head_size).expect("there is a weight per value");
-            let product = Product { step_stride: head_size, accumulate: true, ..self.product(values, weights) };
+        for values in self
+            .spans()
+            .flat_map(|(_, _, values)| values.chunks(block * head_size))
+        {
+            let weights = weights
+                .split_off(..values.len() / head_size)
+                .expect("there is a weight per value");
+            let product = Product {
+                step_stride: head_size,
+                accumulate: true,
+                ..self.product(values, weights)
+            };
             self.kernels.multiply(&product, out);
         }
     }
@@ -210,8 +274,16 @@ impl HeadTask<'_> {
 fn mask(scores: &mut [Lanes], reach: &Reach) {
     for (key, score) in reach.keys.clone().zip(scores) {
         if !reach.unmasked.contains(&key) {
-            let seen = |lane: usize| (reach.from.0[lane] <= key as f32) & ((key as f32) < reach.until.0[lane]);
-            *score = Lanes::from_fn(|lane| if seen(lane) { score.0[lane] } else { f32::NEG_INFINITY });
+            let seen = |lane: usize| {
+                (reach.from.0[lane] <= key as f32) & ((key as f32) < reach.until.0[lane])
+            };
+            *score = Lanes::from_fn(|lane| {
+                if seen(lane) {
+                    score.0[lane]
+                } else {
+                    f32::NEG_INFINITY
+                }
+            });
         }
     }
 }

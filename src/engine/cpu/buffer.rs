@@ -1,4 +1,5 @@
-//! Working memory that one layer hands on to the next, so that a pass asks the system for it only once.
+//! Working memory that one layer hands on to the next, so that a pass asks the system for it only
+//! once.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -21,11 +22,19 @@ impl Pool {
     pub fn take(&self, length: usize) -> Buffer {
         let mut free = self.lock();
         // Of those that fit best, the one that came back last is the likeliest to be in a cache.
-        let fitting = (0..free.len()).rev().filter(|&index| (length..=2 * length).contains(&free[index].len()));
-        let reused = fitting.min_by_key(|&index| free[index].len()).map(|index| free.remove(index));
+        let fitting = (0..free.len())
+            .rev()
+            .filter(|&index| (length..=2 * length).contains(&free[index].len()));
+        let reused = fitting
+            .min_by_key(|&index| free[index].len())
+            .map(|index| free.remove(index));
         drop(free);
         let lanes = reused.unwrap_or_else(|| vec![Lanes::default(); length]);
-        Buffer { lanes, length, pool: self.clone() }
+        Buffer {
+            lanes,
+            length,
+            pool: self.clone(),
+        }
     }
 
     fn lock(&self) -> MutexGuard<'_, Vec<Vec<Lanes>>> {

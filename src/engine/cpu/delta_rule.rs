@@ -1,7 +1,8 @@
 //! The delta rule, token by token, with a task for each head.
 //!
-//! Chunked forms round differently wherever a path is cut. This one does the same arithmetic for a token whatever came
-//! in the same pass, so a branch that continues a copy of its parent's state has the bits of a whole prompt.
+//! Chunked forms round differently wherever a path is cut. This one does the same arithmetic for a
+//! token whatever came in the same pass, so a branch that continues a copy of its parent's state
+//! has the bits of a whole prompt.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -15,7 +16,8 @@ use crate::engine::architecture::{Activation, DeltaNetSpec};
 use crate::engine::ops::DeltaRule;
 use crate::engine::plan::SegmentId;
 
-/// Tokens that are prepared together, and then go through each strip of the memory while it is in the cache.
+/// Tokens that are prepared together, and then go through each strip of the memory while it is in
+/// the cache.
 const BATCH: usize = 32;
 /// A smaller decay forgets everything, and would only make slow subnormal numbers.
 const LEAST_DECAY: f32 = 1e-20;
@@ -30,26 +32,40 @@ pub struct HeadState {
 }
 
 /// What each query recalls, and the end state of each segment in `rule.keep`.
-pub fn run(kernels: Kernels, rule: &DeltaRule<Cpu>) -> (Activations, BTreeMap<SegmentId, Vec<HeadState>>) {
+pub fn run(
+    kernels: Kernels,
+    rule: &DeltaRule<Cpu>,
+) -> (Activations, BTreeMap<SegmentId, Vec<HeadState>>) {
     let spec = rule.spec;
     let mut out = rule.qkv.with_width(spec.value_width());
     let kept = Mutex::new(BTreeMap::new());
-    for_each_block(&mut out.lanes, spec.value_width(), (rule.qkv.panels().len(), spec.value_size), |mut block| {
-        let index = block.features.start / spec.value_size;
-        let mut head = Head::new(kernels, rule, index);
-        let fresh = head.fresh_state();
-        let start = |parent: Option<SegmentId>| Ok(parent.map_or(&fresh, |id| &rule.earlier[id.0][index]).clone());
-        let walked = rule.walk.run(start, |segment, rows, state| {
-            for first in rows.clone().step_by(BATCH) {
-                head.advance(first..rows.end.min(first + BATCH), state, &mut block);
-            }
-            if rule.keep.contains(&segment) {
-                kept.lock().unwrap_or_else(PoisonError::into_inner).insert((segment, index), state.clone());
-            }
-            Ok(())
-        });
-        walked.expect("no step here can fail");
-    });
+    for_each_block(
+        &mut out.lanes,
+        spec.value_width(),
+        (rule.qkv.panels().len(), spec.value_size),
+        |mut block| {
+            let index = block.features.start / spec.value_size;
+            let mut head = Head::new(kernels, rule, index);
+            let fresh = head.fresh_state();
+            let start = |parent: Option<SegmentId>| {
+                Ok(parent
+                    .map_or(&fresh, |id| &rule.earlier[id.0][index])
+                    .clone())
+            };
+            let walked = rule.walk.run(start, |segment, rows, state| {
+                for first in rows.clone().step_by(BATCH) {
+                    head.advance(first..rows.end.min(first + BATCH), state, &mut block);
+                }
+                if rule.keep.contains(&segment) {
+                    kept.lock()
+                        .unwrap_or_else(PoisonError::into_inner)
+                        .insert((segment, index), state.clone());
+                }
+                Ok(())
+            });
+            walked.expect("no step here can fail");
+        },
+    );
     let mut end_states: BTreeMap<SegmentId, Vec<HeadState>> = BTreeMap::new();
     for ((segment, _), state) in kept.into_inner().unwrap_or_else(PoisonError::into_inner) {
         end_states.entry(segment).or_default().push(state);
@@ -57,7 +73,8 @@ pub fn run(kernels: Kernels, rule: &DeltaRule<Cpu>) -> (Activations, BTreeMap<Se
     (out, end_states)
 }
 
-/// One value head. It works on a row for each token: a query, a key and a value, each filled out with zeros.
+/// One value head. It works on a row for each token: a query, a key and a value, each filled out
+/// with zeros.
 struct Head<'a> {
     kernels: Kernels,
     rule: &'a DeltaRule<'a, Cpu>,
@@ -76,16 +93,31 @@ impl<'a> Head<'a> {
     fn new(kernels: Kernels, rule: &'a DeltaRule<'a, Cpu>, index: usize) -> Self {
         let spec = rule.spec;
         let key_lanes = spec.key_size.div_ceil(LANES);
-        let row_lanes = 2 * key_lanes + spec.value_size.div_ceil(LANES).next_multiple_of(STRIP_LANES);
+        let row_lanes = 2 * key_lanes
+            + spec
+                .value_size
+                .div_ceil(LANES)
+                .next_multiple_of(STRIP_LANES);
         let rows = |count: usize| vec![Lanes::default(); count * row_lanes];
         let mut taps = rows(spec.taps);
         for (tap, row) in taps.chunks_mut(row_lanes).enumerate() {
             for (features, out) in parts(spec, index, row) {
-                features.zip(out).for_each(|(feature, out)| *out = rule.taps[feature * spec.taps + tap]);
+                features
+                    .zip(out)
+                    .for_each(|(feature, out)| *out = rule.taps[feature * spec.taps + tap]);
             }
         }
         let (inputs, convolved) = (rows(spec.taps - 1 + BATCH), rows(BATCH));
-        Self { kernels, rule, index, key_lanes, row_lanes, taps, inputs, convolved }
+        Self {
+            kernels,
+            rule,
+            index,
+            key_lanes,
+            row_lanes,
+            taps,
+            inputs,
+            convolved,
+        }
     }
 
     fn fresh_state(&self) -> HeadState {
@@ -106,11 +138,16 @@ impl<'a> Head<'a> {
             || self.convolve(rows.len()),
         );
         let mut gates = [(0.0, 0.0); BATCH];
-        gates.iter_mut().zip(rows.clone()).for_each(|(gates, row)| *gates = self.decay_and_write(row));
+        gates
+            .iter_mut()
+            .zip(rows.clone())
+            .for_each(|(gates, row)| *gates = self.decay_and_write(row));
 
         for (strip, memory) in state.memory.chunks_mut(key_size).enumerate() {
-            for ((row, convolved), &(decay, write)) in
-                rows.clone().zip(self.convolved.chunks(self.row_lanes)).zip(&gates)
+            for ((row, convolved), &(decay, write)) in rows
+                .clone()
+                .zip(self.convolved.chunks(self.row_lanes))
+                .zip(&gates)
             {
                 let (query, rest) = convolved.split_at(self.key_lanes);
                 let (key, value) = rest.split_at(self.key_lanes);
@@ -123,31 +160,44 @@ impl<'a> Head<'a> {
                 };
                 let recalled = self.kernels.delta_step(&step, memory);
                 let features = &mut out.panel(row / LANES)[strip * STRIP_LANES * LANES..];
-                for (feature, &value) in features.iter_mut().zip(bytemuck::cast_slice::<_, f32>(&recalled)) {
+                for (feature, &value) in features
+                    .iter_mut()
+                    .zip(bytemuck::cast_slice::<_, f32>(&recalled))
+                {
                     feature.0[row % LANES] = value;
                 }
             }
         }
     }
 
-    /// Puts this head's part of `rows` behind the `recent` rows, and leaves the last of them all there for next time.
+    /// Puts this head's part of `rows` behind the `recent` rows, and leaves the last of them all
+    /// there for next time.
     fn gather(&mut self, rows: Range<usize>, recent: &mut [Lanes]) {
         let (before, batch) = self.inputs.split_at_mut(recent.len());
         before.copy_from_slice(recent);
         for (row, input) in rows.clone().zip(batch.chunks_mut(self.row_lanes)) {
             let panel = self.rule.qkv.panels().panel(row / LANES);
             for (features, out) in parts(self.rule.spec, self.index, input) {
-                panel[features].iter().zip(out).for_each(|(feature, out)| *out = feature.0[row % LANES]);
+                panel[features]
+                    .iter()
+                    .zip(out)
+                    .for_each(|(feature, out)| *out = feature.0[row % LANES]);
             }
         }
         recent.copy_from_slice(&self.inputs[rows.len() * self.row_lanes..][..recent.len()]);
     }
 
-    /// The convolution and SiLU of the first `tokens` rows, with each query and key then brought to its length.
+    /// The convolution and SiLU of the first `tokens` rows, with each query and key then brought to
+    /// its length.
     #[inline(always)]
     fn convolve(&mut self, tokens: usize) {
         let query_length = (self.rule.spec.key_size as f32).sqrt().recip();
-        for (token, out) in self.convolved.chunks_mut(self.row_lanes).take(tokens).enumerate() {
+        for (token, out) in self
+            .convolved
+            .chunks_mut(self.row_lanes)
+            .take(tokens)
+            .enumerate()
+        {
             out.fill(Lanes::default());
             let window = self.inputs[token * self.row_lanes..].chunks(self.row_lanes);
             for (inputs, weights) in window.zip(self.taps.chunks(self.row_lanes)) {
@@ -164,16 +214,23 @@ impl<'a> Head<'a> {
     }
 
     fn decay_and_write(&self, row: usize) -> (f32, f32) {
-        let logit = |logits: &Activations| logits.panels().panel(row / LANES)[self.index].0[row % LANES];
+        let logit =
+            |logits: &Activations| logits.panels().panel(row / LANES)[self.index].0[row % LANES];
         let softplus = |x: f32| if x > 20.0 { x } else { x.exp().ln_1p() };
-        let decay = (self.rule.decay_rates[self.index] * softplus(logit(&self.rule.decay_logits))).exp();
+        let decay =
+            (self.rule.decay_rates[self.index] * softplus(logit(&self.rule.decay_logits))).exp();
         let write = (1.0 + (-logit(&self.rule.write_logits)).exp()).recip();
         (if decay < LEAST_DECAY { 0.0 } else { decay }, write)
     }
 }
 
-/// Where a value head's query, key and value lie among the projected features, each with its place in `row`.
-fn parts<'r>(spec: &DeltaNetSpec, head: usize, row: &'r mut [Lanes]) -> [(Range<usize>, &'r mut [f32]); 3] {
+/// Where a value head's query, key and value lie among the projected features, each with its place
+/// in `row`.
+fn parts<'r>(
+    spec: &DeltaNetSpec,
+    head: usize,
+    row: &'r mut [Lanes],
+) -> [(Range<usize>, &'r mut [f32]); 3] {
     let padded_key = spec.key_size.next_multiple_of(LANES);
     let (query_out, rest) = bytemuck::cast_slice_mut(row).split_at_mut(padded_key);
     let (key_out, value_out) = rest.split_at_mut(padded_key);

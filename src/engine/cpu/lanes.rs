@@ -6,7 +6,8 @@ use crate::engine::architecture::Activation;
 
 pub const LANES: usize = 16;
 
-/// Adding this leaves a small float's nearest integer in the low bits, with no conversion instruction.
+/// Adding this leaves a small float's nearest integer in the low bits, with no conversion
+/// instruction.
 pub const ROUNDER: f32 = 12_582_912.0;
 
 /// One cache line.
@@ -45,7 +46,8 @@ impl Lanes {
         )
     }
 
-    /// `e` to each lane's power, within two units in the last place, and exactly 0 below -80. NaN stays NaN.
+    /// `e` to each lane's power, within two units in the last place, and exactly 0 below -80. NaN
+    /// stays NaN.
     #[inline(always)]
     pub fn exp(self) -> Self {
         // ln 2 in two parts, of which the first multiplies a small integer exactly.
@@ -55,22 +57,38 @@ impl Lanes {
         let twos = shifted - Self::splat(ROUNDER);
         let rest = x - twos * Self::splat(LN_2[0]) - twos * Self::splat(LN_2[1]);
         let mut series = Self::splat(1.0 / 5040.0);
-        for term in [1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0] {
+        for term in [
+            1.0 / 720.0,
+            1.0 / 120.0,
+            1.0 / 24.0,
+            1.0 / 6.0,
+            0.5,
+            1.0,
+            1.0,
+        ] {
             series = series * rest + Self::splat(term);
         }
-        let power = shifted.map(|shifted| f32::from_bits(shifted.to_bits().wrapping_add(127) << 23));
-        x.zip(series * power, |x, value| if x < -80.0 { 0.0 } else { value })
+        let power =
+            shifted.map(|shifted| f32::from_bits(shifted.to_bits().wrapping_add(127) << 23));
+        x.zip(
+            series * power,
+            |x, value| if x < -80.0 { 0.0 } else { value },
+        )
     }
 
-    /// SiLU and GELU are both `x` times a sigmoid, since `(1 + tanh(y)) / 2` is the sigmoid of `2y`.
+    /// SiLU and GELU are both `x` times a sigmoid, since `(1 + tanh(y)) / 2` is the sigmoid of
+    /// `2y`.
     #[inline(always)]
     pub fn activate(self, activation: Activation) -> Self {
         let (linear, cubic) = match activation {
-            Activation::Sigmoid => return Self::splat(1.0) / (Self::splat(1.0) + (self * Self::splat(-1.0)).exp()),
+            Activation::Sigmoid => {
+                return Self::splat(1.0) / (Self::splat(1.0) + (self * Self::splat(-1.0)).exp());
+            }
             Activation::Silu => (-1.0, 0.0),
             Activation::GeluTanh => (-1.595_769_2, -1.595_769_2 * 0.044_715),
         };
-        self / (Self::splat(1.0) + (self * (Self::splat(linear) + Self::splat(cubic) * self * self)).exp())
+        self / (Self::splat(1.0)
+            + (self * (Self::splat(linear) + Self::splat(cubic) * self * self)).exp())
     }
 }
 

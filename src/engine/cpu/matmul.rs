@@ -11,9 +11,10 @@
 //!         K_BLOCK
 //! ```
 //!
-//! A panel is 16 tokens. A task owns one block of the output: `M_BLOCK` features of up to `MAX_PANELS` panels. It takes
-//! the steps 1, 2, 3 in order. In each it unpacks one block of weights into 32-bit words (one f32, or two narrower
-//! values), and multiplies that by each of its panels.
+//! A panel is 16 tokens. A task owns one block of the output: `M_BLOCK` features of up to
+//! `MAX_PANELS` panels. It takes the steps 1, 2, 3 in order. In each it unpacks one block of
+//! weights into 32-bit words (one f32, or two narrower values), and multiplies that by each of its
+//! panels.
 
 use std::cell::RefCell;
 
@@ -28,7 +29,8 @@ use super::operand::{Converted, Operand};
 use crate::engine::architecture::Activation;
 use crate::engine::ops::Mlp;
 
-/// The most panels in a task. Their sums stay in the second-level cache, and unpacking is 2% of the work.
+/// The most panels in a task. Their sums stay in the second-level cache, and unpacking is 2% of the
+/// work.
 const MAX_PANELS: usize = 40;
 
 thread_local! {
@@ -39,23 +41,40 @@ thread_local! {
 /// The product of each matrix with `x`.
 pub fn project(kernels: Kernels, x: &Activations, matrices: &[&Matrix]) -> Vec<Activations> {
     let converted = Converted::new(kernels, x.pool(), x.panels(), matrices);
-    let mut outputs: Vec<_> = matrices.iter().map(|matrix| x.with_width(matrix.rows())).collect();
-    outputs.par_iter_mut().zip(matrices).for_each(|(out, matrix)| {
-        Multiplication::new(kernels, x.pool(), matrix, &converted).write(&mut out.lanes);
-    });
+    let mut outputs: Vec<_> = matrices
+        .iter()
+        .map(|matrix| x.with_width(matrix.rows()))
+        .collect();
+    outputs
+        .par_iter_mut()
+        .zip(matrices)
+        .for_each(|(out, matrix)| {
+            Multiplication::new(kernels, x.pool(), matrix, &converted).write(&mut out.lanes);
+        });
     outputs
 }
 
-/// `down * (activation(gate * x) * (up * x))`. The wide inner rows exist for one run of panels at a time.
+/// `down * (activation(gate * x) * (up * x))`. The wide inner rows exist for one run of panels at a
+/// time.
 pub fn feed_forward(kernels: Kernels, x: &Activations, mlp: &Mlp<Matrix>) -> Activations {
-    let Mlp { gate, up, down, activation } = mlp;
+    let Mlp {
+        gate,
+        up,
+        down,
+        activation,
+    } = mlp;
     let runs = x.panels().len().div_ceil(MAX_PANELS);
     let run_length = x.panels().len().div_ceil(runs);
     let mut out = x.with_width(down.rows());
-    for (panels, out) in x.panels().chunks(run_length).zip(out.lanes.chunks_mut(run_length * down.rows())) {
+    for (panels, out) in x
+        .panels()
+        .chunks(run_length)
+        .zip(out.lanes.chunks_mut(run_length * down.rows()))
+    {
         let mut inner = Activations::new(x.pool(), panels.count, gate.rows());
         let input = Converted::new(kernels, x.pool(), panels, &[gate, up]);
-        let [gates, ups] = [gate, up].map(|matrix| Multiplication::new(kernels, x.pool(), matrix, &input));
+        let [gates, ups] =
+            [gate, up].map(|matrix| Multiplication::new(kernels, x.pool(), matrix, &input));
         gated(&gates, &ups, *activation, &mut inner.lanes);
         let inner = Converted::new(kernels, x.pool(), inner.panels(), &[down]);
         Multiplication::new(kernels, x.pool(), down, &inner).write(out);
@@ -79,18 +98,37 @@ impl<'a> Multiplication<'a> {
             Self::new(kernels, pool, &update.down, rows).write(&mut reduced.lanes);
             (&update.up, reduced)
         });
-        Self { kernels, matrix, input: rows.operand(matrix), update }
+        Self {
+            kernels,
+            matrix,
+            input: rows.operand(matrix),
+            update,
+        }
     }
 
     fn write(&self, out: &mut [Lanes]) {
-        for_each_block(out, self.matrix.rows(), block_size(self.matrix, self.input), |mut block| self.fill(&mut block));
+        for_each_block(
+            out,
+            self.matrix.rows(),
+            block_size(self.matrix, self.input),
+            |mut block| self.fill(&mut block),
+        );
     }
 
     /// One task.
     fn fill(&self, block: &mut OutputBlock) {
         multiply_block(self.kernels, self.matrix, self.input, false, block);
         if let Some((up, reduced)) = &self.update {
-            multiply_block(self.kernels, up, Operand { words: reduced.panels(), scales: None }, true, block);
+            multiply_block(
+                self.kernels,
+                up,
+                Operand {
+                    words: reduced.panels(),
+                    scales: None,
+                },
+                true,
+                block,
+            );
         }
     }
 }
@@ -98,45 +136,58 @@ impl<'a> Multiplication<'a> {
 /// `out = activation(gate) * up`, while both products are still in the cache.
 fn gated(gate: &Multiplication, up: &Multiplication, activation: Activation, out: &mut [Lanes]) {
     let kernels = gate.kernels;
-    for_each_block(out, gate.matrix.rows(), block_size(gate.matrix, gate.input), |mut block| {
-        GATES.with_borrow_mut(|gates| {
-            let gates = grown_to(gates, block.panels.len() * M_BLOCK);
-            gate.fill(&mut block);
-            kernels.vectorised(
-                #[inline(always)]
-                || {
-                    for (panel, gates) in gates.chunks_mut(M_BLOCK).enumerate() {
-                        for (gate, sum) in gates.iter_mut().zip(block.panel(panel)) {
-                            *gate = sum.activate(activation);
+    for_each_block(
+        out,
+        gate.matrix.rows(),
+        block_size(gate.matrix, gate.input),
+        |mut block| {
+            GATES.with_borrow_mut(|gates| {
+                let gates = grown_to(gates, block.panels.len() * M_BLOCK);
+                gate.fill(&mut block);
+                kernels.vectorised(
+                    #[inline(always)]
+                    || {
+                        for (panel, gates) in gates.chunks_mut(M_BLOCK).enumerate() {
+                            for (gate, sum) in gates.iter_mut().zip(block.panel(panel)) {
+                                *gate = sum.activate(activation);
+                            }
                         }
-                    }
-                },
-            );
-            up.fill(&mut block);
-            kernels.vectorised(
-                #[inline(always)]
-                || {
-                    for (panel, gates) in gates.chunks(M_BLOCK).enumerate() {
-                        for (&gate, sum) in gates.iter().zip(block.panel(panel)) {
-                            *sum = gate * *sum;
+                    },
+                );
+                up.fill(&mut block);
+                kernels.vectorised(
+                    #[inline(always)]
+                    || {
+                        for (panel, gates) in gates.chunks(M_BLOCK).enumerate() {
+                            for (&gate, sum) in gates.iter().zip(block.panel(panel)) {
+                                *sum = gate * *sum;
+                            }
                         }
-                    }
-                },
-            );
-        });
-    });
+                    },
+                );
+            });
+        },
+    );
 }
 
-/// The panels and features of a task. Runs of panels are as long as they can be while every thread gets a few tasks.
+/// The panels and features of a task. Runs of panels are as long as they can be while every thread
+/// gets a few tasks.
 fn block_size(matrix: &Matrix, input: Operand) -> (usize, usize) {
     let panels = input.words.len();
-    let runs_for_threads = (3 * rayon::current_num_threads()).div_ceil(matrix.rows().div_ceil(M_BLOCK));
+    let runs_for_threads =
+        (3 * rayon::current_num_threads()).div_ceil(matrix.rows().div_ceil(M_BLOCK));
     let runs = panels.div_ceil(MAX_PANELS).max(runs_for_threads);
     (panels.div_ceil(runs).max(1), M_BLOCK)
 }
 
 /// Writes `matrix * input` to one block of the output, or adds it there.
-fn multiply_block(kernels: Kernels, matrix: &Matrix, input: Operand, accumulate: bool, block: &mut OutputBlock) {
+fn multiply_block(
+    kernels: Kernels,
+    matrix: &Matrix,
+    input: Operand,
+    accumulate: bool,
+    block: &mut OutputBlock,
+) {
     let arithmetic = matrix.arithmetic;
     let m_block = block.features.start / M_BLOCK;
     let mut weight_scales = [0.0; M_BLOCK];
@@ -147,18 +198,22 @@ fn multiply_block(kernels: Kernels, matrix: &Matrix, input: Operand, accumulate:
                 || matrix.unpack(m_block, &columns, unpacked, &mut weight_scales),
             );
             // A quantised row may end in zeros that the input has no features for.
-            let words = arithmetic.words(columns.start)..arithmetic.words(columns.end).min(input.words.width);
+            let words = arithmetic.words(columns.start)
+                ..arithmetic.words(columns.end).min(input.words.width);
             let product = |panel: usize| Product {
                 arithmetic,
                 scalars: unpacked,
                 row_stride: arithmetic.words(K_BLOCK),
                 step_stride: 1,
                 vectors: &input.words.panel(panel)[words.clone()],
-                scales: input.scales.map(|scales| (&weight_scales[..], &scales.panel(panel)[k_block])),
+                scales: input
+                    .scales
+                    .map(|scales| (&weight_scales[..], &scales.panel(panel)[k_block])),
                 live: input.words.live(panel),
                 accumulate: accumulate || k_block > 0,
             };
-            // Panels go two at a time, and each pair hides the fetching of a part of the next weights.
+            // Panels go two at a time, and each pair hides the fetching of a part of the next
+            // weights.
             let pairs = block.panels.len().div_ceil(2);
             let next_weights = matrix.next(m_block, &columns);
             let mut to_prefetch = next_weights.chunks(next_weights.len().div_ceil(pairs).max(1));
@@ -188,22 +243,48 @@ mod tests {
     fn every_arithmetic_on_every_instruction_set_gives_the_product_computed_in_f64() {
         let (rows, columns, tokens) = (M_BLOCK + 5, K_BLOCK + 45, 199);
         let value = |seed: usize| ((seed * seed * 7919 + seed) % 2003) as f32 / 1001.0 - 1.0;
-        let weights: Vec<bf16> = (0..rows * columns).map(|i| bf16::from_f32(value(i))).collect();
-        let stored =
-            StoredMatrix { format: StorageType::BF16, rows, columns, bytes: bytemuck::cast_slice(&weights).to_vec() };
+        let weights: Vec<bf16> = (0..rows * columns)
+            .map(|i| bf16::from_f32(value(i)))
+            .collect();
+        let stored = StoredMatrix {
+            format: StorageType::BF16,
+            rows,
+            columns,
+            bytes: bytemuck::cast_slice(&weights).to_vec(),
+        };
         let x = |token: usize, column: usize| value(99_000 + token * columns + column);
         let fill = |token, out: &mut [f32]| (0..columns).for_each(|c| out[c] = x(token, c));
         let input = Activations::from_fn(&Pool::default(), tokens, columns, fill);
 
-        // Integers round each factor to within 1/4094 and 1/8190; over 301 terms that is about 0.002.
-        for (arithmetic, tolerance) in [(Arithmetic::F32, 2e-5), (Arithmetic::Bf16, 2e-5), (Arithmetic::I16, 0.01)] {
-            let seen = |x: f32| if arithmetic == Arithmetic::Bf16 { bf16::from_f32(x).to_f64() } else { x.into() };
+        // Integers round each factor to within 1/4094 and 1/8190; over 301 terms that is about
+        // 0.002.
+        for (arithmetic, tolerance) in [
+            (Arithmetic::F32, 2e-5),
+            (Arithmetic::Bf16, 2e-5),
+            (Arithmetic::I16, 0.01),
+        ] {
+            let seen = |x: f32| {
+                if arithmetic == Arithmetic::Bf16 {
+                    bf16::from_f32(x).to_f64()
+                } else {
+                    x.into()
+                }
+            };
             for kernels in Kernels::available() {
-                let out = project(kernels, &input, &[&Matrix::new(stored.clone(), arithmetic)]).remove(0);
+                let out =
+                    project(kernels, &input, &[&Matrix::new(stored.clone(), arithmetic)]).remove(0);
                 for token in 0..tokens {
                     for (ours, weights) in out.row(token).zip(weights.chunks(columns)) {
-                        let exact: f64 = weights.iter().enumerate().map(|(c, w)| w.to_f64() * seen(x(token, c))).sum();
-                        assert!((f64::from(ours) - exact).abs() < tolerance, "{arithmetic:?} on {}", kernels.name());
+                        let exact: f64 = weights
+                            .iter()
+                            .enumerate()
+                            .map(|(c, w)| w.to_f64() * seen(x(token, c)))
+                            .sum();
+                        assert!(
+                            (f64::from(ours) - exact).abs() < tolerance,
+                            "{arithmetic:?} on {}",
+                            kernels.name()
+                        );
                     }
                 }
             }

@@ -8,17 +8,22 @@ use super::kernels::Arithmetic;
 use super::lanes::ROUNDER;
 use crate::engine::weights::{StorageType, StoredMatrix};
 
-/// Rows that are unpacked together: a multiple of every tile's height, and few enough to give each core work.
+/// Rows that are unpacked together: a multiple of every tile's height, and few enough to give each
+/// core work.
 pub const M_BLOCK: usize = 48;
-/// Columns that are unpacked together: the largest stored block, and 16 KiB of activations, half a first-level cache.
+/// Columns that are unpacked together: the largest stored block, and 16 KiB of activations, half a
+/// first-level cache.
 pub const K_BLOCK: usize = 256;
 
-/// The largest integers of a weight and an activation. A block of their products cannot overflow an i32.
+/// The largest integers of a weight and an activation. A block of their products cannot overflow an
+/// i32.
 const WEIGHT_RANGE: f32 = 2047.0;
 pub const ACTIVATION_RANGE: f32 = 4095.0;
-const _: () = assert!(K_BLOCK as f64 * WEIGHT_RANGE as f64 * (ACTIVATION_RANGE as f64) < i32::MAX as f64);
+const _: () =
+    assert!(K_BLOCK as f64 * WEIGHT_RANGE as f64 * (ACTIVATION_RANGE as f64) < i32::MAX as f64);
 
-/// A matrix that stays packed. Its bytes run by blocks of `M_BLOCK` rows, and within those by blocks of `K_BLOCK` columns.
+/// A matrix that stays packed. Its bytes run by blocks of `M_BLOCK` rows, and within those by
+/// blocks of `K_BLOCK` columns.
 pub struct Matrix {
     stored: StoredMatrix,
     pub(super) arithmetic: Arithmetic,
@@ -33,17 +38,28 @@ pub(super) struct Update {
 
 impl Matrix {
     pub fn new(mut stored: StoredMatrix, arithmetic: Arithmetic) -> Self {
-        let (row_bytes, k_block_bytes) = (stored.format.bytes(stored.columns), stored.format.bytes(K_BLOCK));
-        stored.bytes.par_chunks_mut(M_BLOCK * row_bytes).for_each_init(Vec::new, |reordered, m_block| {
-            reordered.clear();
-            for start in (0..row_bytes).step_by(k_block_bytes) {
-                for row in m_block.chunks(row_bytes) {
-                    reordered.extend_from_slice(&row[start..row_bytes.min(start + k_block_bytes)]);
+        let (row_bytes, k_block_bytes) = (
+            stored.format.bytes(stored.columns),
+            stored.format.bytes(K_BLOCK),
+        );
+        stored
+            .bytes
+            .par_chunks_mut(M_BLOCK * row_bytes)
+            .for_each_init(Vec::new, |reordered, m_block| {
+                reordered.clear();
+                for start in (0..row_bytes).step_by(k_block_bytes) {
+                    for row in m_block.chunks(row_bytes) {
+                        reordered
+                            .extend_from_slice(&row[start..row_bytes.min(start + k_block_bytes)]);
+                    }
                 }
-            }
-            m_block.copy_from_slice(reordered);
-        });
-        Self { stored, arithmetic, update: None }
+                m_block.copy_from_slice(reordered);
+            });
+        Self {
+            stored,
+            arithmetic,
+            update: None,
+        }
     }
 
     /// A matrix that is multiplied in f32, whatever it is stored in.
@@ -57,18 +73,30 @@ impl Matrix {
 
     pub fn row(&self, row: usize, out: &mut [f32]) {
         for (columns, out) in self.k_blocks().zip(out.chunks_mut(K_BLOCK)) {
-            let bytes = self.packed(row / M_BLOCK, &columns).nth(row % M_BLOCK).expect("the row is in its block");
+            let bytes = self
+                .packed(row / M_BLOCK, &columns)
+                .nth(row % M_BLOCK)
+                .expect("the row is in its block");
             self.stored.format.decode(bytes, out);
         }
     }
 
     pub(super) fn k_blocks(&self) -> impl Iterator<Item = Range<usize>> {
-        (0..self.stored.columns).step_by(K_BLOCK).map(|start| start..self.stored.columns.min(start + K_BLOCK))
+        (0..self.stored.columns)
+            .step_by(K_BLOCK)
+            .map(|start| start..self.stored.columns.min(start + K_BLOCK))
     }
 
-    /// Unpacks `columns` of an `M_BLOCK` of rows into the words of the matrix's arithmetic, with a scale a row for integers.
+    /// Unpacks `columns` of an `M_BLOCK` of rows into the words of the matrix's arithmetic, with a
+    /// scale a row for integers.
     #[inline(always)]
-    pub(super) fn unpack(&self, m_block: usize, columns: &Range<usize>, words: &mut [f32], scales: &mut [f32]) {
+    pub(super) fn unpack(
+        &self,
+        m_block: usize,
+        columns: &Range<usize>,
+        words: &mut [f32],
+        scales: &mut [f32],
+    ) {
         let (format, count) = (self.stored.format, columns.len());
         let mut values = [0.0; K_BLOCK];
         let rows = words.chunks_mut(self.arithmetic.words(K_BLOCK));
@@ -79,7 +107,8 @@ impl Matrix {
                 Arithmetic::Bf16 => {
                     debug_assert_eq!(format, StorageType::BF16);
                     words[words.len() - 1] = 0.0;
-                    bytemuck::cast_slice_mut::<f32, u8>(words)[..bytes.len()].copy_from_slice(bytes);
+                    bytemuck::cast_slice_mut::<f32, u8>(words)[..bytes.len()]
+                        .copy_from_slice(bytes);
                 }
                 Arithmetic::I16 => {
                     format.decode(bytes, &mut values[..count]);
@@ -92,7 +121,8 @@ impl Matrix {
     /// The bytes of `columns`, one of the `k_blocks`, in each row of `m_block`.
     #[inline(always)]
     fn packed(&self, m_block: usize, columns: &Range<usize>) -> std::slice::ChunksExact<'_, u8> {
-        self.stored.bytes[self.span(m_block, columns)].chunks_exact(self.stored.format.bytes(columns.len()))
+        self.stored.bytes[self.span(m_block, columns)]
+            .chunks_exact(self.stored.format.bytes(columns.len()))
     }
 
     /// The bytes that are unpacked after those of `columns` in `m_block`.
@@ -103,7 +133,12 @@ impl Matrix {
 
     #[inline(always)]
     fn span(&self, m_block: usize, columns: &Range<usize>) -> Range<usize> {
-        let StoredMatrix { format, rows, columns: width, .. } = self.stored;
+        let StoredMatrix {
+            format,
+            rows,
+            columns: width,
+            ..
+        } = self.stored;
         let height = M_BLOCK.min(rows - m_block * M_BLOCK);
         let start = m_block * M_BLOCK * format.bytes(width) + height * format.bytes(columns.start);
         start..start + height * format.bytes(columns.len())
@@ -114,17 +149,29 @@ impl Arithmetic {
     /// The number of words that hold `values`.
     #[inline(always)]
     pub(super) fn words(self, values: usize) -> usize {
-        if self == Self::F32 { values } else { values.div_ceil(2) }
+        if self == Self::F32 {
+            values
+        } else {
+            values.div_ceil(2)
+        }
     }
 }
 
-/// Puts the stored blocks of a `K_BLOCK` on one scale, which it returns, so that the kernel never stops between blocks.
-/// The new step is a sixteenth of that of the widest 8-bit block among them.
+/// Puts the stored blocks of a `K_BLOCK` on one scale, which it returns, so that the kernel never
+/// stops between blocks. The new step is a sixteenth of that of the widest 8-bit block among them.
 #[inline(always)]
 fn to_integers(values: &[f32], out: &mut [i16]) -> f32 {
     // Magnitudes order as their bits do, and NaN above them all, from where it reaches the scale.
-    let largest = f32::from_bits(values.iter().fold(0, |largest, value| largest.max(value.abs().to_bits())));
-    let inverse = if largest > 0.0 { WEIGHT_RANGE / largest } else { 0.0 };
+    let largest = f32::from_bits(
+        values
+            .iter()
+            .fold(0, |largest, value| largest.max(value.abs().to_bits())),
+    );
+    let inverse = if largest > 0.0 {
+        WEIGHT_RANGE / largest
+    } else {
+        0.0
+    };
     for (out, value) in out.iter_mut().zip(values) {
         *out = (value * inverse + ROUNDER).to_bits() as i16;
     }

@@ -40,16 +40,26 @@ impl Cpu {
         Self { kernels, precision }
     }
 
-    /// The speed of nothing but multiply-adds between registers, on every thread at once: the best of ten tries.
+    /// The speed of nothing but multiply-adds between registers, on every thread at once: the best
+    /// of ten tries.
     pub fn peak_flops_per_second(&self) -> f64 {
-        let arithmetic =
-            self.arithmetic(if self.precision == Precision::Bf16 { StorageType::BF16 } else { StorageType::Q8_0 });
-        let flops_per_word = if arithmetic == Arithmetic::F32 { 2.0 } else { 4.0 };
+        let arithmetic = self.arithmetic(if self.precision == Precision::Bf16 {
+            StorageType::BF16
+        } else {
+            StorageType::Q8_0
+        });
+        let flops_per_word = if arithmetic == Arithmetic::F32 {
+            2.0
+        } else {
+            4.0
+        };
         let speed = |_: rayon::BroadcastContext| {
             let clock = std::time::Instant::now();
             flops_per_word * self.kernels.spin(arithmetic) as f64 / clock.elapsed().as_secs_f64()
         };
-        (0..10).map(|_| rayon::broadcast(speed).iter().sum()).fold(0.0, f64::max)
+        (0..10)
+            .map(|_| rayon::broadcast(speed).iter().sum())
+            .fold(0.0, f64::max)
     }
 
     fn arithmetic(&self, format: StorageType) -> Arithmetic {
@@ -63,14 +73,22 @@ impl Cpu {
 
     /// Runs `work`, which must be `#[inline(always)]`, on each panel of `rows` with its index.
     #[inline(always)]
-    fn for_each_panel(&self, rows: &mut Activations, work: impl Fn(usize, &mut [Lanes]) + Sync) -> Result<()> {
+    fn for_each_panel(
+        &self,
+        rows: &mut Activations,
+        work: impl Fn(usize, &mut [Lanes]) + Sync,
+    ) -> Result<()> {
         let width = rows.width;
-        rows.lanes.par_chunks_mut(width).enumerate().with_min_len(2).for_each(|(index, panel)| {
-            self.kernels.vectorised(
-                #[inline(always)]
-                || work(index, panel),
-            );
-        });
+        rows.lanes
+            .par_chunks_mut(width)
+            .enumerate()
+            .with_min_len(2)
+            .for_each(|(index, panel)| {
+                self.kernels.vectorised(
+                    #[inline(always)]
+                    || work(index, panel),
+                );
+            });
         Ok(())
     }
 }
@@ -93,7 +111,10 @@ impl Ops for Cpu {
     }
 
     fn with_update(&self, mut matrix: Matrix, update: LowRank) -> Result<Matrix> {
-        matrix.update = Some(Box::new(Update { down: Matrix::exact(update.down), up: Matrix::exact(update.up) }));
+        matrix.update = Some(Box::new(Update {
+            down: Matrix::exact(update.down),
+            up: Matrix::exact(update.up),
+        }));
         Ok(matrix)
     }
 
@@ -103,16 +124,29 @@ impl Ops for Cpu {
 
     fn angles(&self, rope: &Rope, positions: &[usize]) -> Result<Activations> {
         let half = rope.frequencies.len();
-        Ok(Activations::from_fn(&Pool::default(), positions.len(), 2 * half, |row, out| {
-            (0..half).for_each(|i| (out[i], out[half + i]) = rope.turn(positions[row], i));
-        }))
+        Ok(Activations::from_fn(
+            &Pool::default(),
+            positions.len(),
+            2 * half,
+            |row, out| {
+                (0..half).for_each(|i| (out[i], out[half + i]) = rope.turn(positions[row], i));
+            },
+        ))
     }
 
     fn mask(&self, chunks: Vec<Chunk>, window: Option<usize>) -> Result<Vec<PanelMask>> {
-        Ok(chunks.into_iter().map(|chunk| PanelMask::new(chunk, window)).collect())
+        Ok(chunks
+            .into_iter()
+            .map(|chunk| PanelMask::new(chunk, window))
+            .collect())
     }
 
-    fn upload(&self, count: usize, width: usize, fill: impl Fn(usize, &mut [f32]) + Sync) -> Result<Activations> {
+    fn upload(
+        &self,
+        count: usize,
+        width: usize,
+        fill: impl Fn(usize, &mut [f32]) + Sync,
+    ) -> Result<Activations> {
         Ok(Activations::from_fn(&Pool::default(), count, width, fill))
     }
 
@@ -125,9 +159,16 @@ impl Ops for Cpu {
     }
 
     fn select(&self, rows: &Activations, which: &[usize]) -> Result<Activations> {
-        Ok(Activations::from_fn(rows.pool(), which.len(), rows.width, |row, out| {
-            out.iter_mut().zip(rows.row(which[row])).for_each(|(out, value)| *out = value);
-        }))
+        Ok(Activations::from_fn(
+            rows.pool(),
+            which.len(),
+            rows.width,
+            |row, out| {
+                out.iter_mut()
+                    .zip(rows.row(which[row]))
+                    .for_each(|(out, value)| *out = value);
+            },
+        ))
     }
 
     fn add(&self, rows: &mut Activations, other: &Activations) -> Result<()> {
@@ -166,7 +207,12 @@ impl Ops for Cpu {
         )
     }
 
-    fn gate(&self, rows: &mut Activations, gates: &Activations, activation: Activation) -> Result<()> {
+    fn gate(
+        &self,
+        rows: &mut Activations,
+        gates: &Activations,
+        activation: Activation,
+    ) -> Result<()> {
         self.for_each_panel(
             rows,
             #[inline(always)]
@@ -184,8 +230,14 @@ impl Ops for Cpu {
             &mut out,
             #[inline(always)]
             |index, out| {
-                for (x, out) in rows.panels().panel(index).chunks(weight.len()).zip(out.chunks_mut(weight.len())) {
-                    // Summing in runs keeps small squares from vanishing beside the huge features that these models have.
+                for (x, out) in rows
+                    .panels()
+                    .panel(index)
+                    .chunks(weight.len())
+                    .zip(out.chunks_mut(weight.len()))
+                {
+                    // Summing in runs keeps small squares from vanishing beside the huge features
+                    // that these models have.
                     let mut squares = Lanes::default();
                     for run in x.chunks(32) {
                         let mut sum = Lanes::default();
@@ -194,7 +246,8 @@ impl Ops for Cpu {
                         }
                         squares = squares + sum;
                     }
-                    let scale = squares.map(|sum| (sum / weight.len() as f32 + epsilon).sqrt().recip());
+                    let scale =
+                        squares.map(|sum| (sum / weight.len() as f32 + epsilon).sqrt().recip());
                     for ((out, &x), &weight) in out.iter_mut().zip(x).zip(weight) {
                         *out = x * scale * Lanes::splat(weight);
                     }
@@ -212,7 +265,9 @@ impl Ops for Cpu {
                 let (cosines, sines) = angles.panels().panel(index).split_at(angles.width / 2);
                 for head in panel.chunks_mut(head_size) {
                     let (first, second) = head.split_at_mut(cosines.len());
-                    for ((x, y), (&cos, &sin)) in first.iter_mut().zip(second).zip(cosines.iter().zip(sines)) {
+                    for ((x, y), (&cos, &sin)) in
+                        first.iter_mut().zip(second).zip(cosines.iter().zip(sines))
+                    {
                         (*x, *y) = (*x * cos - *y * sin, *y * cos + *x * sin);
                     }
                 }

@@ -31,19 +31,40 @@ pub struct Operand<'a> {
 
 impl<'a> Converted<'a> {
     pub fn new(kernels: Kernels, pool: &Pool, exact: Panels<'a>, matrices: &[&Matrix]) -> Self {
-        let is_needed = |arithmetic: &Arithmetic| matrices.iter().any(|matrix| matrix.arithmetic == *arithmetic);
-        let needed = [Arithmetic::Bf16, Arithmetic::I16].into_iter().filter(is_needed);
-        Self { exact, narrowed: needed.map(|arithmetic| Narrowed::new(kernels, pool, exact, arithmetic)).collect() }
+        let is_needed = |arithmetic: &Arithmetic| {
+            matrices
+                .iter()
+                .any(|matrix| matrix.arithmetic == *arithmetic)
+        };
+        let needed = [Arithmetic::Bf16, Arithmetic::I16]
+            .into_iter()
+            .filter(is_needed);
+        Self {
+            exact,
+            narrowed: needed
+                .map(|arithmetic| Narrowed::new(kernels, pool, exact, arithmetic))
+                .collect(),
+        }
     }
 
     /// The rows in the arithmetic of `matrix`, which is one of those that they were converted for.
     pub fn operand(&self, matrix: &Matrix) -> Operand<'_> {
         if matrix.arithmetic == Arithmetic::F32 {
-            return Operand { words: self.exact, scales: None };
+            return Operand {
+                words: self.exact,
+                scales: None,
+            };
         }
-        let narrowed = self.narrowed.iter().find(|narrowed| narrowed.arithmetic == matrix.arithmetic);
-        let Narrowed { words, scales, .. } = narrowed.expect("the rows were converted for this matrix");
-        Operand { words: words.panels(), scales: Some(scales.panels()) }
+        let narrowed = self
+            .narrowed
+            .iter()
+            .find(|narrowed| narrowed.arithmetic == matrix.arithmetic);
+        let Narrowed { words, scales, .. } =
+            narrowed.expect("the rows were converted for this matrix");
+        Operand {
+            words: words.panels(),
+            scales: Some(scales.panels()),
+        }
     }
 }
 
@@ -57,7 +78,11 @@ impl Narrowed {
             scales.lanes.par_chunks_mut(scales.width),
         );
         panels.into_par_iter().for_each(|(values, words, scales)| {
-            for ((values, words), scale) in values.chunks(K_BLOCK).zip(words.chunks_mut(K_BLOCK / 2)).zip(scales) {
+            for ((values, words), scale) in values
+                .chunks(K_BLOCK)
+                .zip(words.chunks_mut(K_BLOCK / 2))
+                .zip(scales)
+            {
                 kernels.vectorised(
                     #[inline(always)]
                     || match arithmetic {
@@ -72,7 +97,11 @@ impl Narrowed {
                 );
             }
         });
-        Self { arithmetic, words, scales }
+        Self {
+            arithmetic,
+            words,
+            scales,
+        }
     }
 }
 
@@ -80,10 +109,19 @@ impl Narrowed {
 fn to_integers(values: &[Lanes], words: &mut [Lanes]) -> Lanes {
     let mut largest = Lanes::default();
     for &value in values {
-        // Magnitudes order as their bits do, and NaN above them all, from where it reaches the scale.
-        largest = largest.zip(value, |largest, value| f32::from_bits(largest.to_bits().max(value.abs().to_bits())));
+        // Magnitudes order as their bits do, and NaN above them all, from where it reaches the
+        // scale.
+        largest = largest.zip(value, |largest, value| {
+            f32::from_bits(largest.to_bits().max(value.abs().to_bits()))
+        });
     }
-    let inverse = largest.map(|largest| if largest > 1e-30 { ACTIVATION_RANGE / largest } else { 0.0 });
+    let inverse = largest.map(|largest| {
+        if largest > 1e-30 {
+            ACTIVATION_RANGE / largest
+        } else {
+            0.0
+        }
+    });
     pair_up(
         values,
         words,
@@ -97,7 +135,11 @@ fn to_integers(values: &[Lanes], words: &mut [Lanes]) -> Lanes {
 #[inline(always)]
 fn to_bf16(value: f32) -> f32 {
     let bits = value.to_bits();
-    f32::from_bits(if value.is_nan() { 0x7fc0 } else { (bits + 0x7fff + (bits >> 16 & 1)) >> 16 })
+    f32::from_bits(if value.is_nan() {
+        0x7fc0
+    } else {
+        (bits + 0x7fff + (bits >> 16 & 1)) >> 16
+    })
 }
 
 /// Packs the low halves of `narrow(values)` two to a word.
@@ -105,6 +147,8 @@ fn to_bf16(value: f32) -> f32 {
 fn pair_up(values: &[Lanes], words: &mut [Lanes], narrow: impl Fn(Lanes) -> Lanes) {
     for (pair, word) in values.chunks(2).zip(words) {
         let second = narrow(pair.get(1).copied().unwrap_or_default());
-        *word = narrow(pair[0]).zip(second, |low, high| f32::from_bits(low.to_bits() & 0xffff | high.to_bits() << 16));
+        *word = narrow(pair[0]).zip(second, |low, high| {
+            f32::from_bits(low.to_bits() & 0xffff | high.to_bits() << 16)
+        });
     }
 }

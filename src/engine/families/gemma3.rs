@@ -1,4 +1,5 @@
-//! Gemma 3's text model: windowed layers with a rope of their own, norms on both sides of each block, and tanh GELU.
+//! Gemma 3's text model: windowed layers with a rope of their own, norms on both sides of each
+//! block, and tanh GELU.
 
 use serde_json::{Value, json};
 
@@ -30,7 +31,12 @@ fn describe(config: &Config) -> Result<Architecture> {
 
     let local_scaling = config.child("rope_parameters").child("sliding_attention");
     let local_theta = config.need("rope_local_base_freq")?;
-    let local_rope = Rope::new(config.need("head_dim")?, local_theta, &local_scaling, architecture.context)?;
+    let local_rope = Rope::new(
+        config.need("head_dim")?,
+        local_theta,
+        &local_scaling,
+        architecture.context,
+    )?;
     let pattern = config.size("sliding_window_pattern", plain::MAX_LAYERS)?;
     let windows = plain::windows(config, |layer| (layer + 1) % pattern != 0)?;
     for (layer, attention) in architecture.attention_mut() {
@@ -45,13 +51,15 @@ fn describe(config: &Config) -> Result<Architecture> {
 }
 
 fn restate_gguf(keys: &Config, _: &[&str]) -> Result<Value> {
-    let width_per_head = keys.need::<f64>("embedding_length")? / keys.need::<f64>("attention.head_count")?;
+    let width_per_head =
+        keys.need::<f64>("embedding_length")? / keys.need::<f64>("attention.head_count")?;
     let head_size = keys.get("attention.key_length")?.unwrap_or(width_per_head);
     let has_window = keys.get("attention.sliding_window")?.unwrap_or(0) > 0;
     Ok(json!({
         "rope_local_base_freq": keys.0["rope.freq_base_swa"],
         "sliding_window_pattern": if has_window { keys.0["attention.sliding_window_pattern"].as_u64() } else { Some(1) },
-        // No key holds it. Gemma 3 27B, known by its 62 layers, is the one that differs from its head size.
+        // No key holds it. Gemma 3 27B, known by its 62 layers, is the one that differs from its
+        // head size.
         "query_pre_attn_scalar": if keys.0["block_count"] == 62 { width_per_head } else { head_size },
     }))
 }

@@ -1,5 +1,5 @@
-//! Gemma 4's dense text models: per-layer embeddings, wider heads in the layers that see everything, and last layers
-//! that borrow the keys and values of earlier ones.
+//! Gemma 4's dense text models: per-layer embeddings, wider heads in the layers that see
+//! everything, and last layers that borrow the keys and values of earlier ones.
 
 use std::collections::BTreeMap;
 
@@ -33,10 +33,13 @@ fn describe(config: &Config) -> Result<Architecture> {
     if config.0["enable_moe_block"] == true {
         return Err(unsupported("gemma4 with experts"));
     }
-    // The plain decoder refuses these two. The first is applied here, and the second concerns only pictures.
+    // The plain decoder refuses these two. The first is applied here, and the second concerns only
+    // pictures.
     let logit_cap = config.get::<f32>("final_logit_softcapping")?;
     if logit_cap.is_some_and(|cap| !cap.is_normal()) {
-        return Err(Error::Model("the model's final_logit_softcapping must be above 0".into()));
+        return Err(Error::Model(
+            "the model's final_logit_softcapping must be above 0".into(),
+        ));
     }
     config.0["final_logit_softcapping"] = Value::Null;
     if config.0["use_bidirectional_attention"] == "vision" {
@@ -56,16 +59,22 @@ fn describe(config: &Config) -> Result<Architecture> {
     let mut windows = plain::windows(&config, |layer| (layer + 1) % 6 != 0)?;
     // As in transformers, the last layer sees everything whatever its type is said to be.
     windows[architecture.layers.len() - 1] = None;
-    let first_borrower = windows.len().saturating_sub(config.need("num_kv_shared_layers")?);
+    let first_borrower = windows
+        .len()
+        .saturating_sub(config.need("num_kv_shared_layers")?);
     for (index, layer) in architecture.layers.iter_mut().enumerate() {
         let attention = attention(&config, index, windows[index])?;
         if index < first_borrower {
             layer.mixer = MixerSpec::Attention(attention);
             continue;
         }
-        let lender = windows[..first_borrower].iter().rposition(|window| *window == windows[index]);
+        let lender = windows[..first_borrower]
+            .iter()
+            .rposition(|window| *window == windows[index]);
         let lender = lender.ok_or_else(|| {
-            Error::Model(format!("num_kv_shared_layers leaves layer {index} no earlier one of its type to read"))
+            Error::Model(format!(
+                "num_kv_shared_layers leaves layer {index} no earlier one of its type to read"
+            ))
         })?;
         if attention != self::attention(&config, lender, windows[lender])? {
             return Err(Error::Model(format!(
@@ -90,21 +99,36 @@ fn attention(config: &Config, layer: usize, window: Option<usize>) -> Result<Att
             "num_key_value_heads": keys_as_values.then(|| &config.0["num_global_key_value_heads"]),
         }),
     };
-    let layer_type = if window.is_some() { "sliding_attention" } else { "full_attention" };
+    let layer_type = if window.is_some() {
+        "sliding_attention"
+    } else {
+        "full_attention"
+    };
     own["rope_parameters"] = config.child("rope_parameters").need(layer_type)?;
-    let plain = plain::attention(&Config(own).or(&config.or(&json!({"rope_theta": 1e4})).0), Rope::new)?;
-    Ok(AttentionSpec { scale: 1.0, head_norms: true, value_norm: true, keys_as_values, window, ..plain })
+    let plain = plain::attention(
+        &Config(own).or(&config.or(&json!({"rope_theta": 1e4})).0),
+        Rope::new,
+    )?;
+    Ok(AttentionSpec {
+        scale: 1.0,
+        head_norms: true,
+        value_norm: true,
+        keys_as_values,
+        window,
+        ..plain
+    })
 }
 
-/// What `per_layer_config`, which newer files have in place of the `global_` keys, says of one layer.
+/// What `per_layer_config`, which newer files have in place of the `global_` keys, says of one
+/// layer.
 fn listed_sizes(listed: BTreeMap<String, Map<String, Value>>, layer: usize) -> Result<Value> {
     let mut own = Map::new();
     for (number, sizes) in listed {
         let is_applied = |key: &String| key == "head_dim" || key == "num_key_value_heads";
         let (Ok(index), true) = (number.parse::<usize>(), sizes.keys().all(is_applied)) else {
             return Err(Error::Model(format!(
-                "the per_layer_config {number:?}: {} is not supported; head_dim and num_key_value_heads for a layer's \
-                 number are",
+                "the per_layer_config {number:?}: {} is not supported; head_dim and \
+                 num_key_value_heads for a layer's number are",
                 Value::from(sizes)
             )));
         };
@@ -121,7 +145,11 @@ fn restate_gguf(keys: &Config, tensors: &[&str]) -> Result<Value> {
     // These two are lists where the layers differ.
     let of_layer = |key: &str, layer: usize| keys.0[key].get(layer).unwrap_or(&keys.0[key]).clone();
     let sizes = |(layer, &slides): (usize, &bool)| {
-        let head_size = &keys.0[if slides { "attention.key_length_swa" } else { "attention.key_length" }];
+        let head_size = &keys.0[if slides {
+            "attention.key_length_swa"
+        } else {
+            "attention.key_length"
+        }];
         (
             layer.to_string(),
             json!({"head_dim": head_size, "num_key_value_heads": of_layer("attention.head_count_kv", layer)}),

@@ -14,8 +14,15 @@ use super::architecture::Architecture;
 use super::config::Config;
 use crate::{Error, Result};
 
-const FAMILIES: &[Family] =
-    &[llama::LLAMA, smollm3::SMOLLM3, qwen::QWEN2, qwen::QWEN3, qwen3_5::QWEN3_5, gemma3::GEMMA3, gemma4::GEMMA4];
+const FAMILIES: &[Family] = &[
+    llama::LLAMA,
+    smollm3::SMOLLM3,
+    qwen::QWEN2,
+    qwen::QWEN3,
+    qwen3_5::QWEN3_5,
+    gemma3::GEMMA3,
+    gemma4::GEMMA4,
+];
 
 pub struct Family {
     pub name: &'static str,
@@ -26,7 +33,8 @@ pub struct Family {
     /// Describes each layer, from a configuration as transformers 4 or 5 writes it.
     describe: fn(&Config) -> Result<Architecture>,
     /// Restates the GGUF keys that are this family's own as keys of such a configuration.
-    /// It is given them without the architecture's name in front, and the names of the file's tensors.
+    /// It is given them without the architecture's name in front, and the names of the file's
+    /// tensors.
     pub restate_gguf: fn(&Config, &[&str]) -> Result<Value>,
     /// llama.cpp stores its query and key rows in the order of a rope that turns neighbours.
     pub gguf_interleaves_heads: bool,
@@ -35,21 +43,32 @@ pub struct Family {
 impl Family {
     pub fn of_config(config: &Config) -> Result<&'static Self> {
         let model_type: String = config.need("model_type")?;
-        let found = FAMILIES.iter().find(|family| family.model_types.contains(&model_type.as_str()));
+        let found = FAMILIES
+            .iter()
+            .find(|family| family.model_types.contains(&model_type.as_str()));
         found.ok_or_else(|| unsupported(&model_type))
     }
 
     pub fn of_gguf(architecture: &str) -> Result<&'static Self> {
-        FAMILIES.iter().find(|family| family.gguf_name == architecture).ok_or_else(|| unsupported(architecture))
+        FAMILIES
+            .iter()
+            .find(|family| family.gguf_name == architecture)
+            .ok_or_else(|| unsupported(architecture))
     }
 
     /// The text model that `config` describes, alone or as part of a multimodal one.
     pub fn architecture(&self, config: &Config) -> Result<Architecture> {
-        Ok(Architecture { family: self.name, ..(self.describe)(&config.text_model())? })
+        Ok(Architecture {
+            family: self.name,
+            ..(self.describe)(&config.text_model())?
+        })
     }
 }
 
 pub fn unsupported(architecture: &str) -> Error {
     let names: Vec<_> = FAMILIES.iter().map(|family| family.name).collect();
-    Error::Model(format!("the architecture {architecture:?} is not supported; these are: {}", names.join(", ")))
+    Error::Model(format!(
+        "the architecture {architecture:?} is not supported; these are: {}",
+        names.join(", ")
+    ))
 }

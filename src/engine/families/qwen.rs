@@ -1,4 +1,5 @@
-//! Qwen2 and 2.5, whose biases load by their presence, and Qwen3, which norms each head. Bonsai is a Qwen3.
+//! Qwen2 and 2.5, whose biases load by their presence, and Qwen3, which norms each head. Bonsai is
+//! a Qwen3.
 
 use serde_json::json;
 
@@ -13,13 +14,19 @@ pub const QWEN2: Family = Family {
     gguf_interleaves_heads: false,
 };
 
-pub const QWEN3: Family =
-    Family { name: "qwen3", model_types: &["qwen3"], gguf_name: "qwen3", describe: describe_qwen3, ..QWEN2 };
+pub const QWEN3: Family = Family {
+    name: "qwen3",
+    model_types: &["qwen3"],
+    gguf_name: "qwen3",
+    describe: describe_qwen3,
+    ..QWEN2
+};
 
 fn describe_qwen2(config: &Config) -> Result<Architecture> {
     let config = &config.or(&json!({"max_position_embeddings": 32768, "max_window_layers": 28}));
     let mut architecture = plain::describe(config)?;
-    let has_window = config.get("use_sliding_window")?.unwrap_or(false) && config.has("sliding_window");
+    let has_window =
+        config.get("use_sliding_window")?.unwrap_or(false) && config.has("sliding_window");
     let first_windowed: usize = config.need("max_window_layers")?;
     let windows = plain::windows(config, |layer| has_window && layer >= first_windowed)?;
     for (layer, attention) in architecture.attention_mut() {

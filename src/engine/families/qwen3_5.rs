@@ -1,4 +1,5 @@
-//! Qwen3.5's dense text models: three delta nets to each attention, which is gated and turns only part of each head.
+//! Qwen3.5's dense text models: three delta nets to each attention, which is gated and turns only
+//! part of each head.
 
 use serde_json::{Value, json};
 
@@ -27,10 +28,13 @@ fn describe(config: &Config) -> Result<Architecture> {
         "full_attention_interval": 4, "linear_conv_kernel_dim": 4, "linear_key_head_dim": 128,
         "linear_value_head_dim": 128, "linear_num_key_heads": 16, "linear_num_value_heads": 32,
     }));
-    // Its rope has three axes, for pictures and films. For a text they coincide, and it is an ordinary one.
+    // Its rope has three axes, for pictures and films. For a text they coincide, and it is an
+    // ordinary one.
     let mut architecture = plain::describe_with_rope(config, Rope::partial)?;
     if architecture.activation != Activation::Silu {
-        return Err(Error::Model("a qwen3_5 whose hidden_act is not silu is not supported".into()));
+        return Err(Error::Model(
+            "a qwen3_5 whose hidden_act is not silu is not supported".into(),
+        ));
     }
     architecture.norm_offset = 1.0;
     for (_, attention) in architecture.attention_mut() {
@@ -38,7 +42,9 @@ fn describe(config: &Config) -> Result<Architecture> {
         attention.gated = true;
     }
     let interval = config.size("full_attention_interval", plain::MAX_LAYERS)?;
-    let is_delta_net = plain::layers_of_type(config, "linear_attention", |layer| (layer + 1) % interval != 0)?;
+    let is_delta_net = plain::layers_of_type(config, "linear_attention", |layer| {
+        (layer + 1) % interval != 0
+    })?;
     for (layer, is_delta_net) in architecture.layers.iter_mut().zip(is_delta_net) {
         if is_delta_net {
             layer.mixer = MixerSpec::DeltaNet(delta_net(config)?);
@@ -53,8 +59,9 @@ fn delta_net(config: &Config) -> Result<DeltaNetSpec> {
     let taps = config.size("linear_conv_kernel_dim", MAX_TAPS)?;
     if value_heads % key_heads != 0 || taps < 2 {
         return Err(Error::Model(format!(
-            "a delta net of {value_heads} value heads over {key_heads} key heads with a convolution of {taps} is not \
-             supported: the heads must divide, and the convolution must be of 2 or more"
+            "a delta net of {value_heads} value heads over {key_heads} key heads with a \
+             convolution of {taps} is not supported: the heads must divide, and the convolution \
+             must be of 2 or more"
         )));
     }
     Ok(DeltaNetSpec {
@@ -70,8 +77,16 @@ fn delta_net(config: &Config) -> Result<DeltaNetSpec> {
 fn restate_gguf(keys: &Config, _: &[&str]) -> Result<Value> {
     // The layers that predict further tokens come last, and have no say in the next one.
     let extra_layers = keys.get("nextn_predict_layers")?.unwrap_or(0);
-    let layers = keys.size("block_count", plain::MAX_LAYERS)?.saturating_sub(extra_layers);
-    let layer_type = |&recurrent: &bool| if recurrent { "linear_attention" } else { "full_attention" };
+    let layers = keys
+        .size("block_count", plain::MAX_LAYERS)?
+        .saturating_sub(extra_layers);
+    let layer_type = |&recurrent: &bool| {
+        if recurrent {
+            "linear_attention"
+        } else {
+            "full_attention"
+        }
+    };
     let recurrent = keys.get::<Vec<bool>>("attention.recurrent_layers")?;
     let value_heads = keys.size("ssm.time_step_rank", MAX_WIDTH)?;
     Ok(json!({

@@ -22,7 +22,9 @@ fn describe(config: &Config) -> Result<Architecture> {
     let mut architecture = plain::describe(config)?;
     let has_window = config.0["use_sliding_window"] == true && config.has("sliding_window");
     if plain::layers_of_type(config, "sliding_attention", |_| has_window)?.contains(&true) {
-        return Err(Error::Model("a smollm3 with a sliding_window is not supported".into()));
+        return Err(Error::Model(
+            "a smollm3 with a sliding_window is not supported".into(),
+        ));
     }
     let has_rope = layers_with_rope(config, architecture.layers.len())?;
     for (layer, attention) in architecture.attention_mut() {
@@ -40,7 +42,10 @@ fn layers_with_rope(config: &Config, layers: usize) -> Result<Vec<bool>> {
         return Ok((1..=layers).map(|number| number % interval != 0).collect());
     };
     if flags.len() < layers {
-        return Err(Error::Model(format!("the model's no_rope_layers lists {} layers of {layers}", flags.len())));
+        return Err(Error::Model(format!(
+            "the model's no_rope_layers lists {} layers of {layers}",
+            flags.len()
+        )));
     }
     Ok(flags.iter().map(|&flag| flag != 0).collect())
 }

@@ -1,4 +1,5 @@
-//! Grouped-query attention. A segment's state is its keys and values, which all of its descendants read.
+//! Grouped-query attention. A segment's state is its keys and values, which all of its descendants
+//! read.
 
 use std::rc::Rc;
 
@@ -41,7 +42,8 @@ impl<O: Ops> Mixer<O> for Attention<O> {
             }
         };
         let kv = self.keep(keys, values, context)?;
-        self.queries.attend(narrowed.as_ref().unwrap_or(x), queries, &kv, context)
+        self.queries
+            .attend(narrowed.as_ref().unwrap_or(x), queries, &kv, context)
     }
 
     fn keep_states(&self, x: &O::Activations, context: &mut PassContext<O>) -> Result<()> {
@@ -51,7 +53,8 @@ impl<O: Ops> Mixer<O> for Attention<O> {
 }
 
 impl<O: Ops> Attention<O> {
-    /// Rotates this pass's keys, keeps those that later passes and layers need, and returns all that this pass may see.
+    /// Rotates this pass's keys, keeps those that later passes and layers need, and returns all
+    /// that this pass may see.
     fn keep(
         &self,
         mut keys: O::Activations,
@@ -67,7 +70,10 @@ impl<O: Ops> Attention<O> {
             let own = context.ops.copy_kv(&current, rows)?;
             kept.leases.push(self.store.keep(kept.key, own, bytes));
         }
-        let kv = Rc::new(KeysAndValues { current, earlier: self.store.find(&context.earlier) });
+        let kv = Rc::new(KeysAndValues {
+            current,
+            earlier: self.store.find(&context.earlier),
+        });
         if let Some(layer) = self.lends_as {
             context.lent.insert(layer, kv.clone());
         }
@@ -77,16 +83,26 @@ impl<O: Ops> Attention<O> {
     pub fn load(ops: &O, weights: &Loader, layer: usize, spec: &AttentionSpec) -> Result<Self> {
         let architecture = weights.architecture;
         let projection = |part| {
-            let linear = weights.linear(&tensor_name(layer, part), spec.key_width(), architecture.hidden)?;
+            let linear = weights.linear(
+                &tensor_name(layer, part),
+                spec.key_width(),
+                architecture.hidden,
+            )?;
             Projection::new(ops, linear)
         };
         let key_norm = head_norm(ops, weights, &tensor_name(layer, "k_norm"), spec)?;
-        let value_norm = spec.value_norm.then(|| Norm::new(ops, vec![1.0; spec.head_size], architecture.epsilon));
+        let value_norm = spec
+            .value_norm
+            .then(|| Norm::new(ops, vec![1.0; spec.head_size], architecture.epsilon));
         Ok(Self {
             queries: Queries::load(ops, weights, layer, spec)?,
             key: projection("k_proj")?.with_norm(key_norm),
-            value: projection(if spec.keys_as_values { "k_proj" } else { "v_proj" })?
-                .with_norm(value_norm.transpose()?),
+            value: projection(if spec.keys_as_values {
+                "k_proj"
+            } else {
+                "v_proj"
+            })?
+            .with_norm(value_norm.transpose()?),
             store: StateStore::default(),
             lends_as: architecture.lends(layer).then_some(layer),
         })
@@ -115,7 +131,11 @@ impl<O: Ops> Queries<O> {
     pub fn load(ops: &O, weights: &Loader, layer: usize, spec: &AttentionSpec) -> Result<Self> {
         let (query, gate) = query_and_gate(weights, &tensor_name(layer, "q_proj"), spec)?;
         let norm = head_norm(ops, weights, &tensor_name(layer, "q_norm"), spec)?;
-        let output = weights.linear(&tensor_name(layer, "o_proj"), weights.architecture.hidden, spec.query_width())?;
+        let output = weights.linear(
+            &tensor_name(layer, "o_proj"),
+            weights.architecture.hidden,
+            spec.query_width(),
+        )?;
         Ok(Self {
             spec: spec.clone(),
             projection: Projection::new(ops, query)?.with_norm(norm),
@@ -131,7 +151,9 @@ fn rotate<O: Ops>(
     rows: RowSet,
     context: &mut PassContext<O>,
 ) -> Result<()> {
-    let Some(rope) = &spec.rope else { return Ok(()) };
+    let Some(rope) = &spec.rope else {
+        return Ok(());
+    };
     let angles = context.angles(rope, rows)?;
     context.ops.rotate(x, spec.head_size, &angles)
 }
@@ -140,11 +162,19 @@ fn tensor_name(layer: usize, part: &str) -> String {
     format!("layers.{layer}.self_attn.{part}")
 }
 
-fn head_norm<O: Ops>(ops: &O, weights: &Loader, name: &str, spec: &AttentionSpec) -> Result<Option<Norm<O>>> {
-    spec.head_norms.then(|| Norm::load(ops, weights, name, spec.head_size)).transpose()
+fn head_norm<O: Ops>(
+    ops: &O,
+    weights: &Loader,
+    name: &str,
+    spec: &AttentionSpec,
+) -> Result<Option<Norm<O>>> {
+    spec.head_norms
+        .then(|| Norm::load(ops, weights, name, spec.head_size))
+        .transpose()
 }
 
-/// Where there is a gate, each head's rows of it follow that head's rows of the query, in one matrix.
+/// Where there is a gate, each head's rows of it follow that head's rows of the query, in one
+/// matrix.
 fn query_and_gate(
     weights: &Loader,
     name: &str,
@@ -157,5 +187,8 @@ fn query_and_gate(
     let both = weights.linear(name, 2 * spec.query_width(), hidden)?;
     let (query_rows, gate_rows): (Vec<usize>, Vec<usize>) =
         (0..2 * spec.query_width()).partition(|row| (row / spec.head_size).is_multiple_of(2));
-    Ok((both.select_rows(&query_rows), Some(both.select_rows(&gate_rows))))
+    Ok((
+        both.select_rows(&query_rows),
+        Some(both.select_rows(&gate_rows)),
+    ))
 }

@@ -1,4 +1,5 @@
-//! Attention that has only queries, and reads the keys and values of an earlier layer. It keeps no state.
+//! Attention that has only queries, and reads the keys and values of an earlier layer. It keeps no
+//! state.
 
 use super::Mixer;
 use super::attention::Queries;
@@ -29,7 +30,16 @@ impl<O: Ops> Mixer<O> for BorrowedAttention<O> {
 }
 
 impl<O: Ops> BorrowedAttention<O> {
-    pub fn load(ops: &O, weights: &Loader, layer: usize, spec: &AttentionSpec, lender: usize) -> Result<Self> {
-        Ok(Self { queries: Queries::load(ops, weights, layer, spec)?, lender })
+    pub fn load(
+        ops: &O,
+        weights: &Loader,
+        layer: usize,
+        spec: &AttentionSpec,
+        lender: usize,
+    ) -> Result<Self> {
+        Ok(Self {
+            queries: Queries::load(ops, weights, layer, spec)?,
+            lender,
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! Mixers: the part of a layer through which a token learns of its ancestors.
 //!
-//! A mixer owns its weights, its forward step, and the state that a segment leaves for its branches.
+//! A mixer owns its weights, its forward step, and the state that a segment leaves for its
+//! branches.
 
 mod attention;
 mod borrowed_attention;
@@ -28,9 +29,9 @@ pub trait Mixer<O: Ops>: Send + Sync {
 pub fn load<O: Ops>(ops: &O, weights: &Loader, layer: usize) -> Result<Box<dyn Mixer<O>>> {
     Ok(match &weights.architecture.layers[layer].mixer {
         MixerSpec::Attention(spec) => Box::new(Attention::load(ops, weights, layer, spec)?),
-        MixerSpec::BorrowedAttention { attention, lender } => {
-            Box::new(BorrowedAttention::load(ops, weights, layer, attention, *lender)?)
-        }
+        MixerSpec::BorrowedAttention { attention, lender } => Box::new(BorrowedAttention::load(
+            ops, weights, layer, attention, *lender,
+        )?),
         MixerSpec::DeltaNet(spec) => Box::new(DeltaNet::load(ops, weights, layer, spec)?),
     })
 }

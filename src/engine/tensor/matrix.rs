@@ -23,7 +23,11 @@ pub enum Matrix {
 impl Matrix {
     pub fn new(stored: StoredMatrix, precision: Precision, device: &Device) -> Result<Self> {
         let shape = (stored.rows, stored.columns);
-        let stored = if precision == Precision::F32 { stored } else { widen_iq4(widen_low_bits(stored)) };
+        let stored = if precision == Precision::F32 {
+            stored
+        } else {
+            widen_iq4(widen_low_bits(stored))
+        };
         let packed = match stored.format {
             _ if precision == Precision::F32 => None,
             StorageType::BF16 => {
@@ -50,7 +54,10 @@ impl Matrix {
         Ok(match packed {
             Some(kind) => {
                 let storage = QStorage::from_data(stored.bytes.into(), device, kind)?;
-                Self::Packed(QMatMul::from_qtensor(QTensor::new(storage, shape)?)?, shape.1)
+                Self::Packed(
+                    QMatMul::from_qtensor(QTensor::new(storage, shape)?)?,
+                    shape.1,
+                )
             }
             None => Self::Dense(Tensor::from_vec(stored.to_f32(), shape, device)?),
         })
@@ -59,15 +66,20 @@ impl Matrix {
     /// Takes and gives f32 rows.
     pub fn apply(&self, rows: &Tensor) -> candle_core::Result<Tensor> {
         match self {
-            Self::Dense(weights) => rows.to_dtype(weights.dtype())?.matmul(&weights.t()?)?.to_dtype(DType::F32),
+            Self::Dense(weights) => rows
+                .to_dtype(weights.dtype())?
+                .matmul(&weights.t()?)?
+                .to_dtype(DType::F32),
             Self::Adapted { base, down, up } => base.apply(rows)? + up.apply(&down.apply(rows)?)?,
-            Self::Packed(weights, width) => weights.forward(&rows.pad_with_zeros(1, 0, width - rows.dim(1)?)?),
+            Self::Packed(weights, width) => {
+                weights.forward(&rows.pad_with_zeros(1, 0, width - rows.dim(1)?)?)
+            }
         }
     }
 }
 
-/// Rewrites one- and two-bit weights, which have no GPU kernel, as four-bit ones with exactly the same values.
-/// Where that cannot be done, they are left to be widened to f32.
+/// Rewrites one- and two-bit weights, which have no GPU kernel, as four-bit ones with exactly the
+/// same values. Where that cannot be done, they are left to be widened to f32.
 fn widen_low_bits(stored: StoredMatrix) -> StoredMatrix {
     let (group, block_bytes) = stored.format.block();
     let blocks = stored.bytes.chunks(block_bytes);
@@ -81,7 +93,9 @@ fn widen_low_bits(stored: StoredMatrix) -> StoredMatrix {
     let two_bits = |codes: &[u8], i: usize| codes[i / 4] >> (i % 4 * 2) & 3;
     let format = match stored.format {
         StorageType::Q1_0 => {
-            blocks.for_each(|block| write(&block[..2], &|i| 7 + 2 * (block[2 + i / 8] >> (i % 8) & 1)));
+            blocks.for_each(|block| {
+                write(&block[..2], &|i| 7 + 2 * (block[2 + i / 8] >> (i % 8) & 1))
+            });
             StorageType::Q4_0
         }
         StorageType::Q2_0(_) => {
@@ -101,11 +115,15 @@ fn widen_low_bits(stored: StoredMatrix) -> StoredMatrix {
         }
         _ => return stored,
     };
-    StoredMatrix { format, bytes, ..stored }
+    StoredMatrix {
+        format,
+        bytes,
+        ..stored
+    }
 }
 
-/// Rewrites IQ4 weights, which have no GPU kernel either, as Q8_0 with the same levels. IQ4_NL keeps its exact values.
-/// The scales of IQ4_XS are rounded to f16.
+/// Rewrites IQ4 weights, which have no GPU kernel either, as Q8_0 with the same levels. IQ4_NL
+/// keeps its exact values. The scales of IQ4_XS are rounded to f16.
 fn widen_iq4(stored: StoredMatrix) -> StoredMatrix {
     let blocks = stored.bytes.chunks(stored.format.block().1);
     let mut bytes = Vec::new();
@@ -116,25 +134,41 @@ fn widen_iq4(stored: StoredMatrix) -> StoredMatrix {
     match stored.format {
         StorageType::IQ4_NL => blocks.for_each(|block| write(&block[..2], &block[2..])),
         StorageType::IQ4_XS => {
-            for (scale, codes) in blocks.flat_map(|block| (0..8).map(|run| iq4_xs_run(block, run))) {
+            for (scale, codes) in blocks.flat_map(|block| (0..8).map(|run| iq4_xs_run(block, run)))
+            {
                 write(&f16::from_f32(scale).to_le_bytes(), codes);
             }
         }
         _ => return stored,
     }
-    StoredMatrix { format: StorageType::Q8_0, bytes, ..stored }
+    StoredMatrix {
+        format: StorageType::Q8_0,
+        bytes,
+        ..stored
+    }
 }
 
 #[test]
 fn iq4_weights_become_q8_0_within_the_rounding_of_a_scale() {
-    let file = crate::hub::ModelFile::OnDisk(std::path::Path::new("fixtures/gguf/types.gguf").into());
-    let tensors = crate::engine::weights::gguf::Gguf::open(&file).unwrap().locations().unwrap();
+    let file =
+        crate::hub::ModelFile::OnDisk(std::path::Path::new("fixtures/gguf/types.gguf").into());
+    let tensors = crate::engine::weights::gguf::Gguf::open(&file)
+        .unwrap()
+        .locations()
+        .unwrap();
     for (name, rounding) in [("IQ4_NL", 0.0), ("IQ4_XS", 1.0 / 2048.0)] {
         let stored = tensors[name].read().unwrap();
         let widened = widen_iq4(stored.clone());
         assert_eq!(widened.format, StorageType::Q8_0);
         let is_close = |(new, old): (f32, f32)| (new - old).abs() <= rounding * old.abs();
-        assert!(widened.to_f32().into_iter().zip(stored.to_f32()).all(is_close), "{name} changed");
+        assert!(
+            widened
+                .to_f32()
+                .into_iter()
+                .zip(stored.to_f32())
+                .all(is_close),
+            "{name} changed"
+        );
     }
 }
 
@@ -142,9 +176,15 @@ fn iq4_weights_become_q8_0_within_the_rounding_of_a_scale() {
 fn low_bit_weights_keep_their_exact_values_in_a_type_that_gpus_have() {
     for model in ["q1_0.gguf", "q2_0-g64.gguf", "q2_0-g128.gguf", "mlx"] {
         let network = crate::engine::Network::open(&format!("fixtures/ternary/{model}")).unwrap();
-        let stored = network.weights.tensors["layers.0.mlp.up_proj.weight"].read().unwrap();
+        let stored = network.weights.tensors["layers.0.mlp.up_proj.weight"]
+            .read()
+            .unwrap();
         let widened = widen_low_bits(stored.clone());
-        assert!(matches!(widened.format, StorageType::Q4_0 | StorageType::Q4_1), "{model} became {:?}", widened.format);
+        assert!(
+            matches!(widened.format, StorageType::Q4_0 | StorageType::Q4_1),
+            "{model} became {:?}",
+            widened.format
+        );
         assert!(widened.to_f32() == stored.to_f32(), "{model} changed");
     }
 }

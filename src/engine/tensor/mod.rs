@@ -50,7 +50,11 @@ impl Ops for Tensors {
 
     fn with_update(&self, matrix: Matrix, update: LowRank) -> Result<Matrix> {
         let exact = |stored| Matrix::new(stored, Precision::F32, &self.device).map(Box::new);
-        Ok(Matrix::Adapted { base: Box::new(matrix), down: exact(update.down)?, up: exact(update.up)? })
+        Ok(Matrix::Adapted {
+            base: Box::new(matrix),
+            down: exact(update.down)?,
+            up: exact(update.up)?,
+        })
     }
 
     fn vector(&self, values: Vec<f32>) -> Result<Tensor> {
@@ -59,18 +63,33 @@ impl Ops for Tensors {
 
     fn angles(&self, rope: &Rope, positions: &[usize]) -> Result<(Tensor, Tensor)> {
         let half = rope.frequencies.len();
-        let (cosines, sines) = positions.iter().flat_map(|&at| (0..half).map(move |i| rope.turn(at, i))).unzip();
-        let table = |values: Vec<f32>| Tensor::from_vec(values, (positions.len(), half), &self.device);
+        let (cosines, sines) = positions
+            .iter()
+            .flat_map(|&at| (0..half).map(move |i| rope.turn(at, i)))
+            .unzip();
+        let table =
+            |values: Vec<f32>| Tensor::from_vec(values, (positions.len(), half), &self.device);
         Ok((table(cosines)?, table(sines)?))
     }
 
     fn mask(&self, chunks: Vec<Chunk>, window: Option<usize>) -> Result<Vec<ChunkMask>> {
-        chunks.iter().map(|chunk| Ok(ChunkMask::new(chunk, window, &self.device)?)).collect()
+        chunks
+            .iter()
+            .map(|chunk| Ok(ChunkMask::new(chunk, window, &self.device)?))
+            .collect()
     }
 
-    fn upload(&self, count: usize, width: usize, fill: impl Fn(usize, &mut [f32]) + Sync) -> Result<Tensor> {
+    fn upload(
+        &self,
+        count: usize,
+        width: usize,
+        fill: impl Fn(usize, &mut [f32]) + Sync,
+    ) -> Result<Tensor> {
         let mut values = vec![0.0; count * width];
-        values.chunks_mut(width).enumerate().for_each(|(row, out)| fill(row, out));
+        values
+            .chunks_mut(width)
+            .enumerate()
+            .for_each(|(row, out)| fill(row, out));
         Ok(Tensor::from_vec(values, (count, width), &self.device)?)
     }
 
@@ -112,10 +131,19 @@ impl Ops for Tensors {
         Ok(candle_nn::ops::rms_norm(&parts, weight, epsilon)?.reshape(x.shape())?)
     }
 
-    fn rotate(&self, x: &mut Tensor, head_size: usize, (cosines, sines): &(Tensor, Tensor)) -> Result<()> {
+    fn rotate(
+        &self,
+        x: &mut Tensor,
+        head_size: usize,
+        (cosines, sines): &(Tensor, Tensor),
+    ) -> Result<()> {
         let heads = x.reshape((1, x.dim(0)?, (), head_size))?;
         let width = 2 * cosines.dim(1)?;
-        let mut turned = candle_nn::rotary_emb::rope_thd(&heads.narrow(3, 0, width)?.contiguous()?, cosines, sines)?;
+        let mut turned = candle_nn::rotary_emb::rope_thd(
+            &heads.narrow(3, 0, width)?.contiguous()?,
+            cosines,
+            sines,
+        )?;
         if width < head_size {
             turned = Tensor::cat(&[turned, heads.narrow(3, width, head_size - width)?], 3)?;
         }
@@ -133,13 +161,23 @@ impl Ops for Tensors {
     }
 
     fn kv(&self, keys: &Tensor, values: &Tensor, head_size: usize) -> Result<Kv> {
-        let by_head = |x: &Tensor| x.reshape((x.dim(0)?, (), head_size))?.transpose(0, 1)?.contiguous();
-        Ok(Kv { keys: by_head(keys)?, values: by_head(values)? })
+        let by_head = |x: &Tensor| {
+            x.reshape((x.dim(0)?, (), head_size))?
+                .transpose(0, 1)?
+                .contiguous()
+        };
+        Ok(Kv {
+            keys: by_head(keys)?,
+            values: by_head(values)?,
+        })
     }
 
     fn copy_kv(&self, kv: &Kv, rows: Range<usize>) -> Result<Kv> {
         let copy = |all: &Tensor| all.narrow(1, rows.start, rows.len())?.force_contiguous();
-        Ok(Kv { keys: copy(&kv.keys)?, values: copy(&kv.values)? })
+        Ok(Kv {
+            keys: copy(&kv.keys)?,
+            values: copy(&kv.values)?,
+        })
     }
 
     fn attend(

@@ -1,4 +1,5 @@
-//! The GGUF container. Candle's reader fails on the whole file for one type that it lacks, such as the ternary ones.
+//! The GGUF container. Candle's reader fails on the whole file for one type that it lacks, such as
+//! the ternary ones.
 
 use std::collections::BTreeMap;
 use std::io::BufRead;
@@ -34,20 +35,40 @@ struct TensorInfo {
 
 impl Gguf {
     pub fn open(file: &ModelFile) -> Result<Self> {
-        let mut header = Header { file, reader: file.reader()?, position: 0, items: 0 };
+        let mut header = Header {
+            file,
+            reader: file.reader()?,
+            position: 0,
+            items: 0,
+        };
         if header.number::<[u8; 4]>()? != *b"GGUF" {
             return Err(file.error("this is not a GGUF file"));
         }
         let version: u32 = header.number()?;
         if !(2..=3).contains(&version) {
-            return Err(file.error(format!("GGUF version {version} is not supported; little-endian 2 and 3 are")));
+            return Err(file.error(format!(
+                "GGUF version {version} is not supported; little-endian 2 and 3 are"
+            )));
         }
-        let (tensors, keys) = (header.count("tensors", MAX_TENSORS as u64)?, header.count("keys", MAX_KEYS)?);
-        let metadata = Config((0..keys).map(|_| header.key_and_value()).collect::<Result<_>>()?);
-        let mut tensors: Vec<_> = (0..tensors).map(|_| header.tensor()).collect::<Result<_>>()?;
+        let (tensors, keys) = (
+            header.count("tensors", MAX_TENSORS as u64)?,
+            header.count("keys", MAX_KEYS)?,
+        );
+        let metadata = Config(
+            (0..keys)
+                .map(|_| header.key_and_value())
+                .collect::<Result<_>>()?,
+        );
+        let mut tensors: Vec<_> = (0..tensors)
+            .map(|_| header.tensor())
+            .collect::<Result<_>>()?;
         tensors.sort_by_key(|tensor| tensor.offset);
         const ALIGNMENT: &str = "general.alignment";
-        let alignment = if metadata.has(ALIGNMENT) { metadata.size(ALIGNMENT, 1 << 20)? as u64 } else { 32 };
+        let alignment = if metadata.has(ALIGNMENT) {
+            metadata.size(ALIGNMENT, 1 << 20)? as u64
+        } else {
+            32
+        };
         Ok(Self {
             metadata,
             file: file.clone(),
@@ -65,16 +86,31 @@ impl Gguf {
             let (rows, columns) = match tensor.dimensions[..] {
                 [columns] => (1, columns as usize),
                 [columns, rows] => (rows as usize, columns as usize),
-                _ => return Err(self.file.error(format!("{name:?} has {} dimensions", tensor.dimensions.len()))),
+                _ => {
+                    return Err(self.file.error(format!(
+                        "{name:?} has {} dimensions",
+                        tensor.dimensions.len()
+                    )));
+                }
             };
             if rows * columns == 0 || !columns.is_multiple_of(format.block().0) {
-                return Err(self.file.error(format!("the rows of {name:?} are not whole blocks of {format:?}")));
+                return Err(self.file.error(format!(
+                    "the rows of {name:?} are not whole blocks of {format:?}"
+                )));
             }
             let offset = self.data_start.saturating_add(tensor.offset);
-            self.file.require(offset.saturating_add((rows * format.bytes(columns)) as u64))?;
+            self.file
+                .require(offset.saturating_add((rows * format.bytes(columns)) as u64))?;
             Ok((
                 name.clone(),
-                TensorLocation { file: self.file.clone(), offset, format, rows, columns, scales_and_biases: None },
+                TensorLocation {
+                    file: self.file.clone(),
+                    offset,
+                    format,
+                    rows,
+                    columns,
+                    scales_and_biases: None,
+                },
             ))
         };
         self.tensors.iter().map(locate).collect()
@@ -84,7 +120,8 @@ impl Gguf {
         let unsupported = |kind: &str| {
             let (name, id) = (&tensor.name, tensor.type_id);
             self.file.error(format!(
-                "{name:?} has the type {kind} ({id}), which is not supported; use a file in Q8_0, Q4_K_M or IQ4_XS"
+                "{name:?} has the type {kind} ({id}), which is not supported; use a file in Q8_0, \
+                 Q4_K_M or IQ4_XS"
             ))
         };
         Ok(match tensor.type_id {
@@ -105,8 +142,10 @@ impl Gguf {
             30 => StorageType::BF16,
             41 => StorageType::Q1_0,
             42 => q2_0.ok_or_else(|| {
-                let doubt = "do not settle whether their groups are of 64 or 128; it may be cut off";
-                self.file.error(format!("the sizes of its Q2_0 (42) tensors {doubt}"))
+                let doubt =
+                    "do not settle whether their groups are of 64 or 128; it may be cut off";
+                self.file
+                    .error(format!("the sizes of its Q2_0 (42) tensors {doubt}"))
             })?,
             142 => StorageType::Q2_0(128),
             16 => return Err(unsupported("IQ2_XXS")),
@@ -124,19 +163,39 @@ impl Gguf {
         })
     }
 
-    /// Type 42 has groups of 64 in llama.cpp and of 128 in Prism's older files. Only the tensors' extents tell which.
+    /// Type 42 has groups of 64 in llama.cpp and of 128 in Prism's older files. Only the tensors'
+    /// extents tell which.
     fn q2_0_layout(&self) -> Option<StorageType> {
         let data = self.file.len().ok()?.saturating_sub(self.data_start);
-        let ends = self.tensors.iter().skip(1).map(|next| next.offset).chain([data]);
-        let extents: Vec<_> = self.tensors.iter().zip(ends).filter(|(tensor, _)| tensor.type_id == 42).collect();
+        let ends = self
+            .tensors
+            .iter()
+            .skip(1)
+            .map(|next| next.offset)
+            .chain([data]);
+        let extents: Vec<_> = self
+            .tensors
+            .iter()
+            .zip(ends)
+            .filter(|(tensor, _)| tensor.type_id == 42)
+            .collect();
         let fits = |format: &StorageType| {
             extents.iter().all(|(tensor, end)| {
-                let weights = tensor.dimensions.iter().fold(1u64, |all, &size| all.saturating_mul(size));
+                let weights = tensor
+                    .dimensions
+                    .iter()
+                    .fold(1u64, |all, &size| all.saturating_mul(size));
                 let bytes = format.bytes(weights as usize) as u64;
-                [bytes, bytes.next_multiple_of(self.alignment)].contains(&end.saturating_sub(tensor.offset))
+                [bytes, bytes.next_multiple_of(self.alignment)]
+                    .contains(&end.saturating_sub(tensor.offset))
             })
         };
-        match [64, 128].map(StorageType::Q2_0).iter().filter(|format| fits(format)).collect::<Vec<_>>()[..] {
+        match [64, 128]
+            .map(StorageType::Q2_0)
+            .iter()
+            .filter(|format| fits(format))
+            .collect::<Vec<_>>()[..]
+        {
             [&format] => Some(format),
             _ => None,
         }
@@ -154,14 +213,21 @@ impl Header<'_> {
     fn fill(&mut self, bytes: &mut [u8]) -> Result<()> {
         self.position += bytes.len() as u64;
         if self.position > MAX_BYTES {
-            return Err(self.file.error(format!("its header is over the limit of {} MiB", MAX_BYTES >> 20)));
+            return Err(self.file.error(format!(
+                "its header is over the limit of {} MiB",
+                MAX_BYTES >> 20
+            )));
         }
-        self.reader.read_exact(bytes).map_err(|_| self.file.error("it is cut off in its header; download it again"))
+        self.reader.read_exact(bytes).map_err(|_| {
+            self.file
+                .error("it is cut off in its header; download it again")
+        })
     }
 
     fn number<T: bytemuck::Pod>(&mut self) -> Result<T> {
         let mut number = T::zeroed();
-        self.fill(bytemuck::bytes_of_mut(&mut number)).map(|()| number)
+        self.fill(bytemuck::bytes_of_mut(&mut number))
+            .map(|()| number)
     }
 
     fn count(&mut self, what: &str, most: u64) -> Result<u64> {
@@ -171,7 +237,9 @@ impl Header<'_> {
 
     fn within(&self, count: u64, what: &str, most: u64) -> Result<u64> {
         if count > most {
-            return Err(self.file.error(format!("its header claims {count} {what}, over the limit of {most}")));
+            return Err(self.file.error(format!(
+                "its header claims {count} {what}, over the limit of {most}"
+            )));
         }
         Ok(count)
     }
@@ -189,8 +257,17 @@ impl Header<'_> {
             return Ok((key, self.scalar(kind)?));
         }
         let (kind, count): (_, u64) = (self.number()?, self.number()?);
-        self.items = self.within(self.items.saturating_add(count), "items in its arrays", MAX_ITEMS)?;
-        Ok((key, (0..count).map(|_| self.scalar(kind)).collect::<Result<_>>()?))
+        self.items = self.within(
+            self.items.saturating_add(count),
+            "items in its arrays",
+            MAX_ITEMS,
+        )?;
+        Ok((
+            key,
+            (0..count)
+                .map(|_| self.scalar(kind))
+                .collect::<Result<_>>()?,
+        ))
     }
 
     fn scalar(&mut self, kind: u32) -> Result<Value> {
@@ -207,7 +284,11 @@ impl Header<'_> {
             10 => self.number::<u64>()?.into(),
             11 => self.number::<i64>()?.into(),
             12 => self.number::<f64>()?.into(),
-            _ => return Err(self.file.error(format!("its header has a value of the unsupported kind {kind}"))),
+            _ => {
+                return Err(self.file.error(format!(
+                    "its header has a value of the unsupported kind {kind}"
+                )));
+            }
         })
     }
 
@@ -216,20 +297,40 @@ impl Header<'_> {
         if rank > 4 {
             return Err(self.file.error(format!("{name:?} has {rank} dimensions")));
         }
-        let dimensions = (0..rank).map(|_| self.count("weights along a side", MAX_DIMENSION)).collect::<Result<_>>()?;
-        Ok(TensorInfo { name, dimensions, type_id: self.number()?, offset: self.number()? })
+        let dimensions = (0..rank)
+            .map(|_| self.count("weights along a side", MAX_DIMENSION))
+            .collect::<Result<_>>()?;
+        Ok(TensorInfo {
+            name,
+            dimensions,
+            type_id: self.number()?,
+            offset: self.number()?,
+        })
     }
 }
 
 #[test]
 fn every_type_decodes_to_the_values_of_the_gguf_package() {
     use super::safetensors::{header, locate_floats};
-    let file = |name: &str| ModelFile::OnDisk(std::path::Path::new("fixtures/gguf").join(name).into());
-    let (tensors, expected) =
-        (Gguf::open(&file("types.gguf")).unwrap().locations().unwrap(), file("types.safetensors"));
+    let file =
+        |name: &str| ModelFile::OnDisk(std::path::Path::new("fixtures/gguf").join(name).into());
+    let (tensors, expected) = (
+        Gguf::open(&file("types.gguf"))
+            .unwrap()
+            .locations()
+            .unwrap(),
+        file("types.safetensors"),
+    );
     assert_eq!(tensors.len(), 17);
     for (name, info) in header(&expected).unwrap() {
-        let expected = locate_floats(&name, &(&expected, info)).unwrap().read().unwrap().to_f32();
-        assert!(tensors[&name].read().unwrap().to_f32() == expected, "{name} decodes to other values");
+        let expected = locate_floats(&name, &(&expected, info))
+            .unwrap()
+            .read()
+            .unwrap()
+            .to_f32();
+        assert!(
+            tensors[&name].read().unwrap().to_f32() == expected,
+            "{name} decodes to other values"
+        );
     }
 }

@@ -10,28 +10,71 @@ type Tensors = BTreeMap<String, TensorLocation>;
 /// `extra_layers` follow the architecture's own in the file, and are left out.
 pub fn rename(mut tensors: Tensors, architecture: &Architecture, extra_layers: usize) -> Tensors {
     let layers = architecture.layers.len();
-    tensors.retain(|name, _| !layer_of(name).is_some_and(|layer| layer >= layers && layer - layers < extra_layers));
+    tensors.retain(|name, _| {
+        !layer_of(name).is_some_and(|layer| layer >= layers && layer - layers < extra_layers)
+    });
     for (index, layer) in architecture.layers.iter().enumerate() {
         if let MixerSpec::DeltaNet(spec) = &layer.mixer {
-            unstack(&mut tensors, index, "attn_qkv_gate", ["attn_qkv", "attn_gate"], spec.qkv_width());
-            unstack(&mut tensors, index, "ssm_beta_alpha", ["ssm_beta", "ssm_alpha"], spec.value_heads);
+            unstack(
+                &mut tensors,
+                index,
+                "attn_qkv_gate",
+                ["attn_qkv", "attn_gate"],
+                spec.qkv_width(),
+            );
+            unstack(
+                &mut tensors,
+                index,
+                "ssm_beta_alpha",
+                ["ssm_beta", "ssm_alpha"],
+                spec.value_heads,
+            );
         }
     }
-    tensors.into_iter().map(|(name, tensor)| (transformers_name(&name, architecture.after_norms), tensor)).collect()
+    tensors
+        .into_iter()
+        .map(|(name, tensor)| (transformers_name(&name, architecture.after_norms), tensor))
+        .collect()
 }
 
 fn layer_of(name: &str) -> Option<usize> {
     name.strip_prefix("blk.")?.split('.').next()?.parse().ok()
 }
 
-/// Newer converters store two matrices that have the same input as one, of which the first has `upper_rows`.
-fn unstack(tensors: &mut Tensors, layer: usize, stacked: &str, [upper, lower]: [&str; 2], upper_rows: usize) {
+/// Newer converters store two matrices that have the same input as one, of which the first has
+/// `upper_rows`.
+fn unstack(
+    tensors: &mut Tensors,
+    layer: usize,
+    stacked: &str,
+    [upper, lower]: [&str; 2],
+    upper_rows: usize,
+) {
     let name = |part: &str| format!("blk.{layer}.{part}.weight");
-    let Some(both) = tensors.get(&name(stacked)).filter(|both| both.rows > upper_rows).cloned() else { return };
+    let Some(both) = tensors
+        .get(&name(stacked))
+        .filter(|both| both.rows > upper_rows)
+        .cloned()
+    else {
+        return;
+    };
     let offset = both.offset + (upper_rows * both.format.bytes(both.columns)) as u64;
     tensors.remove(&name(stacked));
-    tensors.insert(name(lower), TensorLocation { offset, rows: both.rows - upper_rows, ..both.clone() });
-    tensors.insert(name(upper), TensorLocation { rows: upper_rows, ..both });
+    tensors.insert(
+        name(lower),
+        TensorLocation {
+            offset,
+            rows: both.rows - upper_rows,
+            ..both.clone()
+        },
+    );
+    tensors.insert(
+        name(upper),
+        TensorLocation {
+            rows: upper_rows,
+            ..both
+        },
+    );
 }
 
 fn transformers_name(name: &str, after_norms: bool) -> String {
@@ -70,5 +113,7 @@ fn transformers_name(name: &str, after_norms: bool) -> String {
         same => same,
     };
     let renamed = name.split('.').map(part).collect::<Vec<_>>().join(".");
-    renamed.replace("ssm_dt.bias", "linear_attn.dt_bias").replace("layer_output_scale.weight", "layer_scalar")
+    renamed
+        .replace("ssm_dt.bias", "linear_attn.dt_bias")
+        .replace("layer_output_scale.weight", "layer_scalar")
 }

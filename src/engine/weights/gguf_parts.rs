@@ -1,4 +1,5 @@
-//! A GGUF model that llama.cpp has split into `NAME-00001-of-00003.gguf` and so on. The first part has the metadata.
+//! A GGUF model that llama.cpp has split into `NAME-00001-of-00003.gguf` and so on. The first part
+//! has the metadata.
 
 use std::collections::BTreeMap;
 
@@ -12,11 +13,14 @@ pub fn open_first(folder: &ModelFolder, name: &str) -> Result<Gguf> {
     let first = Gguf::open(&folder.need(name)?)?;
     match first.metadata.get::<usize>("split.no")?.unwrap_or(0) {
         0 => Ok(first),
-        _ => Err(first.file.error("it is a later part of a split model; give the part that is numbered 00001")),
+        _ => Err(first
+            .file
+            .error("it is a later part of a split model; give the part that is numbered 00001")),
     }
 }
 
-/// Every file of the model that starts with `first`, which is called `name`, and their tensors by GGUF name.
+/// Every file of the model that starts with `first`, which is called `name`, and their tensors by
+/// GGUF name.
 pub fn read_parts(
     folder: &ModelFolder,
     name: &str,
@@ -31,7 +35,10 @@ pub fn read_parts(
     let expected_tensors = first.metadata.size("split.tensors.count", MAX_TENSORS)?;
     let ending = |number: usize| format!("-{number:05}-of-{count:05}.gguf");
     let stem = name.strip_suffix(&ending(1)).ok_or_else(|| {
-        first.file.error(format!("it is the first of {count} parts, so its name must end in {}", ending(1)))
+        first.file.error(format!(
+            "it is the first of {count} parts, so its name must end in {}",
+            ending(1)
+        ))
     })?;
     for index in 1..count {
         let part = Gguf::open(&folder.need(&format!("{stem}{}", ending(index + 1)))?)?;
@@ -42,16 +49,18 @@ pub fn read_parts(
             && tensors.len() + own.len() <= expected_tensors;
         if !belongs {
             let number = index + 1;
-            return Err(part.file.error(format!("it is not part {number} of this model; download the parts again")));
+            return Err(part.file.error(format!(
+                "it is not part {number} of this model; download the parts again"
+            )));
         }
         tensors.extend(own);
         files.push(part.file);
     }
     if tensors.len() < expected_tensors {
         let found = tensors.len();
-        return Err(first
-            .file
-            .error(format!("its parts hold {found} tensors of {expected_tensors}; download them again")));
+        return Err(first.file.error(format!(
+            "its parts hold {found} tensors of {expected_tensors}; download them again"
+        )));
     }
     Ok((files, tensors))
 }

@@ -5,7 +5,11 @@ use half::slice::HalfFloatSliceExt;
 
 /// A storage type. All but the floats hold a row in blocks of equal size.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[allow(non_camel_case_types, clippy::upper_case_acronyms, reason = "these are the names that users know")]
+#[allow(
+    non_camel_case_types,
+    clippy::upper_case_acronyms,
+    reason = "these are the names that users know"
+)]
 pub enum StorageType {
     F32,
     F16,
@@ -67,7 +71,8 @@ impl StorageType {
     /// Decodes whole blocks exactly. This runs inside every product, so it is written to vectorise.
     #[inline(always)]
     pub fn decode(self, bytes: &[u8], out: &mut [f32]) {
-        // A function that took the decoder as an argument would not inline it, and so would lose the wide vectors.
+        // A function that took the decoder as an argument would not inline it, and so would lose
+        // the wide vectors.
         macro_rules! blocks {
             ($decode:ident) => {
                 for (block, out) in bytes.as_chunks().0.iter().zip(out.as_chunks_mut().0) {
@@ -97,12 +102,18 @@ impl StorageType {
             Self::IQ4_XS => blocks!(iq4_xs),
             Self::Q1_0 => blocks!(q1_0),
             Self::Q2_0(group) => {
-                for (block, out) in bytes.chunks_exact(self.block().1).zip(out.chunks_exact_mut(group)) {
+                for (block, out) in bytes
+                    .chunks_exact(self.block().1)
+                    .zip(out.chunks_exact_mut(group))
+                {
                     low_bits_first::<2, 16>(&block[2..], half(block, 0), -half(block, 0), out);
                 }
             }
             Self::Affine2(group) => {
-                for (block, out) in bytes.chunks_exact(self.block().1).zip(out.chunks_exact_mut(group)) {
+                for (block, out) in bytes
+                    .chunks_exact(self.block().1)
+                    .zip(out.chunks_exact_mut(group))
+                {
                     let [scale, bias] = bytemuck::pod_read_unaligned(&block[..8]);
                     low_bits_first::<2, 16>(&block[8..], scale, bias, out);
                 }
@@ -135,9 +146,16 @@ fn bits(byte: u8, from: usize, width: usize) -> i32 {
 
 /// Codes of `BITS` each, `N` to a 32-bit word.
 #[inline(always)]
-fn low_bits_first<const BITS: usize, const N: usize>(codes: &[u8], scale: f32, offset: f32, out: &mut [f32]) {
+fn low_bits_first<const BITS: usize, const N: usize>(
+    codes: &[u8],
+    scale: f32,
+    offset: f32,
+    out: &mut [f32],
+) {
     for (&word, out) in codes.as_chunks().0.iter().zip(out.chunks_exact_mut(N)) {
-        affine::<N>(out, scale, offset, |i| i32::from_le_bytes(word) >> (BITS * i) & ((1 << BITS) - 1));
+        affine::<N>(out, scale, offset, |i| {
+            i32::from_le_bytes(word) >> (BITS * i) & ((1 << BITS) - 1)
+        });
     }
 }
 
@@ -163,7 +181,13 @@ fn nibbles(codes: &[u8], fifth: &[u8], scale: f32, offset: f32, out: &mut [f32; 
 
 #[inline(always)]
 fn q4_0(block: &[u8; 18], out: &mut [f32; 32]) {
-    nibbles(&block[2..], &[0; 4], half(block, 0), -8.0 * half(block, 0), out);
+    nibbles(
+        &block[2..],
+        &[0; 4],
+        half(block, 0),
+        -8.0 * half(block, 0),
+        out,
+    );
 }
 
 #[inline(always)]
@@ -173,15 +197,28 @@ fn q4_1(block: &[u8; 20], out: &mut [f32; 32]) {
 
 #[inline(always)]
 fn q5_0(block: &[u8; 22], out: &mut [f32; 32]) {
-    nibbles(&block[6..], &block[2..6], half(block, 0), -16.0 * half(block, 0), out);
+    nibbles(
+        &block[6..],
+        &block[2..6],
+        half(block, 0),
+        -16.0 * half(block, 0),
+        out,
+    );
 }
 
 #[inline(always)]
 fn q5_1(block: &[u8; 24], out: &mut [f32; 32]) {
-    nibbles(&block[8..], &block[4..8], half(block, 0), half(block, 2), out);
+    nibbles(
+        &block[8..],
+        &block[4..8],
+        half(block, 0),
+        half(block, 2),
+        out,
+    );
 }
 
-/// Where a K-quant keeps the two-bit fields of its `run`th sixteen weights: a byte offset and a bit.
+/// Where a K-quant keeps the two-bit fields of its `run`th sixteen weights: a byte offset and a
+/// bit.
 #[inline(always)]
 fn two_bit_place(run: usize) -> (usize, usize) {
     (run / 8 * 32 + run % 2 * 16, run / 2 % 4 * 2)
@@ -194,7 +231,9 @@ fn q2_k(block: &[u8; 84], out: &mut [f32; 256]) {
         let (at, bit) = two_bit_place(run);
         let (scale, min) = (bits(block[run], 0, 4) as f32, bits(block[run], 4, 4) as f32);
         let codes = &block[16 + at..][..16];
-        affine::<16>(out, step * scale, -min_step * min, |i| bits(codes[i], bit, 2));
+        affine::<16>(out, step * scale, -min_step * min, |i| {
+            bits(codes[i], bit, 2)
+        });
     }
 }
 
@@ -203,20 +242,28 @@ fn q3_k(block: &[u8; 110], out: &mut [f32; 256]) {
     let step = half(block, 108);
     for (run, out) in out.chunks_exact_mut(16).enumerate() {
         let (at, bit) = two_bit_place(run);
-        let scale = (bits(block[96 + run % 8], run / 8 * 4, 4) | bits(block[104 + run % 4], run / 4 * 2, 2) << 4) - 32;
+        let scale = (bits(block[96 + run % 8], run / 8 * 4, 4)
+            | bits(block[104 + run % 4], run / 4 * 2, 2) << 4)
+            - 32;
         let (low, high) = (&block[32 + at..][..16], &block[run % 2 * 16..][..16]);
-        affine::<16>(out, step * scale as f32, 0.0, |i| (bits(low[i], bit, 2) | bits(high[i], run / 2, 1) << 2) - 4);
+        affine::<16>(out, step * scale as f32, 0.0, |i| {
+            (bits(low[i], bit, 2) | bits(high[i], run / 2, 1) << 2) - 4
+        });
     }
 }
 
-/// Eight runs of 32 nibbles, each with a six-bit scale and minimum, and a fifth bit for each weight in `fifth`.
+/// Eight runs of 32 nibbles, each with a six-bit scale and minimum, and a fifth bit for each weight
+/// in `fifth`.
 #[inline(always)]
 fn scaled_nibbles(header: &[u8], fifth: &[u8], codes: &[u8], out: &mut [f32; 256]) {
     let (step, min_step, packed) = (half(header, 0), half(header, 2), &header[4..]);
     for (run, out) in out.chunks_exact_mut(32).enumerate() {
         let field = |which: usize| match run {
             ..4 => bits(packed[run + 4 * which], 0, 6) as f32,
-            _ => (bits(packed[run + 4], 4 * which, 4) | bits(packed[run - 4 + 4 * which], 6, 2) << 4) as f32,
+            _ => {
+                (bits(packed[run + 4], 4 * which, 4) | bits(packed[run - 4 + 4 * which], 6, 2) << 4)
+                    as f32
+            }
         };
         let codes = &codes[run / 2 * 32..][..32];
         let code = |i: usize| bits(codes[i], run % 2 * 4, 4) | bits(fifth[i], run, 1) << 4;
@@ -239,14 +286,20 @@ fn q6_k(block: &[u8; 210], out: &mut [f32; 256]) {
     let step = half(block, 208);
     for (run, out) in out.chunks_exact_mut(16).enumerate() {
         let (at, bit) = two_bit_place(run);
-        let (low, high) = (&block[run / 8 * 64 + run % 4 * 16..][..16], &block[128 + at..][..16]);
+        let (low, high) = (
+            &block[run / 8 * 64 + run % 4 * 16..][..16],
+            &block[128 + at..][..16],
+        );
         let code = |i: usize| (bits(low[i], run / 4 % 2 * 4, 4) | bits(high[i], bit, 2) << 4) - 32;
         affine::<16>(out, step * f32::from(block[192 + run] as i8), 0.0, code);
     }
 }
 
-/// The values of the sixteen codes of the IQ4 types, from llama.cpp. They lie closer together near zero.
-const IQ4_LEVELS: [i8; 16] = [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113];
+/// The values of the sixteen codes of the IQ4 types, from llama.cpp. They lie closer together near
+/// zero.
+const IQ4_LEVELS: [i8; 16] = [
+    -127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113,
+];
 
 /// The levels of 32 weights, from sixteen bytes whose low nibbles come first.
 #[inline(always)]
@@ -264,7 +317,10 @@ pub fn iq4_levels(codes: &[u8]) -> [i8; 32] {
 pub fn iq4_xs_run(block: &[u8], run: usize) -> (f32, &[u8]) {
     let low = bits(block[4 + run / 2], run % 2 * 4, 4);
     let high = bits(block[2 + run / 4], run % 4 * 2, 2);
-    (half(block, 0) * ((low | high << 4) - 32) as f32, &block[8 + 16 * run..][..16])
+    (
+        half(block, 0) * ((low | high << 4) - 32) as f32,
+        &block[8 + 16 * run..][..16],
+    )
 }
 
 #[inline(always)]

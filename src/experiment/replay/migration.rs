@@ -1,4 +1,5 @@
-//! Turns the folder of a replay of format 1 into a run's, so that it can be resumed and scored again.
+//! Turns the folder of a replay of format 1 into a run's, so that it can be resumed and scored
+//! again.
 
 use std::fs;
 use std::path::Path;
@@ -9,8 +10,8 @@ use crate::experiment::{Study, extension, folder};
 use crate::observer;
 use crate::record::{FORMAT, JournalWriter, Manifest, OldReplay, earlier};
 
-/// Does nothing unless `folder` holds such a replay, and refuses one that is not of `study`, which `new` describes.
-/// A kill leaves the folder as it was, or for the next run to complete.
+/// Does nothing unless `folder` holds such a replay, and refuses one that is not of `study`, which
+/// `new` describes. A kill leaves the folder as it was, or for the next run to complete.
 pub fn migrate(folder: &Path, study: &Study, new: &Manifest) -> Result<()> {
     if !OldReplay::exists(folder) || extension::is_under_way(folder) {
         return Ok(());
@@ -25,9 +26,17 @@ pub fn migrate(folder: &Path, study: &Study, new: &Manifest) -> Result<()> {
     let staging = extension::empty_staging(folder)?;
     JournalWriter::lock(&staging)?.rewrite(entries.into_iter().map(Ok))?;
     let profile = new.profile.clone();
-    Manifest { format: FORMAT, id: new.id.clone(), spec: new.spec.clone(), profile, ..old }.write(&staging)?;
+    Manifest {
+        format: FORMAT,
+        id: new.id.clone(),
+        spec: new.spec.clone(),
+        profile,
+        ..old
+    }
+    .write(&staging)?;
     extension::finish(folder, &mut journal)?;
-    fs::remove_file(folder.join(OldReplay::FILE)).with_context(|| format!("cannot write in {}", folder.display()))?;
+    fs::remove_file(folder.join(OldReplay::FILE))
+        .with_context(|| format!("cannot write in {}", folder.display()))?;
     observer::notice(format!(
         "{} is migrated to format {FORMAT}; its old record is kept in {}",
         folder.display(),

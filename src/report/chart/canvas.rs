@@ -26,13 +26,20 @@ pub struct Canvas<'a>(pub DrawingArea<SVGBackend<'a>, Shift>);
 
 /// The style of all text. The fonts named share their widths, which [`text_width`] relies on.
 pub fn font(colour: RGBColor) -> TextStyle<'static> {
-    ("Helvetica, Arial, 'Liberation Sans', sans-serif", TEXT_PX * PLOTTERS_EM).into_font().color(&colour)
+    (
+        "Helvetica, Arial, 'Liberation Sans', sans-serif",
+        TEXT_PX * PLOTTERS_EM,
+    )
+        .into_font()
+        .color(&colour)
 }
 
 /// No font is at hand to measure with, so this errs on the wide side.
 pub fn text_width(text: &str) -> i32 {
     let ems = text.chars().map(|c| match c {
-        ' ' | ',' | '.' | ':' | ';' | '(' | ')' | '-' | '/' | 'f' | 'i' | 'j' | 'l' | 'r' | 't' => 0.34,
+        ' ' | ',' | '.' | ':' | ';' | '(' | ')' | '-' | '/' | 'f' | 'i' | 'j' | 'l' | 'r' | 't' => {
+            0.34
+        }
         'm' | 'w' | '%' => 0.9,
         'M' | 'W' | '@' => 1.02,
         'A'..='Z' | '&' => 0.79,
@@ -49,7 +56,11 @@ pub fn wrap(text: &str, width: i32) -> Vec<String> {
     for c in line(text).chars() {
         current.push(c);
         if text_width(&current) > width {
-            let rest = current.split_off(current.rfind(' ').map_or(current.len() - c.len_utf8(), |space| space + 1));
+            let rest = current.split_off(
+                current
+                    .rfind(' ')
+                    .map_or(current.len() - c.len_utf8(), |space| space + 1),
+            );
             lines.push(std::mem::replace(&mut current, rest).trim_end().to_owned());
         }
     }
@@ -60,12 +71,18 @@ pub fn wrap(text: &str, width: i32) -> Vec<String> {
 impl Canvas<'_> {
     /// One line, centred vertically on `at`.
     pub fn text(&self, text: &str, at: Pixel, anchor: HPos, colour: RGBColor) -> Result<()> {
-        Ok(self.0.draw_text(&line(text), &font(colour).pos(Pos::new(anchor, VPos::Center)), at)?)
+        Ok(self.0.draw_text(
+            &line(text),
+            &font(colour).pos(Pos::new(anchor, VPos::Center)),
+            at,
+        )?)
     }
 
     /// Lines from `at` downwards.
     pub fn lines(&self, lines: &[String], (x, y): Pixel, colour: RGBColor) -> Result<()> {
-        (0..).zip(lines).try_for_each(|(row, text)| self.text(text, (x, y + row * LINE_HEIGHT), HPos::Left, colour))
+        (0..).zip(lines).try_for_each(|(row, text)| {
+            self.text(text, (x, y + row * LINE_HEIGHT), HPos::Left, colour)
+        })
     }
 
     pub fn path(&self, points: Vec<Pixel>, style: ShapeStyle) -> Result<()> {
@@ -76,7 +93,12 @@ impl Canvas<'_> {
     pub fn dashed(&self, points: Vec<Pixel>, variant: usize, style: ShapeStyle) -> Result<()> {
         match variant {
             0 => self.path(points, style),
-            _ => Ok(self.0.draw(&DashedPathElement::new(points, 4 * variant as i32 - 1, 4, style))?),
+            _ => Ok(self.0.draw(&DashedPathElement::new(
+                points,
+                4 * variant as i32 - 1,
+                4,
+                style,
+            ))?),
         }
     }
 
@@ -86,15 +108,30 @@ impl Canvas<'_> {
 
     /// A topology's marker, with a thin rim that parts it from what lies under it.
     pub fn marker(&self, arm: Arm, (x, y): Pixel) -> Result<()> {
-        let corners: Vec<Pixel> = palette::shape(arm).iter().map(|(dx, dy)| (x + dx, y + dy)).collect();
-        self.path(corners.iter().chain(&corners[..1]).copied().collect(), palette::PAPER.stroke_width(2))?;
-        Ok(self.0.draw(&Polygon::new(corners, palette::colour(arm).filled()))?)
+        let corners: Vec<Pixel> = palette::shape(arm)
+            .iter()
+            .map(|(dx, dy)| (x + dx, y + dy))
+            .collect();
+        self.path(
+            corners.iter().chain(&corners[..1]).copied().collect(),
+            palette::PAPER.stroke_width(2),
+        )?;
+        Ok(self
+            .0
+            .draw(&Polygon::new(corners, palette::colour(arm).filled()))?)
     }
 
     /// An interval, level or upright, with a cap at each end.
     pub fn whisker(&self, from: Pixel, to: Pixel, colour: RGBColor) -> Result<()> {
         let (dx, dy) = if from.1 == to.1 { (0, 3) } else { (3, 0) };
         let cap = |(x, y): Pixel| [(x, y), (x - dx, y - dy), (x + dx, y + dy), (x, y)];
-        if from == to { Ok(()) } else { self.path([cap(from), cap(to)].concat(), colour.mix(0.6).stroke_width(1)) }
+        if from == to {
+            Ok(())
+        } else {
+            self.path(
+                [cap(from), cap(to)].concat(),
+                colour.mix(0.6).stroke_width(1),
+            )
+        }
     }
 }

@@ -37,8 +37,16 @@ pub struct Heading {
 impl Heading {
     /// The chart at `index` among those of one kind: `stem.svg`, `stem-2.svg` and so on.
     pub fn new(stem: &str, index: usize, title: &str, subtitle: String) -> Self {
-        let file = if index == 0 { format!("{stem}.svg") } else { format!("{stem}-{}.svg", index + 1) };
-        Self { file, title: title.to_owned(), subtitle }
+        let file = if index == 0 {
+            format!("{stem}.svg")
+        } else {
+            format!("{stem}-{}.svg", index + 1)
+        };
+        Self {
+            file,
+            title: title.to_owned(),
+            subtitle,
+        }
     }
 }
 
@@ -62,7 +70,11 @@ pub fn draw(
     legend: &[LegendEntry],
     body: impl FnOnce(&Canvas) -> Result<()>,
 ) -> Result<Chart> {
-    let Heading { file, title, subtitle } = heading;
+    let Heading {
+        file,
+        title,
+        subtitle,
+    } = heading;
     let subtitle_lines = wrap(&subtitle, WIDTH - 2 * MARGIN);
     let top = MARGIN + 24 + LINE_HEIGHT * subtitle_lines.len() as i32;
     let (placed, legend_height) = place(legend);
@@ -70,10 +82,16 @@ pub fn draw(
 
     let mut svg = String::new();
     {
-        let card = Canvas(SVGBackend::with_string(&mut svg, (WIDTH as u32, bottom as u32)).into_drawing_area());
+        let card = Canvas(
+            SVGBackend::with_string(&mut svg, (WIDTH as u32, bottom as u32)).into_drawing_area(),
+        );
         card.rectangle([(0, 0), (WIDTH, bottom)], PAPER.filled())?;
         card.rectangle([(0, 0), (WIDTH, bottom)], RULE.stroke_width(2))?;
-        let bold = font(INK).font.resize(19.0).style(FontStyle::Bold).color(&INK);
+        let bold = font(INK)
+            .font
+            .resize(19.0)
+            .style(FontStyle::Bold)
+            .color(&INK);
         card.0.draw_text(&title, &bold, (MARGIN, MARGIN))?;
         card.lines(&subtitle_lines, (MARGIN, MARGIN + 28), FAINT)?;
         body(&Canvas(card.0.clone().shrink((0, top), (WIDTH, height))))?;
@@ -85,13 +103,23 @@ pub fn draw(
         card.0.present()?;
     }
     let themed = format!("<style>{}</style>\n</svg>", palette::dark_theme());
-    let svg = svg.replacen("<svg ", OPENING, 1).replacen("</svg>", &themed, 1);
-    Ok(Chart { file, description: format!("{title}. {subtitle}"), svg })
+    let svg = svg
+        .replacen("<svg ", OPENING, 1)
+        .replacen("</svg>", &themed, 1);
+    Ok(Chart {
+        file,
+        description: format!("{title}. {subtitle}"),
+        svg,
+    })
 }
 
 /// Flows the entries into rows and columns, and gives the height that they take.
 fn place(legend: &[LegendEntry]) -> (Vec<(LegendKey, Vec<String>, Pixel)>, i32) {
-    let narrowest = legend.iter().map(|(key, text)| key_width(*key) + text_width(text)).min().unwrap_or(0);
+    let narrowest = legend
+        .iter()
+        .map(|(key, text)| key_width(*key) + text_width(text))
+        .min()
+        .unwrap_or(0);
     let pitch = (WIDTH - 2 * MARGIN) / if narrowest < 100 { 4 } else { 2 };
     let (mut x, mut y, mut bottom) = (MARGIN, 18, 0);
     let mut placed = Vec::new();
@@ -109,7 +137,11 @@ fn place(legend: &[LegendEntry]) -> (Vec<(LegendKey, Vec<String>, Pixel)>, i32) 
 }
 
 fn key_width(key: LegendKey) -> i32 {
-    if matches!(key, LegendKey::Marker(_) | LegendKey::Swatch(_)) { 19 } else { KEY_WIDTH }
+    if matches!(key, LegendKey::Marker(_) | LegendKey::Swatch(_)) {
+        19
+    } else {
+        KEY_WIDTH
+    }
 }
 
 fn draw_key(card: &Canvas, key: LegendKey, (x, y): Pixel) -> Result<()> {
@@ -121,7 +153,9 @@ fn draw_key(card: &Canvas, key: LegendKey, (x, y): Pixel) -> Result<()> {
             card.marker(arm, (x + KEY_WIDTH - 13, y))
         }
         LegendKey::Dashes => card.dashed(sample, 2, FAINT.stroke_width(1)),
-        LegendKey::Swatch(colour) => card.rectangle([(x + 1, y - 6), (x + 13, y + 6)], colour.filled()),
+        LegendKey::Swatch(colour) => {
+            card.rectangle([(x + 1, y - 6), (x + 13, y + 6)], colour.filled())
+        }
     }
 }
 

@@ -30,20 +30,47 @@ pub fn draw(heading: Heading, grid: &HeatMap, darkest: f64) -> Result<Chart> {
     frame::draw(heading, bottom + 42, &[], |canvas| {
         for (row, (questions, drifts)) in (0..).zip(&grid.rows) {
             let top = 8 + row * ROW_HEIGHT;
-            canvas.text(questions, (LEFT - 8, top + ROW_HEIGHT / 2), HPos::Right, FAINT)?;
+            canvas.text(
+                questions,
+                (LEFT - 8, top + ROW_HEIGHT / 2),
+                HPos::Right,
+                FAINT,
+            )?;
             for (column, &drift) in (0..).zip(drifts) {
-                let corners = [(LEFT + column * width, top), (LEFT + (column + 1) * width, top + ROW_HEIGHT)];
+                let corners = [
+                    (LEFT + column * width, top),
+                    (LEFT + (column + 1) * width, top + ROW_HEIGHT),
+                ];
                 // Never so strong that the figure is lost on it, in either theme.
                 let strength = drift.map_or(0.0, |drift| 0.65 * drift / darkest);
-                canvas.rectangle(corners, colour(grid.arm).mix((strength * 100.0).round() / 100.0).filled())?;
+                canvas.rectangle(
+                    corners,
+                    colour(grid.arm)
+                        .mix((strength * 100.0).round() / 100.0)
+                        .filled(),
+                )?;
                 canvas.rectangle(corners, RULE.stroke_width(1))?;
                 let middle = (corners[0].0 + width / 2, top + ROW_HEIGHT / 2);
-                canvas.text(&figure::or_missing(drift, figure::number), middle, HPos::Center, INK)?;
+                canvas.text(
+                    &figure::or_missing(drift, figure::number),
+                    middle,
+                    HPos::Center,
+                    INK,
+                )?;
             }
         }
         for (column, length) in (0..).zip(&grid.lengths) {
-            canvas.text(length, (LEFT + column * width + width / 2, bottom + 12), HPos::Center, FAINT)?;
+            canvas.text(
+                length,
+                (LEFT + column * width + width / 2, bottom + 12),
+                HPos::Center,
+                FAINT,
+            )?;
         }
-        frame::caption(canvas, "questions per request (rows) by state tokens (columns)", bottom + 42)
+        frame::caption(
+            canvas,
+            "questions per request (rows) by state tokens (columns)",
+            bottom + 42,
+        )
     })
 }

@@ -21,10 +21,15 @@ pub struct IntervalRow {
 }
 
 pub fn draw(heading: Heading, rows: &[IntervalRow], unit: Measure, axis: &str) -> Result<Chart> {
-    let ends =
-        |row: &IntervalRow| row.estimate.interval.map_or([row.estimate.value; 2], |bounds| [bounds.low, bounds.high]);
-    let layout =
-        RowLabels::new(rows.iter().map(|row| row.name.as_str()), Scale::linear(rows.iter().flat_map(ends), unit));
+    let ends = |row: &IntervalRow| {
+        row.estimate
+            .interval
+            .map_or([row.estimate.value; 2], |bounds| [bounds.low, bounds.high])
+    };
+    let layout = RowLabels::new(
+        rows.iter().map(|row| row.name.as_str()),
+        Scale::linear(rows.iter().flat_map(ends), unit),
+    );
     frame::draw(heading, layout.height(), &[], |canvas| {
         for (row, y) in rows.iter().zip(layout.draw(canvas, axis)?) {
             let [low, high] = ends(row).map(|end| (layout.x(end), y));
@@ -43,15 +48,23 @@ pub(super) struct RowLabels {
 
 impl RowLabels {
     pub fn new<'a>(names: impl Iterator<Item = &'a str>, scale: Scale) -> Self {
-        Self { names: names.map(|name| wrap(name, NAMES_WIDTH)).collect(), scale }
+        Self {
+            names: names.map(|name| wrap(name, NAMES_WIDTH)).collect(),
+            scale,
+        }
     }
 
     pub fn height(&self) -> i32 {
-        self.names.iter().map(|lines| row_height(lines)).sum::<i32>() + 50
+        self.names
+            .iter()
+            .map(|lines| row_height(lines))
+            .sum::<i32>()
+            + 50
     }
 
     pub fn x(&self, value: f64) -> i32 {
-        self.scale.map(&value, (MARGIN + NAMES_WIDTH, WIDTH - MARGIN - 8))
+        self.scale
+            .map(&value, (MARGIN + NAMES_WIDTH, WIDTH - MARGIN - 8))
     }
 
     /// Draws the names and the axis, and gives the middle of each row.
@@ -59,8 +72,16 @@ impl RowLabels {
         let bottom = self.height() - 42;
         for &tick in &self.scale.ticks {
             let rule = if tick == 0.0 { FAINT } else { RULE };
-            canvas.path(vec![(self.x(tick), 6), (self.x(tick), bottom)], rule.stroke_width(1))?;
-            canvas.text(&self.scale.label(tick), (self.x(tick), bottom + 12), HPos::Center, FAINT)?;
+            canvas.path(
+                vec![(self.x(tick), 6), (self.x(tick), bottom)],
+                rule.stroke_width(1),
+            )?;
+            canvas.text(
+                &self.scale.label(tick),
+                (self.x(tick), bottom + 12),
+                HPos::Center,
+                FAINT,
+            )?;
         }
         frame::caption(canvas, axis, self.height())?;
         let mut top = 6;

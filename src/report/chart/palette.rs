@@ -11,7 +11,12 @@ pub const FAINT: RGBColor = RGBColor(0x59, 0x63, 0x6E);
 pub const RULE: RGBColor = RGBColor(0xD8, 0xDE, 0xE4);
 
 /// What the four above become in the dark theme.
-const DARK: [(RGBColor, &str); 4] = [(PAPER, "#0D1117"), (INK, "#E6EDF3"), (FAINT, "#9BA5B0"), (RULE, "#30363D")];
+const DARK: [(RGBColor, &str); 4] = [
+    (PAPER, "#0D1117"),
+    (INK, "#E6EDF3"),
+    (FAINT, "#9BA5B0"),
+    (RULE, "#30363D"),
+];
 
 /// The CSS that gives a chart its dark theme.
 pub fn dark_theme() -> String {
@@ -22,8 +27,8 @@ pub fn dark_theme() -> String {
     format!("@media (prefers-color-scheme:dark){{{}}}", rules.concat())
 }
 
-/// Okabe and Ito's colours for colour-blind readers, with a grey, an olive and a violet in place of their black and
-/// yellow, which vanish on one of the themes.
+/// Okabe and Ito's colours for colour-blind readers, with a grey, an olive and a violet in place of
+/// their black and yellow, which vanish on one of the themes.
 const COLOURS: [RGBColor; 8] = [
     RGBColor(0x80, 0x86, 0x8C),
     RGBColor(0x56, 0xB4, 0xE9),
@@ -43,16 +48,43 @@ const MARKERS: [Marker; 8] = [
     &[(-5, -5), (5, -5), (5, 5), (-5, 5)],
     &[(0, -7), (6, 4), (-6, 4)],
     &[(0, 7), (6, -4), (-6, -4)],
-    &[(-2, -5), (2, -5), (5, -2), (5, 2), (2, 5), (-2, 5), (-5, 2), (-5, -2)],
+    &[
+        (-2, -5),
+        (2, -5),
+        (5, -2),
+        (5, 2),
+        (2, 5),
+        (-2, 5),
+        (-5, 2),
+        (-5, -2),
+    ],
     &[(0, -7), (5, 0), (0, 7), (-5, 0)],
     &[(-7, 0), (4, -6), (4, 6)],
     &[(7, 0), (-4, -6), (-4, 6)],
-    &[(0, -8), (2, -2), (8, 0), (2, 2), (0, 8), (-2, 2), (-8, 0), (-2, -2)],
+    &[
+        (0, -8),
+        (2, -2),
+        (8, 0),
+        (2, 2),
+        (0, 8),
+        (-2, 2),
+        (-8, 0),
+        (-2, -2),
+    ],
 ];
-const CROSS: Marker = &[(-6, -6), (0, -3), (6, -6), (3, 0), (6, 6), (0, 3), (-6, 6), (-3, 0)];
+const CROSS: Marker = &[
+    (-6, -6),
+    (0, -3),
+    (6, -6),
+    (3, 0),
+    (6, 6),
+    (0, 3),
+    (-6, 6),
+    (-3, 0),
+];
 
-/// The topologies take the colours in the order that they are registered. When those come round again, each is paired
-/// with the next marker.
+/// The topologies take the colours in the order that they are registered. When those come round
+/// again, each is paired with the next marker.
 fn look(arm: Arm) -> (RGBColor, Marker) {
     let place = match arm {
         Arm::Local(topology) => topology as usize,
@@ -60,7 +92,10 @@ fn look(arm: Arm) -> (RGBColor, Marker) {
         Arm::Generate => return (VIOLET, CROSS),
     };
     let round = place / COLOURS.len();
-    (COLOURS[place % COLOURS.len()], MARKERS[(place + round) % MARKERS.len()])
+    (
+        COLOURS[place % COLOURS.len()],
+        MARKERS[(place + round) % MARKERS.len()],
+    )
 }
 
 pub fn colour(arm: Arm) -> RGBColor {

@@ -20,8 +20,17 @@ pub struct Plot {
 
 impl Plot {
     /// Draws the axes, each a scale and its name, over the whole of `canvas`.
-    pub fn draw(canvas: &Canvas, (x, x_name): (Scale, &str), (y, y_name): (Scale, &str)) -> Result<Self> {
-        let tick_width = y.ticks.iter().map(|&tick| text_width(&y.label(tick))).max().unwrap_or(0);
+    pub fn draw(
+        canvas: &Canvas,
+        (x, x_name): (Scale, &str),
+        (y, y_name): (Scale, &str),
+    ) -> Result<Self> {
+        let tick_width = y
+            .ticks
+            .iter()
+            .map(|&tick| text_width(&y.label(tick)))
+            .max()
+            .unwrap_or(0);
         let mut chart = ChartBuilder::on(&canvas.0)
             .margin_top(8)
             .margin_left(MARGIN)
@@ -40,7 +49,10 @@ impl Plot {
             .x_desc(x_name)
             .y_desc(y_name)
             .draw()?;
-        Ok(Self { coordinates: chart.as_coord_spec().clone(), origin: canvas.0.get_base_pixel() })
+        Ok(Self {
+            coordinates: chart.as_coord_spec().clone(),
+            origin: canvas.0.get_base_pixel(),
+        })
     }
 
     pub fn at(&self, x: f64, y: f64) -> Pixel {
@@ -50,8 +62,14 @@ impl Plot {
 
     /// The top left and bottom right corners of the grid.
     pub fn corners(&self) -> [Pixel; 2] {
-        let (x, y) = (self.coordinates.get_x_axis_pixel_range(), self.coordinates.get_y_axis_pixel_range());
+        let (x, y) = (
+            self.coordinates.get_x_axis_pixel_range(),
+            self.coordinates.get_y_axis_pixel_range(),
+        );
         let (left, top) = self.origin;
-        [(x.start - left, y.start.min(y.end) - top), (x.end - left, y.start.max(y.end) - top)]
+        [
+            (x.start - left, y.start.min(y.end) - top),
+            (x.end - left, y.start.max(y.end) - top),
+        ]
     }
 }

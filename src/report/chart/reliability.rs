@@ -16,7 +16,11 @@ pub fn draw(heading: Heading, curves: &[Curve]) -> Result<Chart> {
     let share = || Scale::linear([1.0], Measure::Percent);
     frame::draw(heading, HEIGHT, &legend, |canvas| {
         let plot = Plot::draw(canvas, (share(), "confidence"), (share(), "accuracy"))?;
-        canvas.dashed(vec![plot.at(0.0, 0.0), plot.at(1.0, 1.0)], 2, FAINT.stroke_width(1))?;
+        canvas.dashed(
+            vec![plot.at(0.0, 0.0), plot.at(1.0, 1.0)],
+            2,
+            FAINT.stroke_width(1),
+        )?;
         curves::trace(canvas, &plot, curves)
     })
 }

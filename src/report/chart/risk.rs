@@ -15,8 +15,16 @@ pub fn draw(heading: Heading, curves: &[Curve], target: f64) -> Result<Chart> {
     legend.push((LegendKey::Dashes, "target error".to_owned()));
     let risks = Scale::linear(curves::heights(curves).chain([target]), Measure::Percent);
     frame::draw(heading, HEIGHT, &legend, |canvas| {
-        let plot = Plot::draw(canvas, (Scale::linear([1.0], Measure::Percent), "coverage"), (risks, "risk"))?;
-        canvas.dashed(vec![plot.at(0.0, target), plot.at(1.0, target)], 2, FAINT.stroke_width(1))?;
+        let plot = Plot::draw(
+            canvas,
+            (Scale::linear([1.0], Measure::Percent), "coverage"),
+            (risks, "risk"),
+        )?;
+        canvas.dashed(
+            vec![plot.at(0.0, target), plot.at(1.0, target)],
+            2,
+            FAINT.stroke_width(1),
+        )?;
         curves::trace(canvas, &plot, curves)
     })
 }

@@ -32,59 +32,132 @@ pub struct Scale {
 impl Scale {
     /// A linear axis that holds 0 and all of `values`.
     pub fn linear(values: impl IntoIterator<Item = f64>, unit: Measure) -> Self {
-        let (low, high) = values.into_iter().fold((0.0, 0.0), |(low, high), value| (value.min(low), value.max(high)));
+        let (low, high) = values.into_iter().fold((0.0, 0.0), |(low, high), value| {
+            (value.min(low), value.max(high))
+        });
         let high = if low == high { 1.0 } else { high };
         let decade = 10f64.powf(((high - low) / 5.0).log10().floor());
-        let step = [1.0, 2.0, 5.0].map(|digit| digit * decade).into_iter().find(|step| 5.0 * step >= high - low);
+        let step = [1.0, 2.0, 5.0]
+            .map(|digit| digit * decade)
+            .into_iter()
+            .find(|step| 5.0 * step >= high - low);
         let step = step.unwrap_or(10.0 * decade);
-        let (first, last) = ((low / step + 1e-9).floor() as i32, (high / step - 1e-9).ceil() as i32);
+        let (first, last) = (
+            (low / step + 1e-9).floor() as i32,
+            (high / step - 1e-9).ceil() as i32,
+        );
         let ticks = (first..=last).map(|tick| f64::from(tick) * step).collect();
-        Self { low: f64::from(first) * step, high: f64::from(last) * step, is_log: false, has_zero: false, ticks, unit }
+        Self {
+            low: f64::from(first) * step,
+            high: f64::from(last) * step,
+            is_log: false,
+            has_zero: false,
+            ticks,
+            unit,
+        }
     }
 
     /// A logarithmic axis that holds the positive ones of `values`, or else `fallback`.
     pub fn log(values: impl IntoIterator<Item = f64>, fallback: [f64; 2], unit: Measure) -> Self {
-        let positive = values.into_iter().filter(|&value| value > 0.0).map(|value| [value, value]);
-        let [least, most] = positive.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]).unwrap_or(fallback);
-        let digits: &[f64] = if most / least < 20.0 { &[1.0, 2.0, 5.0] } else { &[1.0] };
+        let positive = values
+            .into_iter()
+            .filter(|&value| value > 0.0)
+            .map(|value| [value, value]);
+        let [least, most] = positive
+            .reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])
+            .unwrap_or(fallback);
+        let digits: &[f64] = if most / least < 20.0 {
+            &[1.0, 2.0, 5.0]
+        } else {
+            &[1.0]
+        };
         let decades = least.log10().floor() as i32 - 1..=most.log10().ceil() as i32 + 1;
-        let round: Vec<f64> = decades.flat_map(|power| digits.iter().map(move |d| d * 10f64.powi(power))).collect();
+        let round: Vec<f64> = decades
+            .flat_map(|power| digits.iter().map(move |d| d * 10f64.powi(power)))
+            .collect();
         let first = round.iter().rposition(|&tick| tick <= least).unwrap_or(0);
-        let last = round.iter().position(|&tick| tick >= most).unwrap_or(round.len() - 1).max(first + 1);
-        let ticks = round[first..=last].iter().rev().step_by((last - first).div_ceil(5)).copied().collect();
-        Self { low: round[first], high: round[last], is_log: true, has_zero: false, ticks, unit }
+        let last = round
+            .iter()
+            .position(|&tick| tick >= most)
+            .unwrap_or(round.len() - 1)
+            .max(first + 1);
+        let ticks = round[first..=last]
+            .iter()
+            .rev()
+            .step_by((last - first).div_ceil(5))
+            .copied()
+            .collect();
+        Self {
+            low: round[first],
+            high: round[last],
+            is_log: true,
+            has_zero: false,
+            ticks,
+            unit,
+        }
     }
 
     /// A logarithmic axis of counts, with ticks on the `values` themselves where they have room.
     pub fn counts(values: impl IntoIterator<Item = f64>) -> Self {
         let mut values: Vec<f64> = values.into_iter().collect();
         values.sort_by(f64::total_cmp);
-        let (low, high) = (values.first().copied().unwrap_or(1.0), values.last().copied().unwrap_or(1.0));
+        let (low, high) = (
+            values.first().copied().unwrap_or(1.0),
+            values.last().copied().unwrap_or(1.0),
+        );
         let room = if low == high { 2.0 } else { 1.0 };
         let (low, high) = (low / room, high * room);
-        let scale = Self { low, high, is_log: true, has_zero: false, ticks: Vec::new(), unit: Measure::Plain };
+        let scale = Self {
+            low,
+            high,
+            is_log: true,
+            has_zero: false,
+            ticks: Vec::new(),
+            unit: Measure::Plain,
+        };
         values.dedup_by(|next, kept| scale.position(*next) - scale.position(*kept) < 0.08);
-        Self { ticks: values, ..scale }
+        Self {
+            ticks: values,
+            ..scale
+        }
     }
 
     /// A linear axis of the places from 1 to `last`.
     pub fn places(last: usize) -> Self {
-        let ticks = (1..=last).step_by(last.div_ceil(8).max(1)).map(|place| place as f64).collect();
-        Self { low: 0.75, high: last as f64 + 0.25, is_log: false, has_zero: false, ticks, unit: Measure::Plain }
+        let ticks = (1..=last)
+            .step_by(last.div_ceil(8).max(1))
+            .map(|place| place as f64)
+            .collect();
+        Self {
+            low: 0.75,
+            high: last as f64 + 0.25,
+            is_log: false,
+            has_zero: false,
+            ticks,
+            unit: Measure::Plain,
+        }
     }
 
     /// Sets the start of a logarithmic axis aside for exact zeros.
     pub fn with_zero(mut self) -> Self {
         self.ticks.push(0.0);
-        Self { has_zero: true, ..self }
+        Self {
+            has_zero: true,
+            ..self
+        }
     }
 
     /// How far along the axis `value` lies, from 0 to 1. What is beyond an end lies on that end.
     pub fn position(&self, value: f64) -> f64 {
         let warp = |value: f64| if self.is_log { value.ln() } else { value };
-        let share = (warp(value.clamp(self.low, self.high)) - warp(self.low)) / (warp(self.high) - warp(self.low));
+        let share = (warp(value.clamp(self.low, self.high)) - warp(self.low))
+            / (warp(self.high) - warp(self.low));
         let start = if self.has_zero { AFTER_ZERO } else { PADDING };
-        if self.has_zero && value <= 0.0 { ZERO } else { start + share * (1.0 - PADDING - start) }
+        if self.has_zero && value <= 0.0 {
+            ZERO
+        } else {
+            start + share * (1.0 - PADDING - start)
+        }
     }
 
     /// The two ends.
@@ -117,7 +190,11 @@ impl Ranged for Scale {
     }
 
     fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
-        if hint.weight().allow_light_points() { Vec::new() } else { self.ticks.clone() }
+        if hint.weight().allow_light_points() {
+            Vec::new()
+        } else {
+            self.ticks.clone()
+        }
     }
 
     fn range(&self) -> Range<f64> {

@@ -24,6 +24,7 @@ pub fn render(check: &Check, name: &str) -> Result<String> {
         })
     });
     let findings: Value = findings.collect();
-    let report = json!({"name": name, "verdict": check.verdict(), "findings": findings, "gaps": check.gaps});
+    let report =
+        json!({"name": name, "verdict": check.verdict(), "findings": findings, "gaps": check.gaps});
     Ok(serde_json::to_string_pretty(&report)?)
 }

@@ -29,7 +29,9 @@ pub enum VerdictFormat {
 pub fn render(check: &Check, manifest: &Manifest, format: VerdictFormat) -> Result<String> {
     let labels = CellNames::new(&manifest.cells);
     let text = match format {
-        VerdictFormat::Terminal => format::terminal::render(&blocks(check, &labels), &headline(check)),
+        VerdictFormat::Terminal => {
+            format::terminal::render(&blocks(check, &labels), &headline(check))
+        }
         VerdictFormat::Json => json::render(check, &manifest.name)?,
         VerdictFormat::Junit => junit::render(check, &manifest.name, &labels)?,
         VerdictFormat::Markdown => format::markdown::render(&Document {
@@ -43,11 +45,24 @@ pub fn render(check: &Check, manifest: &Manifest, format: VerdictFormat) -> Resu
 }
 
 pub(super) fn headline(check: &Check) -> String {
-    let count = |verdict| check.findings().filter(|(_, finding)| finding.verdict == verdict).count();
-    let [passed, undecided, failed] = [GateVerdict::Pass, GateVerdict::Inconclusive, GateVerdict::Fail].map(count);
+    let count = |verdict| {
+        check
+            .findings()
+            .filter(|(_, finding)| finding.verdict == verdict)
+            .count()
+    };
+    let [passed, undecided, failed] = [
+        GateVerdict::Pass,
+        GateVerdict::Inconclusive,
+        GateVerdict::Fail,
+    ]
+    .map(count);
     let verdict = check.verdict().name().to_uppercase();
-    let gaps =
-        if check.gaps.is_empty() { String::new() } else { format!(", {}", figure::count(check.gaps.len(), "gap")) };
+    let gaps = if check.gaps.is_empty() {
+        String::new()
+    } else {
+        format!(", {}", figure::count(check.gaps.len(), "gap"))
+    };
     format!("{verdict}: {passed} passed, {failed} failed, {undecided} inconclusive{gaps}.")
 }
 
@@ -55,7 +70,18 @@ pub(super) fn headline(check: &Check) -> String {
 pub(super) fn blocks(check: &Check, labels: &CellNames) -> Vec<Block> {
     let mut findings: Vec<_> = check.findings().collect();
     findings.sort_by_key(|(_, finding)| std::cmp::Reverse(finding.verdict));
-    let mut table = Table::new("", &["Cell", "Verdict", "Budget", "Observed (90% interval)", "States", "Note"], &[]);
+    let mut table = Table::new(
+        "",
+        &[
+            "Cell",
+            "Verdict",
+            "Budget",
+            "Observed (90% interval)",
+            "States",
+            "Note",
+        ],
+        &[],
+    );
     for (cell, finding) in findings {
         let cells = [
             labels.cell(cell),
@@ -68,7 +94,10 @@ pub(super) fn blocks(check: &Check, labels: &CellNames) -> Vec<Block> {
         table.push(Some(cell.topology), cells);
     }
     let table = (!table.rows.is_empty()).then(|| Block::Table(table.trimmed()));
-    table.into_iter().chain(check.gaps.iter().cloned().map(Block::Warning)).collect()
+    table
+        .into_iter()
+        .chain(check.gaps.iter().cloned().map(Block::Warning))
+        .collect()
 }
 
 fn advice(finding: &Finding) -> Option<String> {

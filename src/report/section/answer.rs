@@ -16,18 +16,29 @@ const NOT_SHOWN_FASTER: &str = "meets the budget but is not shown to be faster t
 /// The headline and the sentences that back it, for the study's first workload.
 pub fn answer(study: &Findings) -> (String, Vec<String>) {
     let Some(workload) = subjects::opening(study) else {
-        let refusal = study.unfitted.first().and_then(|summary| summary.fitting.refusal.as_ref());
-        let headline =
-            refusal.map_or("Nothing has been measured yet.".to_owned(), |why| format!("Nothing was fitted: {why}."));
+        let refusal = study
+            .unfitted
+            .first()
+            .and_then(|summary| summary.fitting.refusal.as_ref());
+        let headline = refusal.map_or("Nothing has been measured yet.".to_owned(), |why| {
+            format!("Nothing was fitted: {why}.")
+        });
         return (headline, Vec::new());
     };
-    if let Some(why) =
-        workload[0].failure.as_ref().filter(|_| study.summaries.iter().all(|all| all.failed == all.decisions))
-    {
-        return (format!("Every request failed, the first with: {why}"), Vec::new());
+    if let Some(why) = workload[0].failure.as_ref().filter(|_| {
+        study
+            .summaries
+            .iter()
+            .all(|all| all.failed == all.decisions)
+    }) {
+        return (
+            format!("Every request failed, the first with: {why}"),
+            Vec::new(),
+        );
     }
     let judged = reference(&workload).unwrap_or(workload[0]);
-    let (mut headline, mut reasons) = server::verdict(study).unwrap_or_else(|| recommend(study, &workload));
+    let (mut headline, mut reasons) =
+        server::verdict(study).unwrap_or_else(|| recommend(study, &workload));
     if let Some(quality) = &judged.quality {
         let accuracy = accuracy(study, judged, quality);
         if workload.len() == 1 {
@@ -41,29 +52,49 @@ pub fn answer(study: &Findings) -> (String, Vec<String>) {
             headline = format!("{floor}{accuracy}");
         } else if !judged.is_near_floor() {
             reasons.push(accuracy);
-        } else if reference(&workload).is_none() || !study.run.manifest.capabilities().takes_topology {
+        } else if reference(&workload).is_none()
+            || !study.run.manifest.capabilities().takes_topology
+        {
             reasons.push(accuracy);
             headline.push_str(" The model is also near its floor.");
         } else {
-            reasons.insert(0, format!("{accuracy} On drift and speed alone: {headline}"));
-            headline = "The model is near its floor, so these results say little about sharing.".to_owned();
+            reasons.insert(
+                0,
+                format!("{accuracy} On drift and speed alone: {headline}"),
+            );
+            headline = "The model is near its floor, so these results say little about sharing."
+                .to_owned();
         }
     }
     if let Some(remedy) = remedies::verdict(study) {
-        reasons.insert(if workload.len() == 1 { 0 } else { reasons.len() }, remedy);
+        reasons.insert(
+            if workload.len() == 1 {
+                0
+            } else {
+                reasons.len()
+            },
+            remedy,
+        );
     }
     match subjects::preference(study) {
         // With one topology, which of them to use is the study's question.
-        Some(preference) if workload.len() == 1 => reasons.insert(0, std::mem::replace(&mut headline, preference)),
+        Some(preference) if workload.len() == 1 => {
+            reasons.insert(0, std::mem::replace(&mut headline, preference))
+        }
         preference => reasons.extend(preference),
     }
     if !study.run.is_finished() {
         headline = format!("The run is unfinished. So far: {headline}");
     }
-    reasons.push(format!("Measured on {}. Ranges are 90% intervals over states.", study.subject(judged, &[])));
+    reasons.push(format!(
+        "Measured on {}. Ranges are 90% intervals over states.",
+        study.subject(judged, &[])
+    ));
     reasons.extend(effort::stopped_early(study));
     let (units, states) = (study.run.units(), study.run.manifest.states);
-    let shared = format!("States with one group or one text count as one, so the {states} count as {units}.");
+    let shared = format!(
+        "States with one group or one text count as one, so the {states} count as {units}."
+    );
     reasons.extend((units < states).then_some(shared));
     (headline, reasons)
 }
@@ -71,20 +102,38 @@ pub fn answer(study: &Findings) -> (String, Vec<String>) {
 fn recommend(study: &Findings, workload: &[&Summary]) -> (String, Vec<String>) {
     if reference(workload).is_none() {
         let cure = "Add independent to the sweep's topologies to measure drift and speedup.";
-        return ("There is no reference, so no topology can be recommended.".to_owned(), vec![cure.to_owned()]);
+        return (
+            "There is no reference, so no topology can be recommended.".to_owned(),
+            vec![cure.to_owned()],
+        );
     }
     if workload.len() == 1 {
-        let cure = "Add other topologies to the sweep, such as tree and sheet-batch, to see what sharing buys.";
-        return ("Only independent was measured.".to_owned(), vec![cure.to_owned()]);
+        let cure = "Add other topologies to the sweep, such as tree and sheet-batch, to see what \
+                    sharing buys.";
+        return (
+            "Only independent was measured.".to_owned(),
+            vec![cure.to_owned()],
+        );
     }
-    if let Some(lost) = workload.iter().find(|summary| summary.failed == summary.decisions) {
-        return (format!("Every request under {} failed.", study.labels.layout(&lost.cell)), Vec::new());
+    if let Some(lost) = workload
+        .iter()
+        .find(|summary| summary.failed == summary.decisions)
+    {
+        return (
+            format!(
+                "Every request under {} failed.",
+                study.labels.layout(&lost.cell)
+            ),
+            Vec::new(),
+        );
     }
     let gate = &study.run.manifest.gate;
     let ranking = Ranking::new(workload, gate);
     let name = |candidate: &Candidate| study.labels.layout(&candidate.summary.cell);
     let cell = &workload[0].cell;
-    let mut at = cell.questions.map_or(String::new(), |questions| format!(" at {}", count(questions, "question")));
+    let mut at = cell.questions.map_or(String::new(), |questions| {
+        format!(" at {}", count(questions, "question"))
+    });
     let setting = study.labels.workload_without(cell, &[Axis::Questions]);
     at.extend((!setting.is_empty()).then(|| format!(" ({setting})")));
     let (headline, subject) = match ranking.recommendation() {
@@ -94,99 +143,193 @@ fn recommend(study: &Findings, workload: &[&Summary]) -> (String, Vec<String>) {
                 true => "is the fastest topology that meets the budget",
                 false => "is the simplest of the fastest topologies that meet the budget",
             };
-            (format!("{} {claim}: {gain} the speed of independent{at}.", name(best)), Some(best))
+            (
+                format!(
+                    "{} {claim}: {gain} the speed of independent{at}.",
+                    name(best)
+                ),
+                Some(best),
+            )
         }
-        Recommendation::NotShownFaster(best) => {
-            (format!("{} {NOT_SHOWN_FASTER}{at}; {}.", name(best), figure::time_more(best.summary)), Some(best))
-        }
+        Recommendation::NotShownFaster(best) => (
+            format!(
+                "{} {NOT_SHOWN_FASTER}{at}; {}.",
+                name(best),
+                figure::time_more(best.summary)
+            ),
+            Some(best),
+        ),
         Recommendation::TooThin(hope) => {
             let advice = hope.weakest().map(figure::advice).unwrap_or_default();
-            let doubt = format!("The evidence is too thin to say whether {} meets the budget", name(hope));
+            let doubt = format!(
+                "The evidence is too thin to say whether {} meets the budget",
+                name(hope)
+            );
             (format!("{doubt}{at}: {advice}."), Some(hope))
         }
-        Recommendation::StayIndependent if workload.iter().all(|summary| summary.speedup.is_none()) => {
-            ("Nothing was timed, so no topology can be recommended.".to_owned(), None)
+        Recommendation::StayIndependent
+            if workload.iter().all(|summary| summary.speedup.is_none()) =>
+        {
+            (
+                "Nothing was timed, so no topology can be recommended.".to_owned(),
+                None,
+            )
         }
         Recommendation::StayIndependent if ranking.candidates.is_empty() => {
             (format!("No topology is faster than independent{at}."), None)
         }
-        Recommendation::StayIndependent => (format!("No topology faster than independent meets a budget{at}."), None),
+        Recommendation::StayIndependent => (
+            format!("No topology faster than independent meets a budget{at}."),
+            None,
+        ),
     };
 
-    let is_faster =
-        |candidate: &&Candidate| subject.is_none_or(|subject| speedup(candidate.summary) > speedup(subject.summary));
+    let is_faster = |candidate: &&Candidate| {
+        subject.is_none_or(|subject| speedup(candidate.summary) > speedup(subject.summary))
+    };
     let passed = subject.filter(|subject| subject.verdict() == Some(GateVerdict::Pass));
-    let tied = passed.map(|best| ranking.tied_with(best)).unwrap_or_default();
-    let is_tied = |candidate: &Candidate| tied.iter().any(|other| other.summary.id == candidate.summary.id);
-    let faster = ranking.candidates.iter().take_while(is_faster).filter(|candidate| !is_tied(candidate));
-    let mut reasons: Vec<String> = subject.iter().map(|subject| evidence(&name(subject), subject)).collect();
+    let tied = passed
+        .map(|best| ranking.tied_with(best))
+        .unwrap_or_default();
+    let is_tied = |candidate: &Candidate| {
+        tied.iter()
+            .any(|other| other.summary.id == candidate.summary.id)
+    };
+    let faster = ranking
+        .candidates
+        .iter()
+        .take_while(is_faster)
+        .filter(|candidate| !is_tied(candidate));
+    let mut reasons: Vec<String> = subject
+        .iter()
+        .map(|subject| evidence(&name(subject), subject))
+        .collect();
     if !tied.is_empty() {
-        let others = tied.iter().map(|other| format!("{} ({})", name(other), factor(speedup(other.summary))));
+        let others = tied
+            .iter()
+            .map(|other| format!("{} ({})", name(other), factor(speedup(other.summary))));
         reasons.push(format!(
             "Also within the budget, and too close in speed to rank: {}.",
             Vec::from_iter(others).join(", ")
         ));
     }
-    reasons.extend(faster.take(3).map(|candidate| passed_over(&name(candidate), candidate)));
+    reasons.extend(
+        faster
+            .take(3)
+            .map(|candidate| passed_over(&name(candidate), candidate)),
+    );
     if ranking.alpha < ALPHA {
         reasons.push(format!(
-            "The pick is from {:.0} cells that could pass by luck, so each must meet its budget with {} confidence.",
+            "The pick is from {:.0} cells that could pass by luck, so each must meet its budget \
+             with {} confidence.",
             ALPHA / ranking.alpha,
             percent(1.0 - ranking.alpha),
         ));
     }
     if gate.is_empty() {
         let budget = percent(DEFAULT_FLIP_RATE);
-        let has_rare = workload.iter().any(|summary| summary.drift().is_some_and(|drift| drift.rare_flips.is_some()));
-        let rare = has_rare.then(|| format!(", and of {} among rare answers", percent(DEFAULT_RARE_FLIP_RATE)));
+        let has_rare = workload.iter().any(|summary| {
+            summary
+                .drift()
+                .is_some_and(|drift| drift.rare_flips.is_some())
+        });
+        let rare = has_rare.then(|| {
+            format!(
+                ", and of {} among rare answers",
+                percent(DEFAULT_RARE_FLIP_RATE)
+            )
+        });
         let rare = rare.unwrap_or_default();
-        reasons.push(format!("The spec has no gate, so every topology is held to a flip rate of {budget}{rare}."));
+        reasons.push(format!(
+            "The spec has no gate, so every topology is held to a flip rate of {budget}{rare}."
+        ));
     }
     (headline, reasons)
 }
 
 fn evidence(name: &str, candidate: &Candidate) -> String {
-    let limits: Vec<String> = candidate.findings.iter().map(|finding| figure::limit(&finding.limit)).collect();
-    let speedup = or_missing(candidate.summary.speedup, |speedup| figure::estimate(speedup, factor));
+    let limits: Vec<String> = candidate
+        .findings
+        .iter()
+        .map(|finding| figure::limit(&finding.limit))
+        .collect();
+    let speedup = or_missing(candidate.summary.speedup, |speedup| {
+        figure::estimate(speedup, factor)
+    });
     let changes = candidate.summary.drift().map_or(String::new(), |drift| {
         if let Some(decisions) = drift.identical() {
-            return format!(" Its answers and independent's are {}.", figure::identical(decisions));
+            return format!(
+                " Its answers and independent's are {}.",
+                figure::identical(decisions)
+            );
         }
-        let noise = candidate.summary.noise_floor.map(|floor| format!(" (noise floor {})", figure::number(floor)));
+        let noise = candidate
+            .summary
+            .noise_floor
+            .map(|floor| format!(" (noise floor {})", figure::number(floor)));
         format!(
-            " It changed {} of {} on {}, which bounds its flip rate at {} with 95% confidence, and its largest drift \
-             was {}{}.",
+            " It changed {} of {} on {}, which bounds its flip rate at {} with 95% confidence, \
+             and its largest drift was {}{}.",
             drift.flips,
             count(drift.decisions, "answer"),
             count(drift.flip_rate.states, "state"),
             or_missing(drift.flip_rate.interval, |bounds| percent(bounds.high)),
-            if drift.max_drift == 0.0 { "exactly 0".to_owned() } else { figure::number(drift.max_drift) },
+            if drift.max_drift == 0.0 {
+                "exactly 0".to_owned()
+            } else {
+                figure::number(drift.max_drift)
+            },
             noise.unwrap_or_default(),
         )
     });
-    format!("The budget of {name} is {}, and its speedup is {speedup}.{changes}", limits.join(" and "))
+    format!(
+        "The budget of {name} is {}, and its speedup is {speedup}.{changes}",
+        limits.join(" and ")
+    )
 }
 
 fn passed_over(name: &str, candidate: &Candidate) -> String {
-    let against =
-        |finding: &Finding| format!("{} against {}", figure::observed(finding), figure::limit(&finding.limit));
-    let failure = candidate.findings.iter().find(|finding| finding.verdict == GateVerdict::Fail);
+    let against = |finding: &Finding| {
+        format!(
+            "{} against {}",
+            figure::observed(finding),
+            figure::limit(&finding.limit)
+        )
+    };
+    let failure = candidate
+        .findings
+        .iter()
+        .find(|finding| finding.verdict == GateVerdict::Fail);
     let why = match (failure, candidate.weakest()) {
         _ if candidate.summary.has_low_label_mass() && failure.is_some() => {
             "fails its readout, with a low label mass".to_owned()
         }
         (Some(failure), _) => format!("breaks its budget, with {}", against(failure)),
-        (None, Some(open)) => format!("is undecided, with {}; {}", against(open), figure::advice(open)),
+        (None, Some(open)) => format!(
+            "is undecided, with {}; {}",
+            against(open),
+            figure::advice(open)
+        ),
         (None, None) if candidate.findings.is_empty() => "has no budget in the gate".to_owned(),
-        (None, None) if !candidate.is_shown_faster => "is not shown to be faster than independent".to_owned(),
+        (None, None) if !candidate.is_shown_faster => {
+            "is not shown to be faster than independent".to_owned()
+        }
         (None, None) => "is outrun on the states that it shares with another".to_owned(),
     };
-    format!("Faster: {name} reaches {} but {why}.", factor(speedup(candidate.summary)))
+    format!(
+        "Faster: {name} reaches {} but {why}.",
+        factor(speedup(candidate.summary))
+    )
 }
 
 fn accuracy(study: &Findings, summary: &Summary, quality: &Quality) -> String {
     let auroc = summary.macro_scores.and_then(|scores| scores.auroc);
-    let auroc = auroc.map(|auroc| format!(" AUROC is {}, against 0.5.", figure::estimate(auroc, figure::number)));
+    let auroc = auroc.map(|auroc| {
+        format!(
+            " AUROC is {}, against 0.5.",
+            figure::estimate(auroc, figure::number)
+        )
+    });
     format!(
         "Accuracy with {} is {}, against {} for the commonest answer and {} by chance.{}",
         study.labels.layout(&summary.cell),
@@ -199,21 +342,38 @@ fn accuracy(study: &Findings, summary: &Summary, quality: &Quality) -> String {
 
 /// The recommendation for each workload, when there are several.
 pub fn choices(study: &Findings) -> Vec<Block> {
-    let mut table =
-        Table::new("The answer for each workload", &["Deploy", "Workload", "Note"], &["Speedup", "Flip rate"]);
+    let mut table = Table::new(
+        "The answer for each workload",
+        &["Deploy", "Workload", "Note"],
+        &["Speedup", "Flip rate"],
+    );
     for workload in study.workloads() {
-        let Some(reference) = reference(&workload).filter(|_| workload.len() > 1) else { continue };
+        let Some(reference) = reference(&workload).filter(|_| workload.len() > 1) else {
+            continue;
+        };
         let ranking = Ranking::new(&workload, &study.run.manifest.gate);
         let (chosen, note) = match ranking.recommendation() {
             Recommendation::Deploy(best) => (best.summary, None),
-            Recommendation::NotShownFaster(best) => {
-                (reference, Some(format!("{} {NOT_SHOWN_FASTER}", study.labels.layout(&best.summary.cell))))
-            }
+            Recommendation::NotShownFaster(best) => (
+                reference,
+                Some(format!(
+                    "{} {NOT_SHOWN_FASTER}",
+                    study.labels.layout(&best.summary.cell)
+                )),
+            ),
             Recommendation::TooThin(hope) => {
                 let advice = hope.weakest().map(figure::advice).unwrap_or_default();
-                (reference, Some(format!("{} is undecided: {advice}", study.labels.layout(&hope.summary.cell))))
+                (
+                    reference,
+                    Some(format!(
+                        "{} is undecided: {advice}",
+                        study.labels.layout(&hope.summary.cell)
+                    )),
+                )
             }
-            Recommendation::StayIndependent => (reference, Some("nothing faster meets a budget".to_owned())),
+            Recommendation::StayIndependent => {
+                (reference, Some("nothing faster meets a budget".to_owned()))
+            }
         };
         let notes: Vec<String> = reference
             .is_near_floor()
@@ -230,5 +390,9 @@ pub fn choices(study: &Findings) -> Vec<Block> {
         ];
         table.push(Some(chosen.cell.topology), cells);
     }
-    if table.rows.len() > 1 { Block::table(table.trimmed()) } else { Vec::new() }
+    if table.rows.len() > 1 {
+        Block::table(table.trimmed())
+    } else {
+        Vec::new()
+    }
 }

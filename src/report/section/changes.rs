@@ -14,55 +14,115 @@ const STATE_CHARACTERS: usize = 4000;
 pub fn section(study: &Findings) -> Option<Section> {
     let pairs = study.summaries.iter().flat_map(|summary| {
         let pairing = study.run.pairing(summary.id, Against::Reference);
-        pairing.into_iter().flat_map(|pairing| pairing.pairs()).map(|pair| (&summary.cell, pair))
+        pairing
+            .into_iter()
+            .flat_map(|pairing| pairing.pairs())
+            .map(|pair| (&summary.cell, pair))
     });
     worst(pairs, &study.labels, "independent")
 }
 
 /// The flips among `pairs` with the largest drift, one per question. `base` names the other side.
-pub fn worst<'a>(pairs: impl Iterator<Item = (&'a Cell, Pair<'a>)>, labels: &CellNames, base: &str) -> Option<Section> {
-    let mut flips: Vec<_> = pairs.filter(|(_, pair)| pair.is_flip()).map(|flip| (flip.1.max_drift(), flip)).collect();
+pub fn worst<'a>(
+    pairs: impl Iterator<Item = (&'a Cell, Pair<'a>)>,
+    labels: &CellNames,
+    base: &str,
+) -> Option<Section> {
+    let mut flips: Vec<_> = pairs
+        .filter(|(_, pair)| pair.is_flip())
+        .map(|flip| (flip.1.max_drift(), flip))
+        .collect();
     // A generated answer is all or nothing, so its large drift says little: such flips come last.
     let is_generated = |cell: &Cell| cell.topology == Arm::Generate;
-    flips.sort_by(|(a, (left, _)), (b, (right, _))| is_generated(left).cmp(&is_generated(right)).then(b.total_cmp(a)));
+    flips.sort_by(|(a, (left, _)), (b, (right, _))| {
+        is_generated(left)
+            .cmp(&is_generated(right))
+            .then(b.total_cmp(a))
+    });
     let mut seen = HashSet::new();
-    let distinct = flips.into_iter().filter(|(_, (_, pair))| seen.insert((pair.state.state, pair.decided.question)));
-    let cases = distinct.take(SHOWN).map(|(_, (cell, pair))| case(pair, &labels.cell(cell), base));
-    Section::new("Worst changed answers", "The flips with the largest drift, at most one for each question.", cases)
+    let distinct = flips
+        .into_iter()
+        .filter(|(_, (_, pair))| seen.insert((pair.state.state, pair.decided.question)));
+    let cases = distinct
+        .take(SHOWN)
+        .map(|(_, (cell, pair))| case(pair, &labels.cell(cell), base));
+    Section::new(
+        "Worst changed answers",
+        "The flips with the largest drift, at most one for each question.",
+        cases,
+    )
 }
 
 fn case(pair: Pair, cell: &str, base: &str) -> Block {
-    let Pair { state, question, .. } = pair;
-    let answer = |decided: &Decided| decided.selected().map_or("no option", |option| &question.options[option]);
+    let Pair {
+        state, question, ..
+    } = pair;
+    let answer = |decided: &Decided| {
+        decided
+            .selected()
+            .map_or("no option", |option| &question.options[option])
+    };
     let direction = match pair.loss() {
         Some(1.0) => ", right to wrong",
         Some(-1.0) => ", wrong to right",
         Some(_) => ", wrong both times",
         None => "",
     };
-    let asked = question.text.as_deref().map_or(String::new(), |text| format!(": {text}"));
+    let asked = question
+        .text
+        .as_deref()
+        .map_or(String::new(), |text| format!(": {text}"));
     let mut table = Table::new("", &["Option"], &[base, "changed"]);
     for (option, name) in question.options.iter().enumerate() {
-        let probability =
-            |decided: &Decided| or_missing(decided.distribution.as_ref(), |d| percent(d.probabilities()[option]));
-        let name = if question.expected == Some(option) { format!("{name} (expected)") } else { name.clone() };
-        table.push(None, [name, probability(pair.base), probability(pair.decided)]);
+        let probability = |decided: &Decided| {
+            or_missing(decided.distribution.as_ref(), |d| {
+                percent(d.probabilities()[option])
+            })
+        };
+        let name = if question.expected == Some(option) {
+            format!("{name} (expected)")
+        } else {
+            name.clone()
+        };
+        table.push(
+            None,
+            [name, probability(pair.base), probability(pair.decided)],
+        );
     }
     let blocks = [
         Some(Block::Text(format!("Question {}{asked}", question.id))),
         Some(Block::Table(table)),
-        Some(Block::Text(format!("Drift {} in {cell}, on state {}.", number(pair.max_drift()), state.id))),
-        state.text.as_deref().map(|text| Block::Verbatim(excerpt(text))),
+        Some(Block::Text(format!(
+            "Drift {} in {cell}, on state {}.",
+            number(pair.max_drift()),
+            state.id
+        ))),
+        state
+            .text
+            .as_deref()
+            .map(|text| Block::Verbatim(excerpt(text))),
     ];
-    let summary =
-        format!("{} of {}: {} became {}{direction}", question.id, state.id, answer(pair.base), answer(pair.decided));
-    Block::Folded { summary, blocks: blocks.into_iter().flatten().collect() }
+    let summary = format!(
+        "{} of {}: {} became {}{direction}",
+        question.id,
+        state.id,
+        answer(pair.base),
+        answer(pair.decided)
+    );
+    Block::Folded {
+        summary,
+        blocks: blocks.into_iter().flatten().collect(),
+    }
 }
 
 fn excerpt(text: &str) -> String {
     match text.char_indices().nth(STATE_CHARACTERS) {
         Some((cut, _)) => {
-            format!("{}\n[{} more characters are in the journal]", &text[..cut], text[cut..].chars().count())
+            format!(
+                "{}\n[{} more characters are in the journal]",
+                &text[..cut],
+                text[cut..].chars().count()
+            )
         }
         None => text.to_owned(),
     }

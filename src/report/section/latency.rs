@@ -9,7 +9,11 @@ use crate::report::findings::Findings;
 use crate::results::{Speed, Summary};
 
 pub fn section(study: &Findings) -> Result<Option<Section>> {
-    if study.summaries.iter().all(|summary| summary.speed.is_none()) {
+    if study
+        .summaries
+        .iter()
+        .all(|summary| summary.speed.is_none())
+    {
         return Ok(None);
     }
     if !study.run.manifest.capabilities().has_model {
@@ -19,23 +23,58 @@ pub fn section(study: &Findings) -> Result<Option<Section>> {
     for workload in study.largest_workloads() {
         let bar = |summary: &&Summary| {
             let (arm, name) = (summary.cell.topology, study.labels.layout(&summary.cell));
-            Some(phases::Bar { arm, name, phases_ms: summary.speed.as_ref()?.phases_ms })
+            Some(phases::Bar {
+                arm,
+                name,
+                phases_ms: summary.speed.as_ref()?.phases_ms,
+            })
         };
         let bars: Vec<_> = workload.iter().filter_map(bar).collect();
         if !bars.is_empty() {
-            let heading = Heading::new("phases", charts.len(), "Latency by phase", study.subject(workload[0], &[]));
+            let heading = Heading::new(
+                "phases",
+                charts.len(),
+                "Latency by phase",
+                study.subject(workload[0], &[]),
+            );
             charts.push(phases::draw(heading, Speed::PHASES, &bars)?);
         }
     }
-    let figures = ["Cold p50", "Cold p95", "Cached p50", "Tokenize", "State", "Branches", "Readout"];
+    let figures = [
+        "Cold p50",
+        "Cold p95",
+        "Cached p50",
+        "Tokenize",
+        "State",
+        "Branches",
+        "Readout",
+    ];
     let times = study.table("Time per request", figures, |summary| {
         let speed = summary.speed.as_ref()?;
         let [tokenize, state, branches, readout] = speed.phases_ms.map(duration);
         let cached = or_missing(speed.cached_p50_ms, duration);
-        Some([duration(speed.p50_ms), duration(speed.p95_ms), cached, tokenize, state, branches, readout])
+        Some([
+            duration(speed.p50_ms),
+            duration(speed.p95_ms),
+            cached,
+            tokenize,
+            state,
+            branches,
+            readout,
+        ])
     });
-    let memory = if study.run.manifest.backend.is_gpu() { "Peak host memory" } else { "Peak memory" };
-    let figures = ["Timed requests", "Decisions per second", "Tokens computed", "Peak keys and values", memory];
+    let memory = if study.run.manifest.backend.is_gpu() {
+        "Peak host memory"
+    } else {
+        "Peak memory"
+    };
+    let figures = [
+        "Timed requests",
+        "Decisions per second",
+        "Tokens computed",
+        "Peak keys and values",
+        memory,
+    ];
     let work = study.table("Work and memory", figures, |summary| {
         let speed = summary.speed.as_ref()?;
         Some([
@@ -46,31 +85,50 @@ pub fn section(study: &Findings) -> Result<Option<Section>> {
             or_missing(speed.resident_bytes, |resident| bytes(resident as f64)),
         ])
     });
-    let mut loads = Table::new("Loading, which is in no latency", &["Model"], &["Load", "First request", "Weights"]);
+    let mut loads = Table::new(
+        "Loading, which is in no latency",
+        &["Model"],
+        &["Load", "First request", "Weights"],
+    );
     for load in &study.run.loads {
         let model = format!("{} in {}", load.weights(), load.precision);
         loads.push(
             None,
-            [model, duration(load.load_ms), duration(load.first_request_ms), bytes(load.weight_bytes as f64)],
+            [
+                model,
+                duration(load.load_ms),
+                duration(load.first_request_ms),
+                bytes(load.weight_bytes as f64),
+            ],
         );
     }
-    let introduction = "Cold is the whole request on a fresh state, and is what every speedup uses. Cached is the same \
-        request with the state already computed. Phases are means of the cold requests.";
+    let introduction = "Cold is the whole request on a fresh state, and is what every speedup \
+                        uses. Cached is the same request with the state already computed. Phases \
+                        are means of the cold requests.";
     let tables = [times, work, loads].into_iter().flat_map(Block::table);
-    Ok(Section::new("Latency", introduction, Block::charts(charts).into_iter().chain(tables)))
+    Ok(Section::new(
+        "Latency",
+        introduction,
+        Block::charts(charts).into_iter().chain(tables),
+    ))
 }
 
 /// A client sees no phases, tokens or memory.
 fn server(study: &Findings) -> Option<Section> {
-    let table = study.table("Time per state", ["p50", "p95", "Timed requests", "Decisions per second"], |summary| {
-        let speed = summary.speed.as_ref()?;
-        Some([
-            duration(speed.p50_ms),
-            duration(speed.p95_ms),
-            speed.requests.to_string(),
-            or_missing(speed.decisions_per_second, number),
-        ])
-    });
-    let introduction = "Times include the network. Under independent, a state's questions are asked one after another.";
+    let table = study.table(
+        "Time per state",
+        ["p50", "p95", "Timed requests", "Decisions per second"],
+        |summary| {
+            let speed = summary.speed.as_ref()?;
+            Some([
+                duration(speed.p50_ms),
+                duration(speed.p95_ms),
+                speed.requests.to_string(),
+                or_missing(speed.decisions_per_second, number),
+            ])
+        },
+    );
+    let introduction = "Times include the network. Under independent, a state's questions are \
+                        asked one after another.";
     Section::new("Latency", introduction, Block::table(table))
 }

@@ -14,7 +14,13 @@ pub fn section(run: &Run) -> Result<Option<Section>> {
     let manifest = &run.manifest;
     let mut facts = facts("Hardware and hashes", manifest);
     for Responder { asked, named } in &run.responders {
-        facts.push(None, ["Answered by".to_owned(), format!("{named}, when asked for {asked}")]);
+        facts.push(
+            None,
+            [
+                "Answered by".to_owned(),
+                format!("{named}, when asked for {asked}"),
+            ],
+        );
     }
     let blocks = [
         Block::Verbatim(serde_yaml::to_string(&yaml(&manifest.spec))?),
@@ -22,7 +28,11 @@ pub fn section(run: &Run) -> Result<Option<Section>> {
         Block::Text("To repeat the run:".to_owned()),
         Block::Verbatim(manifest.command.clone()),
     ];
-    Ok(Section::new("Provenance", "The spec, with its defaults filled in:", blocks))
+    Ok(Section::new(
+        "Provenance",
+        "The spec, with its defaults filled in:",
+        blocks,
+    ))
 }
 
 /// A JSON number keeps its digits as text, in a form that only JSON's own writer knows.
@@ -30,47 +40,82 @@ fn yaml(value: &Value) -> Yaml {
     match value {
         Value::Null => Yaml::Null,
         Value::Bool(flag) => Yaml::Bool(*flag),
-        Value::Number(number) => number.as_str().parse().map_or_else(|_| number.as_str().into(), Yaml::Number),
+        Value::Number(number) => number
+            .as_str()
+            .parse()
+            .map_or_else(|_| number.as_str().into(), Yaml::Number),
         Value::String(text) => text.as_str().into(),
         Value::Array(items) => items.iter().map(yaml).collect(),
-        Value::Object(keys) => {
-            Yaml::Mapping(keys.iter().map(|(key, value)| (key.as_str().into(), yaml(value))).collect())
-        }
+        Value::Object(keys) => Yaml::Mapping(
+            keys.iter()
+                .map(|(key, value)| (key.as_str().into(), yaml(value)))
+                .collect(),
+        ),
     }
 }
 
 /// The machine, the build, and the SHA-256 of everything that was read.
 pub fn facts(caption: &str, manifest: &Manifest) -> Table {
-    let Manifest { hardware, backend, .. } = manifest;
+    let Manifest {
+        hardware, backend, ..
+    } = manifest;
     let mut table = Table::new(caption, &["Item", "Value"], &[]);
     let mut fact = |item: &str, value: &str| table.push(None, [item.to_owned(), value.to_owned()]);
     let memory = bytes(hardware.memory_bytes as f64);
     fact(
-        if manifest.capabilities().has_model { "Machine" } else { "Client" },
-        &format!("{}, {}, {memory}, {}", hardware.cpu, count(hardware.cores, "core"), hardware.os),
+        if manifest.capabilities().has_model {
+            "Machine"
+        } else {
+            "Client"
+        },
+        &format!(
+            "{}, {}, {memory}, {}",
+            hardware.cpu,
+            count(hardware.cores, "core"),
+            hardware.os
+        ),
     );
     match &manifest.endpoint {
         Some(endpoint) => fact("Server", endpoint),
         None => fact(
             "Device",
-            &format!("{}, {} kernels, {}", backend.name(), backend.kernels, count(backend.threads, "thread")),
+            &format!(
+                "{}, {} kernels, {}",
+                backend.name(),
+                backend.kernels,
+                count(backend.threads, "thread")
+            ),
         ),
     }
     if let Some(merged) = &manifest.merged {
-        let machines = IndexSet::<_>::from_iter(merged.hardware.iter().map(|machine| machine.cpu.as_str()));
+        let machines =
+            IndexSet::<_>::from_iter(merged.hardware.iter().map(|machine| machine.cpu.as_str()));
         fact(
             "Merged from",
-            &format!("{} on {}", count(merged.hardware.len(), "shard"), Vec::from_iter(machines).join("; ")),
+            &format!(
+                "{} on {}",
+                count(merged.hardware.len(), "shard"),
+                Vec::from_iter(machines).join("; ")
+            ),
         );
     }
     for (family, error) in manifest.self_test.iter().flat_map(|test| &test.errors) {
-        fact("Self-test", &format!("{family}: largest logit error {}", number(*error)));
+        fact(
+            "Self-test",
+            &format!("{family}: largest logit error {}", number(*error)),
+        );
     }
     fact("isolab", &manifest.build);
     for model in &manifest.models {
-        let revision = model.revision.as_ref().map_or(String::new(), |revision| format!(" at {revision}"));
+        let revision = model
+            .revision
+            .as_ref()
+            .map_or(String::new(), |revision| format!(" at {revision}"));
         fact("Model", &format!("{}{revision}", model.name));
-        model.adapter.iter().for_each(|adapter| fact("Adapter", adapter));
+        model
+            .adapter
+            .iter()
+            .for_each(|adapter| fact("Adapter", adapter));
         fact("Weights SHA-256", &model.fingerprint.weights);
         fact("Config SHA-256", &model.fingerprint.config);
         fact("Tokenizer SHA-256", &model.fingerprint.tokenizer);
@@ -82,9 +127,18 @@ pub fn facts(caption: &str, manifest: &Manifest) -> Table {
         fact("Profile SHA-256", &profile.sha256);
     }
     for dataset in &manifest.datasets {
-        fact("Dataset", &format!("{}, {}", dataset.name, count(dataset.rows, "row")));
+        fact(
+            "Dataset",
+            &format!("{}, {}", dataset.name, count(dataset.rows, "row")),
+        );
         if dataset.empty_states > 0 {
-            fact("Left out", &format!("{} with an empty state", count(dataset.empty_states, "more row")));
+            fact(
+                "Left out",
+                &format!(
+                    "{} with an empty state",
+                    count(dataset.empty_states, "more row")
+                ),
+            );
         }
         fact("Rows SHA-256", &dataset.sha256);
     }

@@ -11,18 +11,36 @@ use crate::results::{Quality, Summary};
 use crate::spec::Arm;
 
 pub fn reliability_curve(summary: &Summary, quality: &Quality, name: String) -> Option<Curve> {
-    let points = quality.reliability.bins().map(|bin| Point { x: bin.confidence, y: bin.accuracy, bounds: None });
-    quality.ece.map(|_| Curve { arm: summary.cell.topology, name, points: points.collect() })
+    let points = quality.reliability.bins().map(|bin| Point {
+        x: bin.confidence,
+        y: bin.accuracy,
+        bounds: None,
+    });
+    quality.ece.map(|_| Curve {
+        arm: summary.cell.topology,
+        name,
+        points: points.collect(),
+    })
 }
 
 pub fn section(study: &Findings) -> Result<Option<Section>> {
-    let curve =
-        |summary: &&Summary| reliability_curve(summary, summary.quality.as_ref()?, study.labels.layout(&summary.cell));
+    let curve = |summary: &&Summary| {
+        reliability_curve(
+            summary,
+            summary.quality.as_ref()?,
+            study.labels.layout(&summary.cell),
+        )
+    };
     let mut charts = Vec::new();
     for workload in study.largest_workloads() {
         let curves: Vec<Curve> = workload.iter().filter_map(curve).collect();
         if !curves.is_empty() {
-            let heading = Heading::new("reliability", charts.len(), "Reliability", study.subject(workload[0], &[]));
+            let heading = Heading::new(
+                "reliability",
+                charts.len(),
+                "Reliability",
+                study.subject(workload[0], &[]),
+            );
             charts.push(reliability::draw(heading, &curves)?);
         }
     }
@@ -49,7 +67,9 @@ pub fn section(study: &Findings) -> Result<Option<Section>> {
                 or_missing(quality, |quality| estimate(quality.accuracy, percent)),
                 or_missing(quality, |quality| percent(quality.floors.majority)),
                 or_missing(quality, |quality| percent(quality.floors.chance)),
-                or_missing(quality.and_then(|quality| quality.ece), |ece| number(ece.value)),
+                or_missing(quality.and_then(|quality| quality.ece), |ece| {
+                    number(ece.value)
+                }),
                 or_missing(quality.and_then(|quality| quality.ece_floor), number),
                 or_missing(quality.and_then(|quality| quality.brier), number),
                 or_missing(quality, |quality| number(quality.floors.brier)),
@@ -58,14 +78,19 @@ pub fn section(study: &Findings) -> Result<Option<Section>> {
                 or_missing(levels, |levels| number(levels.selected.value)),
                 or_missing(levels, |levels| number(levels.floor)),
                 or_missing(summary.label_mass, percent),
-                or_missing((summary.cell.topology == Arm::Generate).then_some(summary.unparsed), |n| n.to_string()),
+                or_missing(
+                    (summary.cell.topology == Arm::Generate).then_some(summary.unparsed),
+                    |n| n.to_string(),
+                ),
             ]
         })
     });
-    let introduction = "Majority and chance are the accuracies that need no model. A curve under the diagonal is \
-        overconfident. Each point is a bin a tenth wide, and one that holds few decisions is mostly luck. A \
-        perfectly calibrated model stays under the ECE floor 99 times in 100. The floors of Brier and NLL are those of \
-        always giving each question its base rates. MAE is in levels of a score.";
+    let introduction = "Majority and chance are the accuracies that need no model. A curve under \
+                        the diagonal is overconfident. Each point is a bin a tenth wide, and one \
+                        that holds few decisions is mostly luck. A perfectly calibrated model \
+                        stays under the ECE floor 99 times in 100. The floors of Brier and NLL \
+                        are those of always giving each question its base rates. MAE is in levels \
+                        of a score.";
     Ok(Section::new(
         "Accuracy and calibration",
         introduction,

@@ -1,4 +1,5 @@
-//! Changes that are not drift: those that come from the order of options or questions, and from precision.
+//! Changes that are not drift: those that come from the order of options or questions, and from
+//! precision.
 
 use anyhow::Result;
 
@@ -10,8 +11,16 @@ use crate::results::{Against, Summary};
 
 pub fn order(study: &Findings) -> Result<Option<Section>> {
     let kinds = [
-        (Against::OptionOrder, "option-order", "Flips when options are reordered"),
-        (Against::QuestionOrder, "question-order", "Flips when questions are reordered"),
+        (
+            Against::OptionOrder,
+            "option-order",
+            "Flips when options are reordered",
+        ),
+        (
+            Against::QuestionOrder,
+            "question-order",
+            "Flips when questions are reordered",
+        ),
     ];
     let mut blocks = Vec::new();
     for (against, stem, title) in kinds {
@@ -19,36 +28,65 @@ pub fn order(study: &Findings) -> Result<Option<Section>> {
         for workload in study.largest_workloads() {
             let row = |summary: &&Summary| {
                 let (arm, name) = (summary.cell.topology, study.labels.layout(&summary.cell));
-                Some(intervals::IntervalRow { arm, name, estimate: summary.against(against)?.flip_rate })
+                Some(intervals::IntervalRow {
+                    arm,
+                    name,
+                    estimate: summary.against(against)?.flip_rate,
+                })
             };
             let rows: Vec<_> = workload.iter().filter_map(row).collect();
             if !rows.is_empty() {
-                let heading = Heading::new(stem, charts.len(), title, study.subject(workload[0], &[]));
-                charts.push(intervals::draw(heading, &rows, Measure::Percent, "flip rate against the original order")?);
+                let heading =
+                    Heading::new(stem, charts.len(), title, study.subject(workload[0], &[]));
+                charts.push(intervals::draw(
+                    heading,
+                    &rows,
+                    Measure::Percent,
+                    "flip rate against the original order",
+                )?);
             }
         }
-        blocks.extend(Block::charts(charts).into_iter().chain(Block::table(table(study, title, against))));
+        blocks.extend(
+            Block::charts(charts)
+                .into_iter()
+                .chain(Block::table(table(study, title, against))),
+        );
     }
-    let introduction = "Each topology is compared with itself in the original order. This is not drift, and it gives \
-        drift a scale: a topology that flips fewer answers than a reordering does is the smaller problem.";
+    let introduction = "Each topology is compared with itself in the original order. This is not \
+                        drift, and it gives drift a scale: a topology that flips fewer answers \
+                        than a reordering does is the smaller problem.";
     Ok(Section::new("Order sensitivity", introduction, blocks))
 }
 
 pub fn precision(study: &Findings) -> Option<Section> {
-    let introduction =
-        "Each topology is compared with itself in f32. This is the price of the arithmetic, not of sharing.";
-    Section::new("Precision", introduction, Block::table(table(study, "Against f32", Against::F32)))
+    let introduction = "Each topology is compared with itself in f32. This is the price of the \
+                        arithmetic, not of sharing.";
+    Section::new(
+        "Precision",
+        introduction,
+        Block::table(table(study, "Against f32", Against::F32)),
+    )
 }
 
 fn table(study: &Findings, caption: &str, against: Against) -> Table {
-    study.table(caption, ["Flips", "Flip rate", "Mean drift", "Max drift", "Mean JS, bits"], |summary| {
-        let drift = summary.against(against)?;
-        Some([
-            format!("{} of {}", drift.flips, drift.decisions),
-            estimate(drift.flip_rate, percent),
-            estimate(drift.mean, number),
-            number(drift.max_drift),
-            number(drift.js_bits.value),
-        ])
-    })
+    study.table(
+        caption,
+        [
+            "Flips",
+            "Flip rate",
+            "Mean drift",
+            "Max drift",
+            "Mean JS, bits",
+        ],
+        |summary| {
+            let drift = summary.against(against)?;
+            Some([
+                format!("{} of {}", drift.flips, drift.decisions),
+                estimate(drift.flip_rate, percent),
+                estimate(drift.mean, number),
+                number(drift.max_drift),
+                number(drift.js_bits.value),
+            ])
+        },
+    )
 }

@@ -17,7 +17,8 @@ pub fn by<'r, 'a, K: Ord>(
     key: impl Fn(&GradedTask) -> K,
 ) -> BTreeMap<K, Vec<&'r GradedTask<'a>>> {
     let mut groups = BTreeMap::<K, Vec<_>>::new();
-    rows.iter().for_each(|&row| groups.entry(key(row)).or_default().push(row));
+    rows.iter()
+        .for_each(|&row| groups.entry(key(row)).or_default().push(row));
     groups
 }
 
@@ -30,7 +31,11 @@ fn share(part: usize, whole: usize) -> Option<f64> {
 }
 
 pub fn macro_accuracy(rows: &[&GradedTask]) -> Option<f64> {
-    mean(by(rows, |row| row.task.family.clone()).values().filter_map(|family| Figures::of(family).accuracy))
+    mean(
+        by(rows, |row| row.task.family.clone())
+            .values()
+            .filter_map(|family| Figures::of(family).accuracy),
+    )
 }
 
 /// What the summary says of any set of tasks.
@@ -60,9 +65,16 @@ pub struct Figures {
 impl Figures {
     pub fn of(rows: &[&GradedTask]) -> Self {
         let count = |is: fn(&GradedTask) -> bool| rows.iter().filter(|row| is(row)).count();
-        let (n_attempted, n_valid) = (count(|row| row.attempt.is_some()), count(|row| row.valid.is_some()));
-        let (n_scorable, n_correct) = (count(|row| row.correct().is_some()), count(|row| row.correct() == Some(true)));
-        let n_renormalized = count(|row| row.valid.as_ref().is_some_and(|valid| valid.renormalized));
+        let (n_attempted, n_valid) = (
+            count(|row| row.attempt.is_some()),
+            count(|row| row.valid.is_some()),
+        );
+        let (n_scorable, n_correct) = (
+            count(|row| row.correct().is_some()),
+            count(|row| row.correct() == Some(true)),
+        );
+        let n_renormalized =
+            count(|row| row.valid.as_ref().is_some_and(|valid| valid.renormalized));
         let confidences: Vec<_> = rows.iter().filter_map(|row| row.confidence()).collect();
         Self {
             n_planned: rows.len(),
@@ -105,10 +117,15 @@ pub struct EceBin {
 }
 
 impl Ece {
-    /// Upstream finds a bin by a product, which at an edge can differ from [`crate::metrics::Reliability`]'s.
+    /// Upstream finds a bin by a product, which at an edge can differ from
+    /// [`crate::metrics::Reliability`]'s.
     fn of(confidences: &[(f64, bool)]) -> Option<Self> {
         let bin = |index: usize| {
-            let held = || confidences.iter().filter(|(top, _)| ((top * BINS as f64) as usize).min(BINS - 1) == index);
+            let held = || {
+                confidences
+                    .iter()
+                    .filter(|(top, _)| ((top * BINS as f64) as usize).min(BINS - 1) == index)
+            };
             EceBin {
                 lo: index as f64 / BINS as f64,
                 hi: (index + 1) as f64 / BINS as f64,
@@ -118,9 +135,15 @@ impl Ece {
             }
         };
         let (bins, n): (Vec<EceBin>, _) = ((0..BINS).map(bin).collect(), confidences.len());
-        let gaps = bins.iter().filter_map(|bin| Some(bin.n as f64 * (bin.accuracy? - bin.mean_confidence?).abs()));
+        let gaps = bins
+            .iter()
+            .filter_map(|bin| Some(bin.n as f64 * (bin.accuracy? - bin.mean_confidence?).abs()));
         let gaps: f64 = gaps.sum();
-        (n > 0).then(|| Self { ece: gaps / n as f64, n, bins })
+        (n > 0).then(|| Self {
+            ece: gaps / n as f64,
+            n,
+            bins,
+        })
     }
 }
 
@@ -135,7 +158,11 @@ impl Latency {
     fn of<'r>(rows: impl Iterator<Item = &'r &'r GradedTask<'r>>) -> Self {
         let seconds: Vec<f64> = rows.filter_map(|row| row.attempt?.latency_s).collect();
         let at = |percent| percentile(seconds.iter().copied(), percent);
-        Self { n: seconds.len(), p50_s: at(50.0), p95_s: at(95.0) }
+        Self {
+            n: seconds.len(),
+            p50_s: at(50.0),
+            p95_s: at(95.0),
+        }
     }
 }
 
@@ -153,9 +180,18 @@ impl Paraphrases {
     pub fn of(rows: &[&GradedTask]) -> Self {
         let mut pairs = by(rows, |row| row.state.group.clone());
         pairs.retain(|group, rows| group.is_some() && rows.len() == 2);
-        let valid: Vec<_> = pairs.values().filter(|pair| pair.iter().all(|row| row.valid.is_some())).collect();
-        let agree = valid.iter().filter(|pair| pair[0].predicted() == pair[1].predicted()).count();
-        let both_correct = valid.iter().filter(|pair| pair.iter().all(|row| row.correct() == Some(true))).count();
+        let valid: Vec<_> = pairs
+            .values()
+            .filter(|pair| pair.iter().all(|row| row.valid.is_some()))
+            .collect();
+        let agree = valid
+            .iter()
+            .filter(|pair| pair[0].predicted() == pair[1].predicted())
+            .count();
+        let both_correct = valid
+            .iter()
+            .filter(|pair| pair.iter().all(|row| row.correct() == Some(true)))
+            .count();
         Self {
             pairs: pairs.len(),
             both_valid: valid.len(),

@@ -8,7 +8,9 @@ use serde::Deserialize;
 use super::GradedTask;
 use super::figures::{by, mean};
 use super::slice::scenario;
-use crate::calibration::{Calibration, Debias, Example, Method, Probe, Reading, ece_floor, out_of_fold};
+use crate::calibration::{
+    Calibration, Debias, Example, Method, Probe, Reading, ece_floor, out_of_fold,
+};
 use crate::decider::Profile;
 use crate::decision::Distribution;
 use crate::metrics::{Reliability, brier, nll};
@@ -52,19 +54,26 @@ pub struct FitScores {
     pub brier: f64,
 }
 
-/// The answers as given, each calibration out of fold, and the profile. Nothing where there are no log-scores.
+/// The answers as given, each calibration out of fold, and the profile. Nothing where there are no
+/// log-scores.
 pub fn all(rows: &[GradedTask], rescore: Option<&Rescore>) -> Result<Vec<CalibratedTasks>> {
     let (mut examples, mut given) = (Vec::new(), Vec::new());
     for (unit, rows) in by(&Vec::from_iter(rows), scenario).values().enumerate() {
         for row in rows.iter().filter(|row| row.question.expected.is_some()) {
             let log_scores = row.log_scores.map(<[f64]>::to_vec);
-            let Some((log_scores, probabilities)) = log_scores.zip(row.probabilities()) else { continue };
+            let Some((log_scores, probabilities)) = log_scores.zip(row.probabilities()) else {
+                continue;
+            };
             let question = row.question;
             examples.push(Example {
                 question: question.sha256.clone(),
                 kind: question.kind,
                 options: question.options.clone(),
-                readings: vec![Reading { layer: 0, log_scores, hidden: None }],
+                readings: vec![Reading {
+                    layer: 0,
+                    log_scores,
+                    hidden: None,
+                }],
                 expected: row.question.expected,
                 unit,
                 listing: None,
@@ -75,19 +84,43 @@ pub fn all(rows: &[GradedTask], rescore: Option<&Rescore>) -> Result<Vec<Calibra
     if examples.is_empty() {
         return Ok(Vec::new());
     }
-    let score = |answers: Vec<Distribution>| FitScores::of(&examples, &answers).expect("every example is labelled");
-    let mut fits = vec![CalibratedTasks { calibration: Calibration::None, source: None, scores: Ok(score(given)) }];
-    for &calibration in Calibration::ALL.iter().filter(|&&calibration| calibration != Calibration::None) {
-        let answers =
-            out_of_fold(&examples, Method::new(Debias::None, calibration, Probe::None), default_folds(), SEED);
+    let score = |answers: Vec<Distribution>| {
+        FitScores::of(&examples, &answers).expect("every example is labelled")
+    };
+    let mut fits = vec![CalibratedTasks {
+        calibration: Calibration::None,
+        source: None,
+        scores: Ok(score(given)),
+    }];
+    for &calibration in Calibration::ALL
+        .iter()
+        .filter(|&&calibration| calibration != Calibration::None)
+    {
+        let answers = out_of_fold(
+            &examples,
+            Method::new(Debias::None, calibration, Probe::None),
+            default_folds(),
+            SEED,
+        );
         let scores = answers.map(score).map_err(|too_few| too_few.to_string());
-        fits.push(CalibratedTasks { calibration, source: Some("out of fold".to_owned()), scores });
+        fits.push(CalibratedTasks {
+            calibration,
+            source: Some("out of fold".to_owned()),
+            scores,
+        });
     }
     if let Some(Rescore { name, profile }) = rescore {
-        let misfit = || format!("the fit in {name} does not suit these tasks' scores; calibrate again");
-        let answers = examples.iter().map(|example| profile.rescore(example.clone()).with_context(misfit));
+        let misfit =
+            || format!("the fit in {name} does not suit these tasks' scores; calibrate again");
+        let answers = examples
+            .iter()
+            .map(|example| profile.rescore(example.clone()).with_context(misfit));
         let scores = Ok(score(answers.collect::<Result<_>>()?));
-        fits.push(CalibratedTasks { calibration: profile.calibration, source: Some(name.clone()), scores });
+        fits.push(CalibratedTasks {
+            calibration: profile.calibration,
+            source: Some(name.clone()),
+            scores,
+        });
     }
     Ok(fits)
 }
@@ -109,12 +142,20 @@ pub fn stored(path: &Path) -> Result<Vec<CalibratedTasks>> {
         let mut fits = Vec::new();
         for record in table.records() {
             let record = record?;
-            let FitName { calibration, source, error } = record.deserialize(Some(&header))?;
+            let FitName {
+                calibration,
+                source,
+                error,
+            } = record.deserialize(Some(&header))?;
             let scores = match error {
                 Some(why) => Err(why),
                 None => Ok(record.deserialize(Some(&header))?),
             };
-            fits.push(CalibratedTasks { calibration, source, scores });
+            fits.push(CalibratedTasks {
+                calibration,
+                source,
+                scores,
+            });
         }
         Ok(fits)
     };
@@ -123,13 +164,22 @@ pub fn stored(path: &Path) -> Result<Vec<CalibratedTasks>> {
 
 impl FitScores {
     fn of(examples: &[Example], answers: &[Distribution]) -> Option<Self> {
-        let pairs = || answers.iter().zip(examples).filter_map(|(answer, example)| Some((answer, example.expected?)));
+        let pairs = || {
+            answers
+                .iter()
+                .zip(examples)
+                .filter_map(|(answer, example)| Some((answer, example.expected?)))
+        };
         let mut reliability = Reliability::default();
-        pairs().for_each(|(answer, expected)| reliability.push(answer.top(), answer.selected() == expected));
+        pairs().for_each(|(answer, expected)| {
+            reliability.push(answer.top(), answer.selected() == expected)
+        });
         Some(Self {
             tasks: answers.len(),
             reliability: Some(reliability),
-            accuracy: mean(pairs().map(|(answer, expected)| (answer.selected() == expected).into()))?,
+            accuracy: mean(
+                pairs().map(|(answer, expected)| (answer.selected() == expected).into()),
+            )?,
             ece: reliability.ece()?,
             ece_floor: ece_floor(&Vec::from_iter(answers.iter().map(Distribution::top)), SEED)?,
             nll: mean(pairs().map(|(answer, expected)| nll(answer, expected)))?,

@@ -1,4 +1,5 @@
-//! Scores a replay by JevBench's rules, and writes JevBench's files. `docs/jevbench.md` has the rules.
+//! Scores a replay by JevBench's rules, and writes JevBench's files. `docs/jevbench.md` has the
+//! rules.
 
 mod figures;
 mod fitted;
@@ -29,15 +30,30 @@ pub struct Scorecard<'a> {
 }
 
 impl<'a> Scorecard<'a> {
-    /// Grades the replay that was read from `folder`, and writes its files there. `rescore` is used if it is for its
-    /// readout.
+    /// Grades the replay that was read from `folder`, and writes its files there. `rescore` is used
+    /// if it is for its readout.
     pub fn publish(run: &'a Run, folder: &Path, rescore: Option<&Rescore>) -> Result<Self> {
-        let tasks: Option<Vec<_>> = run.states().iter().map(|state| GradedTask::new(run, state)).collect();
+        let tasks: Option<Vec<_>> = run
+            .states()
+            .iter()
+            .map(|state| GradedTask::new(run, state))
+            .collect();
         let tasks = tasks.filter(|tasks| tasks.len() == run.manifest.states);
-        let tasks = tasks.with_context(|| format!("{} lacks a task; repeat the replay's command", folder.display()))?;
-        let mut scorecard = Self { run, slices: Slice::all(&tasks), tasks, fits: Vec::new() };
+        let tasks = tasks.with_context(|| {
+            format!(
+                "{} lacks a task; repeat the replay's command",
+                folder.display()
+            )
+        })?;
+        let mut scorecard = Self {
+            run,
+            slices: Slice::all(&tasks),
+            tasks,
+            fits: Vec::new(),
+        };
         if !run.manifest.has_content_hashes() {
-            // A fit needs to know which questions are the same, so the stored files are all that there is.
+            // A fit needs to know which questions are the same, so the stored files are all that
+            // there is.
             scorecard.fits = fitted::stored(&folder.join(table::CALIBRATION_FILE))?;
             return Ok(scorecard);
         }
@@ -55,7 +71,10 @@ impl<'a> Scorecard<'a> {
     /// None for a server.
     pub fn readout(&self) -> Option<Readout> {
         let manifest = &self.run.manifest;
-        manifest.capabilities().has_model.then_some(manifest.cells[0].readout)
+        manifest
+            .capabilities()
+            .has_model
+            .then_some(manifest.cells[0].readout)
     }
 
     pub fn dataset_hash(&self) -> &str {

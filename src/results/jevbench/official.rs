@@ -15,9 +15,13 @@ const PROBS_SOURCE: &str = "native";
 
 pub fn write(rows: &[GradedTask], dataset_hash: &str, folder: &Path) -> Result<()> {
     let mut records = rows.iter().filter_map(record);
-    write_whole(&folder.join("results.jsonl"), |file| Ok(records.try_for_each(|record| writeln!(file, "{record}"))?))?;
+    write_whole(&folder.join("results.jsonl"), |file| {
+        Ok(records.try_for_each(|record| writeln!(file, "{record}"))?)
+    })?;
     let summary = summary(&Vec::from_iter(rows), dataset_hash);
-    write_whole(&folder.join("summary.json"), |file| Ok(writeln!(file, "{summary:#}")?))
+    write_whole(&folder.join("summary.json"), |file| {
+        Ok(writeln!(file, "{summary:#}")?)
+    })
 }
 
 fn record(row: &GradedTask) -> Option<Value> {
@@ -56,7 +60,10 @@ fn record(row: &GradedTask) -> Option<Value> {
 
 fn summary(rows: &[&GradedTask], dataset_hash: &str) -> Value {
     let per = |name: fn(&GradedTask) -> String| -> Value {
-        by(rows, name).into_iter().map(|(name, rows)| (name, json!(Figures::of(&rows)))).collect()
+        by(rows, name)
+            .into_iter()
+            .map(|(name, rows)| (name, json!(Figures::of(&rows))))
+            .collect()
     };
     let attempts = || rows.iter().filter_map(|row| row.attempt);
     let mut summary = json!(Figures::of(rows));
@@ -66,8 +73,18 @@ fn summary(rows: &[&GradedTask], dataset_hash: &str) -> Value {
         ("per_family", per(|row| row.task.family.clone())),
         ("complete", json!(attempts().count() == rows.len())),
         ("paraphrase_consistency", json!(Paraphrases::of(rows))),
-        ("model_identities", json!(attempts().map(|attempt| &attempt.model).collect::<BTreeSet<_>>())),
-        ("probability_sources", attempts().take(1).map(|_| PROBS_SOURCE).collect()),
+        (
+            "model_identities",
+            json!(
+                attempts()
+                    .map(|attempt| &attempt.model)
+                    .collect::<BTreeSet<_>>()
+            ),
+        ),
+        (
+            "probability_sources",
+            attempts().take(1).map(|_| PROBS_SOURCE).collect(),
+        ),
         ("splits", per(|row| row.task.split.clone())),
         ("ledger_charged_usd", Value::Null),
         ("dataset_hash", json!(dataset_hash)),

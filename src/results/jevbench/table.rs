@@ -1,4 +1,5 @@
-//! `tasks.parquet` has a row per task, `summary.csv` one per tier, type and family, and `calibration.csv` one per fit.
+//! `tasks.parquet` has a row per task, `summary.csv` one per tier, type and family, and
+//! `calibration.csv` one per fit.
 
 use std::path::Path;
 
@@ -12,7 +13,11 @@ use crate::results::table::files;
 pub const CALIBRATION_FILE: &str = "calibration.csv";
 
 pub fn write(graded: &Scorecard, folder: &Path) -> Result<()> {
-    files::parquet(&folder.join("tasks.parquet"), graded.tasks.iter().map(TaskRow::new), tasks)?;
+    files::parquet(
+        &folder.join("tasks.parquet"),
+        graded.tasks.iter().map(TaskRow::new),
+        tasks,
+    )?;
     if !graded.fits.is_empty() {
         files::csv(&folder.join(CALIBRATION_FILE), graded.fits.iter(), fits)?;
     }
@@ -26,7 +31,10 @@ struct TaskRow<'a> {
 
 impl<'a> TaskRow<'a> {
     fn new(row: &'a GradedTask<'a>) -> Self {
-        Self { row, probabilities: row.probabilities() }
+        Self {
+            row,
+            probabilities: row.probabilities(),
+        }
     }
 }
 
@@ -44,8 +52,12 @@ fn tasks(rows: &[TaskRow]) -> PolarsResult<DataFrame> {
     table.text("expected", |task| task.row.expected());
     table.flag("correct", |task| task.row.correct());
     table.number("label_mass", |task| task.row.label_mass);
-    table.count("tokens", |task| Some(task.row.attempt?.usage["input_tokens"].as_u64()? as usize));
-    table.number("latency_ms", |task| Some(1e3 * task.row.attempt?.latency_s?));
+    table.count("tokens", |task| {
+        Some(task.row.attempt?.usage["input_tokens"].as_u64()? as usize)
+    });
+    table.number("latency_ms", |task| {
+        Some(1e3 * task.row.attempt?.latency_s?)
+    });
     table.text("error", |task| task.row.fault());
     table.finish()
 }
@@ -65,8 +77,12 @@ fn slices(rows: &[&Slice]) -> PolarsResult<DataFrame> {
     table.number("ordinal_mae", |slice| slice.figures.ordinal_mae);
     table.number("label_mass", |slice| slice.label_mass);
     table.count("timed", |slice| Some(slice.figures.latency.n));
-    table.number("latency_ms_p50", |slice| Some(1e3 * slice.figures.latency.p50_s?));
-    table.number("latency_ms_p95", |slice| Some(1e3 * slice.figures.latency.p95_s?));
+    table.number("latency_ms_p50", |slice| {
+        Some(1e3 * slice.figures.latency.p50_s?)
+    });
+    table.number("latency_ms_p95", |slice| {
+        Some(1e3 * slice.figures.latency.p95_s?)
+    });
     table.finish()
 }
 

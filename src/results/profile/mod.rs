@@ -1,4 +1,5 @@
-//! Makes a profile of a run: tries each of its remedies out of fold, and refits the best on every state.
+//! Makes a profile of a run: tries each of its remedies out of fold, and refits the best on every
+//! state.
 
 mod policy;
 mod setup;
@@ -40,7 +41,8 @@ pub struct Calibrated {
     pub profile: Profile,
     /// The best comes first.
     pub trials: Vec<Trial>,
-    /// Whether that one went into the profile. It does not if the base rates are better, unless it was asked for.
+    /// Whether that one went into the profile. It does not if the base rates are better, unless it
+    /// was asked for.
     pub is_fitted: bool,
     /// Each remedy that could not be fitted, and why.
     pub refused: Vec<(Cell, anyhow::Error)>,
@@ -57,8 +59,8 @@ impl CalibrateOptions {
 }
 
 impl Calibrated {
-    /// Chooses by the log-likelihood, which a constant guess cannot win as it can the ECE. The profile is to lie in
-    /// `profile_folder`.
+    /// Chooses by the log-likelihood, which a constant guess cannot win as it can the ECE. The
+    /// profile is to lie in `profile_folder`.
     pub fn of(folder: &Path, options: &CalibrateOptions, profile_folder: &Path) -> Result<Self> {
         let training = Training::read(folder)?;
         check_can_be_fitted(&training.run)?;
@@ -71,20 +73,31 @@ impl Calibrated {
         let fit = Fit::new(&Vec::from_iter(&best.examples), cell.method())?;
 
         let error = options.target_error.unwrap_or(manifest.target_error);
-        let targets = Targets { error, misses: options.target_misses, precision: options.target_precision };
+        let targets = Targets {
+            error,
+            misses: options.target_misses,
+            precision: options.target_precision,
+        };
         let (escalation, outcomes) = match is_fitted {
             true => policy::prove(best.labelled().collect(), targets, trials.len()),
             false => (policy::never(targets), Vec::new()),
         };
         ensure!(
-            targets.misses.or(targets.precision).is_none() || outcomes.iter().all(|one| one.question.is_some()),
-            "a target on misses or precision is for each question, and this run asked most of its questions only once; \
-             use --target-error"
+            targets.misses.or(targets.precision).is_none()
+                || outcomes.iter().all(|one| one.question.is_some()),
+            "a target on misses or precision is for each question, and this run asked most of its \
+             questions only once; use --target-error"
         );
 
         let model = manifest.model_of(cell).context("the run lacks its model")?;
-        let wording = manifest.spec["wordings"].get(&cell.wording).map(Wording::deserialize).transpose()?;
-        let probed = fit.layer().filter(|&layer| Some(layer) != model.layers).and_then(NonZeroUsize::new);
+        let wording = manifest.spec["wordings"]
+            .get(&cell.wording)
+            .map(Wording::deserialize)
+            .transpose()?;
+        let probed = fit
+            .layer()
+            .filter(|&layer| Some(layer) != model.layers)
+            .and_then(NonZeroUsize::new);
         let states = training.run.states();
         let profile = Profile {
             format: Profile::FORMAT,
@@ -95,7 +108,10 @@ impl Calibrated {
                 fingerprint: model.fingerprint.clone(),
                 precision: cell.precision,
                 prompting: Prompting::of(&cell.settings(wording.unwrap_or_default())),
-                states: states.iter().map(|state| FittedOn::short(&state.sha256).into()).collect(),
+                states: states
+                    .iter()
+                    .map(|state| FittedOn::short(&state.sha256).into())
+                    .collect(),
             },
             debias: cell.debias,
             calibration: cell.calibration,
@@ -107,35 +123,65 @@ impl Calibrated {
             setup: Some(setup::setup(manifest, model, profile_folder)?),
         };
         let questions = states.iter().flat_map(|state| &state.questions);
-        let question_ids = questions.map(|question| (question.sha256.clone(), question.id.clone())).collect();
-        Ok(Self { profile, trials, is_fitted, refused, outcomes, question_ids })
+        let question_ids = questions
+            .map(|question| (question.sha256.clone(), question.id.clone()))
+            .collect();
+        Ok(Self {
+            profile,
+            trials,
+            is_fitted,
+            refused,
+            outcomes,
+            question_ids,
+        })
     }
 }
 
 fn check_can_be_fitted(run: &Run) -> Result<()> {
     let manifest = &run.manifest;
-    ensure!(manifest.capabilities().has_model, "the run measured a server; a profile needs a local model to belong to");
-    ensure!(manifest.has_content_hashes(), "the replay is of format 1; repeat its command, which migrates it");
-    ensure!(manifest.profile.is_none(), "the run's scores already went through a profile; run it without one");
+    ensure!(
+        manifest.capabilities().has_model,
+        "the run measured a server; a profile needs a local model to belong to"
+    );
+    ensure!(
+        manifest.has_content_hashes(),
+        "the replay is of format 1; repeat its command, which migrates it"
+    );
+    ensure!(
+        manifest.profile.is_none(),
+        "the run's scores already went through a profile; run it without one"
+    );
     if let Some(shard) = manifest.shard {
-        bail!("this is only shard {shard} of the study; calibrate the run that `isolab merge` makes of them all");
+        bail!(
+            "this is only shard {shard} of the study; calibrate the run that `isolab merge` makes \
+             of them all"
+        );
     }
     if let Some(damage) = run.damage() {
         bail!(damage);
     }
     let cure = "run its spec with --set stop=never, which adds the other states";
-    ensure!(manifest.stopped.is_empty(), "the run stopped early, and a fit takes every state; {cure}");
+    ensure!(
+        manifest.stopped.is_empty(),
+        "the run stopped early, and a fit takes every state; {cure}"
+    );
     let (done, all) = (run.requests, manifest.requests());
-    ensure!(done == all, "the run is unfinished, with {done} of {all} requests; run its spec again to resume it");
+    ensure!(
+        done == all,
+        "the run is unfinished, with {done} of {all} requests; run its spec again to resume it"
+    );
     Ok(())
 }
 
 type Refusals = Vec<(Cell, anyhow::Error)>;
 
-/// The remedies that could be fitted, the best first, and those that could not. There is at least one of the former.
+/// The remedies that could be fitted, the best first, and those that could not. There is at least
+/// one of the former.
 fn try_remedies(training: &Training, options: &CalibrateOptions) -> Result<(Vec<Trial>, Refusals)> {
     let cells = &training.run.manifest.cells;
-    let is_unswept = cells.iter().all(|cell| cell.calibration == Calibration::None);
+    let is_unswept = cells
+        .iter()
+        .all(|cell| cell.calibration == Calibration::None);
     let mut candidates = Vec::<(CellId, Cell)>::new();
     for (source, cell) in plainest(cells, &options.only, "a profile")? {
         let calibrations = match options.calibration {
@@ -144,11 +190,23 @@ fn try_remedies(training: &Training, options: &CalibrateOptions) -> Result<(Vec<
             None if is_unswept && cell.probe == Probe::None => USUAL.to_vec(),
             None => vec![cell.calibration],
         };
-        candidates.extend(calibrations.into_iter().map(|calibration| (source, Cell { calibration, ..cell.clone() })));
+        candidates.extend(calibrations.into_iter().map(|calibration| {
+            (
+                source,
+                Cell {
+                    calibration,
+                    ..cell.clone()
+                },
+            )
+        }));
     }
     let (mut trials, mut refused, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-    for (source, cell) in candidates.into_iter().filter(|(_, cell)| seen.insert(cell.clone())) {
-        let is_extra = is_unswept && options.calibration.is_none() && USUAL[1..].contains(&cell.calibration);
+    for (source, cell) in candidates
+        .into_iter()
+        .filter(|(_, cell)| seen.insert(cell.clone()))
+    {
+        let is_extra =
+            is_unswept && options.calibration.is_none() && USUAL[1..].contains(&cell.calibration);
         match Trial::new(training, source, &cell) {
             Ok(trial) => trials.push(trial),
             Err(_) if is_extra => {}

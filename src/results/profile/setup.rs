@@ -10,7 +10,8 @@ use crate::decider::Setup;
 use crate::observer;
 use crate::record::{Manifest, ModelRecord};
 
-/// For a profile that will lie in `folder`, which is made here so that paths can be followed from it.
+/// For a profile that will lie in `folder`, which is made here so that paths can be followed from
+/// it.
 pub fn setup(manifest: &Manifest, model: &ModelRecord, folder: &Path) -> Result<Setup> {
     fs::create_dir_all(folder).with_context(|| format!("cannot write in {}", folder.display()))?;
     let (bases, spec) = (&manifest.bases, &manifest.spec);
@@ -20,28 +21,44 @@ pub fn setup(manifest: &Manifest, model: &ModelRecord, folder: &Path) -> Result<
         Some(commit) => format!("{}@{commit}", model.name),
         None => {
             if !bases.model.join(&model.name).exists() {
-                observer::warn(format!("{} is not found from here, so the profile will need --model", model.name));
+                observer::warn(format!(
+                    "{} is not found from here, so the profile will need --model",
+                    model.name
+                ));
             }
             seen_from(folder, &model.name, &bases.model)?
         }
     };
-    let keys = ["columns", "questions", "companions"].into_iter().filter(|key| !spec[key].is_null());
-    let table: Map<String, Value> = keys.map(|key| (key.to_owned(), spec[key].clone())).collect();
+    let keys = ["columns", "questions", "companions"]
+        .into_iter()
+        .filter(|key| !spec[key].is_null());
+    let table: Map<String, Value> = keys
+        .map(|key| (key.to_owned(), spec[key].clone()))
+        .collect();
     Ok(Setup {
         model: name,
-        adapter: model.adapter.as_ref().map(|name| seen_from(folder, name, &bases.adapter)).transpose()?,
-        tokenizer: spec["tokenizer"].as_str().map(|name| seen_from(folder, name, &bases.tokenizer)).transpose()?,
+        adapter: model
+            .adapter
+            .as_ref()
+            .map(|name| seen_from(folder, name, &bases.adapter))
+            .transpose()?,
+        tokenizer: spec["tokenizer"]
+            .as_str()
+            .map(|name| seen_from(folder, name, &bases.tokenizer))
+            .transpose()?,
         table: (spec["keep_text"] == true).then(|| table.into()),
     })
 }
 
-/// `name` as it is reached from `folder`, if it is a relative path from `base`. Anything else stays as it is.
+/// `name` as it is reached from `folder`, if it is a relative path from `base`. Anything else stays
+/// as it is.
 fn seen_from(folder: &Path, name: &str, base: &Path) -> Result<String> {
     let path = base.join(name);
     if Path::new(name).is_absolute() || !path.exists() {
         return Ok(name.to_owned());
     }
     let path = path.canonicalize()?;
-    let relative = pathdiff::diff_paths(&path, Path::new(".").join(folder).canonicalize()?).unwrap_or(path);
+    let relative =
+        pathdiff::diff_paths(&path, Path::new(".").join(folder).canonicalize()?).unwrap_or(path);
     Ok(Path::new(".").join(relative).display().to_string())
 }

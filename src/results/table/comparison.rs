@@ -1,4 +1,5 @@
-//! `comparison.csv`, with one row per pair of cells, and `unpaired.csv`, with one per decision that had no partner.
+//! `comparison.csv`, with one row per pair of cells, and `unpaired.csv`, with one per decision that
+//! had no partner.
 
 use polars::prelude::{DataFrame, PolarsResult};
 

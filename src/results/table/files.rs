@@ -21,8 +21,11 @@ pub fn parquet<R>(path: &Path, rows: impl Iterator<Item = R>, frame: Frame<R>) -
     })
 }
 
-/// The writer's own `finish` would embed an Arrow schema with string views, which pandas cannot read inside a list.
-pub fn finish_parquet(writer: &polars::io::parquet::write::BatchedWriter<impl Write>) -> PolarsResult<()> {
+/// The writer's own `finish` would embed an Arrow schema with string views, which pandas cannot
+/// read inside a list.
+pub fn finish_parquet(
+    writer: &polars::io::parquet::write::BatchedWriter<impl Write>,
+) -> PolarsResult<()> {
     let mut file = writer.get_writer().lock().expect("only this thread writes");
     file.end(Some(Vec::new())).map(drop)
 }
@@ -30,7 +33,8 @@ pub fn finish_parquet(writer: &polars::io::parquet::write::BatchedWriter<impl Wr
 pub fn csv<R>(path: &Path, rows: impl Iterator<Item = R>, frame: Frame<R>) -> Result<()> {
     write(path, |file| {
         let mut writer = CsvWriter::new(file).batched(frame(&[])?.schema())?;
-        batches(rows).try_for_each(|batch| writer.write_batch(&without_formulas(&frame(&batch)?)?))?;
+        batches(rows)
+            .try_for_each(|batch| writer.write_batch(&without_formulas(&frame(&batch)?)?))?;
         writer.finish()
     })
 }
@@ -40,7 +44,9 @@ fn write(path: &Path, fill: impl FnOnce(&mut BufWriter<File>) -> PolarsResult<()
 }
 
 fn batches<R>(mut rows: impl Iterator<Item = R>) -> impl Iterator<Item = Vec<R>> {
-    std::iter::from_fn(move || Some(Vec::from_iter(rows.by_ref().take(BATCH_ROWS))).filter(|batch| !batch.is_empty()))
+    std::iter::from_fn(move || {
+        Some(Vec::from_iter(rows.by_ref().take(BATCH_ROWS))).filter(|batch| !batch.is_empty())
+    })
 }
 
 /// Whether a spreadsheet would run `text`.
@@ -52,7 +58,13 @@ pub fn is_formula(text: &str) -> bool {
 fn without_formulas(frame: &DataFrame) -> PolarsResult<DataFrame> {
     let columns = frame.columns().iter().map(|column| match column.try_str() {
         Some(texts) => texts
-            .apply_values(|text| if is_formula(text) { Cow::Owned(format!("'{text}")) } else { Cow::Borrowed(text) })
+            .apply_values(|text| {
+                if is_formula(text) {
+                    Cow::Owned(format!("'{text}"))
+                } else {
+                    Cow::Borrowed(text)
+                }
+            })
             .into_column(),
         None => column.clone(),
     });

@@ -19,13 +19,22 @@ pub struct RequestRow<'a> {
 pub fn rows(run: &Run) -> impl Iterator<Item = RequestRow<'_>> {
     run.cell_ids().flat_map(move |id| {
         let timings = run.rows(id).times.0.iter();
-        timings.map(move |(&Round { state, repeat, sitting }, timing)| RequestRow {
-            cell: run.cell(id),
-            state: run.state(state),
-            repeat,
-            sitting,
-            timing,
-        })
+        timings.map(
+            move |(
+                &Round {
+                    state,
+                    repeat,
+                    sitting,
+                },
+                timing,
+            )| RequestRow {
+                cell: run.cell(id),
+                state: run.state(state),
+                repeat,
+                sitting,
+                timing,
+            },
+        )
     })
 }
 
@@ -42,9 +51,13 @@ pub fn frame(rows: &[RequestRow]) -> PolarsResult<DataFrame> {
     table.number("state_ms", |row| Some(row.timing.cold.state_ms));
     table.number("branches_ms", |row| Some(row.timing.cold.branches_ms));
     table.number("readout_ms", |row| Some(row.timing.cold.readout_ms));
-    table.number("cached_latency_ms", |row| Some(row.timing.cached?.latency_ms()));
+    table.number("cached_latency_ms", |row| {
+        Some(row.timing.cached?.latency_ms())
+    });
     table.count("cached_tokens", |row| Some(row.timing.cached?.tokens));
     table.count("kv_bytes", |row| Some(row.timing.kv_bytes));
-    table.count("resident_bytes", |row| Some(row.timing.resident_bytes? as usize));
+    table.count("resident_bytes", |row| {
+        Some(row.timing.resident_bytes? as usize)
+    });
     table.finish()
 }

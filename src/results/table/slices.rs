@@ -13,9 +13,13 @@ pub fn frame(rows: &[&SliceScores]) -> PolarsResult<DataFrame> {
     table.count("states", |row| Some(row.states));
     table.count("decisions", |row| Some(row.decisions));
     table.drift("", |row| row.drift.as_ref());
-    table.count("labelled", |row| Some(row.quality.as_ref().map_or(0, |quality| quality.labelled)));
+    table.count("labelled", |row| {
+        Some(row.quality.as_ref().map_or(0, |quality| quality.labelled))
+    });
     table.estimate("accuracy", |row| Some(row.quality.as_ref()?.accuracy));
-    table.number("majority_floor", |row| Some(row.quality.as_ref()?.floors.majority));
+    table.number("majority_floor", |row| {
+        Some(row.quality.as_ref()?.floors.majority)
+    });
     table.macro_scores("", |row| row.macro_scores);
     table.estimate("ece", |row| row.quality.as_ref()?.ece);
     table.number("brier", |row| row.quality.as_ref()?.brier);

@@ -36,6 +36,10 @@ impl Declaration for AdapterAxis {
     }
 
     fn phrase(&self, name: &str, value: Option<&str>) -> Option<String> {
-        Some(if value? == NO_ADAPTER { "no adapter".to_owned() } else { format!("{name} {}", value?) })
+        Some(if value? == NO_ADAPTER {
+            "no adapter".to_owned()
+        } else {
+            format!("{name} {}", value?)
+        })
     }
 }

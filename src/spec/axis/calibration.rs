@@ -11,7 +11,8 @@ impl Declaration for CalibrationAxis {
     type Written = Calibration;
 
     fn help(&self) -> &'static str {
-        "What is fitted to the labels, out of fold. Cells that differ only in this share one inference"
+        "What is fitted to the labels, out of fold. Cells that differ only in this share one \
+         inference"
     }
 
     fn role(&self) -> Role {

@@ -11,7 +11,8 @@ impl Declaration for DebiasAxis {
     type Written = Debias;
 
     fn help(&self) -> &'static str {
-        "Takes out a liking for some labels or places: none, rotations, rotations-N, content-free or, in a spec, prior"
+        "Takes out a liking for some labels or places: none, rotations, rotations-N, content-free \
+         or, in a spec, prior"
     }
 
     fn role(&self) -> Role {

@@ -22,10 +22,12 @@ pub trait Declaration {
 
     fn role(&self) -> Role;
 
-    /// Whether the model must be asked anew for the cell's value. If not, it is applied to recorded scores.
+    /// Whether the model must be asked anew for the cell's value. If not, it is applied to recorded
+    /// scores.
     fn changes_inference(&self, cell: &Cell) -> bool;
 
-    /// The value where a spec is silent. Stored runs leave it out of their keys, so it must never change.
+    /// The value where a spec is silent. Stored runs leave it out of their keys, so it must never
+    /// change.
     fn default() -> Self::Written
     where
         Self: Sized;
@@ -86,7 +88,8 @@ pub trait Declaration {
         Some(format!("{name} {}", value?))
     }
 
-    /// Whether a cell's name is silent on the default, as it is on a disturbance that is switched off.
+    /// Whether a cell's name is silent on the default, as it is on a disturbance that is switched
+    /// off.
     fn default_goes_unsaid(&self) -> bool {
         false
     }
@@ -124,7 +127,8 @@ pub enum Flag {
 /// What the dataset makes of one value of `questions`.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Extent {
-    /// Scored questions per request. None when each state is asked all of its own, and their counts differ.
+    /// Scored questions per request. None when each state is asked all of its own, and their counts
+    /// differ.
     pub questions: Option<usize>,
     /// The most targets in one request.
     pub most_questions: usize,

@@ -34,7 +34,10 @@ impl Declaration for DistractorsAxis {
     }
 
     fn is_seeded(&self, cell: &Cell) -> bool {
-        !matches!(cell.distractors, Distractors::None | Distractors::NearDuplicate)
+        !matches!(
+            cell.distractors,
+            Distractors::None | Distractors::NearDuplicate
+        )
     }
 
     fn shape(&self, cell: &Cell, shaping: &mut Shaping) {

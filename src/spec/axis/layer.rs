@@ -49,7 +49,9 @@ impl Declaration for LayerAxis {
 }
 
 /// The depth at which the answer is read.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(try_from = "serde_json::Value", into = "serde_json::Value")]
 pub enum Layer {
     /// After this many layers.
@@ -64,7 +66,11 @@ pub enum Layer {
 impl Layer {
     /// As [`Settings::layer`](crate::decider::Settings::layer) has it.
     pub fn stop(self) -> Option<NonZeroUsize> {
-        if let Self::At(layer) = self { Some(layer) } else { None }
+        if let Self::At(layer) = self {
+            Some(layer)
+        } else {
+            None
+        }
     }
 }
 
@@ -76,14 +82,18 @@ impl TryFrom<serde_json::Value> for Layer {
             Ok(layer) => Ok(Self::At(layer)),
             _ if value == "last" => Ok(Self::Last),
             _ if value == "best" => Ok(Self::Best),
-            _ => Err(format!("{value} is no layer; give \"last\", \"best\" or a number from 1")),
+            _ => Err(format!(
+                "{value} is no layer; give \"last\", \"best\" or a number from 1"
+            )),
         }
     }
 }
 
 impl From<Layer> for serde_json::Value {
     fn from(layer: Layer) -> Self {
-        layer.stop().map_or_else(|| layer.to_string().into(), |layer| layer.get().into())
+        layer
+            .stop()
+            .map_or_else(|| layer.to_string().into(), |layer| layer.get().into())
     }
 }
 

@@ -1,6 +1,7 @@
 //! The axes of a sweep. Each is declared in one file, and registered by one line here.
 //!
-//! The spec's keys, its schema, the flags, the tables' columns and the key that a run resumes on all follow from that.
+//! The spec's keys, its schema, the flags, the tables' columns and the key that a run resumes on
+//! all follow from that.
 
 mod declaration;
 mod registry;
@@ -41,7 +42,11 @@ impl Axis {
 
     /// The axes that have any of `roles`.
     pub fn with_roles(roles: &[Role]) -> Vec<Self> {
-        Self::ALL.iter().copied().filter(|axis| roles.contains(&axis.role())).collect()
+        Self::ALL
+            .iter()
+            .copied()
+            .filter(|axis| roles.contains(&axis.role()))
+            .collect()
     }
 
     /// How a workload is put to the model. Cells that differ only in these compete.
@@ -66,17 +71,25 @@ impl Axis {
 
     /// The cell's value as the tables write it. None where the axis does not apply.
     pub fn of(self, cell: &Cell) -> Option<String> {
-        Some(self.json(cell)).filter(|value| !value.is_null()).as_ref().map(super::values::word)
+        Some(self.json(cell))
+            .filter(|value| !value.is_null())
+            .as_ref()
+            .map(super::values::word)
     }
 
     /// The cell's value in a few words, such as `512 tokens`.
     pub fn phrase(self, cell: &Cell) -> Option<String> {
-        self.declaration().phrase(self.name(), self.of(cell).as_deref())
+        self.declaration()
+            .phrase(self.name(), self.of(cell).as_deref())
     }
 
     /// The cell's values on all axes but `ignored`. Cells with equal keys belong together.
     pub fn key(cell: &Cell, ignored: &[Self]) -> Vec<Option<String>> {
-        Self::ALL.iter().filter(|axis| !ignored.contains(axis)).map(|axis| axis.of(cell)).collect()
+        Self::ALL
+            .iter()
+            .filter(|axis| !ignored.contains(axis))
+            .map(|axis| axis.of(cell))
+            .collect()
     }
 
     /// Whether `cells` have more than one value here.
@@ -84,6 +97,8 @@ impl Axis {
         // A missing count is a value of its own: all of each state's questions.
         let counts = |value: &Option<String>| value.is_some() || self == Self::Questions;
         let mut values = cells.iter().map(|cell| self.of(cell)).filter(counts);
-        values.next().is_some_and(|first| values.any(|value| value != first))
+        values
+            .next()
+            .is_some_and(|first| values.any(|value| value != first))
     }
 }

@@ -1,4 +1,5 @@
-//! How weights are held. A run's cells say `native` only of a packed file, and otherwise what it amounts to.
+//! How weights are held. A run's cells say `native` only of a packed file, and otherwise what it
+//! amounts to.
 
 use super::{Cell, Declaration, Extent, Flag, Role};
 use crate::engine::Precision;
@@ -30,7 +31,12 @@ impl Declaration for PrecisionAxis {
     }
 
     fn flag(&self) -> Option<Flag> {
-        Some(Flag::OneOf(Precision::ALL.iter().map(|precision| precision.name()).collect()))
+        Some(Flag::OneOf(
+            Precision::ALL
+                .iter()
+                .map(|precision| precision.name())
+                .collect(),
+        ))
     }
 
     fn phrase(&self, _: &str, value: Option<&str>) -> Option<String> {

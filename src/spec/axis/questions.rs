@@ -1,4 +1,5 @@
-//! Scored questions per request. A cell has none when each state is asked all of its own, and their counts differ.
+//! Scored questions per request. A cell has none when each state is asked all of its own, and their
+//! counts differ.
 
 use super::{Cell, ColumnType, Declaration, Extent, Role};
 use crate::dataset::Shaping;

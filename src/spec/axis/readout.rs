@@ -35,6 +35,8 @@ impl Declaration for ReadoutAxis {
     }
 
     fn flag(&self) -> Option<Flag> {
-        Some(Flag::OneOf(Readout::ALL.iter().map(|readout| readout.name()).collect()))
+        Some(Flag::OneOf(
+            Readout::ALL.iter().map(|readout| readout.name()).collect(),
+        ))
     }
 }

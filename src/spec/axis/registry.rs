@@ -1,6 +1,7 @@
 //! Turns the list of axes into the types that have a field or a variant for each.
 
-/// Declares `Axis`, `Cell` and `Sweep` from lines such as `Layer = layer::LayerAxis`. The file's name is the spec's key.
+/// Declares `Axis`, `Cell` and `Sweep` from lines such as `Layer = layer::LayerAxis`. The file's
+/// name is the spec's key.
 macro_rules! axes {
     ($($(#[$meta:meta])* $variant:ident = $key:ident :: $axis:ident,)+) => {
         $(pub(super) mod $key;)+

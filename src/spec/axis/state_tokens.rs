@@ -40,7 +40,8 @@ impl Declaration for StateTokensAxis {
     }
 }
 
-/// Far over any context that a CPU can fill, and small enough that filler of this length is quick to make.
+/// Far over any context that a CPU can fill, and small enough that filler of this length is quick
+/// to make.
 const MAX_STATE_TOKENS: u64 = 1 << 20;
 
 /// The length of a state.
@@ -60,7 +61,9 @@ impl TryFrom<serde_json::Value> for StateTokens {
         match value.as_u64() {
             Some(tokens @ 1..=MAX_STATE_TOKENS) => Ok(Self::Padded(tokens as usize)),
             _ if value == "native" => Ok(Self::Native),
-            _ => Err(format!("{value} is no length; give \"native\" or 1 to {MAX_STATE_TOKENS} tokens")),
+            _ => Err(format!(
+                "{value} is no length; give \"native\" or 1 to {MAX_STATE_TOKENS} tokens"
+            )),
         }
     }
 }

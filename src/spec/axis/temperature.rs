@@ -35,7 +35,8 @@ impl Declaration for TemperatureAxis {
         vec![*written]
     }
 
-    /// A generated answer has no scores to divide. It keeps a temperature that is swept, and so has a reference.
+    /// A generated answer has no scores to divide. It keeps a temperature that is swept, and so has
+    /// a reference.
     fn unused(swept: &[Temperature]) -> Temperature {
         match swept.first() {
             Some(&first) if !swept.contains(&Temperature::ONE) => first,

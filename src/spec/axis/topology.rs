@@ -18,7 +18,8 @@ impl Declaration for TopologyAxis {
     type Written = Layout;
 
     fn help(&self) -> &'static str {
-        "How a request is laid out for the model. Drift and speedup are measured against `independent`"
+        "How a request is laid out for the model. Drift and speedup are measured against \
+         `independent`"
     }
 
     fn role(&self) -> Role {
@@ -50,7 +51,12 @@ impl Declaration for TopologyAxis {
     }
 
     fn flag(&self) -> Option<Flag> {
-        Some(Flag::OneOf(Topology::ALL.iter().map(|topology| topology.name()).collect()))
+        Some(Flag::OneOf(
+            Topology::ALL
+                .iter()
+                .map(|topology| topology.name())
+                .collect(),
+        ))
     }
 
     fn phrase(&self, _: &str, value: Option<&str>) -> Option<String> {
@@ -58,7 +64,8 @@ impl Declaration for TopologyAxis {
     }
 }
 
-/// A value of the `topology` axis: a topology, the baseline that generates its answers, or a way to ask a server.
+/// A value of the `topology` axis: a topology, the baseline that generates its answers, or a way to
+/// ask a server.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum Arm {
@@ -66,7 +73,8 @@ pub enum Arm {
     Local(Topology),
     /// Answers are decoded greedily and parsed.
     Generate,
-    /// A server gets all the questions in one request. Its reference, `independent`, gets a request for each.
+    /// A server gets all the questions in one request. Its reference, `independent`, gets a request
+    /// for each.
     Together,
 }
 
@@ -78,7 +86,11 @@ impl Arm {
 
     /// Every arm, in the order of the manual.
     pub fn all() -> impl Iterator<Item = Self> {
-        Topology::ALL.iter().copied().map(Self::Local).chain([Self::Generate, Self::Together])
+        Topology::ALL
+            .iter()
+            .copied()
+            .map(Self::Local)
+            .chain([Self::Generate, Self::Together])
     }
 
     /// The word that users write.

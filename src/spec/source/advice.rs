@@ -16,9 +16,14 @@ pub fn advise(message: &str) -> String {
                 unknown("key", key, known.iter().copied())
             }
         }
-        Some((key, _)) if message.starts_with("missing field") => format!("the key {key:?} is missing; add it"),
+        Some((key, _)) if message.starts_with("missing field") => {
+            format!("the key {key:?} is missing; add it")
+        }
         _ if message.ends_with("expected a string") => {
-            format!("{}; put it in quotes", message.replace("unit value", "no value"))
+            format!(
+                "{}; put it in quotes",
+                message.replace("unit value", "no value")
+            )
         }
         _ => message
             .replace("a nonzero usize", "a whole number above 0")

@@ -27,8 +27,16 @@ fn biased(request: &Request, question: &Question) -> Vec<f64> {
         "broken" => f64::NAN,
         _ => 0.0,
     };
-    let place = |option| question.listing().iter().position(|&listed| listed == option).unwrap();
-    (0..question.options().len()).map(|option| signal * TRUTH[option] + BIAS[place(option)]).collect()
+    let place = |option| {
+        question
+            .listing()
+            .iter()
+            .position(|&listed| listed == option)
+            .unwrap()
+    };
+    (0..question.options().len())
+        .map(|option| signal * TRUTH[option] + BIAS[place(option)])
+        .collect()
 }
 
 fn debias(word: &str) -> Debias {
@@ -44,11 +52,24 @@ fn rotations_and_content_free_take_out_a_planted_position_bias_exactly() {
         ("content-free", Topology::Tree, 12),
         ("content-free", Topology::Chain, 12),
     ] {
-        let outcome = Debiased::new(Planted(biased), debias(word)).under(topology).decide(&request("real")).unwrap();
-        assert_eq!((outcome.decisions.len(), outcome.cost.tokens), (3, tokens), "{word} under {topology}");
+        let outcome = Debiased::new(Planted(biased), debias(word))
+            .under(topology)
+            .decide(&request("real"))
+            .unwrap();
+        assert_eq!(
+            (outcome.decisions.len(), outcome.cost.tokens),
+            (3, tokens),
+            "{word} under {topology}"
+        );
         for (decision, options) in outcome.decisions.iter().zip([4, 2, 1]) {
-            assert_close(decision.distribution.probabilities(), &softmax(&TRUTH[..options]));
-            assert_close(&softmax(decision.log_scores.as_ref().unwrap()), &softmax(&TRUTH[..options]));
+            assert_close(
+                decision.distribution.probabilities(),
+                &softmax(&TRUTH[..options]),
+            );
+            assert_close(
+                &softmax(decision.log_scores.as_ref().unwrap()),
+                &softmax(&TRUTH[..options]),
+            );
         }
     }
 }
@@ -58,36 +79,75 @@ fn some_rotations_are_spread_evenly_and_no_sheet_holds_a_question_twice() {
     let seen = RefCell::new(Vec::new());
     let spy = Planted(|request: &Request, question: &Question| {
         if question.options().len() == 4 {
-            seen.borrow_mut().push((request.questions().len(), question.listing().to_vec()));
+            seen.borrow_mut()
+                .push((request.questions().len(), question.listing().to_vec()));
         }
         biased(request, question)
     });
-    Debiased::new(spy, debias("rotations-2")).under(Topology::SheetBatch).decide(&request("real")).unwrap();
-    assert_eq!(seen.into_inner(), [(3, vec![0, 1, 2, 3]), (3, vec![2, 3, 0, 1])]);
+    Debiased::new(spy, debias("rotations-2"))
+        .under(Topology::SheetBatch)
+        .decide(&request("real"))
+        .unwrap();
+    assert_eq!(
+        seen.into_inner(),
+        [(3, vec![0, 1, 2, 3]), (3, vec![2, 3, 0, 1])]
+    );
 }
 
 #[test]
 fn a_failed_request_in_a_batch_leaves_the_others_their_own_answers() {
-    let (decider, requests) =
-        (Debiased::new(Planted(biased), Debias::ContentFree), ["dull", "broken", "real"].map(request));
+    let (decider, requests) = (
+        Debiased::new(Planted(biased), Debias::ContentFree),
+        ["dull", "broken", "real"].map(request),
+    );
     let outcomes = decider.decide_all(&requests.each_ref());
     assert!(outcomes[1].is_err());
-    assert_close(outcomes[0].as_ref().unwrap().decisions[0].distribution.probabilities(), &[0.25; 4]);
-    assert_close(outcomes[2].as_ref().unwrap().decisions[0].distribution.probabilities(), &softmax(&TRUTH));
+    assert_close(
+        outcomes[0].as_ref().unwrap().decisions[0]
+            .distribution
+            .probabilities(),
+        &[0.25; 4],
+    );
+    assert_close(
+        outcomes[2].as_ref().unwrap().decisions[0]
+            .distribution
+            .probabilities(),
+        &softmax(&TRUTH),
+    );
 }
 
 #[test]
 fn ask_with_rotations_is_the_geometric_mean_of_asking_in_each_order_and_shares_their_tokens() {
-    let (sandbox, flags) = (Sandbox::new(0, ""), ["--readout", "letters", "--temperature", "2"]);
+    let (sandbox, flags) = (
+        Sandbox::new(0, ""),
+        ["--readout", "letters", "--temperature", "2"],
+    );
     let request = |names: [&str; 3]| {
         let criteria: Value = names.into_iter().map(|name| (name, Value::Null)).collect();
         json!({"state": "An old oak.", "questions": {"tree": {"type": "choice", "instructions": "Which?", "criteria": criteria}}})
     };
-    let orders = [["oak", "elm", "ash"], ["elm", "ash", "oak"], ["ash", "oak", "elm"]];
+    let orders = [
+        ["oak", "elm", "ash"],
+        ["elm", "ash", "oak"],
+        ["ash", "oak", "elm"],
+    ];
     let plain = orders.map(|order| ask(&sandbox, &request(order), &flags));
-    let mean = [0, 1, 2].map(|option| plain.iter().map(|reply| trees(reply)[option].ln() / 3.0).sum());
+    let mean = [0, 1, 2].map(|option| {
+        plain
+            .iter()
+            .map(|reply| trees(reply)[option].ln() / 3.0)
+            .sum()
+    });
     let under = |topology| {
-        ask(&sandbox, &request(orders[0]), &[&flags[..], &["--debias", "rotations", "--topology", topology]].concat())
+        ask(
+            &sandbox,
+            &request(orders[0]),
+            &[
+                &flags[..],
+                &["--debias", "rotations", "--topology", topology],
+            ]
+            .concat(),
+        )
     };
     let [tree, alone] = ["tree", "independent"].map(under);
     assert_close(&trees(&tree), &softmax(&mean));
@@ -104,7 +164,13 @@ fn ask_stops_at_a_layer_and_refuses_what_it_cannot_do() {
         [&["--layer", "1"][..], &["--layer", "3"], &[]].map(|flags| ask(&sandbox, &row(0), flags));
     assert_eq!(last, whole);
     assert_ne!(trees(&first), trees(&whole));
-    assert_eq!([whole["answers"]["tree"].get("x_fit"), whole["answers"]["tree"].get("x_verdict")], [None; 2]);
+    assert_eq!(
+        [
+            whole["answers"]["tree"].get("x_fit"),
+            whole["answers"]["tree"].get("x_verdict")
+        ],
+        [None; 2]
+    );
     for (flags, named) in [
         (["--layer", "4"], "no layer 4; this model has 1 to 3"),
         (["--debias", "prior"], "isolab calibrate"),

@@ -20,7 +20,10 @@ questions:
 
 /// A sandbox whose spec ends with `keys`, and is quick to run.
 fn study(keys: &str) -> Sandbox {
-    Sandbox::new(0, &format!("timed_states: 0\nsweep: {{topology: tree}}\n{keys}"))
+    Sandbox::new(
+        0,
+        &format!("timed_states: 0\nsweep: {{topology: tree}}\n{keys}"),
+    )
 }
 
 impl Sandbox {
@@ -33,8 +36,14 @@ impl Sandbox {
     #[track_caller]
     fn refuses(&self, file: &str, content: impl AsRef<[u8]>, parts: &[&str]) -> String {
         self.write(file, content);
-        let (_, stderr) = self.exits(2, &["run", "spec.yaml", "--set", &format!("dataset={file}")]);
-        assert!(parts.iter().all(|part| stderr.contains(part)), "{parts:?} are not all in: {stderr}");
+        let (_, stderr) = self.exits(
+            2,
+            &["run", "spec.yaml", "--set", &format!("dataset={file}")],
+        );
+        assert!(
+            parts.iter().all(|part| stderr.contains(part)),
+            "{parts:?} are not all in: {stderr}"
+        );
         assert!(!self.path("results").exists());
         stderr
     }
@@ -45,8 +54,17 @@ impl Run {
     fn rows(&self) -> Value {
         let mut states = self.entries("state");
         states.sort_by_key(|state| state["id"].as_str());
-        let right = |question: &Value| question["expected"].as_u64().map(|at| question["options"][at as usize].clone());
-        let rights = |state: &Value| Vec::from_iter(state["questions"].as_array().unwrap().iter().map(right));
-        states.iter().map(|state| json!([state["id"], state["text"], rights(state)])).collect()
+        let right = |question: &Value| {
+            question["expected"]
+                .as_u64()
+                .map(|at| question["options"][at as usize].clone())
+        };
+        let rights = |state: &Value| {
+            Vec::from_iter(state["questions"].as_array().unwrap().iter().map(right))
+        };
+        states
+            .iter()
+            .map(|state| json!([state["id"], state["text"], rights(state)]))
+            .collect()
     }
 }

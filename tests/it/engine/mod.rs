@@ -21,10 +21,21 @@ use isolab::prompt::Readout;
 use isolab::topology::Topology;
 use serde_json::{Value, json};
 
-const FAMILIES: [&str; 8] = ["llama", "llama3", "smollm3", "qwen2", "qwen3", "qwen3_5", "gemma3", "gemma4"];
-const SHARING: [Topology; 4] = [Topology::SharedPrefix, Topology::SharedBatch, Topology::Tree, Topology::Trie];
+const FAMILIES: [&str; 8] = [
+    "llama", "llama3", "smollm3", "qwen2", "qwen3", "qwen3_5", "gemma3", "gemma4",
+];
+const SHARING: [Topology; 4] = [
+    Topology::SharedPrefix,
+    Topology::SharedBatch,
+    Topology::Tree,
+    Topology::Trie,
+];
 /// Where the tensor path is tested.
-const TENSORS: Device = if cfg!(feature = "cuda") { Device::Cuda } else { Device::CpuTensor };
+const TENSORS: Device = if cfg!(feature = "cuda") {
+    Device::Cuda
+} else {
+    Device::CpuTensor
+};
 
 fn fixture(name: &str) -> String {
     format!("{}/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))
@@ -35,7 +46,10 @@ fn read_json(path: impl AsRef<Path>) -> Value {
 }
 
 fn load(name: &str, precision: Precision, device: Device) -> Model {
-    Checkpoint::open(&fixture(name)).unwrap().load(precision, device).unwrap()
+    Checkpoint::open(&fixture(name))
+        .unwrap()
+        .load(precision, device)
+        .unwrap()
 }
 
 fn settings(topology: Topology, readout: Readout) -> Settings {
@@ -45,15 +59,25 @@ fn settings(topology: Topology, readout: Readout) -> Settings {
 }
 
 fn decide(model: &Model, topology: Topology, readout: Readout, request: &Request) -> Outcome {
-    Local::new(model, settings(topology, readout)).decide(request).unwrap()
+    Local::new(model, settings(topology, readout))
+        .decide(request)
+        .unwrap()
 }
 
 fn drift(one: &Outcome, other: &Outcome) -> f64 {
     let all = |outcome: &Outcome| {
-        outcome.decisions.iter().flat_map(|d| d.distribution.probabilities().to_vec()).collect::<Vec<_>>()
+        outcome
+            .decisions
+            .iter()
+            .flat_map(|d| d.distribution.probabilities().to_vec())
+            .collect::<Vec<_>>()
     };
     assert_eq!(all(one).len(), all(other).len());
-    all(one).iter().zip(all(other)).map(|(p, q)| (p - q).abs()).fold(0.0, f64::max)
+    all(one)
+        .iter()
+        .zip(all(other))
+        .map(|(p, q)| (p - q).abs())
+        .fold(0.0, f64::max)
 }
 
 fn ticket(state: &str) -> Value {
@@ -72,7 +96,10 @@ fn request(state: &str) -> Request {
 
 /// A copy of a tiny model whose `config.json` is `edit` of the file called `config`.
 fn edited(family: &str, config: &str, edit: impl FnOnce(&mut Value)) -> tempfile::TempDir {
-    let (from, to) = (PathBuf::from(fixture(&format!("tiny/{family}"))), tempfile::tempdir().unwrap());
+    let (from, to) = (
+        PathBuf::from(fixture(&format!("tiny/{family}"))),
+        tempfile::tempdir().unwrap(),
+    );
     for file in from.read_dir().unwrap().map(Result::unwrap) {
         std::fs::copy(file.path(), to.path().join(file.file_name())).unwrap();
     }

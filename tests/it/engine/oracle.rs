@@ -1,4 +1,5 @@
-//! A shared forest against candle-transformers, which runs each prompt alone and has none of our decoder's code.
+//! A shared forest against candle-transformers, which runs each prompt alone and has none of our
+//! decoder's code.
 
 use candle_core::{DType, Tensor};
 use candle_nn::VarBuilder;
@@ -20,17 +21,25 @@ fn candle_logits(folder: &Path, prompt: &[u32]) -> Vec<f32> {
     let ids = Tensor::new(prompt, CPU).unwrap().unsqueeze(0).unwrap();
     let logits = match config["model_type"].as_str().unwrap() {
         "llama" => {
-            let config = serde_json::from_value::<llama::LlamaConfig>(config).unwrap().into_config(false);
+            let config = serde_json::from_value::<llama::LlamaConfig>(config)
+                .unwrap()
+                .into_config(false);
             let mut cache = llama::Cache::new(false, DType::F32, &config, CPU).unwrap();
-            llama::Llama::load(weights, &config).unwrap().forward(&ids, 0, &mut cache)
+            llama::Llama::load(weights, &config)
+                .unwrap()
+                .forward(&ids, 0, &mut cache)
         }
         "qwen2" => {
             let config = serde_json::from_value(config).unwrap();
-            qwen2::ModelForCausalLM::new(&config, weights).unwrap().forward(&ids, 0)
+            qwen2::ModelForCausalLM::new(&config, weights)
+                .unwrap()
+                .forward(&ids, 0)
         }
         _ => {
             let config = serde_json::from_value(config).unwrap();
-            qwen3::ModelForCausalLM::new(&config, weights).unwrap().forward(&ids, 0)
+            qwen3::ModelForCausalLM::new(&config, weights)
+                .unwrap()
+                .forward(&ids, 0)
         }
     };
     logits.unwrap().flatten_all().unwrap().to_vec1().unwrap()
@@ -38,7 +47,8 @@ fn candle_logits(folder: &Path, prompt: &[u32]) -> Vec<f32> {
 
 #[test]
 fn every_read_of_a_forest_has_the_logits_that_candle_transformers_gives_its_path() {
-    let tokens = |seed: u32, count: u32| Vec::from_iter((0..count).map(|i| (seed + i * i * 7) % 400));
+    let tokens =
+        |seed: u32, count: u32| Vec::from_iter((0..count).map(|i| (seed + i * i * 7) % 400));
     let mut plan = Plan::default();
     let state = plan.extend(None, &tokens(1, 37));
     plan.end_pass();
@@ -56,13 +66,25 @@ fn every_read_of_a_forest_has_the_logits_that_candle_transformers_gives_its_path
         ("qwen3", "rope_scaling", Value::Null),
     ] {
         let folder = edited(family, "config.v4.json", |config| config[key] = value);
-        let expected: Vec<_> = plan.read_paths().map(|path| candle_logits(folder.path(), &path)).collect();
+        let expected: Vec<_> = plan
+            .read_paths()
+            .map(|path| candle_logits(folder.path(), &path))
+            .collect();
         for device in [Device::Cpu, TENSORS] {
-            let engine = Network::open(folder.path().to_str().unwrap()).unwrap().load(Precision::F32, device).unwrap();
+            let engine = Network::open(folder.path().to_str().unwrap())
+                .unwrap()
+                .load(Precision::F32, device)
+                .unwrap();
             let hidden = engine.run(&plan).unwrap().hidden;
-            let ours = engine.vocabulary_logits(&Vec::from_iter(hidden.iter().map(Vec::as_slice))).unwrap().concat();
+            let ours = engine
+                .vocabulary_logits(&Vec::from_iter(hidden.iter().map(Vec::as_slice)))
+                .unwrap()
+                .concat();
             assert_eq!(ours.len(), expected.concat().len());
-            let is_close = ours.iter().zip(expected.concat()).all(|(ours, theirs)| (ours - theirs).abs() < 1e-4);
+            let is_close = ours
+                .iter()
+                .zip(expected.concat())
+                .all(|(ours, theirs)| (ours - theirs).abs() < 1e-4);
             assert!(is_close, "{family} on {device}");
         }
     }

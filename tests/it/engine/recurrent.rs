@@ -6,13 +6,17 @@ use super::checkpoints::edit_tensors;
 use super::forests::alone;
 use super::*;
 
-/// Of the tiny model's three delta nets, each of which has 4 memories of 8 by 12 and 3 recent rows of 80.
+/// Of the tiny model's three delta nets, each of which has 4 memories of 8 by 12 and 3 recent rows
+/// of 80.
 const STATE_BYTES: usize = 3 * (4 * 8 * 12 + 3 * 80) * 4;
 /// Of a token in its two attention layers, each of which has 2 keys and 2 values of 16.
 const KV_BYTES: usize = 2 * (4 * 16) * 4;
 
 fn engine() -> Engine {
-    Network::open(&fixture("tiny/qwen3_5")).unwrap().load(Precision::F32, Device::Cpu).unwrap()
+    Network::open(&fixture("tiny/qwen3_5"))
+        .unwrap()
+        .load(Precision::F32, Device::Cpu)
+        .unwrap()
 }
 
 #[test]
@@ -69,7 +73,10 @@ fn a_kept_state_holds_one_recurrent_state_and_its_parent_can_still_be_continued(
     plan.keep(child);
     plan.keep(parent);
     let kept = engine.run(&plan).unwrap().kept;
-    assert_eq!([kept[0].bytes(), kept[1].bytes()], [5 * KV_BYTES + STATE_BYTES, 3 * KV_BYTES + STATE_BYTES]);
+    assert_eq!(
+        [kept[0].bytes(), kept[1].bytes()],
+        [5 * KV_BYTES + STATE_BYTES, 3 * KV_BYTES + STATE_BYTES]
+    );
 
     let mut plan = Plan::default();
     for state in &kept {
@@ -77,13 +84,22 @@ fn a_kept_state_holds_one_recurrent_state_and_its_parent_can_still_be_continued(
         let end = plan.extend(Some(so_far), &[9]);
         plan.read(end);
     }
-    assert_eq!(engine.run(&plan).unwrap().hidden, [alone(&engine, &[1, 2, 3, 4, 5, 9]), alone(&engine, &[1, 2, 3, 9])]);
+    assert_eq!(
+        engine.run(&plan).unwrap().hidden,
+        [
+            alone(&engine, &[1, 2, 3, 4, 5, 9]),
+            alone(&engine, &[1, 2, 3, 9])
+        ]
+    );
 }
 
 #[test]
 fn the_text_model_is_found_beside_an_image_encoder_and_layers_that_predict_further() {
     let folder = edited("qwen3_5", "config.json", |config| {
-        let tied = config.as_object_mut().unwrap().remove("tie_word_embeddings");
+        let tied = config
+            .as_object_mut()
+            .unwrap()
+            .remove("tie_word_embeddings");
         *config = json!({
             "model_type": "qwen3_5", "architectures": ["Qwen3_5ForConditionalGeneration"],
             "tie_word_embeddings": tied, "text_config": config, "vision_config": {},
@@ -91,10 +107,18 @@ fn the_text_model_is_found_beside_an_image_encoder_and_layers_that_predict_furth
     });
     edit_tensors(&folder.path().join("model.safetensors"), |tensors| {
         let other = tensors["model.norm.weight"].clone();
-        *tensors =
-            tensors.drain().map(|(name, tensor)| (name.replace("model.", "model.language_model."), tensor)).collect();
-        tensors.extend(["model.visual.merger.norm.weight", "mtp.norm.weight"].map(|name| (name.into(), other.clone())));
+        *tensors = tensors
+            .drain()
+            .map(|(name, tensor)| (name.replace("model.", "model.language_model."), tensor))
+            .collect();
+        tensors.extend(
+            ["model.visual.merger.norm.weight", "mtp.norm.weight"]
+                .map(|name| (name.into(), other.clone())),
+        );
     });
-    let wrapped = Network::open(folder.path().to_str().unwrap()).unwrap().load(Precision::F32, Device::Cpu).unwrap();
+    let wrapped = Network::open(folder.path().to_str().unwrap())
+        .unwrap()
+        .load(Precision::F32, Device::Cpu)
+        .unwrap();
     assert_eq!(alone(&wrapped, &[1, 2, 3]), alone(&engine(), &[1, 2, 3]));
 }

@@ -11,16 +11,26 @@ const SIGXFSZ: i32 = 25;
 
 /// The tables and the report, without the hidden drafts that a kill leaves.
 fn outputs(sandbox: &Sandbox) -> BTreeMap<PathBuf, Vec<u8>> {
-    let paths = ["out", "out/report"].into_iter().flat_map(|folder| fs::read_dir(sandbox.path(folder)).unwrap());
-    let shown = paths.map(Result::unwrap).filter(|file| !file.file_name().to_string_lossy().starts_with('.'));
+    let paths = ["out", "out/report"]
+        .into_iter()
+        .flat_map(|folder| fs::read_dir(sandbox.path(folder)).unwrap());
+    let shown = paths
+        .map(Result::unwrap)
+        .filter(|file| !file.file_name().to_string_lossy().starts_with('.'));
     let files = shown.map(|file| file.path()).filter(|path| path.is_file());
-    files.map(|path| (path.clone(), fs::read(path).unwrap())).collect()
+    files
+        .map(|path| (path.clone(), fs::read(path).unwrap()))
+        .collect()
 }
 
-/// Lets files grow by half at each attempt, until `args` succeed. `check` sees each attempt that the limit ended.
+/// Lets files grow by half at each attempt, until `args` succeed. `check` sees each attempt that
+/// the limit ended.
 fn with_growing_room(sandbox: &Sandbox, trap: &str, args: &[&str], mut check: impl FnMut(Output)) {
     for blocks in std::iter::successors(Some(0), |blocks| Some(blocks + 1 + blocks / 2)).take(24) {
-        match after(&format!("{trap}; ulimit -f {blocks}"), sandbox, args).output().unwrap() {
+        match after(&format!("{trap}; ulimit -f {blocks}"), sandbox, args)
+            .output()
+            .unwrap()
+        {
             output if output.status.success() => return,
             output => check(output),
         }
@@ -39,11 +49,21 @@ fn a_disk_that_fills_up_at_any_stage_is_named_and_no_finished_request_is_lost() 
         assert!(journal.starts_with(&kept));
         kept = journal[..journal.rfind('\n').map_or(0, |end| end + 1)].to_owned();
     });
-    for stage in ["manifest.json", "journal.jsonl; the same command resumes", "summary.parquet"] {
-        assert!(messages.contains(&format!("out/{stage}")), "{stage} is not in: {messages}");
+    for stage in [
+        "manifest.json",
+        "journal.jsonl; the same command resumes",
+        "summary.parquet",
+    ] {
+        assert!(
+            messages.contains(&format!("out/{stage}")),
+            "{stage} is not in: {messages}"
+        );
     }
     assert!(kept.contains("measurement") && sandbox.read("out/journal.jsonl").starts_with(&kept));
-    assert_eq!(sandbox.open("out").decisions(), sandbox.run("whole", &[]).decisions());
+    assert_eq!(
+        sandbox.open("out").decisions(),
+        sandbox.run("whole", &[]).decisions()
+    );
 }
 
 #[test]
@@ -53,7 +73,11 @@ fn a_kill_in_the_middle_of_any_write_leaves_every_table_whole() {
     let (whole, mut kills) = (outputs(&sandbox), 0);
     with_growing_room(&sandbox, "trap - XFSZ", &["report", "out"], |output| {
         assert_eq!(output.status.signal(), Some(SIGXFSZ));
-        assert!(outputs(&sandbox).iter().all(|(path, bytes)| whole[path] == *bytes));
+        assert!(
+            outputs(&sandbox)
+                .iter()
+                .all(|(path, bytes)| whole[path] == *bytes)
+        );
         kills += 1;
     });
     assert!(kills > 5 && outputs(&sandbox) == whole);
@@ -64,19 +88,35 @@ fn a_kill_in_the_middle_of_any_write_leaves_every_table_whole() {
 fn a_page_that_was_never_finished_is_not_taken_for_a_file_of_the_users() {
     let (sandbox, mut messages) = (sandbox(1, ""), String::new());
     sandbox.run("out", &[]);
-    with_growing_room(&sandbox, "trap '' XFSZ", &["compare", "out", "out", "--out", "pages"], |output| {
-        assert_ends(&output, 2, &["cannot write pages/", "File too large"]);
-        messages += &String::from_utf8_lossy(&output.stderr);
-    });
+    with_growing_room(
+        &sandbox,
+        "trap '' XFSZ",
+        &["compare", "out", "out", "--out", "pages"],
+        |output| {
+            assert_ends(&output, 2, &["cannot write pages/", "File too large"]);
+            messages += &String::from_utf8_lossy(&output.stderr);
+        },
+    );
     assert!(messages.contains("pages/index.html"), "{messages}");
 }
 
 #[test]
 fn output_to_a_full_disk_is_an_error_and_progress_to_one_is_not() {
     let (sandbox, full) = (sandbox(1, ""), || File::create("/dev/full").unwrap());
-    assert_ends(&sandbox.command(&ASK).stdout(full()).output().unwrap(), 2, &["No space left on device"]);
-    assert_ends(&sandbox.command(&RUN).stderr(full()).output().unwrap(), 0, &[]);
-    assert_eq!(sandbox.open("out").decisions(), sandbox.run("whole", &[]).decisions());
+    assert_ends(
+        &sandbox.command(&ASK).stdout(full()).output().unwrap(),
+        2,
+        &["No space left on device"],
+    );
+    assert_ends(
+        &sandbox.command(&RUN).stderr(full()).output().unwrap(),
+        0,
+        &[],
+    );
+    assert_eq!(
+        sandbox.open("out").decisions(),
+        sandbox.run("whole", &[]).decisions()
+    );
 }
 
 #[test]
@@ -86,8 +126,14 @@ fn a_read_only_folder_is_named_before_any_weights_load_and_its_run_can_still_be_
     let before = outputs(&sandbox);
     chmod(&sandbox, "a-w", "");
     for (args, place) in [
-        (&RUN[..], "cannot write out/journal.jsonl; choose another folder with --out"),
-        (&RUN[..2], "cannot write results/spec/journal.jsonl; choose another folder with --out"),
+        (
+            &RUN[..],
+            "cannot write out/journal.jsonl; choose another folder with --out",
+        ),
+        (
+            &RUN[..2],
+            "cannot write results/spec/journal.jsonl; choose another folder with --out",
+        ),
         (&["report", "out"], "cannot write out/decisions.parquet"),
         (&["init", "new"], "cannot make new"),
     ] {
@@ -95,7 +141,11 @@ fn a_read_only_folder_is_named_before_any_weights_load_and_its_run_can_still_be_
         assert_ends(&output, 2, &[place, "Permission denied"]);
         assert!(!String::from_utf8_lossy(&output.stderr).contains("loading"));
     }
-    assert_ends(&after(CAPS, &sandbox, &["check", "out"]).output().unwrap(), 0, &[]);
+    assert_ends(
+        &after(CAPS, &sandbox, &["check", "out"]).output().unwrap(),
+        0,
+        &[],
+    );
     assert!(outputs(&sandbox) == before);
     chmod(&sandbox, "u+w", "");
 }

@@ -13,7 +13,14 @@ use std::process::{Command, Output};
 use crate::run::sandbox::{Sandbox, row};
 
 const RUN: [&str; 4] = ["run", "spec.yaml", "--out", "out"];
-const ASK: [&str; 6] = ["ask", "request.json", "--device", "cpu", "--model", "./model"];
+const ASK: [&str; 6] = [
+    "ask",
+    "request.json",
+    "--device",
+    "cpu",
+    "--model",
+    "./model",
+];
 
 /// 512 MiB, and ten seconds of the processor, which a busy machine does not use up.
 const CAPS: &str = "ulimit -d 524288; ulimit -t 10";
@@ -25,15 +32,26 @@ fn sandbox(states: usize, keys: &str) -> Sandbox {
     sandbox
 }
 
-/// isolab, started by a shell that has first run `setup`. Permissions bind it even if the tests run as root.
+/// isolab, started by a shell that has first run `setup`. Permissions bind it even if the tests run
+/// as root.
 fn after(setup: &str, sandbox: &Sandbox, args: &[&str]) -> Command {
     let is_root = sandbox.path("spec.yaml").metadata().unwrap().uid() == 0;
-    let demote = if is_root { "setpriv --bounding-set=-dac_override --inh-caps=-dac_override" } else { "" };
+    let demote = if is_root {
+        "setpriv --bounding-set=-dac_override --inh-caps=-dac_override"
+    } else {
+        ""
+    };
     let script = format!("set -e; ulimit -c 0; {setup}; exec {demote} \"$@\"");
     let mut command = Command::new("sh");
-    command.args(["-c", &script, "sh", env!("CARGO_BIN_EXE_isolab")]).args(args).current_dir(sandbox.path(""));
+    command
+        .args(["-c", &script, "sh", env!("CARGO_BIN_EXE_isolab")])
+        .args(args)
+        .current_dir(sandbox.path(""));
     // Each thread's stack counts against the cap.
-    command.env("HF_HUB_OFFLINE", "1").env("RAYON_NUM_THREADS", "2").env("POLARS_MAX_THREADS", "2");
+    command
+        .env("HF_HUB_OFFLINE", "1")
+        .env("RAYON_NUM_THREADS", "2")
+        .env("POLARS_MAX_THREADS", "2");
     command
 }
 
@@ -41,8 +59,16 @@ fn after(setup: &str, sandbox: &Sandbox, args: &[&str]) -> Command {
 #[track_caller]
 fn assert_ends(output: &Output, code: i32, parts: &[&str]) {
     let stderr = String::from_utf8_lossy(&output.stderr);
-    assert_eq!(output.status.code(), Some(code), "{}: {stderr:.2000}", output.status);
-    assert!(parts.iter().all(|part| stderr.contains(part)), "{parts:?} are not all in: {stderr:.2000}");
+    assert_eq!(
+        output.status.code(),
+        Some(code),
+        "{}: {stderr:.2000}",
+        output.status
+    );
+    assert!(
+        parts.iter().all(|part| stderr.contains(part)),
+        "{parts:?} are not all in: {stderr:.2000}"
+    );
 }
 
 /// Checks that a command is refused within the caps, in a message that can be read.
@@ -50,14 +76,30 @@ fn assert_ends(output: &Output, code: i32, parts: &[&str]) {
 fn assert_refused(sandbox: &Sandbox, args: &[&str], parts: &[&str]) {
     let output = after(CAPS, sandbox, args).output().unwrap();
     assert_ends(&output, 2, parts);
-    assert!(output.stdout.is_empty() && output.stderr.len() < 2000, "{} bytes of message", output.stderr.len());
+    assert!(
+        output.stdout.is_empty() && output.stderr.len() < 2000,
+        "{} bytes of message",
+        output.stderr.len()
+    );
 }
 
 fn chmod(sandbox: &Sandbox, mode: &str, folder: &str) {
-    assert!(Command::new("chmod").args(["-R", mode]).arg(sandbox.path(folder)).status().unwrap().success());
+    assert!(
+        Command::new("chmod")
+            .args(["-R", mode])
+            .arg(sandbox.path(folder))
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 /// Pads a file with zeros that take no room on the disk.
 fn lengthen(sandbox: &Sandbox, file: &str, bytes: u64) {
-    std::fs::File::options().write(true).open(sandbox.path(file)).unwrap().set_len(bytes).unwrap();
+    std::fs::File::options()
+        .write(true)
+        .open(sandbox.path(file))
+        .unwrap()
+        .set_len(bytes)
+        .unwrap();
 }

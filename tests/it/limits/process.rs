@@ -11,13 +11,23 @@ fn closed_pipe() -> Stdio {
 #[test]
 fn runs_that_start_together_on_one_folder_make_one_whole_run() {
     let sandbox = sandbox(3, "");
-    let start = || sandbox.command(&RUN).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let start = || {
+        sandbox
+            .command(&RUN)
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap()
+    };
     let outputs = [start(), start(), start()].map(|child| child.wait_with_output().unwrap());
     assert!(outputs.iter().any(|output| output.status.success()));
     for output in outputs.iter().filter(|output| !output.status.success()) {
         assert_ends(output, 2, &["another run is writing to out"]);
     }
-    assert_eq!(sandbox.open("out").decisions(), sandbox.run("whole", &[]).decisions());
+    assert_eq!(
+        sandbox.open("out").decisions(),
+        sandbox.run("whole", &[]).decisions()
+    );
 }
 
 #[test]
@@ -35,18 +45,37 @@ fn a_closed_stdout_ends_each_command_in_silence_and_never_as_a_success() {
         &["schema"],
         &["completions", "bash"],
     ] {
-        let output = sandbox.command(args).stdout(closed_pipe()).output().unwrap();
+        let output = sandbox
+            .command(args)
+            .stdout(closed_pipe())
+            .output()
+            .unwrap();
         assert_ends(&output, 141, &[]);
-        assert!(!String::from_utf8_lossy(&output.stderr).contains("error"), "{args:?}");
+        assert!(
+            !String::from_utf8_lossy(&output.stderr).contains("error"),
+            "{args:?}"
+        );
     }
-    assert!(sandbox.path("out/report/index.html").exists() && sandbox.path("new/spec.schema.json").exists());
+    assert!(
+        sandbox.path("out/report/index.html").exists()
+            && sandbox.path("new/spec.schema.json").exists()
+    );
 }
 
 #[test]
 fn a_closed_stderr_ends_no_run_and_changes_no_exit_code() {
     let sandbox = sandbox(2, "");
-    let ends = |args: &[&str]| sandbox.command(args).stderr(closed_pipe()).output().unwrap();
+    let ends = |args: &[&str]| {
+        sandbox
+            .command(args)
+            .stderr(closed_pipe())
+            .output()
+            .unwrap()
+    };
     assert_ends(&ends(&RUN), 0, &[]);
-    assert_eq!(sandbox.open("out").decisions(), sandbox.run("whole", &[]).decisions());
+    assert_eq!(
+        sandbox.open("out").decisions(),
+        sandbox.run("whole", &[]).decisions()
+    );
     assert_ends(&ends(&["run", "missing.yaml"]), 2, &[]);
 }

@@ -12,7 +12,8 @@ use crate::synthetic::{Synthetic, cell};
 /// A question's id, its type and its number of options.
 type Shape<'a> = (&'a str, &'a str, usize);
 
-/// A run with the given answers. `expected` takes a state and a question, and `answer` a cell's place before those.
+/// A run with the given answers. `expected` takes a state and a question, and `answer` a cell's
+/// place before those.
 struct Planted<'a> {
     questions: &'a [Shape<'a>],
     cells: Vec<Value>,
@@ -24,8 +25,17 @@ struct Planted<'a> {
 
 impl<'a> Planted<'a> {
     fn new(questions: &'a [Shape<'a>], topologies: &[&str], states: usize) -> Self {
-        let cells = topologies.iter().map(|topology| cell(topology, json!({"questions": questions.len()}))).collect();
-        Self { questions, cells, states, gate: json!({}), wording: "" }
+        let cells = topologies
+            .iter()
+            .map(|topology| cell(topology, json!({"questions": questions.len()})))
+            .collect();
+        Self {
+            questions,
+            cells,
+            states,
+            gate: json!({}),
+            wording: "",
+        }
     }
 
     fn write(
@@ -35,11 +45,17 @@ impl<'a> Planted<'a> {
         expected: impl Fn(usize, usize) -> usize,
         answer: impl Fn(usize, usize, usize) -> Vec<f64>,
     ) {
-        let plain = Synthetic { gate: self.gate.clone(), ..Synthetic::new(self.cells.clone(), self.states) };
+        let plain = Synthetic {
+            gate: self.gate.clone(),
+            ..Synthetic::new(self.cells.clone(), self.states)
+        };
         plain.write_to(&sandbox.path(folder));
         let journal = format!("{folder}/journal.jsonl");
-        let mut lines: Vec<Value> =
-            sandbox.read(&journal).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let mut lines: Vec<Value> = sandbox
+            .read(&journal)
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect();
         for line in &mut lines {
             if let Some(record) = line.get_mut("state") {
                 let state = record["state"].as_u64().unwrap() as usize;
@@ -51,17 +67,34 @@ impl<'a> Planted<'a> {
                 });
                 record["questions"] = questions.collect();
             } else if let Some(row) = line.get_mut("measurement") {
-                let [cell, state] = [&row["cells"][0], &row["state"]].map(|number| number.as_u64().unwrap() as usize);
-                for (question, found) in row["answers"].as_array_mut().unwrap().iter_mut().enumerate() {
+                let [cell, state] = [&row["cells"][0], &row["state"]]
+                    .map(|number| number.as_u64().unwrap() as usize);
+                for (question, found) in row["answers"]
+                    .as_array_mut()
+                    .unwrap()
+                    .iter_mut()
+                    .enumerate()
+                {
                     found["scores"] = json!({"probabilities": answer(cell, state, question)});
                 }
             }
         }
-        sandbox.write(&journal, lines.iter().map(|line| format!("{line}\n")).collect::<String>());
+        sandbox.write(
+            &journal,
+            lines
+                .iter()
+                .map(|line| format!("{line}\n"))
+                .collect::<String>(),
+        );
     }
 }
 
-const FEELINGS: [Shape; 4] = [("joy", "noul", 2), ("fear", "noul", 2), ("pride", "noul", 2), ("grief", "noul", 2)];
+const FEELINGS: [Shape; 4] = [
+    ("joy", "noul", 2),
+    ("fear", "noul", 2),
+    ("pride", "noul", 2),
+    ("grief", "noul", 2),
+];
 
 /// Yes, which is option 0, on one state in 40 for each question, and never twice on one state.
 fn rarely_yes(state: usize, question: usize) -> usize {
@@ -78,8 +111,13 @@ fn scatter(state: usize, question: usize) -> f64 {
     rand_chacha::ChaCha8Rng::seed_from_u64((4 * state + question) as u64).random()
 }
 
-/// A model that says Yes to everything, each question with a bias of its own, and to a true Yes most of all.
+/// A model that says Yes to everything, each question with a bias of its own, and to a true Yes
+/// most of all.
 fn biased(state: usize, question: usize) -> Vec<f64> {
-    let lead = if rarely_yes(state, question) == 0 { 1.5 } else { 0.0 };
+    let lead = if rarely_yes(state, question) == 0 {
+        1.5
+    } else {
+        0.0
+    };
     yes(1.0 / (1.0 + (-(1.0 + question as f64 + lead + 2.0 * scatter(state, question))).exp()))
 }

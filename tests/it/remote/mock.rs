@@ -30,7 +30,11 @@ pub enum Say {
 
 impl Say {
     pub fn status(status: u16, message: &str) -> Self {
-        Self::Raw(status, "", json!({"detail": {"message": message}}).to_string())
+        Self::Raw(
+            status,
+            "",
+            json!({"detail": {"message": message}}).to_string(),
+        )
     }
 }
 
@@ -66,30 +70,56 @@ impl Mock {
     }
 }
 
-/// A loopback address that refuses connections for as long as the returned sockets live. They hold its port.
+/// A loopback address that refuses connections for as long as the returned sockets live. They hold
+/// its port.
 pub fn closed_port() -> (String, impl Sized) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let holder = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
-    (format!("http://{}", holder.local_addr().unwrap()), (listener, holder))
+    (
+        format!("http://{}", holder.local_addr().unwrap()),
+        (listener, holder),
+    )
 }
 
 fn serve(stream: TcpStream, state: &Mutex<(Script, Vec<Seen>)>) -> Option<()> {
     let mut reader = BufReader::new(&stream);
-    let mut head = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+    let mut head = reader
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty());
     let route = head.next()?.rsplit_once(' ')?.0.to_owned();
-    let header = |line: String| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()));
+    let header = |line: String| {
+        line.split_once(": ")
+            .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
+    };
     let headers: HashMap<_, _> = head.filter_map(header).collect();
-    let length = headers.get("content-length").map_or(0, |length| length.parse().unwrap());
+    let length = headers
+        .get("content-length")
+        .map_or(0, |length| length.parse().unwrap());
     let text = std::io::read_to_string(reader.by_ref().take(length)).ok()?;
-    let seen = Seen { route, headers, body: serde_json::from_str(&text).unwrap_or_default(), text };
+    let seen = Seen {
+        route,
+        headers,
+        body: serde_json::from_str(&text).unwrap_or_default(),
+        text,
+    };
     let say = {
         let (script, log) = &mut *state.lock().unwrap();
         log.push(seen.clone());
         script(&seen)
     };
     let reply = |status: u16, header: &str, body: &str| {
-        let header = if header.is_empty() { String::new() } else { format!("{header}\r\n") };
-        format!("HTTP/1.1 {status} Mock\r\n{header}connection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len())
+        let header = if header.is_empty() {
+            String::new()
+        } else {
+            format!("{header}\r\n")
+        };
+        format!(
+            "HTTP/1.1 {status} Mock\r\n{header}connection: close\r\ncontent-length: \
+             {}\r\n\r\n{body}",
+            body.len()
+        )
     };
     let bytes = match &say {
         Say::Json(body) => reply(200, "", &body.to_string()),
@@ -104,9 +134,15 @@ fn serve(stream: TcpStream, state: &Mutex<(Script, Vec<Seen>)>) -> Option<()> {
 
 /// Every file under `folder` that holds `text`.
 pub fn files_with(folder: &std::path::Path, text: &str) -> Vec<std::path::PathBuf> {
-    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let paths = std::fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     let found = paths.flat_map(|path| match std::fs::read(&path) {
-        Ok(bytes) => Vec::from_iter(String::from_utf8_lossy(&bytes).contains(text).then_some(path)),
+        Ok(bytes) => Vec::from_iter(
+            String::from_utf8_lossy(&bytes)
+                .contains(text)
+                .then_some(path),
+        ),
         Err(_) => files_with(&path, text),
     });
     found.collect()

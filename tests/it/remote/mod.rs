@@ -12,14 +12,17 @@ use crate::run::sandbox::Sandbox;
 /// A sandbox whose spec asks `url` about `states` states of four questions.
 fn sandbox(url: &str, states: usize, keys: &str) -> Sandbox {
     let sandbox = Sandbox::new(states, "");
-    sandbox.write("spec.yaml", format!("endpoint: {url}\ndataset: data.jsonl\n{keys}\n"));
+    sandbox.write(
+        "spec.yaml",
+        format!("endpoint: {url}\ndataset: data.jsonl\n{keys}\n"),
+    );
     sandbox
 }
 
 const RUN: [&str; 4] = ["run", "spec.yaml", "--out", "out"];
 
-/// A reply that gives each question's right option `sure()`, and the rest to one wrong option. Like the hosted
-/// service, it rounds to two decimals, has zeros, and keeps no order.
+/// A reply that gives each question's right option `sure()`, and the rest to one wrong option. Like
+/// the hosted service, it rounds to two decimals, has zeros, and keeps no order.
 fn reply(seen: &Seen, mut sure: impl FnMut() -> f64) -> Value {
     let answers = seen.body["questions"].as_object().unwrap().iter().rev().map(|(id, question)| {
         let sure = sure();
@@ -45,6 +48,8 @@ fn is_together(seen: &Seen) -> bool {
 /// A column of `out/summary.csv`, in the row of `topology`.
 fn figure(sandbox: &Sandbox, topology: &str, column: &str) -> String {
     let mut table = csv::Reader::from_path(sandbox.path("out/summary.csv")).unwrap();
-    let mut rows = table.deserialize::<std::collections::HashMap<String, String>>().map(Result::unwrap);
+    let mut rows = table
+        .deserialize::<std::collections::HashMap<String, String>>()
+        .map(Result::unwrap);
     rows.find(|row| row["topology"] == topology).unwrap()[column].clone()
 }

@@ -8,8 +8,15 @@ const GATE: &str = "timed_states: 1\ngate: {tree: {max_drift: 0}}";
 
 /// `line` with its last digit before the checksum made another.
 fn with_a_digit_changed(line: &str) -> String {
-    let at = line[..line.rfind("\"crc\"").unwrap()].rfind(|c: char| c.is_ascii_digit()).unwrap();
-    format!("{}{}{}", &line[..at], if &line[at..=at] == "1" { 2 } else { 1 }, &line[at + 1..])
+    let at = line[..line.rfind("\"crc\"").unwrap()]
+        .rfind(|c: char| c.is_ascii_digit())
+        .unwrap();
+    format!(
+        "{}{}{}",
+        &line[..at],
+        if &line[at..=at] == "1" { 2 } else { 1 },
+        &line[at + 1..]
+    )
 }
 
 #[test]
@@ -18,15 +25,37 @@ fn a_changed_digit_in_any_line_bars_a_pass_until_the_same_command_has_redone_tha
     let whole = sandbox.run("out", &[]);
     let journal = sandbox.read("out/journal.jsonl");
     for (number, line) in (1..).zip(journal.lines()) {
-        sandbox.write("out/journal.jsonl", journal.replace(line, &with_a_digit_changed(line)));
-        assert!(sandbox.exits(3, &["check", "out"]).0.contains(&format!("Line {number} of the journal")));
-        assert!(sandbox.exits(2, &["calibrate", "out", "--out", "profile.json"]).1.contains("damaged"));
+        sandbox.write(
+            "out/journal.jsonl",
+            journal.replace(line, &with_a_digit_changed(line)),
+        );
+        assert!(
+            sandbox
+                .exits(3, &["check", "out"])
+                .0
+                .contains(&format!("Line {number} of the journal"))
+        );
+        assert!(
+            sandbox
+                .exits(2, &["calibrate", "out", "--out", "profile.json"])
+                .1
+                .contains("damaged")
+        );
 
         sandbox.exits(0, &["check", "spec.yaml", "--out", "out"]);
         let mended = sandbox.read("out/journal.jsonl");
-        assert!(journal.lines().all(|kept| kept == line || mended.contains(kept)), "line {number}");
+        assert!(
+            journal
+                .lines()
+                .all(|kept| kept == line || mended.contains(kept)),
+            "line {number}"
+        );
         assert_eq!(sandbox.open("out").decisions(), whole.decisions());
-        assert!(sandbox.read(&format!("out/earlier/{number}/journal.jsonl")).contains(&with_a_digit_changed(line)));
+        assert!(
+            sandbox
+                .read(&format!("out/earlier/{number}/journal.jsonl"))
+                .contains(&with_a_digit_changed(line))
+        );
     }
 }
 
@@ -47,7 +76,10 @@ fn a_lost_or_repeated_line_is_mended_and_windows_line_ends_are_no_damage() {
 
 #[test]
 fn a_damaged_shard_is_named_and_hidden_rows_that_come_back_are_merged() {
-    let sandbox = Sandbox::new(0, "timed_states: 0\nsweep: {topology: tree, questions: 1, probe: ridge}");
+    let sandbox = Sandbox::new(
+        0,
+        "timed_states: 0\nsweep: {topology: tree, questions: 1, probe: ridge}",
+    );
     let labelled = |n: usize| {
         let mut row = row(n);
         row["questions"] = serde_json::json!({"gate": row["questions"]["gate"]});
@@ -64,10 +96,24 @@ fn a_damaged_shard_is_named_and_hidden_rows_that_come_back_are_merged() {
     damaged[20] ^= 1;
     for (content, is_whole) in [(Vec::new(), false), (damaged, false), (rows, true)] {
         sandbox.write("b/hidden.bin", content);
-        assert_eq!(sandbox.exits(0, &merge).0.contains("hidden rows are missing or damaged"), !is_whole);
+        assert_eq!(
+            sandbox
+                .exits(0, &merge)
+                .0
+                .contains("hidden rows are missing or damaged"),
+            !is_whole
+        );
     }
     let journal = sandbox.read("b/journal.jsonl");
     let last = journal.lines().last().unwrap();
-    sandbox.write("b/journal.jsonl", journal.replace(last, &with_a_digit_changed(last)));
-    assert!(sandbox.exits(2, &merge).1.contains("of shard 2/2 in b is damaged"));
+    sandbox.write(
+        "b/journal.jsonl",
+        journal.replace(last, &with_a_digit_changed(last)),
+    );
+    assert!(
+        sandbox
+            .exits(2, &merge)
+            .1
+            .contains("of shard 2/2 in b is damaged")
+    );
 }

@@ -40,11 +40,25 @@ fn no_run_is_carried_off_inside_another() {
 
 #[test]
 fn a_check_holds_its_folder_until_its_report_is_written() {
-    let sandbox = Sandbox::new(12, "timed_states: 0\nsweep: {temperature: [1, 2, 3, 4]}\ngate: {tree: {max_drift: 0}}");
-    let mut check =
-        sandbox.command(&["check", "spec.yaml"]).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-    assert!(BufReader::new(check.stderr.take().unwrap()).lines().any(|line| line.unwrap().starts_with("100%")));
-    File::open(sandbox.path("results/spec/journal.jsonl")).unwrap().lock().unwrap();
+    let sandbox = Sandbox::new(
+        12,
+        "timed_states: 0\nsweep: {temperature: [1, 2, 3, 4]}\ngate: {tree: {max_drift: 0}}",
+    );
+    let mut check = sandbox
+        .command(&["check", "spec.yaml"])
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    assert!(
+        BufReader::new(check.stderr.take().unwrap())
+            .lines()
+            .any(|line| line.unwrap().starts_with("100%"))
+    );
+    File::open(sandbox.path("results/spec/journal.jsonl"))
+        .unwrap()
+        .lock()
+        .unwrap();
     assert!(sandbox.path("reports/spec/index.html").exists());
     assert!(check.wait().unwrap().success());
 }
@@ -54,13 +68,25 @@ fn each_page_is_known_for_ours_by_itself_and_an_abandoned_draft_is_cleared() {
     let sandbox = Sandbox::new(1, "");
     sandbox.run("out", &[]);
     fs::remove_file(sandbox.path("out/report/report.md")).unwrap();
-    let drafts = ["out/.isolab-draft-a", "out/report/.isolab-draft-b", "out/.isolab-draft-live"];
+    let drafts = [
+        "out/.isolab-draft-a",
+        "out/report/.isolab-draft-b",
+        "out/.isolab-draft-live",
+    ];
     drafts.iter().for_each(|draft| sandbox.write(draft, "half"));
     let live = File::open(sandbox.path(drafts[2])).unwrap();
     live.lock().unwrap();
     sandbox.exits(0, &["report", "out"]);
-    assert_eq!(drafts.map(|draft| sandbox.path(draft).exists()), [false, false, true]);
+    assert_eq!(
+        drafts.map(|draft| sandbox.path(draft).exists()),
+        [false, false, true]
+    );
 
     sandbox.write("out/report/index.html", "mine");
-    assert!(sandbox.exits(2, &["report", "out"]).1.contains("index.html is not from isolab"));
+    assert!(
+        sandbox
+            .exits(2, &["report", "out"])
+            .1
+            .contains("index.html is not from isolab")
+    );
 }

@@ -1,4 +1,5 @@
-//! A temporary folder with a model, a dataset and a spec, and a plain reading of the runs made in it.
+//! A temporary folder with a model, a dataset and a spec, and a plain reading of the runs made in
+//! it.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -12,12 +13,21 @@ pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 pub struct Sandbox(tempfile::TempDir);
 
 impl Sandbox {
-    /// Holds `model/`, `data.jsonl` with `states` rows of four questions, and `spec.yaml`, which ends with `keys`.
+    /// Holds `model/`, `data.jsonl` with `states` rows of four questions, and `spec.yaml`, which
+    /// ends with `keys`.
     pub fn new(states: usize, keys: &str) -> Self {
         let sandbox = Self(tempfile::tempdir().unwrap());
         sandbox.copy(&Path::new(ROOT).join("fixtures/tiny/llama"), "model");
-        sandbox.write("data.jsonl", (0..states).map(|n| format!("{}\n", row(n))).collect::<String>());
-        sandbox.write("spec.yaml", format!("model: ./model\ndataset: data.jsonl\ndevice: cpu\n{keys}\n"));
+        sandbox.write(
+            "data.jsonl",
+            (0..states)
+                .map(|n| format!("{}\n", row(n)))
+                .collect::<String>(),
+        );
+        sandbox.write(
+            "spec.yaml",
+            format!("model: ./model\ndataset: data.jsonl\ndevice: cpu\n{keys}\n"),
+        );
         sandbox
     }
 
@@ -48,34 +58,54 @@ impl Sandbox {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_isolab"));
-        command.args(args).current_dir(&self.0).env("HF_HUB_OFFLINE", "1");
+        command
+            .args(args)
+            .current_dir(&self.0)
+            .env("HF_HUB_OFFLINE", "1");
         command
     }
 
     /// The stdout and stderr of a command that must end with `code`.
     pub fn exits(&self, code: i32, args: &[&str]) -> (String, String) {
         let output = self.command(args).output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        assert_eq!(output.status.code(), Some(code), "isolab {args:?}\n{stdout}\n{stderr}");
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert_eq!(
+            output.status.code(),
+            Some(code),
+            "isolab {args:?}\n{stdout}\n{stderr}"
+        );
         (stdout, stderr)
     }
 
     /// Runs the spec into `out`, with each of `sets` as a `--set`.
     pub fn run(&self, out: &str, sets: &[&str]) -> Run {
         let sets = sets.iter().flat_map(|set| ["--set", set]);
-        self.exits(0, &Vec::from_iter(["run", "spec.yaml", "--out", out].into_iter().chain(sets)));
+        self.exits(
+            0,
+            &Vec::from_iter(["run", "spec.yaml", "--out", out].into_iter().chain(sets)),
+        );
         self.open(out)
     }
 
-    /// What a run's tables say, apart from timings: each summary row, and the bytes of its decisions.
+    /// What a run's tables say, apart from timings: each summary row, and the bytes of its
+    /// decisions.
     pub fn findings(&self, folder: &str) -> (Vec<BTreeMap<String, String>>, Vec<u8>) {
         let is_timing = |column: &str| {
-            ["_ms", "speedup", "per_second", "resident", "timing_noise"].iter().any(|part| column.contains(part))
+            ["_ms", "speedup", "per_second", "resident", "timing_noise"]
+                .iter()
+                .any(|part| column.contains(part))
         };
-        let mut table = csv::Reader::from_path(self.path(&format!("{folder}/summary.csv"))).unwrap();
-        let mut rows: Vec<BTreeMap<String, String>> = table.deserialize().map(Result::unwrap).collect();
-        rows.iter_mut().for_each(|row| row.retain(|column, _| !is_timing(column)));
-        (rows, fs::read(self.path(&format!("{folder}/decisions.parquet"))).unwrap())
+        let mut table =
+            csv::Reader::from_path(self.path(&format!("{folder}/summary.csv"))).unwrap();
+        let mut rows: Vec<BTreeMap<String, String>> =
+            table.deserialize().map(Result::unwrap).collect();
+        rows.iter_mut()
+            .for_each(|row| row.retain(|column, _| !is_timing(column)));
+        (
+            rows,
+            fs::read(self.path(&format!("{folder}/decisions.parquet"))).unwrap(),
+        )
     }
 
     #[track_caller]
@@ -89,7 +119,10 @@ impl Sandbox {
         let journal = self.read(&format!("{folder}/journal.jsonl"));
         Run {
             manifest: serde_json::from_str(&self.read(&format!("{folder}/manifest.json"))).unwrap(),
-            entries: journal.lines().map(|line| serde_json::from_str(line).unwrap()).collect(),
+            entries: journal
+                .lines()
+                .map(|line| serde_json::from_str(line).unwrap())
+                .collect(),
         }
     }
 }
@@ -115,17 +148,24 @@ pub struct Run {
 
 impl Run {
     pub fn entries(&self, kind: &str) -> Vec<&Value> {
-        self.entries.iter().filter_map(|entry| entry.get(kind)).collect()
+        self.entries
+            .iter()
+            .filter_map(|entry| entry.get(kind))
+            .collect()
     }
 
     /// The measurements of the cells that have the values in `axes`.
     pub fn measurements(&self, axes: Value) -> Vec<&Value> {
         let matches = |id: &Value| {
             let cell = &self.manifest["cells"][id.as_u64().unwrap() as usize];
-            axes.as_object().unwrap().iter().all(|(axis, value)| cell[axis] == *value)
+            axes.as_object()
+                .unwrap()
+                .iter()
+                .all(|(axis, value)| cell[axis] == *value)
         };
         let mut measurements = self.entries("measurement");
-        measurements.retain(|measurement| measurement["cells"].as_array().unwrap().iter().any(matches));
+        measurements
+            .retain(|measurement| measurement["cells"].as_array().unwrap().iter().any(matches));
         assert!(!measurements.is_empty(), "nothing was measured at {axes}");
         measurements
     }
@@ -135,8 +175,14 @@ impl Run {
         let mut scores = BTreeMap::new();
         for measurement in self.measurements(axes) {
             for answer in measurement["answers"].as_array().unwrap() {
-                let key = (measurement["state"].as_u64().unwrap(), answer["question"].as_u64().unwrap());
-                let repeated = scores.insert(key, serde_json::from_value(answer["scores"]["log"].clone()).unwrap());
+                let key = (
+                    measurement["state"].as_u64().unwrap(),
+                    answer["question"].as_u64().unwrap(),
+                );
+                let repeated = scores.insert(
+                    key,
+                    serde_json::from_value(answer["scores"]["log"].clone()).unwrap(),
+                );
                 assert!(repeated.is_none(), "{key:?} was answered twice");
             }
         }
@@ -145,8 +191,15 @@ impl Run {
 
     /// Every request's cells, state, repeat and answers, in a fixed order.
     pub fn decisions(&self) -> Vec<String> {
-        let decided =
-            |line: &&Value| json!([line["cells"], line["state"], line["repeat"], line["answers"]]).to_string();
+        let decided = |line: &&Value| {
+            json!([
+                line["cells"],
+                line["state"],
+                line["repeat"],
+                line["answers"]
+            ])
+            .to_string()
+        };
         let mut decisions: Vec<String> = self.entries("measurement").iter().map(decided).collect();
         decisions.sort();
         decisions

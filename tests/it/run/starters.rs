@@ -1,4 +1,5 @@
-//! What a newcomer starts from: `init`, the schema, completions, the shipped specs and data from elsewhere.
+//! What a newcomer starts from: `init`, the schema, completions, the shipped specs and data from
+//! elsewhere.
 
 use std::path::Path;
 
@@ -10,24 +11,58 @@ use super::sandbox::{ROOT, Sandbox};
 fn what_init_writes_runs_from_another_folder_and_is_never_overwritten() {
     let sandbox = Sandbox::new(0, "");
     sandbox.exits(0, &["init", "study"]);
-    let (stdout, _) = sandbox.exits(0, &["run", "study/experiment.yaml", "--set", "model=./model"]);
-    assert!(stdout.ends_with("report: reports/experiment/index.html\n"), "{stdout}");
+    let (stdout, _) = sandbox.exits(
+        0,
+        &["run", "study/experiment.yaml", "--set", "model=./model"],
+    );
+    assert!(
+        stdout.ends_with("report: reports/experiment/index.html\n"),
+        "{stdout}"
+    );
     assert!(sandbox.path("reports/experiment/index.html").exists());
-    assert!((5 * 8..6 * 8).contains(&sandbox.open("results/experiment").entries("measurement").len()));
-    assert!(sandbox.read("reports/experiment/report.md").contains("stopped after 5 of 6 states"));
+    assert!(
+        (5 * 8..6 * 8).contains(
+            &sandbox
+                .open("results/experiment")
+                .entries("measurement")
+                .len()
+        )
+    );
+    assert!(
+        sandbox
+            .read("reports/experiment/report.md")
+            .contains("stopped after 5 of 6 states")
+    );
 
     sandbox.write("study/experiment.yaml", "mine");
-    assert!(sandbox.exits(2, &["init", "study"]).1.contains("exists already"));
+    assert!(
+        sandbox
+            .exits(2, &["init", "study"])
+            .1
+            .contains("exists already")
+    );
     assert_eq!(sandbox.read("study/experiment.yaml"), "mine");
 }
 
 #[test]
 fn every_shipped_spec_can_be_honoured() {
     let sandbox = Sandbox::new(0, "");
-    let files = std::fs::read_dir(Path::new(ROOT).join("experiments")).unwrap().map(|file| file.unwrap().path());
+    let files = std::fs::read_dir(Path::new(ROOT).join("experiments"))
+        .unwrap()
+        .map(|file| file.unwrap().path());
     for spec in files.filter(|path| path.is_file()) {
-        let sets = ["--set", "model=./model", "--set", "states=1", "--set", "device=cpu"];
-        let (stdout, _) = sandbox.exits(0, &[&["run", spec.to_str().unwrap(), "--dry-run"][..], &sets].concat());
+        let sets = [
+            "--set",
+            "model=./model",
+            "--set",
+            "states=1",
+            "--set",
+            "device=cpu",
+        ];
+        let (stdout, _) = sandbox.exits(
+            0,
+            &[&["run", spec.to_str().unwrap(), "--dry-run"][..], &sets].concat(),
+        );
         assert!(stdout.contains("estimated time"), "{spec:?}");
     }
 }
@@ -36,11 +71,21 @@ fn every_shipped_spec_can_be_honoured() {
 fn the_schema_and_the_manual_know_every_key() {
     let sandbox = Sandbox::new(0, "");
     let schema: Value = serde_json::from_str(&sandbox.exits(0, &["schema"]).0).unwrap();
-    assert_eq!((&schema["required"], &schema["additionalProperties"]), (&json!(["dataset"]), &json!(false)));
+    assert_eq!(
+        (&schema["required"], &schema["additionalProperties"]),
+        (&json!(["dataset"]), &json!(false))
+    );
     let manual = std::fs::read_to_string(Path::new(ROOT).join("docs/spec.md")).unwrap();
-    for object in [&schema, &schema["definitions"]["Sweep"], &schema["definitions"]["Budget"]] {
+    for object in [
+        &schema,
+        &schema["definitions"]["Sweep"],
+        &schema["definitions"]["Budget"],
+    ] {
         for key in object["properties"].as_object().unwrap().keys() {
-            assert!(manual.contains(&format!("`{key}`")), "the manual lacks {key}");
+            assert!(
+                manual.contains(&format!("`{key}`")),
+                "the manual lacks {key}"
+            );
         }
     }
 }
@@ -48,7 +93,13 @@ fn the_schema_and_the_manual_know_every_key() {
 #[test]
 fn completions_know_the_flags() {
     for shell in ["bash", "zsh", "fish"] {
-        assert!(Sandbox::new(0, "").exits(0, &["completions", shell]).0.contains("dry-run"), "{shell}");
+        assert!(
+            Sandbox::new(0, "")
+                .exits(0, &["completions", shell])
+                .0
+                .contains("dry-run"),
+            "{shell}"
+        );
     }
 }
 
@@ -58,7 +109,11 @@ fn the_coherence_set_runs_unchanged() {
     let dataset = Path::new(ROOT).join("data/multi-question/coherence-240.jsonl");
     let run = Sandbox::new(0, "states: 3").run("out", &[&format!("dataset={}", dataset.display())]);
     assert_eq!(run.manifest["datasets"][0]["rows"], 240);
-    let questions: usize = run.entries("state").iter().map(|state| state["questions"].as_array().unwrap().len()).sum();
+    let questions: usize = run
+        .entries("state")
+        .iter()
+        .map(|state| state["questions"].as_array().unwrap().len())
+        .sum();
     let scores = |topology| run.scores(json!({"topology": topology}));
     assert_eq!(scores("tree").len(), questions);
     assert_eq!(scores("tree"), scores("independent"));

@@ -8,8 +8,9 @@ use super::delta::{self, DeltaStep, Strip};
 use super::tile::{self, Products, vector};
 use crate::engine::cpu::matrix::K_BLOCK;
 
-/// One vector holds a panel's lanes. Twelve sums cover the latency of two multiply-adds a cycle. Alone, a panel needs a
-/// load for each of them, which is then the limit; two panels share those loads.
+/// One vector holds a panel's lanes. Twelve sums cover the latency of two multiply-adds a cycle.
+/// Alone, a panel needs a load for each of them, which is then the limit; two panels share those
+/// loads.
 const ROWS: usize = 12;
 
 pub fn detected() -> bool {
@@ -49,7 +50,11 @@ pub unsafe fn multiply<const P: usize>(panels: Products<P>) {
 #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512bf16")]
 pub unsafe fn multiply_bf16<const P: usize>(panels: Products<P>) {
     // SAFETY: the caller's promises are passed on.
-    unsafe { tile::strided::<__m512, ROWS, P, P, false>(panels, K_BLOCK / 2, |sum, a, b| add_bf16(sum, a, b)) }
+    unsafe {
+        tile::strided::<__m512, ROWS, P, P, false>(panels, K_BLOCK / 2, |sum, a, b| {
+            add_bf16(sum, a, b)
+        })
+    }
 }
 
 #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]

@@ -1,4 +1,5 @@
-//! Hands the rectangles of one buffer to parallel tasks, which slices alone cannot do without allocating.
+//! Hands the rectangles of one buffer to parallel tasks, which slices alone cannot do without
+//! allocating.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -34,15 +35,20 @@ impl OutputBlock<'_> {
     pub fn run<const P: usize>(&mut self, index: usize) -> [&mut [Lanes]; P] {
         let (first, features) = (self.panels.start + index, &self.features);
         assert!(first + P <= self.panels.end);
-        // SAFETY: the ranges are apart and inside this block, and `for_each_block` made the block inside the buffer.
+        // SAFETY: the ranges are apart and inside this block, and `for_each_block` made the block
+        // inside the buffer.
         std::array::from_fn(|panel| unsafe {
-            let start = self.buffer.start.add((first + panel) * self.buffer.width + features.start);
+            let start = self
+                .buffer
+                .start
+                .add((first + panel) * self.buffer.width + features.start);
             std::slice::from_raw_parts_mut(start, features.len())
         })
     }
 }
 
-/// Cuts `buffer`, whose panels are `width` long, into blocks of `panels` by `features`, and runs `work` on each.
+/// Cuts `buffer`, whose panels are `width` long, into blocks of `panels` by `features`, and runs
+/// `work` on each.
 pub fn for_each_block(
     buffer: &mut [Lanes],
     width: usize,
@@ -50,13 +56,20 @@ pub fn for_each_block(
     work: impl Fn(OutputBlock) + Sync,
 ) {
     let (height, across) = (buffer.len() / width, width.div_ceil(features));
-    let buffer = &Buffer { start: buffer.as_mut_ptr(), width, borrow: PhantomData };
+    let buffer = &Buffer {
+        start: buffer.as_mut_ptr(),
+        width,
+        borrow: PhantomData,
+    };
     let part = |index: usize, size: usize, end: usize| index * size..end.min((index + 1) * size);
-    (0..height.div_ceil(panels) * across).into_par_iter().with_max_len(1).for_each(|block| {
-        work(OutputBlock {
-            panels: part(block / across, panels, height),
-            features: part(block % across, features, width),
-            buffer,
+    (0..height.div_ceil(panels) * across)
+        .into_par_iter()
+        .with_max_len(1)
+        .for_each(|block| {
+            work(OutputBlock {
+                panels: part(block / across, panels, height),
+                features: part(block % across, features, width),
+                buffer,
+            });
         });
-    });
 }

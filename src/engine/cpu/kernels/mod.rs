@@ -1,9 +1,9 @@
-//! The narrow interface to the instruction sets: one small matrix product in three arithmetics, and one step of the
-//! delta rule.
+//! The narrow interface to the instruction sets: one small matrix product in three arithmetics, and
+//! one step of the delta rule.
 //!
-//! In a product, tokens lie across the lanes of a vector and no instruction mixes lanes, so a token's result cannot
-//! depend on its neighbours. Every sum runs once from its first term to its last, so it cannot depend on how the work
-//! is cut up.
+//! In a product, tokens lie across the lanes of a vector and no instruction mixes lanes, so a
+//! token's result cannot depend on its neighbours. Every sum runs once from its first term to its
+//! last, so it cannot depend on how the work is cut up.
 #![allow(unsafe_code)]
 
 #[cfg(target_arch = "x86_64")]
@@ -58,17 +58,29 @@ pub fn prefetch(bytes: &[u8]) {
         #[cfg(target_arch = "x86_64")]
         // SAFETY: every x86-64 has the instruction, which reads nothing.
         unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_line.as_ptr().cast());
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(
+                _line.as_ptr().cast(),
+            );
         }
     }
 }
 
 impl Product<'_> {
-    /// Whether there is anything to do. Panics unless there is a scalar and a scale for every row of `out`.
+    /// Whether there is anything to do. Panics unless there is a scalar and a scale for every row
+    /// of `out`.
     fn is_runnable(&self, out: &[Lanes]) -> bool {
-        let Some((row, step)) = out.len().checked_sub(1).zip(self.vectors.len().checked_sub(1)) else { return false };
+        let Some((row, step)) = out
+            .len()
+            .checked_sub(1)
+            .zip(self.vectors.len().checked_sub(1))
+        else {
+            return false;
+        };
         assert!(row * self.row_stride + step * self.step_stride < self.scalars.len());
-        assert!(self.arithmetic != Arithmetic::I16 || self.scales.is_some_and(|(rows, _)| row < rows.len()));
+        assert!(
+            self.arithmetic != Arithmetic::I16
+                || self.scales.is_some_and(|(rows, _)| row < rows.len())
+        );
         true
     }
 }
@@ -106,24 +118,41 @@ impl Kernels {
             #[cfg(target_arch = "aarch64")]
             (InstructionSet::Neon, true),
         ];
-        sets.into_iter().filter_map(|(set, found)| found.then_some(Self(set))).collect()
+        sets.into_iter()
+            .filter_map(|(set, found)| found.then_some(Self(set)))
+            .collect()
     }
 
-    /// The fastest set, or the one that `ISOLAB_KERNELS` names, once it has matched the plain kernel here.
+    /// The fastest set, or the one that `ISOLAB_KERNELS` names, once it has matched the plain
+    /// kernel here.
     pub fn choose() -> Result<Self> {
         let available = Self::available();
         let names = available.iter().map(|kernels| kernels.name());
-        let chosen = match std::env::var("ISOLAB_KERNELS").ok().filter(|name| !name.is_empty()) {
+        let chosen = match std::env::var("ISOLAB_KERNELS")
+            .ok()
+            .filter(|name| !name.is_empty())
+        {
             None => available[available.len() - 1],
-            Some(name) => *available.iter().find(|kernels| kernels.name() == name).ok_or_else(|| {
-                Error::Model(format!("ISOLAB_KERNELS: {}", error::unknown("kernels for this processor:", &name, names)))
-            })?,
+            Some(name) => *available
+                .iter()
+                .find(|kernels| kernels.name() == name)
+                .ok_or_else(|| {
+                    Error::Model(format!(
+                        "ISOLAB_KERNELS: {}",
+                        error::unknown("kernels for this processor:", &name, names)
+                    ))
+                })?,
         };
         if twin::agrees(chosen, 19, 5) && twin::delta_agrees(chosen, 5) {
             return Ok(chosen);
         }
-        let (name, slower) = (chosen.name(), available[available.len().saturating_sub(2)].name());
-        Err(Error::Model(format!("the {name} kernels compute wrongly here; report it and set ISOLAB_KERNELS={slower}")))
+        let (name, slower) = (
+            chosen.name(),
+            available[available.len().saturating_sub(2)].name(),
+        );
+        Err(Error::Model(format!(
+            "the {name} kernels compute wrongly here; report it and set ISOLAB_KERNELS={slower}"
+        )))
     }
 
     pub fn name(self) -> &'static str {
@@ -148,22 +177,31 @@ impl Kernels {
         false
     }
 
-    /// Two products that differ only in their vectors and their lanes' scales, with the bits of each on its own.
+    /// Two products that differ only in their vectors and their lanes' scales, with the bits of
+    /// each on its own.
     pub fn multiply_two(self, panels: [(&Product, &mut [Lanes]); 2]) {
         #[cfg(target_arch = "x86_64")]
         if panels.iter().all(|(product, out)| product.is_runnable(out)) {
-            let [one, other] =
-                panels.each_ref().map(|(product, out)| (product.arithmetic, product.vectors.len(), out.len()));
+            let [one, other] = panels
+                .each_ref()
+                .map(|(product, out)| (product.arithmetic, product.vectors.len(), out.len()));
             assert!(one == other);
-            // SAFETY: the processor has the set, and the checks bound every index that a kernel forms.
+            // SAFETY: the processor has the set, and the checks bound every index that a kernel
+            // forms.
             match (self.0, one.0) {
-                (InstructionSet::Avx512Bf16, Arithmetic::Bf16) => return unsafe { avx512::multiply_bf16(panels) },
+                (InstructionSet::Avx512Bf16, Arithmetic::Bf16) => {
+                    return unsafe { avx512::multiply_bf16(panels) };
+                }
                 (_, Arithmetic::Bf16) => {}
-                (InstructionSet::Avx512 | InstructionSet::Avx512Bf16, _) => return unsafe { avx512::multiply(panels) },
+                (InstructionSet::Avx512 | InstructionSet::Avx512Bf16, _) => {
+                    return unsafe { avx512::multiply(panels) };
+                }
                 _ => {}
             }
         }
-        panels.into_iter().for_each(|(product, out)| self.multiply(product, out));
+        panels
+            .into_iter()
+            .for_each(|(product, out)| self.multiply(product, out));
     }
 
     pub fn multiply(self, product: &Product, out: &mut [Lanes]) {
@@ -173,12 +211,16 @@ impl Kernels {
         // SAFETY: the processor has the set, and the check bounds every index that a kernel forms.
         match (self.0, product.arithmetic) {
             #[cfg(target_arch = "x86_64")]
-            (InstructionSet::Avx512Bf16, Arithmetic::Bf16) => unsafe { avx512::multiply_bf16([(product, out)]) },
+            (InstructionSet::Avx512Bf16, Arithmetic::Bf16) => unsafe {
+                avx512::multiply_bf16([(product, out)])
+            },
             (InstructionSet::Plain, _) | (_, Arithmetic::Bf16) => plain::multiply(product, out),
             #[cfg(target_arch = "x86_64")]
             (InstructionSet::Avx2, _) => unsafe { avx2::multiply(product, out) },
             #[cfg(target_arch = "x86_64")]
-            (InstructionSet::Avx512 | InstructionSet::Avx512Bf16, _) => unsafe { avx512::multiply([(product, out)]) },
+            (InstructionSet::Avx512 | InstructionSet::Avx512Bf16, _) => unsafe {
+                avx512::multiply([(product, out)])
+            },
             #[cfg(target_arch = "aarch64")]
             (InstructionSet::Neon, _) => unsafe { neon::multiply(product, out) },
         }
@@ -192,13 +234,18 @@ impl Kernels {
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx2 => unsafe { avx2::delta_step(step, memory) },
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx512 | InstructionSet::Avx512Bf16 => unsafe { avx512::delta_step(step, memory) },
+            InstructionSet::Avx512 | InstructionSet::Avx512Bf16 => unsafe {
+                avx512::delta_step(step, memory)
+            },
             #[cfg(target_arch = "aarch64")]
-            InstructionSet::Neon => unsafe { delta::tuned::<std::arch::aarch64::float32x4_t, 8>(step, memory) },
+            InstructionSet::Neon => unsafe {
+                delta::tuned::<std::arch::aarch64::float32x4_t, 8>(step, memory)
+            },
         }
     }
 
-    /// Keeps the multipliers busy for a moment, and returns the number of words multiplied. The plain set has none.
+    /// Keeps the multipliers busy for a moment, and returns the number of words multiplied. The
+    /// plain set has none.
     pub fn spin(self, arithmetic: Arithmetic) -> usize {
         // SAFETY: the processor has the set.
         match self.0 {
@@ -206,16 +253,23 @@ impl Kernels {
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx2 => unsafe { avx2::spin(arithmetic) },
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx512Bf16 if arithmetic == Arithmetic::Bf16 => unsafe { avx512::spin_bf16() },
+            InstructionSet::Avx512Bf16 if arithmetic == Arithmetic::Bf16 => unsafe {
+                avx512::spin_bf16()
+            },
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx512 | InstructionSet::Avx512Bf16 => unsafe { avx512::spin(arithmetic) },
+            InstructionSet::Avx512 | InstructionSet::Avx512Bf16 => unsafe {
+                avx512::spin(arithmetic)
+            },
             #[cfg(target_arch = "aarch64")]
-            InstructionSet::Neon => unsafe { tile::spin::<std::arch::aarch64::float32x4_t, 24>(arithmetic) },
+            InstructionSet::Neon => unsafe {
+                tile::spin::<std::arch::aarch64::float32x4_t, 24>(arithmetic)
+            },
         }
     }
 
     /// Compiles `work`, which must be `#[inline(always)]`, with wide vectors for its loops.
-    /// AVX-512 takes AVX2's here: given its own, the compiler gathers across [`Lanes`] instead of working within one.
+    /// AVX-512 takes AVX2's here: given its own, the compiler gathers across [`Lanes`] instead of
+    /// working within one.
     #[inline(always)]
     pub fn vectorised<T>(self, work: impl FnOnce() -> T) -> T {
         // SAFETY: the processor has the set.

@@ -5,18 +5,27 @@ use super::{Arithmetic, Lanes, Product};
 pub fn multiply(product: &Product, out: &mut [Lanes]) {
     for (row, sums) in out.iter_mut().enumerate() {
         for (lane, sum) in sums.0.iter_mut().enumerate().take(product.live) {
-            let scalar = |step: usize| product.scalars[row * product.row_stride + step * product.step_stride];
-            let terms = product.vectors.iter().enumerate().map(|(step, vector)| (scalar(step), vector.0[lane]));
+            let scalar = |step: usize| {
+                product.scalars[row * product.row_stride + step * product.step_stride]
+            };
+            let terms = product
+                .vectors
+                .iter()
+                .enumerate()
+                .map(|(step, vector)| (scalar(step), vector.0[lane]));
             let before = if product.accumulate { *sum } else { 0.0 };
             *sum = match product.arithmetic {
                 Arithmetic::F32 => terms.fold(before, |sum, (a, b)| a.mul_add(b, sum)),
                 Arithmetic::Bf16 => terms.fold(before, |sum, (a, b)| {
-                    let [a, b] = [a, b].map(|word| halves(word).map(|half| f32::from_bits(u32::from(half) << 16)));
+                    let [a, b] = [a, b]
+                        .map(|word| halves(word).map(|half| f32::from_bits(u32::from(half) << 16)));
                     a[0].mul_add(b[0], a[1].mul_add(b[1], sum))
                 }),
                 Arithmetic::I16 => {
                     let pair = |word| halves(word).map(|half| i32::from(half as i16));
-                    let exact: i32 = terms.map(|(a, b)| pair(a)[0] * pair(b)[0] + pair(a)[1] * pair(b)[1]).sum();
+                    let exact: i32 = terms
+                        .map(|(a, b)| pair(a)[0] * pair(b)[0] + pair(a)[1] * pair(b)[1])
+                        .sum();
                     let (rows, lanes) = product.scales.expect("an integer product has scales");
                     (exact as f32).mul_add(rows[row] * lanes.0[lane], before)
                 }

@@ -27,7 +27,9 @@ pub trait Vector: Copy {
 /// # Safety
 /// As for `tiles`.
 #[inline(always)]
-pub unsafe fn multiply<V: Vector, const ROWS: usize, const N: usize, const P: usize>(panels: Products<P>) {
+pub unsafe fn multiply<V: Vector, const ROWS: usize, const N: usize, const P: usize>(
+    panels: Products<P>,
+) {
     // SAFETY: the caller's promises are passed on.
     unsafe {
         let (integer, float) = (
@@ -49,12 +51,19 @@ pub unsafe fn multiply<V: Vector, const ROWS: usize, const N: usize, const P: us
     }
 }
 
-/// Spells out the `usual` row stride, that of unpacked weights, so that their addresses cost no instructions.
+/// Spells out the `usual` row stride, that of unpacked weights, so that their addresses cost no
+/// instructions.
 ///
 /// # Safety
 /// As for `tiles`.
 #[inline(always)]
-pub unsafe fn strided<V: Vector, const ROWS: usize, const N: usize, const P: usize, const INTEGER: bool>(
+pub unsafe fn strided<
+    V: Vector,
+    const ROWS: usize,
+    const N: usize,
+    const P: usize,
+    const INTEGER: bool,
+>(
     panels: Products<P>,
     usual: usize,
     add: impl Fn(V, V, V) -> V + Copy,
@@ -62,19 +71,28 @@ pub unsafe fn strided<V: Vector, const ROWS: usize, const N: usize, const P: usi
     // SAFETY: the caller's promises are passed on.
     unsafe {
         match (panels[0].0.row_stride, panels[0].0.step_stride) {
-            (stride, 1) if stride == usual => tiles::<V, ROWS, N, P, INTEGER>(panels, (usual, 1), add),
+            (stride, 1) if stride == usual => {
+                tiles::<V, ROWS, N, P, INTEGER>(panels, (usual, 1), add)
+            }
             strides => tiles::<V, ROWS, N, P, INTEGER>(panels, strides, add),
         }
     }
 }
 
-/// Covers the outputs with tiles of `ROWS` rows, then smaller ones. A tile's `N` vectors run on through the panels.
+/// Covers the outputs with tiles of `ROWS` rows, then smaller ones. A tile's `N` vectors run on
+/// through the panels.
 ///
 /// # Safety
-/// The processor has `V`'s instructions, the panels have the same numbers of rows and steps, and the first product
-/// holds a scalar for every row and step.
+/// The processor has `V`'s instructions, the panels have the same numbers of rows and steps, and
+/// the first product holds a scalar for every row and step.
 #[inline(always)]
-unsafe fn tiles<V: Vector, const ROWS: usize, const N: usize, const P: usize, const INTEGER: bool>(
+unsafe fn tiles<
+    V: Vector,
+    const ROWS: usize,
+    const N: usize,
+    const P: usize,
+    const INTEGER: bool,
+>(
     mut panels: Products<P>,
     strides: (usize, usize),
     add: impl Fn(V, V, V) -> V + Copy,
@@ -85,7 +103,9 @@ unsafe fn tiles<V: Vector, const ROWS: usize, const N: usize, const P: usize, co
         // SAFETY: each tile lies within the outputs.
         row += unsafe {
             match rows - row {
-                left if left >= ROWS => tile::<V, ROWS, N, P, INTEGER>(&mut panels, strides, row, add),
+                left if left >= ROWS => {
+                    tile::<V, ROWS, N, P, INTEGER>(&mut panels, strides, row, add)
+                }
                 4.. => tile::<V, 4, N, P, INTEGER>(&mut panels, strides, row, add),
                 2.. => tile::<V, 2, N, P, INTEGER>(&mut panels, strides, row, add),
                 _ => tile::<V, 1, N, P, INTEGER>(&mut panels, strides, row, add),
@@ -96,8 +116,17 @@ unsafe fn tiles<V: Vector, const ROWS: usize, const N: usize, const P: usize, co
 
 /// Computes `ROWS` rows from `first` on with every sum in a register, and returns `ROWS`.
 #[inline(always)]
-#[allow(clippy::needless_range_loop, reason = "constant index loops are what keeps the sums in registers")]
-unsafe fn tile<V: Vector, const ROWS: usize, const N: usize, const P: usize, const INTEGER: bool>(
+#[allow(
+    clippy::needless_range_loop,
+    reason = "constant index loops are what keeps the sums in registers"
+)]
+unsafe fn tile<
+    V: Vector,
+    const ROWS: usize,
+    const N: usize,
+    const P: usize,
+    const INTEGER: bool,
+>(
     panels: &mut Products<P>,
     (row_stride, step_stride): (usize, usize),
     first: usize,
@@ -109,8 +138,12 @@ unsafe fn tile<V: Vector, const ROWS: usize, const N: usize, const P: usize, con
         inputs[panel] = panels[panel].0.vectors.as_ptr();
         outs[panel] = panels[panel].1[first..first + ROWS].as_mut_ptr();
     }
-    let (panel, lane) = (|n: usize| n * V::WIDTH / LANES, |n: usize| n * V::WIDTH % LANES);
-    // SAFETY: `row < ROWS` and `n < N` keep to the slices above and to one `Lanes`; the caller bounds the rest.
+    let (panel, lane) = (
+        |n: usize| n * V::WIDTH / LANES,
+        |n: usize| n * V::WIDTH % LANES,
+    );
+    // SAFETY: `row < ROWS` and `n < N` keep to the slices above and to one `Lanes`; the caller
+    // bounds the rest.
     unsafe {
         let place = |row: usize, n: usize| outs[panel(n)].add(row).cast::<f32>().add(lane(n));
         let mut sums = [[V::splat(0.0); N]; ROWS];
@@ -142,8 +175,13 @@ unsafe fn tile<V: Vector, const ROWS: usize, const N: usize, const P: usize, con
                 let mut sum = sums[row][n];
                 if INTEGER {
                     let (rows, lanes) = panels[panel(n)].0.scales.unwrap_unchecked();
-                    let scale = V::splat(*rows.get_unchecked(first + row)).mul(V::load(lanes.0.as_ptr().add(lane(n))));
-                    let before = if product.accumulate { V::load(place(row, n)) } else { V::splat(0.0) };
+                    let scale = V::splat(*rows.get_unchecked(first + row))
+                        .mul(V::load(lanes.0.as_ptr().add(lane(n))));
+                    let before = if product.accumulate {
+                        V::load(place(row, n))
+                    } else {
+                        V::splat(0.0)
+                    };
                     sum = before.add_f32(sum.i32_to_f32(), scale);
                 }
                 sum.store(place(row, n));
@@ -174,7 +212,8 @@ pub unsafe fn spin<V: Vector, const SUMS: usize>(arithmetic: Arithmetic) -> usiz
     }
 }
 
-/// Runs `SUMS` independent chains of `add` with no memory traffic, and returns the number of words multiplied.
+/// Runs `SUMS` independent chains of `add` with no memory traffic, and returns the number of words
+/// multiplied.
 ///
 /// # Safety
 /// The processor has `V`'s instructions.
@@ -186,7 +225,8 @@ pub unsafe fn spin_with<V: Vector, const SUMS: usize>(add: impl Fn(V, V, V) -> V
     let (mut sums, factor) = std::hint::black_box(([zero; SUMS], zero));
     for _ in 0..STEPS {
         for sum in &mut sums {
-            // Multiplying the sum itself keeps the compiler from lifting the product out of the loop.
+            // Multiplying the sum itself keeps the compiler from lifting the product out of the
+            // loop.
             *sum = add(*sum, *sum, factor);
         }
     }
@@ -202,7 +242,8 @@ macro_rules! vector {
             $(
                 #[inline(always)]
                 unsafe fn $name($($argument)*) $(-> $result)? {
-                    // SAFETY: the caller has the instruction set, and any pointer is good for one vector.
+                    // SAFETY: the caller has the instruction set, and any pointer is good for one
+                    // vector.
                     unsafe { $body }
                 }
             )+

@@ -5,39 +5,80 @@ use crate::engine::cpu::lanes::LANES;
 
 /// Whether `kernels` give the plain kernel's bits on a product of `rows` by `steps`, in every mode.
 pub fn agrees(kernels: Kernels, rows: usize, steps: usize) -> bool {
-    let modes = [(LANES, false, (steps, 1)), (LANES, true, (1, rows)), (3, true, (steps, 1))];
-    [Arithmetic::F32, Arithmetic::Bf16, Arithmetic::I16].into_iter().all(|arithmetic| {
-        let scalars: Vec<f32> = (0..rows * steps).map(|i| word(arithmetic, i)).collect();
-        let lanes = |arithmetic, seed| Lanes::from_fn(|lane| word(arithmetic, 1000 + seed * LANES + lane));
-        let vectors: Vec<Lanes> = (0..steps).map(|step| lanes(arithmetic, step)).collect();
-        let (others, other_scales) =
-            (Vec::from_iter((0..steps).map(|step| lanes(arithmetic, step + 1))), lanes(Arithmetic::F32, 1));
-        let row_scales: Vec<f32> = (0..rows).map(|row| word(Arithmetic::F32, row)).collect();
-        let scales = Some((&row_scales[..], &lanes(Arithmetic::F32, 0)));
-        modes.into_iter().all(|(live, accumulate, (row_stride, step_stride))| {
-            let (scalars, vectors) = (&scalars[..], &vectors[..]);
-            let product = Product { arithmetic, scalars, row_stride, step_stride, vectors, scales, live, accumulate };
-            let [fast, plain] = [kernels, Kernels::PLAIN].map(|kernels| {
-                let before =
-                    |seed| Vec::from_iter((seed..seed + rows).map(|row| Lanes::from_fn(|lane| (row + lane) as f32)));
-                let [mut alone, mut one, mut other] = [0, 1, 2].map(before);
-                kernels.multiply(&product, &mut alone);
-                let beside = Product { vectors: &others, scales: Some((&row_scales, &other_scales)), ..product };
-                kernels.multiply_two([(&product, &mut one), (&beside, &mut other)]);
-                [alone, one, other].concat()
-            });
-            fast.iter().zip(&plain).all(|(fast, plain)| fast.0[..live] == plain.0[..live])
+    let modes = [
+        (LANES, false, (steps, 1)),
+        (LANES, true, (1, rows)),
+        (3, true, (steps, 1)),
+    ];
+    [Arithmetic::F32, Arithmetic::Bf16, Arithmetic::I16]
+        .into_iter()
+        .all(|arithmetic| {
+            let scalars: Vec<f32> = (0..rows * steps).map(|i| word(arithmetic, i)).collect();
+            let lanes = |arithmetic, seed| {
+                Lanes::from_fn(|lane| word(arithmetic, 1000 + seed * LANES + lane))
+            };
+            let vectors: Vec<Lanes> = (0..steps).map(|step| lanes(arithmetic, step)).collect();
+            let (others, other_scales) = (
+                Vec::from_iter((0..steps).map(|step| lanes(arithmetic, step + 1))),
+                lanes(Arithmetic::F32, 1),
+            );
+            let row_scales: Vec<f32> = (0..rows).map(|row| word(Arithmetic::F32, row)).collect();
+            let scales = Some((&row_scales[..], &lanes(Arithmetic::F32, 0)));
+            modes
+                .into_iter()
+                .all(|(live, accumulate, (row_stride, step_stride))| {
+                    let (scalars, vectors) = (&scalars[..], &vectors[..]);
+                    let product = Product {
+                        arithmetic,
+                        scalars,
+                        row_stride,
+                        step_stride,
+                        vectors,
+                        scales,
+                        live,
+                        accumulate,
+                    };
+                    let [fast, plain] = [kernels, Kernels::PLAIN].map(|kernels| {
+                        let before = |seed| {
+                            Vec::from_iter(
+                                (seed..seed + rows)
+                                    .map(|row| Lanes::from_fn(|lane| (row + lane) as f32)),
+                            )
+                        };
+                        let [mut alone, mut one, mut other] = [0, 1, 2].map(before);
+                        kernels.multiply(&product, &mut alone);
+                        let beside = Product {
+                            vectors: &others,
+                            scales: Some((&row_scales, &other_scales)),
+                            ..product
+                        };
+                        kernels.multiply_two([(&product, &mut one), (&beside, &mut other)]);
+                        [alone, one, other].concat()
+                    });
+                    fast.iter()
+                        .zip(&plain)
+                        .all(|(fast, plain)| fast.0[..live] == plain.0[..live])
+                })
         })
-    })
 }
 
-/// Whether `kernels` give the plain kernel's bits on a step of the delta rule with keys of `key_size`.
+/// Whether `kernels` give the plain kernel's bits on a step of the delta rule with keys of
+/// `key_size`.
 pub fn delta_agrees(kernels: Kernels, key_size: usize) -> bool {
-    let vector = |seed: usize| Vec::from_iter((seed..seed + key_size).map(|i| word(Arithmetic::F32, i)));
+    let vector =
+        |seed: usize| Vec::from_iter((seed..seed + key_size).map(|i| word(Arithmetic::F32, i)));
     let strip = |seed: usize| -> Strip {
-        std::array::from_fn(|part| Lanes::from_fn(|lane| word(Arithmetic::F32, 100 * seed + part * LANES + lane)))
+        std::array::from_fn(|part| {
+            Lanes::from_fn(|lane| word(Arithmetic::F32, 100 * seed + part * LANES + lane))
+        })
     };
-    let step = DeltaStep { query: &vector(1), key: &vector(500), value: &strip(0), decay: 0.9, write: 0.7 };
+    let step = DeltaStep {
+        query: &vector(1),
+        key: &vector(500),
+        value: &strip(0),
+        decay: 0.9,
+        write: 0.7,
+    };
     let [fast, plain] = [kernels, Kernels::PLAIN].map(|kernels| {
         let mut memory: Vec<Strip> = (1..=key_size).map(strip).collect();
         (kernels.delta_step(&step, &mut memory), memory)
@@ -45,12 +86,15 @@ pub fn delta_agrees(kernels: Kernels, key_size: usize) -> bool {
     fast == plain
 }
 
-/// An arbitrary operand. Processors round bf16 sums differently, so those are small integers, whose sums are exact.
+/// An arbitrary operand. Processors round bf16 sums differently, so those are small integers, whose
+/// sums are exact.
 fn word(arithmetic: Arithmetic, seed: usize) -> f32 {
     let [a, b] = [7919, 104_729].map(|prime| ((seed * seed + 1) * prime % 4001) as i32 - 2000);
     match arithmetic {
         Arithmetic::F32 => a as f32 / 777.0,
-        Arithmetic::Bf16 => f32::from_bits(((a / 20) as f32).to_bits() >> 16 | ((b / 20) as f32).to_bits()),
+        Arithmetic::Bf16 => {
+            f32::from_bits(((a / 20) as f32).to_bits() >> 16 | ((b / 20) as f32).to_bits())
+        }
         Arithmetic::I16 => f32::from_bits(u32::from(a as u16) | u32::from(b as u16) << 16),
     }
 }
@@ -58,11 +102,21 @@ fn word(arithmetic: Arithmetic, seed: usize) -> f32 {
 #[test]
 fn every_instruction_set_here_gives_the_bits_of_the_plain_kernel() {
     for kernels in Kernels::available() {
-        for (rows, steps) in (1..=29).flat_map(|rows| [1, 2, 7, 64, 128, 256].map(|steps| (rows, steps))) {
-            assert!(agrees(kernels, rows, steps), "{} differs on {rows} rows by {steps}", kernels.name());
+        for (rows, steps) in
+            (1..=29).flat_map(|rows| [1, 2, 7, 64, 128, 256].map(|steps| (rows, steps)))
+        {
+            assert!(
+                agrees(kernels, rows, steps),
+                "{} differs on {rows} rows by {steps}",
+                kernels.name()
+            );
         }
         for key_size in [1, 7, 128] {
-            assert!(delta_agrees(kernels, key_size), "{} differs on keys of {key_size}", kernels.name());
+            assert!(
+                delta_agrees(kernels, key_size),
+                "{} differs on keys of {key_size}",
+                kernels.name()
+            );
         }
     }
 }

@@ -1,6 +1,7 @@
 //! A LoRA adapter as PEFT saves it: a low-rank update for some of a model's matrices.
 //!
-//! An update stays a product of its own. Merged into BF16 or packed weights, much of it would be rounded away.
+//! An update stays a product of its own. Merged into BF16 or packed weights, much of it would be
+//! rounded away.
 
 mod settings;
 
@@ -44,23 +45,35 @@ pub struct LowRank {
 }
 
 impl Adapter {
-    /// Indexes the adapter in `folder`, and checks that it fits the model that has the tensors `base`.
+    /// Indexes the adapter in `folder`, and checks that it fits the model that has the tensors
+    /// `base`.
     pub fn open(folder: ModelFolder, base: &Weights, architecture: &Architecture) -> Result<Self> {
         let config_file = folder.find(CONFIG)?.ok_or_else(|| {
-            Error::Model(format!("{folder} has no {CONFIG}; give the folder in which PEFT saved the adapter"))
+            Error::Model(format!(
+                "{folder} has no {CONFIG}; give the folder in which PEFT saved the adapter"
+            ))
         })?;
-        let settings = LoraSettings::read(&Config::read(&config_file)?).map_err(|error| config_file.error(error))?;
+        let settings = LoraSettings::read(&Config::read(&config_file)?)
+            .map_err(|error| config_file.error(error))?;
         let file = folder.find(TENSORS)?.ok_or_else(|| {
-            Error::Model(format!("{folder} has no {TENSORS}; save the adapter with safe_serialization=True"))
+            Error::Model(format!(
+                "{folder} has no {TENSORS}; save the adapter with safe_serialization=True"
+            ))
         })?;
 
         let mut updates = BTreeMap::new();
         for (module, [down, up]) in pairs(&file)? {
-            // The update of an image encoder, or of a matrix that nothing uses, has no say in the logits of a text.
-            let Some(name) = text_name(&module).filter(|name| !is_leftover(name, architecture)) else { continue };
+            // The update of an image encoder, or of a matrix that nothing uses, has no say in the
+            // logits of a text.
+            let Some(name) = text_name(&module).filter(|name| !is_leftover(name, architecture))
+            else {
+                continue;
+            };
             let (rank, scale) = settings.rank_and_scale(&module);
             let update = UpdateLocation { down, up, scale };
-            update.check_fits(name, rank, base).map_err(|why| file.error(why))?;
+            update
+                .check_fits(name, rank, base)
+                .map_err(|why| file.error(why))?;
             if updates.insert(name.to_owned(), update).is_some() {
                 return Err(file.error(format!("it updates {name:?} twice")));
             }
@@ -68,13 +81,25 @@ impl Adapter {
         if updates.is_empty() {
             return Err(file.error("it updates no matrix of the text model"));
         }
-        Ok(Self { folder, file, config: config_file.text()?, updates })
+        Ok(Self {
+            folder,
+            file,
+            config: config_file.text()?,
+            updates,
+        })
     }
 
     /// The update of the matrix called `name`, if it has one.
     pub fn read(&self, name: &str) -> Result<Option<LowRank>> {
-        let Some(UpdateLocation { down, up, scale }) = self.updates.get(name) else { return Ok(None) };
-        let scaled: Vec<f32> = up.read()?.to_f32().iter().map(|value| value * scale).collect();
+        let Some(UpdateLocation { down, up, scale }) = self.updates.get(name) else {
+            return Ok(None);
+        };
+        let scaled: Vec<f32> = up
+            .read()?
+            .to_f32()
+            .iter()
+            .map(|value| value * scale)
+            .collect();
         Ok(Some(LowRank {
             down: StoredMatrix::from_f32(down.columns, &down.read()?.to_f32()),
             up: StoredMatrix::from_f32(up.columns, &scaled),
@@ -83,8 +108,13 @@ impl Adapter {
 
     /// The size of the updates in memory.
     pub fn bytes(&self) -> usize {
-        let tensors = self.updates.values().flat_map(|update| [&update.down, &update.up]);
-        tensors.map(|tensor| tensor.rows * tensor.columns * size_of::<f32>()).sum()
+        let tensors = self
+            .updates
+            .values()
+            .flat_map(|update| [&update.down, &update.up]);
+        tensors
+            .map(|tensor| tensor.rows * tensor.columns * size_of::<f32>())
+            .sum()
     }
 }
 
@@ -92,8 +122,13 @@ impl Adapter {
 pub fn base_model(folder: &ModelFolder) -> Result<String> {
     let file = folder.need(CONFIG)?;
     let config = Config::read(&file)?;
-    let Some(name) = config.get::<String>("base_model_name_or_path")?.filter(|name| !name.is_empty()) else {
-        return Err(file.error("it names no base model; give that as the model, and this folder as the adapter"));
+    let Some(name) = config
+        .get::<String>("base_model_name_or_path")?
+        .filter(|name| !name.is_empty())
+    else {
+        return Err(file.error(
+            "it names no base model; give that as the model, and this folder as the adapter",
+        ));
     };
     Ok(match config.get::<String>("revision")? {
         Some(revision) => format!("{name}@{revision}"),
@@ -107,8 +142,16 @@ impl UpdateLocation {
         let weight = format!("{name}.weight");
         let matrix = match base.tensors.get(&weight) {
             Some(matrix) if is_multiplied(&weight, matrix) => matrix,
-            None if name != "lm_head" => return Err(format!("it updates {name:?}, which the model lacks; {CURE}")),
-            _ => return Err(format!("it updates {name:?}, and only the updates of a layer's matrices are applied")),
+            None if name != "lm_head" => {
+                return Err(format!(
+                    "it updates {name:?}, which the model lacks; {CURE}"
+                ));
+            }
+            _ => {
+                return Err(format!(
+                    "it updates {name:?}, and only the updates of a layer's matrices are applied"
+                ));
+            }
         };
         let Self { down, up, .. } = self;
         if (up.rows, down.columns) != (matrix.rows, matrix.columns) {
@@ -117,8 +160,13 @@ impl UpdateLocation {
                 up.rows, down.columns, matrix.rows, matrix.columns
             ));
         }
-        match [down.rows, up.columns].into_iter().find(|&found| found != rank) {
-            Some(found) => Err(format!("its update of {name:?} has the rank {found}, and {CONFIG} says {rank}")),
+        match [down.rows, up.columns]
+            .into_iter()
+            .find(|&found| found != rank)
+        {
+            Some(found) => Err(format!(
+                "its update of {name:?} has the rank {found}, and {CONFIG} says {rank}"
+            )),
             None => Ok(()),
         }
     }
@@ -129,20 +177,27 @@ fn pairs(file: &ModelFile) -> Result<BTreeMap<String, [TensorLocation; 2]>> {
     let mut factors: BTreeMap<String, [Option<TensorLocation>; 2]> = BTreeMap::new();
     for (name, info) in header(file)? {
         let path = name.strip_prefix(PREFIX).unwrap_or_default();
-        let (module, side) = match (path.strip_suffix(".lora_A.weight"), path.strip_suffix(".lora_B.weight")) {
+        let (module, side) = match (
+            path.strip_suffix(".lora_A.weight"),
+            path.strip_suffix(".lora_B.weight"),
+        ) {
             (Some(module), _) => (module, 0),
             (_, Some(module)) => (module, 1),
             _ => {
-                return Err(
-                    file.error(format!("it has the tensor {name:?}, which is not applied; {}", settings::MERGE))
-                );
+                return Err(file.error(format!(
+                    "it has the tensor {name:?}, which is not applied; {}",
+                    settings::MERGE
+                )));
             }
         };
-        factors.entry(module.to_owned()).or_default()[side] = Some(locate_floats(&name, &(file, info))?);
+        factors.entry(module.to_owned()).or_default()[side] =
+            Some(locate_floats(&name, &(file, info))?);
     }
     let whole = |(module, factors): (String, [Option<TensorLocation>; 2])| match factors {
         [Some(down), Some(up)] => Ok((module, [down, up])),
-        _ => Err(file.error(format!("it has only one of lora_A and lora_B for {module:?}"))),
+        _ => Err(file.error(format!(
+            "it has only one of lora_A and lora_B for {module:?}"
+        ))),
     };
     factors.into_iter().map(whole).collect()
 }
