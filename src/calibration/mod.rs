@@ -7,6 +7,7 @@ mod floor;
 mod folds;
 mod isotonic;
 mod map;
+mod newton;
 mod platt;
 mod probe;
 mod rule;

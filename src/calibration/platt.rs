@@ -6,6 +6,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::example::{Labelled, log_softmax};
 use super::map::Map;
+use super::newton;
 
 const NEWTON_STEPS: usize = 100;
 /// A slope never falls to 0 or below, which would throw the ranking away or reverse it.
@@ -172,15 +173,7 @@ impl Platt {
                     });
                 }
             }
-            let step = hessian
-                .cholesky()
-                .expect("the prior keeps the Hessian positive")
-                .solve(&gradient);
-            let before = loss(&at);
-            match (0..30)
-                .map(|halvings| &at - &step * 0.5_f64.powi(halvings))
-                .find(|next| loss(next) < before)
-            {
+            match newton::step(&at, &gradient, hessian, loss) {
                 Some(next) => at = next,
                 None => break,
             }

@@ -5,6 +5,7 @@ use std::f64::consts::LN_2;
 use nalgebra::{DMatrix, DVector};
 
 use super::example::{Labelled, log_softmax};
+use super::newton;
 
 /// The search for a temperature runs from e^-10 to e^10, as scikit-learn's does.
 const LOG_RANGE: f64 = 10.0;
@@ -83,15 +84,7 @@ pub fn vector(rows: &[Labelled]) -> (Vec<f64>, Vec<f64>) {
             }
         }
         hessian -= &means * means.transpose();
-        let step = hessian
-            .cholesky()
-            .expect("the prior keeps the Hessian positive")
-            .solve(&gradient);
-        let before = loss(&at);
-        match (0..30)
-            .map(|halvings| &at - &step * 0.5_f64.powi(halvings))
-            .find(|next| loss(next) < before)
-        {
+        match newton::step(&at, &gradient, hessian, loss) {
             Some(next) => at = next,
             None => break,
         }
