@@ -48,12 +48,6 @@ pub fn section(study: &Findings) -> Result<Option<Section>> {
         "Accuracy",
         "Majority",
         "Chance",
-        "ECE",
-        "ECE floor",
-        "Brier",
-        "Brier floor",
-        "NLL",
-        "NLL floor",
         "MAE",
         "MAE floor",
         "Label mass",
@@ -67,14 +61,6 @@ pub fn section(study: &Findings) -> Result<Option<Section>> {
                 or_missing(quality, |quality| estimate(quality.accuracy, percent)),
                 or_missing(quality, |quality| percent(quality.floors.majority)),
                 or_missing(quality, |quality| percent(quality.floors.chance)),
-                or_missing(quality.and_then(|quality| quality.ece), |ece| {
-                    number(ece.value)
-                }),
-                or_missing(quality.and_then(|quality| quality.ece_floor), number),
-                or_missing(quality.and_then(|quality| quality.brier), number),
-                or_missing(quality, |quality| number(quality.floors.brier)),
-                or_missing(quality.and_then(|quality| quality.nll), number),
-                or_missing(quality, |quality| number(quality.floors.nll)),
                 or_missing(levels, |levels| number(levels.selected.value)),
                 or_missing(levels, |levels| number(levels.floor)),
                 or_missing(summary.label_mass, percent),
@@ -85,6 +71,25 @@ pub fn section(study: &Findings) -> Result<Option<Section>> {
             ]
         })
     });
+    let figures = [
+        "ECE",
+        "ECE floor",
+        "Brier",
+        "Brier floor",
+        "NLL",
+        "NLL floor",
+    ];
+    let probabilities = study.table("Scores of the probabilities", figures, |summary| {
+        let quality = summary.quality.as_ref()?;
+        Some([
+            or_missing(quality.ece, |ece| number(ece.value)),
+            or_missing(quality.ece_floor, number),
+            or_missing(quality.brier, number),
+            number(quality.floors.brier),
+            or_missing(quality.nll, number),
+            number(quality.floors.nll),
+        ])
+    });
     let introduction = "Majority and chance are the accuracies that need no model. A curve under \
                         the diagonal is overconfident. Each point is a bin a tenth wide, and one \
                         that holds few decisions is mostly luck. A perfectly calibrated model \
@@ -94,6 +99,9 @@ pub fn section(study: &Findings) -> Result<Option<Section>> {
     Ok(Section::new(
         "Accuracy and calibration",
         introduction,
-        Block::charts(charts).into_iter().chain(Block::table(table)),
+        Block::charts(charts)
+            .into_iter()
+            .chain(Block::table(table))
+            .chain(Block::table(probabilities)),
     ))
 }
