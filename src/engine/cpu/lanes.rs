@@ -46,6 +46,18 @@ impl Lanes {
         )
     }
 
+    /// Magnitudes order as their bits do, and NaN above them all, so a NaN comes through.
+    #[inline(always)]
+    pub fn largest_magnitude(values: &[Self]) -> Self {
+        let mut largest = Self::default();
+        for &value in values {
+            largest = largest.zip(value, |largest, value| {
+                f32::from_bits(largest.to_bits().max(value.abs().to_bits()))
+            });
+        }
+        largest
+    }
+
     /// `e` to each lane's power, within two units in the last place, and exactly 0 below -80. NaN
     /// stays NaN.
     #[inline(always)]

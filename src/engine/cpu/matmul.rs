@@ -13,7 +13,7 @@
 //!
 //! A panel is 16 tokens. A task owns one block of the output: `M_BLOCK` features of up to
 //! `MAX_PANELS` panels. It takes the steps 1, 2, 3 in order. In each it unpacks one block of
-//! weights into 32-bit words (one f32, or two narrower values), and multiplies that by each of its
+//! weights into 32-bit words (one f32, or several narrower values), and multiplies that by each of its
 //! panels.
 
 use std::cell::RefCell;
@@ -22,9 +22,9 @@ use rayon::prelude::*;
 
 use super::activations::Activations;
 use super::buffer::{Pool, grown_to};
-use super::kernels::{Kernels, OutputBlock, Product, for_each_block, prefetch};
+use super::kernels::{Kernels, OutputBlock, Product, Scales, for_each_block, prefetch};
 use super::lanes::Lanes;
-use super::matrix::{K_BLOCK, M_BLOCK, Matrix};
+use super::matrix::{M_BLOCK, Matrix, Unpacked};
 use super::operand::{Converted, Operand};
 use crate::engine::architecture::Activation;
 use crate::engine::ops::Mlp;
@@ -34,7 +34,7 @@ use crate::engine::ops::Mlp;
 const MAX_PANELS: usize = 40;
 
 thread_local! {
-    static UNPACKED: RefCell<Vec<f32>> = RefCell::new(vec![0.0; M_BLOCK * K_BLOCK]);
+    static UNPACKED: RefCell<Unpacked> = RefCell::default();
     static GATES: RefCell<Vec<Lanes>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -190,33 +190,35 @@ fn multiply_block(
 ) {
     let arithmetic = matrix.arithmetic;
     let m_block = block.features.start / M_BLOCK;
-    let mut weight_scales = [0.0; M_BLOCK];
     UNPACKED.with_borrow_mut(|unpacked| {
         for (k_block, columns) in matrix.k_blocks().enumerate() {
-            kernels.vectorised(
+            let weights = kernels.vectorised(
                 #[inline(always)]
-                || matrix.unpack(m_block, &columns, unpacked, &mut weight_scales),
+                || matrix.block(m_block, &columns, unpacked),
             );
             // A quantised row may end in zeros that the input has no features for.
             let words = arithmetic.words(columns.start)
                 ..arithmetic.words(columns.end).min(input.words.width);
             let product = |panel: usize| Product {
                 arithmetic,
-                scalars: unpacked,
-                row_stride: arithmetic.words(K_BLOCK),
+                scalars: weights.words,
+                row_stride: weights.row_stride,
                 step_stride: 1,
                 vectors: &input.words.panel(panel)[words.clone()],
-                scales: input
-                    .scales
-                    .map(|scales| (&weight_scales[..], &scales.panel(panel)[k_block])),
+                scales: input.scales.map(|scales| Scales {
+                    rows: weights.scales,
+                    lanes: &scales.panel(panel)[2 * k_block],
+                    start: &scales.panel(panel)[2 * k_block + 1],
+                }),
                 live: input.words.live(panel),
                 accumulate: accumulate || k_block > 0,
             };
             // Panels go two at a time, and each pair hides the fetching of a part of the next
             // weights.
             let pairs = block.panels.len().div_ceil(2);
-            let next_weights = matrix.next(m_block, &columns);
-            let mut to_prefetch = next_weights.chunks(next_weights.len().div_ceil(pairs).max(1));
+            let mut to_prefetch = weights
+                .next
+                .chunks(weights.next.len().div_ceil(pairs).max(1));
             for (index, panel) in block.panels.clone().enumerate().step_by(2) {
                 prefetch(to_prefetch.next().unwrap_or_default());
                 if panel + 1 < block.panels.end {
@@ -235,6 +237,7 @@ mod tests {
     use half::bf16;
 
     use super::super::kernels::Arithmetic;
+    use super::super::matrix::K_BLOCK;
     use super::*;
     use crate::engine::weights::{StorageType, StoredMatrix};
 
@@ -288,6 +291,54 @@ mod tests {
                     }
                 }
             }
+        }
+    }
+
+    /// One feature is 200 times the rest, as in real models. Rounded on one scale with it, the
+    /// others would be lost.
+    #[test]
+    fn bytes_keep_small_features_beside_a_huge_one_and_give_the_same_bits_on_every_instruction_set()
+    {
+        let (rows, columns, tokens) = (M_BLOCK + 21, K_BLOCK + 75, 39);
+        let value = |seed: usize| ((seed * seed * 7919 + seed) % 2003) as f32 / 1001.0 - 1.0;
+        let weight = |i: usize| if i % columns == 7 { 0.0 } else { value(i) };
+        let stored =
+            StoredMatrix::from_f32(columns, &Vec::from_iter((0..rows * columns).map(weight)))
+                .into_int8();
+        let x = |token: usize, column: usize| match column {
+            7 => 20.0,
+            _ => 0.1 * value(99_000 + token * columns + column),
+        };
+        let fill = |token, out: &mut [f32]| (0..columns).for_each(|c| out[c] = x(token, c));
+        let input = Activations::from_fn(&Pool::default(), tokens, columns, fill);
+        let product = |kernels| {
+            let out = project(
+                kernels,
+                &input,
+                &[&Matrix::new(stored.clone(), Arithmetic::I8)],
+            )
+            .remove(0);
+            Vec::from_iter((0..tokens).flat_map(|token| out.row(token)))
+        };
+        let (plain, weights) = (product(Kernels::PLAIN), stored.to_f32());
+        let exact = (0..tokens).flat_map(|token| {
+            let sum = move |row: &[f32]| {
+                (0..columns)
+                    .map(|c| f64::from(row[c] * x(token, c)))
+                    .sum::<f64>()
+            };
+            weights.chunks(stored.columns).map(sum)
+        });
+        let squares: f64 = plain
+            .iter()
+            .zip(exact)
+            .map(|(&ours, exact)| (f64::from(ours) - exact).powi(2))
+            .sum();
+        // The sums are about 0.6. Transformed weights are rounded by 0.004, which the huge feature
+        // makes 0.08, and the activations add 0.03. With no transform, the error would be 0.4.
+        assert!((squares / plain.len() as f64).sqrt() < 0.12);
+        for kernels in Kernels::available() {
+            assert!(product(kernels) == plain, "{}", kernels.name());
         }
     }
 }

@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::activations::{Activations, Panels};
 use super::buffer::Pool;
+use super::bytes::{SMALLEST_BLOCK, activations_to_bytes};
 use super::kernels::{Arithmetic, Kernels};
 use super::lanes::{Lanes, ROUNDER};
 use super::matrix::{ACTIVATION_RANGE, K_BLOCK, Matrix};
@@ -18,7 +19,8 @@ pub struct Converted<'a> {
 struct Narrowed {
     arithmetic: Arithmetic,
     words: Activations,
-    /// For integers, a scale for each `K_BLOCK` of features.
+    /// For integers, two values for each `K_BLOCK` of features: its scale, and the integer from
+    /// which its sums start.
     scales: Activations,
 }
 
@@ -36,7 +38,7 @@ impl<'a> Converted<'a> {
                 .iter()
                 .any(|matrix| matrix.arithmetic == *arithmetic)
         };
-        let needed = [Arithmetic::Bf16, Arithmetic::I16]
+        let needed = [Arithmetic::Bf16, Arithmetic::I16, Arithmetic::I8]
             .into_iter()
             .filter(is_needed);
         Self {
@@ -70,23 +72,30 @@ impl<'a> Converted<'a> {
 
 impl Narrowed {
     fn new(kernels: Kernels, pool: &Pool, exact: Panels, arithmetic: Arithmetic) -> Self {
-        let mut words = Activations::new(pool, exact.count, arithmetic.words(exact.width));
-        let mut scales = Activations::new(pool, exact.count, exact.width.div_ceil(K_BLOCK));
+        let width = match arithmetic {
+            Arithmetic::I8 => exact.width.next_multiple_of(SMALLEST_BLOCK),
+            _ => exact.width,
+        };
+        let mut words = Activations::new(pool, exact.count, arithmetic.words(width));
+        let mut scales = Activations::new(pool, exact.count, 2 * width.div_ceil(K_BLOCK));
         let panels = (
             exact.lanes.par_chunks(exact.width),
             words.lanes.par_chunks_mut(words.width),
             scales.lanes.par_chunks_mut(scales.width),
         );
         panels.into_par_iter().for_each(|(values, words, scales)| {
-            for ((values, words), scale) in values
+            for ((values, words), [scale, start]) in values
                 .chunks(K_BLOCK)
-                .zip(words.chunks_mut(K_BLOCK / 2))
-                .zip(scales)
+                .zip(words.chunks_mut(arithmetic.words(K_BLOCK)))
+                .zip(scales.as_chunks_mut().0)
             {
                 kernels.vectorised(
                     #[inline(always)]
                     || match arithmetic {
-                        Arithmetic::I16 => *scale = to_integers(values, words),
+                        Arithmetic::I8 => (*scale, *start) = activations_to_bytes(values, words),
+                        Arithmetic::I16 => {
+                            (*scale, *start) = (to_integers(values, words), Lanes::default())
+                        }
                         _ => pair_up(
                             values,
                             words,
@@ -107,14 +116,7 @@ impl Narrowed {
 
 #[inline(always)]
 fn to_integers(values: &[Lanes], words: &mut [Lanes]) -> Lanes {
-    let mut largest = Lanes::default();
-    for &value in values {
-        // Magnitudes order as their bits do, and NaN above them all, from where it reaches the
-        // scale.
-        largest = largest.zip(value, |largest, value| {
-            f32::from_bits(largest.to_bits().max(value.abs().to_bits()))
-        });
-    }
+    let largest = Lanes::largest_magnitude(values);
     let inverse = largest.map(|largest| {
         if largest > 1e-30 {
             ACTIVATION_RANGE / largest

@@ -42,7 +42,16 @@ vector! { __m512, 16,
 #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
 pub unsafe fn multiply<const P: usize>(panels: Products<P>) {
     // SAFETY: the caller's promises are passed on.
-    unsafe { tile::multiply::<__m512, ROWS, P, P>(panels) }
+    unsafe {
+        match panels[0].0.arithmetic {
+            Arithmetic::I8 => {
+                tile::strided::<__m512, ROWS, P, P, true>(panels, K_BLOCK / 4, |sum, a, b| {
+                    add_i8(sum, a, b)
+                })
+            }
+            _ => tile::multiply::<__m512, ROWS, P, P>(panels),
+        }
+    }
 }
 
 /// # Safety
@@ -66,13 +75,28 @@ pub fn delta_step(step: &DeltaStep, memory: &mut [Strip]) -> Strip {
 #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
 pub fn spin(arithmetic: Arithmetic) -> usize {
     // SAFETY: this function has the instructions.
-    unsafe { tile::spin::<__m512, 24>(arithmetic) }
+    unsafe {
+        match arithmetic {
+            Arithmetic::I8 => tile::spin_with::<__m512, 24>(|sum, a, b| add_i8(sum, a, b)),
+            _ => tile::spin::<__m512, 24>(arithmetic),
+        }
+    }
 }
 
 #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512bf16")]
 pub fn spin_bf16() -> usize {
     // SAFETY: this function has the instructions.
     unsafe { tile::spin_with::<__m512, 24>(|sum, a, b| add_bf16(sum, a, b)) }
+}
+
+#[inline]
+#[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
+fn add_i8(sum: __m512, unsigned: __m512, signed: __m512) -> __m512 {
+    _mm512_castsi512_ps(_mm512_dpbusd_epi32(
+        _mm512_castps_si512(sum),
+        _mm512_castps_si512(unsigned),
+        _mm512_castps_si512(signed),
+    ))
 }
 
 #[inline]

@@ -1,4 +1,4 @@
-//! The narrow interface to the instruction sets: one small matrix product in three arithmetics, and
+//! The narrow interface to the instruction sets: one small matrix product in four arithmetics, and
 //! one step of the delta rule.
 //!
 //! In a product, tokens lie across the lanes of a vector and no instruction mixes lanes, so a
@@ -34,6 +34,19 @@ pub enum Arithmetic {
     Bf16,
     /// Two i16, whose products are summed exactly in i32 and then scaled.
     I16,
+    /// Four bytes, summed and scaled in the same way. Those of the scalars have no sign.
+    I8,
+}
+
+/// What turns an integer product's sums into numbers.
+#[derive(Clone, Copy)]
+pub struct Scales<'a> {
+    /// What multiplies the sum in each row.
+    pub rows: &'a [f32],
+    /// What multiplies it in each lane.
+    pub lanes: &'a Lanes,
+    /// The i32 from which each lane's sum starts.
+    pub start: &'a Lanes,
 }
 
 /// `out[row] (+)= sum over step of scalars[row * row_stride + step * step_stride] * vectors[step]`.
@@ -43,8 +56,8 @@ pub struct Product<'a> {
     pub row_stride: usize,
     pub step_stride: usize,
     pub vectors: &'a [Lanes],
-    /// For [`Arithmetic::I16`], what multiplies the sum in each row and in each lane.
-    pub scales: Option<(&'a [f32], &'a Lanes)>,
+    /// Only integers have them.
+    pub scales: Option<Scales<'a>>,
     /// Lanes from this one on hold no token, and may be left as they are.
     pub live: usize,
     /// Continues the sums that `out` holds.
@@ -78,8 +91,8 @@ impl Product<'_> {
         };
         assert!(row * self.row_stride + step * self.step_stride < self.scalars.len());
         assert!(
-            self.arithmetic != Arithmetic::I16
-                || self.scales.is_some_and(|(rows, _)| row < rows.len())
+            !matches!(self.arithmetic, Arithmetic::I16 | Arithmetic::I8)
+                || self.scales.is_some_and(|scales| row < scales.rows.len())
         );
         true
     }
@@ -177,6 +190,14 @@ impl Kernels {
         false
     }
 
+    /// The same for [`Arithmetic::I8`].
+    pub fn has_i8(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        return matches!(self.0, InstructionSet::Avx512 | InstructionSet::Avx512Bf16);
+        #[cfg(not(target_arch = "x86_64"))]
+        false
+    }
+
     /// Two products that differ only in their vectors and their lanes' scales, with the bits of
     /// each on its own.
     pub fn multiply_two(self, panels: [(&Product, &mut [Lanes]); 2]) {
@@ -215,6 +236,7 @@ impl Kernels {
                 avx512::multiply_bf16([(product, out)])
             },
             (InstructionSet::Plain, _) | (_, Arithmetic::Bf16) => plain::multiply(product, out),
+            (_, Arithmetic::I8) if !self.has_i8() => plain::multiply(product, out),
             #[cfg(target_arch = "x86_64")]
             (InstructionSet::Avx2, _) => unsafe { avx2::multiply(product, out) },
             #[cfg(target_arch = "x86_64")]

@@ -1,6 +1,6 @@
 //! The product in plain Rust: the definition that every fast kernel is held to.
 
-use super::{Arithmetic, Lanes, Product};
+use super::{Arithmetic, Lanes, Product, Scales};
 
 pub fn multiply(product: &Product, out: &mut [Lanes]) {
     for (row, sums) in out.iter_mut().enumerate() {
@@ -14,6 +14,12 @@ pub fn multiply(product: &Product, out: &mut [Lanes]) {
                 .enumerate()
                 .map(|(step, vector)| (scalar(step), vector.0[lane]));
             let before = if product.accumulate { *sum } else { 0.0 };
+            let scaled = |exact: i32| {
+                let Scales { rows, lanes, start } =
+                    product.scales.expect("an integer product has scales");
+                let exact = exact.wrapping_add(start.0[lane].to_bits().cast_signed());
+                (exact as f32).mul_add(rows[row] * lanes.0[lane], before)
+            };
             *sum = match product.arithmetic {
                 Arithmetic::F32 => terms.fold(before, |sum, (a, b)| a.mul_add(b, sum)),
                 Arithmetic::Bf16 => terms.fold(before, |sum, (a, b)| {
@@ -23,11 +29,20 @@ pub fn multiply(product: &Product, out: &mut [Lanes]) {
                 }),
                 Arithmetic::I16 => {
                     let pair = |word| halves(word).map(|half| i32::from(half as i16));
-                    let exact: i32 = terms
-                        .map(|(a, b)| pair(a)[0] * pair(b)[0] + pair(a)[1] * pair(b)[1])
-                        .sum();
-                    let (rows, lanes) = product.scales.expect("an integer product has scales");
-                    (exact as f32).mul_add(rows[row] * lanes.0[lane], before)
+                    scaled(
+                        terms
+                            .map(|(a, b)| pair(a)[0] * pair(b)[0] + pair(a)[1] * pair(b)[1])
+                            .sum(),
+                    )
+                }
+                Arithmetic::I8 => {
+                    let bytes =
+                        terms.flat_map(|(a, b)| a.to_le_bytes().into_iter().zip(b.to_le_bytes()));
+                    scaled(
+                        bytes
+                            .map(|(a, b)| i32::from(a) * i32::from(b.cast_signed()))
+                            .sum(),
+                    )
                 }
             };
         }

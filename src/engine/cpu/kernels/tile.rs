@@ -1,6 +1,6 @@
 //! The register tile that all instruction sets share.
 
-use super::{Arithmetic, Lanes, Product};
+use super::{Arithmetic, Lanes, Product, Scales};
 use crate::engine::cpu::lanes::LANES;
 use crate::engine::cpu::matrix::K_BLOCK;
 
@@ -147,7 +147,14 @@ unsafe fn tile<
     unsafe {
         let place = |row: usize, n: usize| outs[panel(n)].add(row).cast::<f32>().add(lane(n));
         let mut sums = [[V::splat(0.0); N]; ROWS];
-        if product.accumulate && !INTEGER {
+        if INTEGER {
+            for n in 0..N {
+                let start = panels[panel(n)].0.scales.unwrap_unchecked().start;
+                for row in 0..ROWS {
+                    sums[row][n] = V::load(start.0.as_ptr().add(lane(n)));
+                }
+            }
+        } else if product.accumulate {
             for row in 0..ROWS {
                 for n in 0..N {
                     sums[row][n] = V::load(place(row, n));
@@ -174,7 +181,7 @@ unsafe fn tile<
             for n in 0..N {
                 let mut sum = sums[row][n];
                 if INTEGER {
-                    let (rows, lanes) = panels[panel(n)].0.scales.unwrap_unchecked();
+                    let Scales { rows, lanes, .. } = panels[panel(n)].0.scales.unwrap_unchecked();
                     let scale = V::splat(*rows.get_unchecked(first + row))
                         .mul(V::load(lanes.0.as_ptr().add(lane(n))));
                     let before = if product.accumulate {

@@ -1,6 +1,6 @@
 //! Holds a set of kernels to its plain twin.
 
-use super::{Arithmetic, DeltaStep, Kernels, Lanes, Product, Strip};
+use super::{Arithmetic, DeltaStep, Kernels, Lanes, Product, Scales, Strip};
 use crate::engine::cpu::lanes::LANES;
 
 /// Whether `kernels` give the plain kernel's bits on a product of `rows` by `steps`, in every mode.
@@ -10,56 +10,69 @@ pub fn agrees(kernels: Kernels, rows: usize, steps: usize) -> bool {
         (LANES, true, (1, rows)),
         (3, true, (steps, 1)),
     ];
-    [Arithmetic::F32, Arithmetic::Bf16, Arithmetic::I16]
-        .into_iter()
-        .all(|arithmetic| {
-            let scalars: Vec<f32> = (0..rows * steps).map(|i| word(arithmetic, i)).collect();
-            let lanes = |arithmetic, seed| {
-                Lanes::from_fn(|lane| word(arithmetic, 1000 + seed * LANES + lane))
-            };
-            let vectors: Vec<Lanes> = (0..steps).map(|step| lanes(arithmetic, step)).collect();
-            let (others, other_scales) = (
-                Vec::from_iter((0..steps).map(|step| lanes(arithmetic, step + 1))),
-                lanes(Arithmetic::F32, 1),
-            );
-            let row_scales: Vec<f32> = (0..rows).map(|row| word(Arithmetic::F32, row)).collect();
-            let scales = Some((&row_scales[..], &lanes(Arithmetic::F32, 0)));
-            modes
-                .into_iter()
-                .all(|(live, accumulate, (row_stride, step_stride))| {
-                    let (scalars, vectors) = (&scalars[..], &vectors[..]);
-                    let product = Product {
-                        arithmetic,
-                        scalars,
-                        row_stride,
-                        step_stride,
-                        vectors,
-                        scales,
-                        live,
-                        accumulate,
+    [
+        Arithmetic::F32,
+        Arithmetic::Bf16,
+        Arithmetic::I16,
+        Arithmetic::I8,
+    ]
+    .into_iter()
+    .all(|arithmetic| {
+        let scalars: Vec<f32> = (0..rows * steps).map(|i| word(arithmetic, i)).collect();
+        let lanes =
+            |arithmetic, seed| Lanes::from_fn(|lane| word(arithmetic, 1000 + seed * LANES + lane));
+        let vectors: Vec<Lanes> = (0..steps).map(|step| lanes(arithmetic, step)).collect();
+        let (others, other_scales) = (
+            Vec::from_iter((0..steps).map(|step| lanes(arithmetic, step + 1))),
+            lanes(Arithmetic::F32, 1),
+        );
+        let row_scales: Vec<f32> = (0..rows).map(|row| word(Arithmetic::F32, row)).collect();
+        let start = Lanes::from_fn(|lane| f32::from_bits(1000 * lane as u32));
+        let scales = Scales {
+            rows: &row_scales,
+            lanes: &lanes(Arithmetic::F32, 0),
+            start: &start,
+        };
+        modes
+            .into_iter()
+            .all(|(live, accumulate, (row_stride, step_stride))| {
+                let (scalars, vectors) = (&scalars[..], &vectors[..]);
+                let product = Product {
+                    arithmetic,
+                    scalars,
+                    row_stride,
+                    step_stride,
+                    vectors,
+                    scales: Some(scales),
+                    live,
+                    accumulate,
+                };
+                let [fast, plain] = [kernels, Kernels::PLAIN].map(|kernels| {
+                    let before = |seed| {
+                        Vec::from_iter(
+                            (seed..seed + rows)
+                                .map(|row| Lanes::from_fn(|lane| (row + lane) as f32)),
+                        )
                     };
-                    let [fast, plain] = [kernels, Kernels::PLAIN].map(|kernels| {
-                        let before = |seed| {
-                            Vec::from_iter(
-                                (seed..seed + rows)
-                                    .map(|row| Lanes::from_fn(|lane| (row + lane) as f32)),
-                            )
-                        };
-                        let [mut alone, mut one, mut other] = [0, 1, 2].map(before);
-                        kernels.multiply(&product, &mut alone);
-                        let beside = Product {
-                            vectors: &others,
-                            scales: Some((&row_scales, &other_scales)),
-                            ..product
-                        };
-                        kernels.multiply_two([(&product, &mut one), (&beside, &mut other)]);
-                        [alone, one, other].concat()
-                    });
-                    fast.iter()
-                        .zip(&plain)
-                        .all(|(fast, plain)| fast.0[..live] == plain.0[..live])
-                })
-        })
+                    let [mut alone, mut one, mut other] = [0, 1, 2].map(before);
+                    kernels.multiply(&product, &mut alone);
+                    let beside = Product {
+                        vectors: &others,
+                        scales: Some(Scales {
+                            lanes: &other_scales,
+                            start: &Lanes::default(),
+                            ..scales
+                        }),
+                        ..product
+                    };
+                    kernels.multiply_two([(&product, &mut one), (&beside, &mut other)]);
+                    [alone, one, other].concat()
+                });
+                fast.iter()
+                    .zip(&plain)
+                    .all(|(fast, plain)| fast.0[..live] == plain.0[..live])
+            })
+    })
 }
 
 /// Whether `kernels` give the plain kernel's bits on a step of the delta rule with keys of
@@ -95,7 +108,9 @@ fn word(arithmetic: Arithmetic, seed: usize) -> f32 {
         Arithmetic::Bf16 => {
             f32::from_bits(((a / 20) as f32).to_bits() >> 16 | ((b / 20) as f32).to_bits())
         }
-        Arithmetic::I16 => f32::from_bits(u32::from(a as u16) | u32::from(b as u16) << 16),
+        Arithmetic::I16 | Arithmetic::I8 => {
+            f32::from_bits(u32::from(a as u16) | u32::from(b as u16) << 16)
+        }
     }
 }
 
