@@ -65,6 +65,11 @@ impl Matrix {
 
     /// Takes and gives f32 rows.
     pub fn apply(&self, rows: &Tensor) -> candle_core::Result<Tensor> {
+        // Metal has other kernels for one row. They round otherwise, and that of Q2_K writes past
+        // its buffer.
+        if rows.dim(0)? == 1 {
+            return self.apply(&rows.pad_with_zeros(0, 0, 1)?)?.narrow(0, 0, 1);
+        }
         match self {
             Self::Dense(weights) => rows
                 .to_dtype(weights.dtype())?
