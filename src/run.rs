@@ -123,7 +123,7 @@ pub(crate) fn open(spec: &Path, options: &RunOptions) -> anyhow::Result<Study> {
 /// Says which budgets the study cannot settle, before any time is spent on it.
 pub(crate) fn warn_of_budgets(study: &Study, gate: &Gate, needs_reference: bool) {
     let unreferenced = if needs_reference {
-        coverage::unreferenced(gate, study.cells())
+        coverage::unreferenced(gate, study.cells(), study.baseline())
     } else {
         Vec::new()
     };

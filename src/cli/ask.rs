@@ -56,7 +56,9 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
             .footprint(&asked, &opened.recipe.settings)
             .context(name.clone())?;
     }
-    let outcome = opened.load()?.decider(&opened.recipe).decide(&request)?;
+    let factory = opened.load()?;
+    factory.prepare(&mut opened.recipe, Some(&request))?;
+    let outcome = factory.decider(&opened.recipe).decide(&request)?;
 
     for (id, decision) in request.questions().keys().zip(&outcome.decisions) {
         // A probe does not read the labels.

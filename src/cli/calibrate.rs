@@ -16,7 +16,7 @@ use crate::{console, report};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A run on labelled data
+    /// A run on labelled data. Saving what was prepared for frozen or recheck needs no labels
     #[arg(value_hint = ValueHint::DirPath)]
     run: PathBuf,
     /// The profile to write

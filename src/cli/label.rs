@@ -136,6 +136,7 @@ fn of_spec(spec: &Spec, source: &Source) -> Result<Labeller> {
             .map_err(|why| source.error("profile", why))
     };
     let profile = spec.profile.as_ref().map(read).transpose()?.map(Arc::new);
+    cell.check_is_prepared(profile.as_deref())?;
     let recipe = cell.recipe(spec.wording(&cell.wording), profile.as_ref());
     let subject = open_subject(&cell.weights(), spec, source)?;
     if let Some(checkpoint) = subject.checkpoint() {

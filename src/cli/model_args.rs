@@ -100,6 +100,7 @@ impl ModelArgs {
         let located = find(setup.filter(|_| model.is_none()).map(|setup| &setup.model))?;
         let cell = sweep.first_cell(located.as_ref().unwrap_or(&name));
         self.check(&cell)?;
+        cell.check_is_prepared(profile.as_ref())?;
         Ok(ModelChoice {
             name,
             sweep,
@@ -128,6 +129,11 @@ impl ModelArgs {
         // The default gives the reference's answers, and faster.
         if !has_topology && prompting.topology != Topology::Independent {
             values.push((Axis::Topology, prompting.topology.to_string()));
+            values.extend(
+                profile
+                    .recheck
+                    .map(|margin| (Axis::Recheck, margin.to_string())),
+            );
             values.extend(
                 prompting
                     .sheet

@@ -78,7 +78,7 @@ pub struct Args {
 pub fn main(args: Args) -> Result<ExitCode> {
     let choice = args.model_args.choose(args.model.as_deref())?;
     let topology = choice.cell.topology;
-    if !topology.is_isolated() {
+    if topology.mixes_questions() {
         let danger = format!(
             "under {topology} one question can change another's answer, which the API rules out"
         );
@@ -102,6 +102,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
         mut recipe,
         ..
     } = opened;
+    factory.prepare(&mut recipe, None)?;
     let cache = StateCache::new(args.cache.saturating_mul(1 << 20));
     recipe.cache = (args.cache > 0).then(|| cache.clone());
     recipe.settings.trace = args.trace;

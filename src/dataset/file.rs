@@ -15,6 +15,8 @@ pub struct Draw {
     pub seed: Seed,
     /// The most that any one file can give.
     pub states: usize,
+    /// The most that any one file can give for preparation. They are its last in the seeded order.
+    pub spare: usize,
     pub companions: Arc<[Question]>,
 }
 
@@ -25,6 +27,8 @@ pub struct Dataset {
     draw: Draw,
     /// By their seeded rank, and then their place in the file.
     drawn: BTreeMap<(u64, usize), Row>,
+    /// The last of the others, in the same order.
+    spare: BTreeMap<(u64, usize), Row>,
     /// Each row's id and origin.
     ids: Vec<(String, String)>,
     hashes: Vec<String>,
@@ -40,6 +44,7 @@ impl Dataset {
         Self {
             draw: draw.clone(),
             drawn,
+            spare: BTreeMap::new(),
             ids,
             hashes,
             empty_states: 0,
@@ -74,7 +79,10 @@ impl Dataset {
             row,
         );
         if self.drawn.len() > self.draw.states {
-            self.drawn.pop_last();
+            self.spare.extend(self.drawn.pop_last());
+        }
+        if self.spare.len() > self.draw.spare {
+            self.spare.pop_first();
         }
         Ok(())
     }
@@ -88,6 +96,24 @@ impl Dataset {
     pub fn sha256(&self) -> Result<String> {
         Ok(sha256(&self.hashes)?)
     }
+}
+
+/// Takes `count` rows from the ends of the files, in turn.
+pub fn set_aside(datasets: &mut [Dataset], count: usize) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for _ in 0..count {
+        for Dataset { drawn, spare, .. } in &mut *datasets {
+            if rows.len() < count {
+                rows.extend(
+                    spare
+                        .pop_last()
+                        .or_else(|| drawn.pop_last())
+                        .map(|(_, row)| row),
+                );
+            }
+        }
+    }
+    rows
 }
 
 /// The drawn rows in a seeded order that takes the files in turn, so that any first N are an even
@@ -121,6 +147,7 @@ mod tests {
             let mut dataset = Dataset::new(&Draw {
                 seed: Seed::new(seed),
                 states,
+                spare: 0,
                 companions: Arc::default(),
             });
             for n in 0..rows {

@@ -16,7 +16,7 @@ mod template;
 mod text;
 
 pub use distractors::Distractors;
-pub use file::{Dataset, Draw, sample};
+pub use file::{Dataset, Draw, sample, set_aside};
 pub use format::{TableStream, extension, read_columns};
 pub use mapping::{Mapping, QuestionSource};
 pub use order::Order;

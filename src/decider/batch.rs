@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::local::Planned;
+use super::planned::Planned;
 use super::{Cost, Decider, Local, Outcome};
 use crate::Result;
 use crate::decision::Request;
@@ -48,7 +48,11 @@ impl Local {
             return one_by_one();
         };
 
-        let (time, tokens) = (output.pass_times.iter().sum::<Duration>(), forest.tokens());
+        let (time, depth) = (
+            output.pass_times.iter().sum::<Duration>(),
+            self.model.engine.depth(&forest),
+        );
+        let tokens = forest.tokens() - forest.tokens_saved(depth);
         let share = |part: usize| time.mul_f64(part as f64 / tokens as f64);
         let (mut kept, mut hidden) = (output.kept.iter(), &output.hidden[..]);
         let answer = |member: Result<(Planned, Cost)>| {
@@ -58,14 +62,17 @@ impl Local {
                 .prompts
                 .state_length
                 .saturating_sub(cost.cached_tokens);
-            let (state, branches) = (share(state), share(cost.tokens - state));
+            let saved = planned.plan.tokens_saved(depth);
+            let (state, branches) = (share(state), share(cost.tokens - saved - state));
             let cost = Cost {
+                tokens: cost.tokens - saved,
+                cached_tokens: cost.cached_tokens + saved,
                 state,
                 branches,
                 kv_bytes: output.kv_bytes,
                 ..cost
             };
-            self.answer(&planned.prompts.questions, &mut hidden, cost)
+            self.answer(&planned, &mut hidden, cost)
         };
         members.into_iter().map(answer).collect()
     }

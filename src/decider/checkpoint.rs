@@ -6,12 +6,13 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 
 use super::Settings;
-use super::local::Planned;
+use super::planned::Planned;
 use crate::Result;
 use crate::decision::Request;
 use crate::engine::{Device, Engine, Network, Precision};
 use crate::hub::ModelFolder;
 use crate::prompt::{PINNED_DATE, Prompter, TokenizerLocation};
+use crate::topology::Topology;
 
 /// A model's files, configuration, tokenizer and chat template, with no weights in memory.
 pub struct Checkpoint {
@@ -189,9 +190,12 @@ impl Checkpoint {
     }
 
     /// Plans `request`, and fails wherever deciding it would: on the context, the labels or the
-    /// wording.
+    /// wording. It counts nothing as prepared.
     pub fn footprint(&self, request: &Request, settings: &Settings) -> Result<Footprint> {
-        let Planned { plan, .. } = Planned::new(&self.prompter, request, settings, |_| None)?;
+        if settings.topology == Topology::Frozen {
+            self.network.check_can_freeze()?;
+        }
+        let Planned { plan, .. } = Planned::cold(&self.prompter, request, settings)?;
         Ok(Footprint {
             tokens: plan.tokens(),
             flops: self.network.flops(&plan)?,

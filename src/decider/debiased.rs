@@ -38,12 +38,24 @@ impl Debias {
         }
     }
 
+    /// Those of [`Self::requests`] that are about the request's own state.
+    pub(crate) fn readings_of_state(
+        self,
+        request: &Request,
+        topology: Topology,
+    ) -> Result<Vec<Request>> {
+        match self {
+            Self::ContentFree => Ok(vec![request.clone()]),
+            _ => self.requests(request, topology),
+        }
+    }
+
     /// Every rotation of every question: all in one request, or a request for each round where they
     /// see each other.
     fn rotated_requests(self, request: &Request, topology: Topology) -> Result<Vec<Request>> {
         let readings = self.readings(request, topology);
         let batches =
-            readings.chunk_by(|(one, _), (other, _)| one == other || topology.is_isolated());
+            readings.chunk_by(|(one, _), (other, _)| one == other || !topology.mixes_questions());
         let requests = batches.map(|batch| {
             let mut questions = IndexMap::new();
             for &(round, place) in batch {
@@ -91,7 +103,7 @@ impl Debias {
             .collect();
         let most = rounds.iter().copied().max().unwrap_or(0);
         let all = (0..most).flat_map(|round| (0..rounds.len()).map(move |place| (round, place)));
-        all.filter(|&(round, place)| round < rounds[place] || !topology.is_isolated())
+        all.filter(|&(round, place)| round < rounds[place] || topology.mixes_questions())
             .collect()
     }
 
@@ -199,6 +211,7 @@ impl<D: Decider> Debiased<D> {
         Ok(Decision {
             distribution,
             log_scores,
+            rechecked: readings.iter().any(|reading| reading.rechecked),
             ..readings.swap_remove(0)
         })
     }

@@ -8,12 +8,13 @@
 use std::sync::Arc;
 
 use super::{
-    Checkpoint, Debiased, Decider, Generate, Local, Model, Profile, Profiled, Remote, Settings,
-    StateCache,
+    Checkpoint, Debiased, Decider, FrozenRecord, Generate, Local, Model, Preparation, Profile,
+    Profiled, QuestionMeans, Rechecked, Remote, Settings, StateCache,
 };
 use crate::calibration::Debias;
 use crate::decision::Request;
 use crate::engine::{Device, Precision};
+use crate::topology::Topology;
 use crate::{Result, observer};
 
 /// What is asked, before any weights are read or any request is sent.
@@ -38,6 +39,9 @@ pub struct Recipe {
     pub debias: Debias,
     pub profile: Option<Arc<Profile>>,
     pub cache: Option<StateCache>,
+    pub preparation: Arc<Preparation>,
+    /// The margin at or under which an answer is asked again exactly.
+    pub recheck: Option<f64>,
 }
 
 /// What can be done with a subject. Code asks for the one thing that it needs, and never what the
@@ -114,7 +118,8 @@ impl Factory {
             generates,
             debias,
             profile,
-            cache,
+            recheck,
+            ..
         } = recipe;
         let model = match self {
             Self::Server(remote) => return Box::new(remote.clone()),
@@ -123,16 +128,35 @@ impl Factory {
             }
             Self::Model(model) => model,
         };
-        let mut local = Local::new(model, settings.clone());
-        if let Some(cache) = cache {
-            local = local.with_cache(cache);
-        }
+        let inner: Box<dyn Decider> = match recheck {
+            Some(margin) => Box::new(Rechecked::new(recipe.local(model), *margin)),
+            None => Box::new(recipe.local(model)),
+        };
         match profile {
-            Some(profile) => {
-                Box::new(Profiled::sharing(local, profile.clone()).with_settings(settings))
-            }
-            None => Box::new(Debiased::new(local, *debias).under(settings.topology)),
+            Some(profile) => Box::new(
+                Profiled::sharing(inner, profile.clone())
+                    .with_settings(settings)
+                    .rechecking(*recheck),
+            ),
+            None => Box::new(Debiased::new(inner, *debias).under(settings.topology)),
         }
+    }
+
+    /// Freezes the questions of the recipe's profile, if it is to run `frozen`. With `only`, it
+    /// prepares no more than that request needs.
+    pub fn prepare(&self, recipe: &mut Recipe, only: Option<&Request>) -> Result<()> {
+        let Some((model, record)) = self.model().zip(recipe.frozen_in_profile()) else {
+            return Ok(());
+        };
+        let examples = record.requests()?;
+        observer::notice(format!(
+            "preparing the profile's questions on its {} states",
+            examples.len()
+        ));
+        let only = only.map(|request| recipe.requests(request)).transpose()?;
+        let means = recipe.means(model, &examples, only.as_deref())?;
+        recipe.preparation = Arc::new(means.freeze(&record.live));
+        Ok(())
     }
 
     pub fn model(&self) -> Option<&Model> {
@@ -165,6 +189,8 @@ impl Recipe {
             debias,
             profile: profile.cloned(),
             cache: None,
+            preparation: Arc::default(),
+            recheck: None,
         }
     }
 
@@ -176,12 +202,56 @@ impl Recipe {
             debias: Debias::None,
             profile: None,
             cache: None,
+            preparation: Arc::default(),
+            recheck: None,
         }
     }
 
     /// The requests that the model is given in place of `request`.
     pub fn requests(&self, request: &Request) -> Result<Vec<Request>> {
         self.debias.requests(request, self.settings.topology)
+    }
+
+    /// The model as it is asked before any recheck, debiasing or fit.
+    pub fn local(&self, model: &Model) -> Local {
+        let local =
+            Local::new(model, self.settings.clone()).with_preparation(self.preparation.clone());
+        match &self.cache {
+            Some(cache) => local.with_cache(cache),
+            None => local,
+        }
+    }
+
+    /// The requests that the model is given about the state of `request`.
+    pub fn readings(&self, request: &Request) -> Result<Vec<Request>> {
+        self.debias
+            .readings_of_state(request, self.settings.topology)
+    }
+
+    /// See [`QuestionMeans::new`].
+    pub fn means(
+        &self,
+        model: &Model,
+        examples: &[Request],
+        only: Option<&[Request]>,
+    ) -> Result<QuestionMeans> {
+        let readings = examples.iter().map(|request| self.readings(request));
+        let settings = Settings {
+            label_mass: false,
+            trace: false,
+            ..self.settings.clone()
+        };
+        QuestionMeans::new(
+            model,
+            &settings,
+            &readings.collect::<Result<Vec<_>>>()?.concat(),
+            only,
+        )
+    }
+
+    pub fn frozen_in_profile(&self) -> Option<&FrozenRecord> {
+        let record = self.profile.as_ref()?.frozen.as_ref();
+        record.filter(|_| self.settings.topology == Topology::Frozen)
     }
 
     /// Refuses a profile that was fitted for anything else. Gives what a user should be told of one
@@ -199,6 +269,8 @@ impl Recipe {
             checkpoint.resolve(precision),
             &self.settings,
         )?;
-        Ok(profile.warning_under(&self.settings))
+        Ok(profile
+            .warning_under(&self.settings)
+            .or(profile.warning_of_recheck(self.recheck)))
     }
 }

@@ -3,7 +3,7 @@
 
 use serde::Serialize;
 
-use super::local::Planned;
+use super::planned::Planned;
 use super::{Checkpoint, Settings};
 use crate::Result;
 use crate::decision::Request;
@@ -45,7 +45,7 @@ impl Checkpoint {
         settings: &Settings,
         target: impl Fn(usize) -> Option<Vec<f64>>,
     ) -> Result<Vec<(usize, Lesson)>> {
-        let Planned { prompts, .. } = Planned::new(&self.prompter, request, settings, |_| None)?;
+        let Planned { prompts, .. } = Planned::cold(&self.prompter, request, settings)?;
         let mut lessons = Vec::new();
         for (place, prompt) in prompts.questions.into_iter().enumerate() {
             let Some(target) = target(place) else {

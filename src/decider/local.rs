@@ -1,108 +1,27 @@
 //! Decides from a local model's label logits.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Cost, Decider, Model, Outcome, Settings, StateCache};
+use super::planned::{Planned, read_paths};
+use super::{Cost, Decider, Model, Outcome, Preparation, Settings, StateCache};
 use crate::Result;
 use crate::decision::{Decision, Distribution, Request, Trace};
-use crate::engine::{Output, Plan, Retained, SegmentId};
-use crate::prompt::{Fork, Prompt, Prompter, Prompts};
-use crate::topology::{Branch, Topology};
+use crate::engine::{Plan, Retained};
+use crate::prompt::{Fork, Prompt};
+use crate::topology::Topology;
 
 /// Rows per call of the whole LM head, whose logits take a megabyte a row for the largest
 /// vocabularies.
 const MASS_BATCH: usize = 32;
 
 /// Answers by reading label logits, and generates nothing.
+#[derive(Clone)]
 pub struct Local {
     pub(super) model: Model,
     pub(super) settings: Settings,
-    cache: Option<StateCache>,
-}
-
-/// A request as a plan, whose reads are its questions' forks in order.
-pub(super) struct Planned {
-    pub prompts: Prompts,
-    pub plan: Plan,
-    /// The state's segment, if it is shared and computed here.
-    fresh_state: Option<SegmentId>,
-    pub cached_tokens: usize,
-}
-
-impl Planned {
-    pub fn new(
-        prompter: &Prompter,
-        request: &Request,
-        settings: &Settings,
-        cached: impl FnOnce(&[u32]) -> Option<Retained>,
-    ) -> Result<Self> {
-        let Settings {
-            topology,
-            sheet,
-            wording,
-            readout,
-            ..
-        } = settings;
-        sheet.check()?;
-        let prompts = prompter.prompts(request, wording, *readout, topology.conversation(sheet))?;
-        let shared = if topology.shares_state() {
-            prompts.state_length
-        } else {
-            0
-        };
-        let (state, mut plan) = (&prompts.questions[0].ids[..shared], Plan::default());
-        plan.stop_at(settings.layer);
-        let resumed = (shared > 0)
-            .then(|| cached(state))
-            .flatten()
-            .map(|retained| plan.resume(&retained));
-        let fresh_state = (shared > 0 && resumed.is_none()).then(|| plan.extend(None, state));
-
-        let paths: Vec<_> = prompts
-            .questions
-            .iter()
-            .map(|prompt| read_paths(prompt, shared))
-            .collect();
-        let branches: Vec<Branch> = paths
-            .iter()
-            .map(|paths| paths.iter().map(Vec::as_slice).collect())
-            .collect();
-        topology.lay_out(sheet, &mut plan, resumed.or(fresh_state), &branches);
-        Ok(Self {
-            prompts,
-            plan,
-            fresh_state,
-            cached_tokens: resumed.map_or(0, |_| shared),
-        })
-    }
-
-    /// The model's time on the state: its share of the first pass, or of every pass where each
-    /// repeats it.
-    fn state_time(&self, output: &Output, topology: Topology) -> Duration {
-        let passes_with_state = if !topology.shares_state() {
-            &output.pass_times[..]
-        } else if self.cached_tokens == 0 {
-            &output.pass_times[..1]
-        } else {
-            &[]
-        };
-        let share = |pass| self.prompts.state_length as f64 / self.plan.tokens_in(pass) as f64;
-        passes_with_state
-            .iter()
-            .enumerate()
-            .map(|(pass, time)| time.mul_f64(share(pass)))
-            .sum()
-    }
-}
-
-/// The path to each of a prompt's forks, less the first `skip` ids.
-fn read_paths(prompt: &Prompt, skip: usize) -> Vec<Vec<u32>> {
-    prompt
-        .labels
-        .forks
-        .keys()
-        .map(|fork| [&prompt.ids[skip..], fork].concat())
-        .collect()
+    pub(super) cache: Option<StateCache>,
+    preparation: Arc<Preparation>,
 }
 
 impl Local {
@@ -112,6 +31,7 @@ impl Local {
             model: model.clone(),
             settings,
             cache: None,
+            preparation: Arc::default(),
         }
     }
 
@@ -123,6 +43,34 @@ impl Local {
         }
     }
 
+    /// Uses what was prepared for this model, under these settings.
+    pub fn with_preparation(self, preparation: Arc<Preparation>) -> Self {
+        Self {
+            preparation,
+            ..self
+        }
+    }
+
+    /// The same model and cache under `tree`.
+    pub(super) fn exact(&self) -> Self {
+        let settings = Settings {
+            topology: Topology::Tree,
+            ..self.settings.clone()
+        };
+        Self {
+            cache: self.cache.clone(),
+            ..Self::new(&self.model, settings)
+        }
+    }
+
+    /// With a cache of its own if it has none, so that a second question about a state is cheap.
+    pub(super) fn keeping_states(&self) -> Self {
+        match self.cache.is_none() && self.settings.topology.shares_state() {
+            true => self.clone().with_cache(&StateCache::new(usize::MAX)),
+            false => self.clone(),
+        }
+    }
+
     /// Plans `request` from its cached state, or else so that the state is kept for the cache.
     pub(super) fn plan(&self, request: &Request) -> Result<Planned> {
         let cached = |state: &[u32]| {
@@ -130,21 +78,29 @@ impl Local {
                 .as_ref()?
                 .get((self.model.engine.id(), self.settings.layer), state)
         };
-        let mut planned = Planned::new(&self.model.prompter, request, &self.settings, cached)?;
-        if let Some((state, _)) = planned.fresh_state.zip(self.cache.as_ref()) {
-            planned.plan.keep(state);
+        let mut planned = Planned::new(
+            &self.model.prompter,
+            request,
+            &self.settings,
+            &self.preparation,
+            cached,
+        )?;
+        for (prefix, _) in planned.fresh.iter().filter(|_| self.cache.is_some()) {
+            planned.plan.keep(*prefix);
         }
         Ok(planned)
     }
 
-    /// Moves the next of `kept` into the cache, if `planned` asked for one.
+    /// Moves as many of `kept` into the cache as `planned` asked for.
     pub(super) fn remember<'k>(
         &self,
         planned: &Planned,
         kept: &mut impl Iterator<Item = &'k Retained>,
     ) {
-        if let Some((_, cache)) = planned.fresh_state.zip(self.cache.as_ref()) {
-            let ids = &planned.prompts.questions[0].ids[..planned.prompts.state_length];
+        let Some(cache) = &self.cache else {
+            return;
+        };
+        for (_, ids) in &planned.fresh {
             let state = kept.next().expect("the plan keeps its fresh state");
             cache.put(
                 (self.model.engine.id(), self.settings.layer),
@@ -154,15 +110,15 @@ impl Local {
         }
     }
 
-    /// Takes the rows of `prompts` from the front of `hidden`, reads them out, and adds that time
+    /// Takes the rows of `planned` from the front of `hidden`, reads them out, and adds that time
     /// to `cost`.
     pub(super) fn answer(
         &self,
-        prompts: &[Prompt],
+        planned: &Planned,
         hidden: &mut &[Vec<f32>],
         cost: Cost,
     ) -> Result<Outcome> {
-        let clock = Instant::now();
+        let (clock, prompts) = (Instant::now(), &planned.prompts.questions);
         let take = |prompt: &Prompt| {
             hidden
                 .split_off(..prompt.labels.forks.len())
@@ -170,12 +126,13 @@ impl Local {
         };
         let rows: Vec<_> = prompts.iter().map(take).collect();
         let (mut decisions, mut first_reads) = (Vec::new(), Vec::new());
-        for (prompt, rows) in prompts.iter().zip(rows) {
+        for ((prompt, rows), &prepared) in prompts.iter().zip(rows).zip(&planned.prepared) {
             let (decision, logits) =
                 self.model
                     .read_out(prompt, rows, self.settings.temperature)?;
             decisions.push(Decision {
                 hidden: self.settings.hidden.then(|| rows[0].clone()),
+                prepared,
                 ..decision
             });
             first_reads.push((rows[0].as_slice(), logits));
@@ -241,10 +198,13 @@ impl Decider for Local {
         let (planned, tokenize) = (self.plan(request)?, clock.elapsed());
         let output = self.model.engine.run(&planned.plan)?;
         self.remember(&planned, &mut output.kept.iter());
-        let state = planned.state_time(&output, self.settings.topology);
+        let saved = planned
+            .plan
+            .tokens_saved(self.model.engine.depth(&planned.plan));
+        let state = planned.state_time(&output, self.settings.topology, saved);
         let cost = Cost {
-            tokens: planned.plan.tokens(),
-            cached_tokens: planned.cached_tokens,
+            tokens: planned.plan.tokens() - saved,
+            cached_tokens: planned.cached_tokens + saved,
             tokenize,
             state,
             branches: (clock.elapsed() - tokenize).saturating_sub(state),
@@ -252,7 +212,7 @@ impl Decider for Local {
             kv_bytes: output.kv_bytes,
             retried: false,
         };
-        self.answer(&planned.prompts.questions, &mut &output.hidden[..], cost)
+        self.answer(&planned, &mut &output.hidden[..], cost)
     }
 
     fn decide_all(&self, requests: &[&Request]) -> Vec<Result<Outcome>> {
@@ -271,7 +231,7 @@ impl Model {
     /// and 9 identical branches. It is a sample of the device's rounding, and no bound: other
     /// questions may be rounded further.
     pub fn noise_floor(&self, request: &Request, settings: &Settings) -> Result<f64> {
-        let Planned { prompts, .. } = Planned::new(&self.prompter, request, settings, |_| None)?;
+        let prompts = settings.prompts(&self.prompter, request)?;
         let mut spreads = prompts
             .questions
             .iter()

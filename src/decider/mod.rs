@@ -11,13 +11,18 @@ mod generate;
 #[cfg(feature = "harness")]
 mod lesson;
 mod local;
+mod planned;
+mod preparation;
 #[cfg(feature = "harness")]
 mod profile;
 #[cfg(feature = "harness")]
 mod profiled;
+mod rechecked;
 #[cfg(feature = "harness")]
 mod remote;
 mod reply;
+#[cfg(feature = "harness")]
+mod tuning;
 
 use std::num::NonZeroUsize;
 use std::time::Duration;
@@ -32,12 +37,14 @@ pub use generate::Generate;
 #[cfg(feature = "harness")]
 pub(crate) use lesson::Lesson;
 pub use local::Local;
+pub use preparation::{LiveByKind, Preparation, QuestionMeans};
 #[cfg(feature = "harness")]
 pub use profile::Profile;
 #[cfg(feature = "harness")]
-pub(crate) use profile::{EscalationPolicy, FittedOn, Prompting, Setup};
+pub(crate) use profile::{EscalationPolicy, FittedOn, FrozenRecord, Prompting, Setup};
 #[cfg(feature = "harness")]
 pub use profiled::Profiled;
+pub use rechecked::Rechecked;
 #[cfg(feature = "harness")]
 pub(crate) use remote::{
     DEFAULT_MODEL, HttpClient, HttpReply, RequestShape, TransportError, fails_everything,
@@ -45,6 +52,8 @@ pub(crate) use remote::{
 #[cfg(feature = "harness")]
 pub use remote::{Policy, Remote};
 use serde_json::{Value, json};
+#[cfg(feature = "harness")]
+pub(crate) use tuning::Tuning;
 
 use crate::Result;
 use crate::decision::{Decision, Request, wire_answers};
@@ -53,7 +62,7 @@ use crate::prompt::{Readout, Wording};
 use crate::topology::{Sheet, Topology};
 
 /// Goes up whenever the same inputs could give other bits. Resuming a run is keyed on it.
-pub const NUMERICS_VERSION: u32 = 2;
+pub const NUMERICS_VERSION: u32 = 3;
 
 /// Anything that answers requests.
 pub trait Decider {
@@ -130,9 +139,9 @@ impl Outcome {
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Cost {
-    /// Tokens that went through the model.
+    /// Tokens that went through the model. One that went through half of the layers counts as half.
     pub tokens: usize,
-    /// Tokens that came from a [`StateCache`] instead.
+    /// Tokens that came from a [`StateCache`] or a [`Preparation`] instead.
     pub cached_tokens: usize,
     /// Rendering, tokenizing and planning.
     pub tokenize: Duration,
@@ -157,7 +166,6 @@ impl Cost {
     }
 
     /// The cost of this request and then the `next`.
-    #[cfg(feature = "harness")]
     pub(crate) fn followed_by(self, next: Self) -> Self {
         Self {
             tokens: self.tokens + next.tokens,

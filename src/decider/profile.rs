@@ -7,9 +7,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fingerprint, Settings};
+use super::{Fingerprint, LiveByKind, Settings};
 use crate::calibration::{ActRule, Calibration, Debias, Example, Fit, Probe};
-use crate::decision::{Distribution, Verdict, json};
+use crate::decision::{Distribution, Request, Verdict, json};
 use crate::engine::Precision;
 use crate::prompt::{Readout, Wording};
 use crate::topology::Topology;
@@ -37,6 +37,27 @@ pub struct Profile {
     /// Format 1 had none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) setup: Option<Setup>,
+    /// Set where it was fitted under `frozen`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) frozen: Option<FrozenRecord>,
+    /// The margin at which close calls were asked again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) recheck: Option<f64>,
+}
+
+/// What it takes to freeze the same questions again. The means themselves would take hundreds of
+/// megabytes, and belong to one device.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct FrozenRecord {
+    /// The requests that were averaged, in the wire form. There are none under `keep_text: false`.
+    pub examples: Vec<serde_json::Value>,
+    pub live: LiveByKind,
+}
+
+impl FrozenRecord {
+    pub fn requests(&self) -> Result<Vec<Request>> {
+        self.examples.iter().map(Request::from_wire).collect()
+    }
 }
 
 /// What gave the scores that were fitted.
@@ -294,10 +315,21 @@ impl Profile {
         })
     }
 
+    /// What a user should be told where close calls are asked again at another margin than the
+    /// profile's.
+    pub(super) fn warning_of_recheck(&self, margin: Option<f64>) -> Option<String> {
+        let fitted = self
+            .recheck
+            .map_or("none".to_owned(), |margin| margin.to_string());
+        (margin != self.recheck).then(|| {
+            format!("the profile was fitted with recheck {fitted}, so every answer is escalated")
+        })
+    }
+
     /// The same for a sheet's own size and pointer too.
     pub fn warning_under(&self, settings: &Settings) -> Option<String> {
         let (fitted, asked) = (self.fitted_on.prompting.topology, settings.topology);
-        let other = if fitted.is_sheet() && asked.is_sheet() {
+        let other = if fitted.answers_like() == asked.answers_like() {
             "another size or pointer"
         } else {
             asked.name()

@@ -58,6 +58,12 @@ impl<D: Decider> Profiled<D> {
         }
     }
 
+    /// Says at which margin the inner decider rechecks.
+    pub(super) fn rechecking(self, margin: Option<f64>) -> Self {
+        let is_proven = self.is_proven && self.profile.warning_of_recheck(margin).is_none();
+        Self { is_proven, ..self }
+    }
+
     fn apply(&self, request: &Request, mut outcome: Outcome) -> Result<Outcome> {
         let (
             Profile {

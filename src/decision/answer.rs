@@ -25,6 +25,10 @@ pub struct Decision {
     /// The answer was generated and named no option. The distribution is then uniform, and is no
     /// answer.
     pub unparsed: bool,
+    /// Work that was done before any state went into it. Under `frozen`, any other answer is exact.
+    pub prepared: bool,
+    /// It was a close call, and was asked again exactly.
+    pub rechecked: bool,
     /// What the model saw, if it was asked for.
     pub trace: Option<Trace>,
     /// Which of a profile's fits gave the distribution, under a profile.
@@ -65,6 +69,8 @@ impl From<Distribution> for Decision {
             label_mass: None,
             hidden: None,
             unparsed: false,
+            prepared: false,
+            rechecked: false,
             trace: None,
             fit: None,
             verdict: None,

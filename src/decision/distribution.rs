@@ -53,6 +53,37 @@ impl Distribution {
         self.0[self.selected()]
     }
 
+    /// The lead of the selected option over the next.
+    pub fn margin(&self) -> f64 {
+        let selected = self.selected();
+        let others = self
+            .0
+            .iter()
+            .enumerate()
+            .filter(|(option, _)| *option != selected);
+        self.top() - others.map(|(_, &p)| p).fold(0.0, f64::max)
+    }
+
+    /// The largest difference in any option's probability.
+    ///
+    /// # Panics
+    /// If the two have different numbers of options.
+    pub fn max_drift(&self, other: &Self) -> f64 {
+        self.beside(other)
+            .map(|(p, q)| (p - q).abs())
+            .fold(0.0, f64::max)
+    }
+
+    /// Each option's probability here and in `other`.
+    pub(crate) fn beside(&self, other: &Self) -> impl Iterator<Item = (f64, f64)> {
+        assert_eq!(
+            self.0.len(),
+            other.0.len(),
+            "only distributions over the same options can be compared"
+        );
+        self.0.iter().copied().zip(other.0.iter().copied())
+    }
+
     /// The mean level, for a score.
     pub fn expected_level(&self) -> f64 {
         self.0

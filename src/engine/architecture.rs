@@ -152,6 +152,13 @@ impl Architecture {
                 "there is no layer {layer}; this model has 1 to {layers}"
             )));
         }
+        if plan
+            .segments
+            .iter()
+            .any(|segment| segment.prepared.is_some())
+        {
+            self.check_can_freeze()?;
+        }
         match plan.depth() {
             tokens if tokens > self.context => Err(Error::TooLong {
                 tokens,
@@ -161,12 +168,24 @@ impl Architecture {
         }
     }
 
+    /// A recurrence passes through every token, so it has nothing that a mean could stand in for.
+    pub fn check_can_freeze(&self) -> Result<()> {
+        if self
+            .layers
+            .iter()
+            .any(|layer| matches!(layer.mixer, MixerSpec::DeltaNet(_)))
+        {
+            return Err(Error::Request(format!(
+                "the topology frozen cannot apply to the family {}, whose recurrent layers keep no keys and values; use tree",
+                self.family
+            )));
+        }
+        Ok(())
+    }
+
     /// The multiplications and additions that `plan` needs, in matrices and in mixers.
     pub fn flops(&self, plan: &Plan) -> f64 {
-        let every: Vec<usize> = plan
-            .computed()
-            .flat_map(|segment| segment.positions())
-            .collect();
+        let windows = plan.windows(None);
         let read: Vec<usize> = plan
             .reads
             .iter()
@@ -176,16 +195,25 @@ impl Architecture {
         let narrowing = self.narrowing_layer(depth);
         let mut multiply_adds = 0.0;
         for (index, layer) in self.layers[..depth].iter().enumerate() {
-            let outputs = if index < narrowing { &every } else { &read };
+            let in_layer = |layer: usize| {
+                windows
+                    .iter()
+                    .filter(move |(_, window)| window.contains(&layer))
+            };
+            let live: Vec<usize> = in_layer(index).map(|&(position, _)| position).collect();
+            let leaving =
+                in_layer(index.saturating_sub(1)).filter(|(_, window)| window.end == index);
+            let inputs = live.len() + leaving.count();
+            let outputs = if index < narrowing { &live } else { &read };
             let mixer = match &layer.mixer {
                 MixerSpec::Attention(attention) => {
-                    attention.multiply_adds(self.hidden, every.len(), outputs)
+                    attention.multiply_adds(self.hidden, inputs, outputs)
                 }
                 MixerSpec::BorrowedAttention { attention, .. } => {
                     attention.multiply_adds(self.hidden, 0, outputs)
                 }
                 MixerSpec::DeltaNet(delta_net) => {
-                    delta_net.multiply_adds(self.hidden, every.len(), outputs.len())
+                    delta_net.multiply_adds(self.hidden, inputs, outputs.len())
                 }
             };
             let mlp = outputs.len()

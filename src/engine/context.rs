@@ -4,20 +4,13 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::means::Part;
 use super::ops::{KeysAndValues, Ops};
-use super::pass::Pass;
-use super::plan::SegmentId;
+use super::pass::{Pass, RowSet};
+use super::plan::{Prepared, SegmentId};
 use super::rope::Rope;
 use super::state_store::{Lease, StateKey};
 use crate::Result;
-
-/// Which rows of a pass some activations hold.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum RowSet {
-    Every,
-    /// The rows that the plan reads, in the order of its reads.
-    Read,
-}
 
 /// A segment of this pass that a later pass or plan continues. Each mixer adds its lease.
 pub struct KeptSegment {
@@ -44,7 +37,9 @@ impl KeptSegment {
 pub struct PassContext<'a, O: Ops> {
     pub ops: &'a O,
     pub pass: &'a Pass<'a>,
-    /// The rows that the current layer takes.
+    /// The number of the current layer, from 0.
+    pub layer: usize,
+    /// The rows that it takes.
     pub inputs: RowSet,
     /// The rows that it gives.
     pub outputs: RowSet,
@@ -76,10 +71,11 @@ impl<'a, O: Ops> PassContext<'a, O> {
         earlier: Vec<Option<StateKey>>,
         kept: BTreeMap<SegmentId, KeptSegment>,
     ) -> Self {
-        let (inputs, outputs) = (RowSet::Every, RowSet::Every);
+        let (inputs, outputs) = (pass.fresh_rows(0), pass.fresh_rows(0));
         Self {
             ops,
             pass,
+            layer: 0,
             inputs,
             outputs,
             earlier,
@@ -94,44 +90,90 @@ impl<'a, O: Ops> PassContext<'a, O> {
 
     /// The rows that the first layer takes.
     pub fn embed(&self) -> Result<O::Activations> {
-        self.embedding.of(self.ops, &self.pass.tokens)
+        self.embedding
+            .of(self.ops, &self.pass.tokens_of(&self.inputs))
     }
 
     /// The same for the current layer's outputs.
     pub fn embeddings(&mut self) -> Result<Rc<O::Activations>> {
-        let (ops, pass, rows) = (self.ops, self.pass, self.outputs);
-        find_or_make(&mut self.embeddings, rows, || {
-            self.embedding.of(ops, &rows.tokens(pass))
+        let (ops, pass, rows) = (self.ops, self.pass, &self.outputs);
+        find_or_make(&mut self.embeddings, rows.clone(), || {
+            self.embedding.of(ops, &pass.tokens_of(rows))
         })
+    }
+
+    /// Moves on to `layer`, which takes `inputs` and gives `outputs`. `x` is what the layer before
+    /// gave; the frozen tokens whose window starts here are added to it.
+    pub fn enter(
+        &mut self,
+        layer: usize,
+        inputs: RowSet,
+        outputs: RowSet,
+        x: O::Activations,
+    ) -> Result<O::Activations> {
+        let given = std::mem::replace(&mut self.outputs, outputs);
+        (self.layer, self.inputs) = (layer, inputs);
+        if given == self.inputs {
+            return Ok(x);
+        }
+        let computed = self.ops.download(&x)?;
+        let rows = self
+            .inputs
+            .iter()
+            .map(|row| match given.binary_search(row) {
+                Ok(place) => &computed[place][..],
+                Err(_) => self.pass.mean_hidden(*row),
+            });
+        let rows: Vec<&[f32]> = rows.collect();
+        self.ops
+            .upload(rows.len(), self.embedding.width, |row, out| {
+                out.copy_from_slice(rows[row])
+            })
+    }
+
+    /// Adds the rows of the branches that are being averaged to their means. `x` has the current
+    /// layer's inputs.
+    pub fn average(&self, part: Part, x: &O::Activations) -> Result<()> {
+        let mut downloaded = None;
+        for (segment, rows) in self.pass.segments() {
+            let Some((Prepared::Averaged(means), first)) = &segment.prepared else {
+                continue;
+            };
+            let all = match &downloaded {
+                Some(all) => all,
+                None => downloaded.insert(self.ops.download(x)?),
+            };
+            let start = self.inputs.partition_point(|&row| row < rows.start);
+            means.add(self.layer, part, *first, &all[start..][..rows.len()]);
+        }
+        Ok(())
     }
 
     /// The rows of the current layer's input `x` for which it gives an output, or `None` if that is
     /// all of them.
     pub fn narrow(&self, x: &O::Activations) -> Result<Option<O::Activations>> {
-        let narrows = self.inputs != self.outputs;
-        narrows
-            .then(|| self.ops.select(x, &self.pass.read_rows))
-            .transpose()
+        if self.inputs == self.outputs {
+            return Ok(None);
+        }
+        let place = |row: &usize| self.inputs.partition_point(|input| input < row);
+        let places: Vec<usize> = self.outputs.iter().map(place).collect();
+        self.ops.select(x, &places).map(Some)
     }
 
     /// The angles of `rope` at the positions of `rows`.
     pub fn angles(&mut self, rope: &Rope, rows: RowSet) -> Result<Rc<O::Angles>> {
         let (ops, pass) = (self.ops, self.pass);
-        find_or_make(&mut self.angles, (rope.clone(), rows), || {
-            let positions: Vec<usize> = rows
-                .of(pass)
-                .iter()
-                .map(|&row| pass.positions[row])
-                .collect();
+        find_or_make(&mut self.angles, (rope.clone(), rows.clone()), || {
+            let positions: Vec<usize> = rows.iter().map(|&row| pass.positions[row]).collect();
             ops.angles(rope, &positions)
         })
     }
 
     /// The keys that the current layer's outputs see through `window`.
     pub fn mask(&mut self, window: Option<usize>) -> Result<Rc<O::Mask>> {
-        let (ops, pass, rows) = (self.ops, self.pass, self.outputs);
-        find_or_make(&mut self.masks, (window, rows), || {
-            ops.mask(pass.chunks(&rows.of(pass), O::CHUNK), window)
+        let (ops, pass, rows) = (self.ops, self.pass, &self.outputs);
+        find_or_make(&mut self.masks, (window, rows.clone()), || {
+            ops.mask(pass.chunks(rows, O::CHUNK), window)
         })
     }
 }
@@ -141,19 +183,6 @@ impl Embedding<'_> {
         ops.upload(tokens.len(), self.width, |row, out| {
             (self.write)(tokens[row], out)
         })
-    }
-}
-
-impl RowSet {
-    pub fn tokens(self, pass: &Pass) -> Vec<u32> {
-        self.of(pass).iter().map(|&row| pass.tokens[row]).collect()
-    }
-
-    fn of(self, pass: &Pass) -> Vec<usize> {
-        match self {
-            Self::Every => (0..pass.tokens.len()).collect(),
-            Self::Read => pass.read_rows.clone(),
-        }
     }
 }
 

@@ -1,10 +1,11 @@
 //! The one decoder: a pass through its layers.
 
+use std::cmp::Ordering::{Equal, Greater, Less};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::architecture::Architecture;
-use super::context::{PassContext, RowSet};
+use super::context::PassContext;
 use super::layer::Layer;
 use super::ops::Ops;
 use super::per_layer_input::PerLayerInput;
@@ -17,7 +18,7 @@ pub struct Decoder<O: Ops> {
     pub architecture: Architecture,
     /// While it is set, a pass fails at its next layer.
     pub halt: Arc<AtomicBool>,
-    layers: Vec<Layer<O>>,
+    pub layers: Vec<Layer<O>>,
     final_norm: Norm<O>,
 }
 
@@ -49,17 +50,21 @@ impl<O: Ops> Decoder<O> {
         let mut x = context.embed()?;
         for (index, layer) in self.layers[..depth].iter().enumerate() {
             self.check_not_halted()?;
-            if index == narrowing_layer && context.pass.read_rows.is_empty() {
+            let (pass, read) = (context.pass, || context.pass.read_rows.clone());
+            let (inputs, outputs) = match index.cmp(&narrowing_layer) {
+                Less => (pass.fresh_rows(index), pass.live_rows(index)),
+                Equal => (pass.fresh_rows(index), read()),
+                Greater => (read(), read()),
+            };
+            x = context.enter(index, inputs, outputs, x)?;
+            if index <= narrowing_layer {
+                context.average(|means| &mut means.hidden, &x)?;
+            }
+            if context.outputs.is_empty() {
                 layer.keep_states(&x, context)?;
                 self.ops.synchronize()?;
                 return Ok(Vec::new());
             }
-            context.inputs = context.outputs;
-            context.outputs = if index < narrowing_layer {
-                RowSet::Every
-            } else {
-                RowSet::Read
-            };
             x = layer.forward(x, context)?;
         }
         self.ops.download(&self.final_norm.apply(&self.ops, &x)?)

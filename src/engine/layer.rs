@@ -10,7 +10,7 @@ use crate::Result;
 
 pub struct Layer<O: Ops> {
     mixer_norm: Norm<O>,
-    mixer: Box<dyn Mixer<O>>,
+    pub mixer: Box<dyn Mixer<O>>,
     after_mixer_norm: Option<Norm<O>>,
     mlp_norm: Norm<O>,
     mlp: Mlp<O::Matrix>,

@@ -7,6 +7,8 @@ use super::architecture::Architecture;
 use super::backend::Opened;
 use super::cpu::{self, Cpu};
 use super::decoder::Decoder;
+use super::frozen::Freezer;
+use super::means::Means;
 use super::ops::Ops;
 use super::plan::{Origin, Plan};
 use super::schedule::{self, Output};
@@ -59,7 +61,14 @@ impl Engine {
     pub fn run(&self, plan: &Plan) -> Result<Output> {
         self.architecture().admit(plan)?;
         self.check_ids(plan.computed().flat_map(|segment| &segment.tokens))?;
+        let depth = self.architecture().depth(plan);
         for segment in &plan.segments {
+            if segment.frozen().is_some_and(|(frozen, _)| {
+                frozen.stored.engine != self.id
+                    || frozen.stored.layers <= self.architecture().narrowing_layer(depth)
+            }) {
+                return Err(Error::Request("a branch that was frozen for another model, or for fewer layers, cannot be used".into()));
+            }
             let Origin::Retained(state) = &segment.origin else {
                 continue;
             };
@@ -68,7 +77,7 @@ impl Engine {
                     "a state that another model computed cannot be resumed".into(),
                 ));
             }
-            if state.segment.depth < self.architecture().depth(plan) {
+            if state.segment.depth < depth {
                 return Err(Error::Request(
                     "a state that stopped at an earlier layer cannot be resumed".into(),
                 ));
@@ -87,6 +96,19 @@ impl Engine {
             }
             OnDevice::Tensors(decoder, _) => schedule::run(decoder, plan, self.id, embed),
         }
+    }
+
+    /// Moves `means` onto the device, and leaves them empty.
+    pub fn freezer(&self, means: &Means) -> Result<Freezer> {
+        match &self.device {
+            OnDevice::Cpu(decoder) => Freezer::new(decoder, self.id, means),
+            OnDevice::Tensors(decoder, _) => Freezer::new(decoder, self.id, means),
+        }
+    }
+
+    /// The number of layers that `plan` goes through.
+    pub(crate) fn depth(&self, plan: &Plan) -> usize {
+        self.architecture().depth(plan)
     }
 
     /// The LM head at `ids` alone.

@@ -7,8 +7,10 @@ mod context;
 mod cpu;
 mod decoder;
 mod families;
+mod frozen;
 mod layer;
 mod loaded;
+mod means;
 #[cfg(feature = "harness")]
 mod memory;
 mod mixers;
@@ -30,7 +32,9 @@ mod weights;
 
 pub use backend::Backend;
 pub(crate) use config::Config;
+pub use frozen::{Freezer, Frozen};
 pub use loaded::Engine;
+pub use means::Means;
 pub use network::Network;
 pub(crate) use plan::common_length;
 pub use plan::{Plan, SegmentId};

@@ -201,6 +201,10 @@ impl Network {
             .map(|()| self.architecture.flops(plan))
     }
 
+    pub(crate) fn check_can_freeze(&self) -> Result<()> {
+        self.architecture.check_can_freeze()
+    }
+
     pub(crate) fn context(&self) -> usize {
         self.architecture.context
     }

@@ -130,6 +130,14 @@ pub trait Ops: Sized + Send + Sync + 'static {
     ) -> Result<Self::Kv>;
     /// A copy of some rows, which does not keep the rest alive.
     fn copy_kv(&self, kv: &Self::Kv, rows: Range<usize>) -> Result<Self::Kv>;
+    /// Puts keys and values together from `sources`, whose keys are not rotated. Each of `rows` is
+    /// a source and a row of it. The keys are then turned by `angles`, which has the same rows.
+    fn splice_kv(
+        &self,
+        sources: &[&Self::Kv],
+        rows: &[(usize, usize)],
+        angles: Option<&Self::Angles>,
+    ) -> Result<Self::Kv>;
     fn attend(
         &self,
         spec: &AttentionSpec,

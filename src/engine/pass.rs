@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::rc::Rc;
 
-use super::plan::{Plan, SegmentId};
+use super::plan::{Plan, Segment, SegmentId};
 
 /// The tokens of one pass, a row each, in segment order.
 pub struct Pass<'a> {
@@ -15,8 +16,13 @@ pub struct Pass<'a> {
     /// The index in the plan of each read that falls in this pass.
     pub reads: Vec<usize>,
     /// The row of each of `reads`.
-    pub read_rows: Vec<usize>,
+    pub read_rows: RowSet,
+    /// The layers in which each row is computed in full.
+    windows: Vec<Range<usize>>,
 }
+
+/// Some rows of a pass.
+pub type RowSet = Rc<[usize]>;
 
 /// Some query rows and every segment that any of them sees. No mask larger than this is ever built.
 pub struct Chunk {
@@ -55,7 +61,8 @@ impl<'a> Pass<'a> {
             segment_of_row.resize(tokens.len(), SegmentId(id));
         }
         let here = |(read, segment)| Some((read, rows_of_segment.get(segment)?.end - 1));
-        let (reads, read_rows) = plan.reads.iter().enumerate().filter_map(here).unzip();
+        let (reads, read_rows): (_, Vec<_>) =
+            plan.reads.iter().enumerate().filter_map(here).unzip();
         Self {
             plan,
             tokens,
@@ -63,8 +70,53 @@ impl<'a> Pass<'a> {
             segment_of_row,
             rows_of_segment,
             reads,
-            read_rows,
+            read_rows: read_rows.into(),
+            windows: plan
+                .windows(Some(pass))
+                .into_iter()
+                .map(|(_, window)| window)
+                .collect(),
         }
+    }
+
+    pub fn every_row(&self) -> RowSet {
+        (0..self.tokens.len()).collect()
+    }
+
+    /// The rows that `layer` computes in full, in order.
+    pub fn live_rows(&self, layer: usize) -> RowSet {
+        (0..self.tokens.len())
+            .filter(|&row| self.windows[row].contains(&layer))
+            .collect()
+    }
+
+    /// The rows for which `layer` computes keys and values: its own, and those that the layer before
+    /// gave.
+    pub fn fresh_rows(&self, layer: usize) -> RowSet {
+        let is_fresh = |window: &Range<usize>| {
+            window.contains(&layer) || window.contains(&layer.saturating_sub(1))
+        };
+        (0..self.tokens.len())
+            .filter(|&row| is_fresh(&self.windows[row]))
+            .collect()
+    }
+
+    pub fn tokens_of(&self, rows: &[usize]) -> Vec<u32> {
+        rows.iter().map(|&row| self.tokens[row]).collect()
+    }
+
+    /// Each segment with its rows, in order.
+    pub(super) fn segments(&self) -> impl Iterator<Item = (&'a Segment, Range<usize>)> {
+        let segments = self.rows_of_segment.iter();
+        segments.map(|(id, rows)| (&self.plan.segments[id.0], rows.clone()))
+    }
+
+    /// What a frozen token brings to the first layer of its window.
+    pub fn mean_hidden(&self, row: usize) -> &'a [f32] {
+        let id = self.segment_of_row[row];
+        let frozen = self.plan.segments[id.0].frozen();
+        let (frozen, first) = frozen.expect("any other token starts in the first layer");
+        &frozen.tokens[first + row - self.rows_of_segment[&id].start].hidden
     }
 
     pub fn parent(&self, segment: SegmentId) -> Option<SegmentId> {

@@ -45,7 +45,7 @@ impl<O: Ops> PerLayerInput<O> {
     }
 
     fn look_up(&self, context: &PassContext<O>) -> Result<O::Activations> {
-        let (tokens, width) = (context.outputs.tokens(context.pass), self.columns.len());
+        let (tokens, width) = (context.pass.tokens_of(&context.outputs), self.columns.len());
         let mut rows = context.ops.upload(tokens.len(), width, |row, out| {
             self.table
                 .decode_part(tokens[row] as usize, self.columns.clone(), out);

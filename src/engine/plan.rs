@@ -1,8 +1,11 @@
 //! A forest of token segments, grouped into passes: all that the engine is told about a request.
 
+use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::ops::Range;
 
+use super::frozen::Frozen;
+use super::means::Means;
 use super::retained::Retained;
 
 /// A segment of one [`Plan`].
@@ -16,6 +19,15 @@ pub(super) struct Segment {
     /// The position of the first token.
     pub start: usize,
     pub origin: Origin,
+    /// Set if it is part of a prepared branch, with the place of its first token there.
+    pub prepared: Option<(Prepared, usize)>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) enum Prepared {
+    /// It is computed as usual, and its rows are added to these.
+    Averaged(Means),
+    Frozen(Frozen),
 }
 
 #[derive(Debug, Clone)]
@@ -27,6 +39,14 @@ pub(super) enum Origin {
 impl Segment {
     pub fn positions(&self) -> Range<usize> {
         self.start..self.start + self.tokens.len()
+    }
+
+    /// The frozen branch that it is part of, and the place of its first token there.
+    pub fn frozen(&self) -> Option<(&Frozen, usize)> {
+        match &self.prepared {
+            Some((Prepared::Frozen(frozen), first)) => Some((frozen, *first)),
+            _ => None,
+        }
     }
 
     pub fn pass(&self) -> Option<usize> {
@@ -94,6 +114,39 @@ impl Plan {
             );
         }
         ends
+    }
+
+    /// Adds the radix tree of `paths` with a read at the end of each, and adds the rows of its
+    /// tokens to `means`. Every plan must give one `means` the same paths.
+    pub fn read_averaged(&mut self, parent: SegmentId, paths: &[&[u32]], means: &Means) {
+        self.read_prepared(parent, paths, &Prepared::Averaged(means.clone()));
+    }
+
+    /// Adds the paths from which `frozen` was made, with a read at the end of each.
+    ///
+    /// # Panics
+    /// If they have another number of tokens.
+    pub fn read_frozen(&mut self, parent: SegmentId, paths: &[&[u32]], frozen: &Frozen) {
+        let tokens = self.read_prepared(parent, paths, &Prepared::Frozen(frozen.clone()));
+        assert_eq!(
+            tokens,
+            frozen.tokens.len(),
+            "these paths were not the ones frozen"
+        );
+    }
+
+    /// Returns the number of tokens added.
+    fn read_prepared(&mut self, parent: SegmentId, paths: &[&[u32]], prepared: &Prepared) -> usize {
+        let first = self.segments.len();
+        for end in self.grow(Some(parent), paths) {
+            self.read(end);
+        }
+        let mut tokens = 0;
+        for segment in &mut self.segments[first..] {
+            segment.prepared = Some((prepared.clone(), tokens));
+            tokens += segment.tokens.len();
+        }
+        tokens
     }
 
     /// Ends the current pass. Later segments run after it has finished.
@@ -165,9 +218,10 @@ impl Plan {
                 self.make_continuable(known, retained);
             }
             let parent = segment.parent.map(|parent| ids[parent.0]);
-            ids.push(
-                known.unwrap_or_else(|| self.push(parent, &segment.tokens, segment.origin.clone())),
-            );
+            let id =
+                known.unwrap_or_else(|| self.push(parent, &segment.tokens, segment.origin.clone()));
+            self.segments[id.0].prepared = segment.prepared.clone();
+            ids.push(id);
         }
         self.reads
             .extend(other.reads.iter().map(|read| ids[read.0]));
@@ -186,12 +240,41 @@ impl Plan {
         self.computed().map(|segment| segment.tokens.len()).sum()
     }
 
+    /// How many of those tokens freezing saves in a pass of `depth` layers. A token that is computed
+    /// in half of the layers counts as a half.
+    pub fn tokens_saved(&self, depth: usize) -> usize {
+        let windows = self.windows(None).into_iter();
+        let skipped =
+            windows.map(|(_, window)| depth - (window.start..window.end.min(depth)).len());
+        skipped.sum::<usize>() / depth
+    }
+
     /// The number of tokens in one pass.
     pub fn tokens_in(&self, pass: usize) -> usize {
         self.computed()
             .filter(|segment| segment.pass() == Some(pass))
             .map(|segment| segment.tokens.len())
             .sum()
+    }
+
+    /// The layers in which each token of `pass`, or of all passes, is computed in full, with its position.
+    pub(super) fn windows(&self, pass: Option<usize>) -> Vec<(usize, Range<usize>)> {
+        let read: HashSet<usize> = self.reads.iter().map(|read| read.0).collect();
+        let mut windows = Vec::new();
+        for (id, segment) in self.segments.iter().enumerate() {
+            if segment.pass().is_none() || pass.is_some_and(|pass| segment.pass() != Some(pass)) {
+                continue;
+            }
+            for (token, position) in segment.positions().enumerate() {
+                let is_read = token + 1 == segment.tokens.len() && read.contains(&id);
+                let window = match segment.frozen().filter(|_| !is_read) {
+                    Some((frozen, first)) => frozen.tokens[first + token].live.clone(),
+                    None => 0..usize::MAX,
+                };
+                windows.push((position, window));
+            }
+        }
+        windows
     }
 
     /// The length of the longest path.
@@ -245,6 +328,7 @@ impl Plan {
             tokens: tokens.to_vec(),
             start,
             origin,
+            prepared: None,
         });
         SegmentId(self.segments.len() - 1)
     }

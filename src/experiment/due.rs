@@ -73,7 +73,7 @@ impl Due<'_> {
             let is_limited = self.gates.iter().any(|gate| {
                 let mut budgets = step.job.serves[0]
                     .iter()
-                    .flat_map(|cell| gate.of(&self.manifest.cells[cell.0]));
+                    .flat_map(|cell| self.manifest.budgets(gate, &self.manifest.cells[cell.0]));
                 budgets.any(|budget| budget.speedup.is_some())
             });
             for pair in self.unpaired(step, step.repeat) {
@@ -123,7 +123,7 @@ impl Due<'_> {
     fn unpaired(&self, step: &Step, repeat: usize) -> Vec<[CellId; 2]> {
         let pairs = self
             .stage
-            .bases(&step.job.cell)
+            .bases(&step.job.cell, self.manifest.baseline.as_ref())
             .map(|base| [step.cell(), base]);
         let pairs = pairs.filter(|pair| pair.iter().all(|&cell| self.is_asked(cell, step)));
         pairs

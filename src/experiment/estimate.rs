@@ -27,6 +27,7 @@ pub struct Forecast {
     /// For an endpoint, whose tokens and speed are unknown.
     calls: Option<usize>,
     may_stop: bool,
+    preparation_states: usize,
     repeat_seconds: Option<f64>,
 }
 
@@ -87,6 +88,7 @@ impl Study {
             requests: self.requests(),
             machine: (!self.backend.is_gpu()).then_some(machine),
             calls,
+            preparation_states: self.reserve.rows().len(),
             may_stop: self.spec.stop == Stop::Settled && self.shard.is_none(),
             repeat_seconds: self.spec.repeats.seconds(),
         })
@@ -146,6 +148,13 @@ impl fmt::Display for Forecast {
             "states:         {} ({} timed)",
             self.states, self.timed_states
         )?;
+        if self.preparation_states > 0 {
+            writeln!(
+                f,
+                "preparation:    {} more states. It is not counted below, and frozen counts as tree",
+                self.preparation_states
+            )?;
+        }
         if self.may_stop {
             writeln!(
                 f,

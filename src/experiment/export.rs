@@ -159,9 +159,9 @@ impl Study {
         states: &[&StateRecord],
         target: &impl Fn(&StateRecord, usize) -> Option<Vec<f64>>,
     ) -> Result<SplitSize> {
-        // The isolated topologies all show the same prompts.
+        // The isolated topologies and `frozen` all show the same prompts.
         let as_shown = |cell: &Cell| {
-            if cell.topology.is_isolated() {
+            if cell.topology.is_isolated() || cell.topology == Arm::FROZEN {
                 cell.on(Arm::INDEPENDENT)
             } else {
                 cell.clone()

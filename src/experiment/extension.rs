@@ -12,7 +12,7 @@ use crate::dataset::Row;
 use crate::observer;
 use crate::record::key::{self, MODEL, SPEC};
 use crate::record::{
-    CellId, Entry, Journal, JournalWriter, Manifest, Measurement, earlier, hidden,
+    CellId, Entry, Journal, JournalWriter, Manifest, Measurement, Prepared, earlier, hidden,
 };
 use crate::results::fitted::PROBES_FILE;
 use crate::spec::{Cell, Depths, Layer, Probe, WeightsName};
@@ -42,6 +42,9 @@ impl<'a> Extension<'a> {
                 .wordings
                 .iter()
                 .all(|(name, hash)| new_grounds.wordings.get(name) == Some(hash))
+            && old_grounds
+                .preparations
+                .is_subset(&new_grounds.preparations)
             && old.states <= new.states
             && old.timed_states <= new.timed_states
             && old.repeats <= new.repeats;
@@ -137,16 +140,25 @@ impl<'a> Extension<'a> {
 
     /// `entry`, under the study's cells and names.
     fn moved(&self, entry: Entry) -> Result<Entry> {
+        let regrouped = |cells: &[CellId]| {
+            let cells = cells.first().and_then(|first| self.groups.get(first));
+            cells
+                .cloned()
+                .context("a line of the journal does not fit the run; restore the folder")
+        };
         let regroup = |row: Measurement| {
-            let cells = row.cells.first().and_then(|first| self.groups.get(first));
-            let cells = cells
-                .context("a line of the journal does not fit the run; restore the folder")?
-                .clone();
-            anyhow::Ok(Measurement { cells, ..row })
+            anyhow::Ok(Measurement {
+                cells: regrouped(&row.cells)?,
+                ..row
+            })
         };
         Ok(match entry {
             Entry::Measurement(row) => Entry::Measurement(regroup(row)?),
             Entry::Retiming(row) => Entry::Retiming(regroup(row)?),
+            Entry::Prepared(record) => Entry::Prepared(Prepared {
+                cells: regrouped(&record.cells)?,
+                ..record
+            }),
             Entry::Load(load) => {
                 let name = self
                     .models

@@ -97,8 +97,13 @@ pub fn claim(
             ));
         }
         Some(old) => {
+            let baseline = manifest
+                .cells
+                .iter()
+                .position(|cell| Some(cell) == manifest.baseline.as_ref());
             manifest = Manifest {
                 id: old.id,
+                baseline: baseline.and_then(|place| old.cells.get(place).cloned()),
                 cells: old.cells,
                 models: old.models,
                 bases: old.bases,

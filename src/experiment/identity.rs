@@ -1,6 +1,6 @@
 //! Describes a study for its record: the manifest, the key that a run resumes on, and the states.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result};
 use indexmap::IndexSet;
@@ -15,7 +15,7 @@ use crate::record::key::{self, MACHINE, MODEL, ResumeKey, SHARD, SPEC, VERSION};
 use crate::record::{
     FORMAT, Grounds, Hardware, Manifest, ModelRecord, QuestionRecord, StateId, StateRecord,
 };
-use crate::spec::{Cell, WeightsName};
+use crate::spec::{Cell, Recheck, WeightsName};
 
 /// Bumped whenever the same spec would draw, order or pad its requests differently.
 const WORKLOAD_VERSION: u32 = 1;
@@ -82,6 +82,13 @@ impl Study {
             bases: self.bases.clone(),
             gate: self.spec.gate.clone(),
             cells: self.cells.clone(),
+            baseline: self.baseline.clone(),
+            preparation_states: self
+                .reserve
+                .rows()
+                .iter()
+                .map(|row| row.id.clone())
+                .collect(),
             key: ResumeKey::new(),
             grounds: (!self.is_replay()).then(|| self.grounds()).transpose()?,
             models,
@@ -140,6 +147,7 @@ impl Study {
                 .filter(|row| !row.slices.is_empty())
                 .map(|row| json!(row.slices)),
         );
+        own.extend(self.preparations()?.into_iter().map(Into::into));
         let datasets = self.datasets.iter().map(|dataset| &dataset.sha256);
         let parts = [
             (SPEC, own.into()),
@@ -152,7 +160,11 @@ impl Study {
             ),
             (
                 "dataset",
-                datasets.chain(&self.too_long).map(String::as_str).collect(),
+                datasets
+                    .chain(&self.too_long)
+                    .chain(&self.reserve.akin)
+                    .map(String::as_str)
+                    .collect(),
             ),
             (
                 "profile",
@@ -183,7 +195,27 @@ impl Study {
                 spec.keep_text
             ]))?,
             wordings: wordings.collect::<Result<_>>()?,
+            preparations: self.preparations()?,
         })
+    }
+
+    /// For each cell that is prepared on states, a hash of those and of the budget that it is tuned
+    /// to.
+    fn preparations(&self) -> Result<BTreeSet<String>> {
+        let ids = Vec::from_iter(self.reserve.rows().iter().map(|row| &row.id));
+        let hash = |cell: &Cell| {
+            let budget = (cell.recheck == Recheck::Auto).then(|| self.flip_budget(cell));
+            Ok(sha256(&json!([
+                cell.with_weights(WeightsName::default()).content(),
+                ids,
+                budget
+            ]))?)
+        };
+        self.cells
+            .iter()
+            .filter(|cell| self.is_prepared_on_states(cell))
+            .map(hash)
+            .collect()
     }
 
     /// The lists of option names that must not be recorded. Names that come from the data and go

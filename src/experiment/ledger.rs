@@ -10,8 +10,8 @@ use super::Study;
 use super::schedule::Stage;
 use crate::observer;
 use crate::record::{
-    CellId, Entry, Hold, Journal, JournalWriter, Manifest, Measurement, Responder, Scores, StateId,
-    earlier,
+    CellId, Entry, Hold, Journal, JournalWriter, Manifest, Measurement, Prepared, Responder,
+    Scores, StateId, earlier,
 };
 
 /// A journal that is open for writing, and a summary that is kept in step with it.
@@ -26,6 +26,8 @@ pub struct Ledger {
 struct Seen {
     states: HashSet<StateId>,
     responders: BTreeSet<Responder>,
+    /// By a group's first cell.
+    preparations: HashMap<CellId, Prepared>,
     /// By cell and repeat, a flag for each of the study's states, so that a long run does not grow
     /// as it goes.
     done: HashMap<(CellId, usize), Vec<bool>>,
@@ -105,6 +107,10 @@ impl Ledger {
     /// The requests that are done, of [`Manifest::requests`](crate::record::Manifest::requests).
     pub fn requests(&self) -> usize {
         self.seen.requests
+    }
+
+    pub fn preparation(&self, cell: CellId) -> Option<&Prepared> {
+        self.seen.preparations.get(&cell)
     }
 
     pub fn entries(&self) -> Result<Journal> {
@@ -189,6 +195,12 @@ impl Seen {
             Entry::State(record) => self.states.insert(record.state),
             Entry::Responder(responder) => self.responders.insert(responder.clone()),
             Entry::Load(_) => true,
+            Entry::Prepared(record) => match record.cells.first() {
+                Some(cell) if !self.preparations.contains_key(cell) => {
+                    self.preparations.insert(*cell, record.clone()).is_none()
+                }
+                _ => false,
+            },
             Entry::Retiming(row) => self.note_sitting(row),
             Entry::Measurement(
                 row @ Measurement {

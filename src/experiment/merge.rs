@@ -61,6 +61,7 @@ pub fn merge(folders: &[PathBuf], out: &Path) -> Result<Hold> {
     let (mut journal, mut manifest) = folder::claim(out, manifest, OtherRun::Refuse, None)?;
     copy_hidden(&parts, out)?;
     let (mut states, mut responders) = (HashSet::new(), BTreeSet::new());
+    let mut prepared = HashSet::new();
     let entries = parts
         .iter()
         .flat_map(|part| part.entries(&manifest, part.ran_like(host)));
@@ -68,6 +69,7 @@ pub fn merge(folders: &[PathBuf], out: &Path) -> Result<Hold> {
     let is_new = |entry: &Result<Entry>| match entry {
         Ok(Entry::State(record)) => states.insert(record.state),
         Ok(Entry::Responder(responder)) => responders.insert(responder.clone()),
+        Ok(Entry::Prepared(record)) => prepared.insert(record.cells.clone()),
         _ => true,
     };
     journal.rewrite(entries.filter(is_new))?;
@@ -91,6 +93,7 @@ fn check_set(parts: &[Part]) -> Result<()> {
             ("folds", a.folds != b.folds),
             ("target_error", a.target_error != b.target_error),
             ("gate", a.gate != b.gate),
+            ("baseline", a.spec["baseline"] != b.spec["baseline"]),
             ("stop", a.stop != b.stop),
         ];
         changes.extend(

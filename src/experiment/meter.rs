@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
+use super::prepare::Preparer;
 use super::steps::Step;
 use super::{Study, memory};
 use crate::Error;
@@ -18,6 +19,7 @@ const UNTIMED_CACHE_BYTES: usize = 2 << 30;
 /// A subject that is ready to answer.
 pub struct Meter {
     pub factory: Factory,
+    pub preparer: Preparer,
     warmed: HashSet<(CellId, StateId)>,
     /// What the untimed requests about the latest state share.
     cache: Option<(StateId, StateCache)>,
@@ -57,6 +59,7 @@ impl Meter {
     pub fn new(factory: Factory, always_shares: bool) -> Self {
         Self {
             factory,
+            preparer: Preparer::default(),
             warmed: HashSet::new(),
             cache: None,
             always_shares,
@@ -93,6 +96,8 @@ impl Meter {
             let listing = asked.request.questions()[place_asked].listing();
             Answer {
                 label_mass: decision(question).and_then(|decision| decision.label_mass),
+                prepared: decision(question).is_some_and(|decision| decision.prepared),
+                rechecked: decision(question).is_some_and(|decision| decision.rechecked),
                 again: again[place_asked].clone(),
                 listing: (capabilities.has_model && !listing.is_sorted()).then(|| listing.to_vec()),
                 hidden_crc: hidden_file
@@ -116,7 +121,8 @@ impl Meter {
     /// Asks `request` as the step's cell does.
     pub fn ask(&mut self, study: &Study, step: &Step, request: &Request) -> Result<Responses> {
         let cell = &step.job.cell;
-        let mut recipe = study.recipe(cell);
+        let prepared = self.preparer.recipe(step.cell()).cloned();
+        let mut recipe = prepared.unwrap_or_else(|| study.recipe(cell));
         recipe.settings.label_mass = step.repeat == 0;
         recipe.settings.hidden |= study.has_probes() && recipe.debias == Debias::None;
         let capabilities = study.spec.capabilities();
@@ -128,9 +134,13 @@ impl Meter {
         };
         if !step.timed {
             // Exact kernels give the same bits from a cached state.
-            let may_share = self.always_shares || !cell.topology.is_isolated() || step.job.stand_in;
-            recipe.cache =
-                (may_share && study.backend.is_exact()).then(|| self.cache_of(step.state));
+            let is_baseline = study.baseline.is_some() && cell.reference(study.baseline()) == *cell;
+            let may_share = self.always_shares
+                || !cell.topology.is_isolated()
+                || step.job.stand_in
+                || is_baseline;
+            recipe.cache = (may_share && cell.topology.shares_state() && study.backend.is_exact())
+                .then(|| self.cache_of(step.state));
             return ask_each(&*self.factory.decider(&recipe), &parts);
         }
         if !capabilities.has_model {

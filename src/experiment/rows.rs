@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::reserve::Reserve;
 use crate::dataset::{self, Dataset, Draw, Row, Seed, jevbench, sha256};
 use crate::decision::quote::keeping_text;
 use crate::hub::{Address, DATASET_PREFIX as HUB, Repository};
@@ -11,14 +12,17 @@ use crate::observer;
 use crate::record::DatasetRecord;
 use crate::spec::{Data, Source, Spec};
 
+/// `prepares` says whether rows must be set aside for preparation.
 pub fn read_rows(
     spec: &Spec,
     source: &Source,
     seed: Seed,
-) -> Result<(Vec<Row>, Vec<DatasetRecord>)> {
+    prepares: bool,
+) -> Result<(Vec<Row>, Reserve, Vec<DatasetRecord>)> {
     let draw = Draw {
         seed,
         states: spec.states.map_or(usize::MAX, usize::from),
+        spare: if prepares { Reserve::most(spec) } else { 0 },
         companions: spec.companions(source)?,
     };
     let (mut datasets, mut records) = (Vec::new(), Vec::new());
@@ -35,7 +39,6 @@ pub fn read_rows(
         datasets.push(dataset);
     }
     let available = datasets.iter().map(Dataset::rows).sum();
-    let mut rows = dataset::sample(datasets)?;
     let states = spec.states.map_or(available, usize::from);
     if states > available {
         let why = format!(
@@ -44,7 +47,15 @@ pub fn read_rows(
         );
         return Err(source.error("states", why));
     }
+    let spare = if prepares {
+        Reserve::size(spec, source, available)?
+    } else {
+        0
+    };
+    let spare = dataset::set_aside(&mut datasets, spare);
+    let mut rows = dataset::sample(datasets)?;
     rows.truncate(states);
+    let reserve = Reserve::new(spare, &mut rows)?;
     // Rows are often grouped by a text that they share, such as a passage.
     for group in rows
         .iter_mut()
@@ -53,7 +64,7 @@ pub fn read_rows(
     {
         *group = sha256(group)?;
     }
-    Ok((rows, records))
+    Ok((rows, reserve, records))
 }
 
 fn say_what_is_missing(name: &str, dataset: &Dataset) {

@@ -233,6 +233,15 @@ impl<'a> Runner<'a> {
         if self.study.has_probes() && self.hidden_file.is_none() {
             self.hidden_file = Some(hidden::Writer::open(self.folder)?);
         }
+        let (cells, earlier) = (&step.job.serves[0], self.ledger.preparation(step.cell()));
+        let prepared = meter
+            .preparer
+            .prepare(self.study, &meter.factory, cells, earlier);
+        if let Some(record) =
+            prepared.with_context(|| format!("cannot prepare {}", step.job.cell.topology))?
+        {
+            self.record(Entry::Prepared(record))?;
+        }
         let started = Instant::now();
         let measurements = match bench.adapter {
             Some(adapter) => adapter

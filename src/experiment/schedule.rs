@@ -59,9 +59,9 @@ impl Stage {
 
     /// The first cell of each other group that `cell`'s time is compared with: its reference, and
     /// itself with no remedy.
-    pub fn bases(&self, cell: &Cell) -> impl Iterator<Item = CellId> {
+    pub fn bases(&self, cell: &Cell, baseline: Option<&Cell>) -> impl Iterator<Item = CellId> {
         let own = cell.inference();
-        let bases = [own.on(Arm::INDEPENDENT), own.raw()]
+        let bases = [own.reference(baseline).inference(), own.raw()]
             .into_iter()
             .filter(move |base| *base != own);
         bases.filter_map(|base| Some(self.groups.get(&base)?[0]))

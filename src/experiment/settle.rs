@@ -14,7 +14,7 @@ use crate::gate::{Finding, GateVerdict, Metric, Observations, rivals};
 use crate::metrics::ALPHA;
 use crate::record::{CellId, Entry, Manifest, StateId, Stopped};
 use crate::results::{Against, CellNames, Run};
-use crate::spec::{Arm, Budget, Cell, Gate, Stop};
+use crate::spec::{Budget, Cell, Gate, Stop};
 
 /// No cell stops on fewer states, so that even an exact one is seen to be so on several, and has a
 /// bound on its speed.
@@ -62,11 +62,11 @@ impl Watch {
         let mut workloads = HashMap::<Cell, Vec<(Vec<Budget>, bool)>>::new();
         for cell in &manifest.cells {
             let rival = (
-                rivals::budgets(&gates[0], cell, None),
+                rivals::budgets(manifest, &gates[0], cell, None),
                 manifest.promises_exactness(cell),
             );
             workloads
-                .entry(cell.on(Arm::INDEPENDENT))
+                .entry(manifest.reference(cell))
                 .or_default()
                 .push(rival);
         }
@@ -120,11 +120,11 @@ impl Watch {
 
         // References are judged last, since they go on for as long as anything is compared with
         // them.
-        going.sort_by_key(|group| self.run.cell(group[0]).topology == Arm::INDEPENDENT);
+        going.sort_by_key(|group| self.run.is_reference(group[0]));
         let rivals = stage
             .groups()
             .flatten()
-            .filter(|&&id| self.run.cell(id).topology != Arm::INDEPENDENT);
+            .filter(|&&id| !self.run.is_reference(id));
         let references: HashSet<CellId> = rivals.filter_map(|&id| self.reference(id)).collect();
         let (mut look, mut needed) = (Look::default(), HashSet::new());
         for group in going {
@@ -176,19 +176,24 @@ impl Watch {
     }
 
     fn reference(&self, id: CellId) -> Option<CellId> {
-        self.run.find(&self.run.cell(id).on(Arm::INDEPENDENT))
+        self.run
+            .find(&self.run.manifest.reference(self.run.cell(id)))
     }
 
     /// A topology with no budget goes on until it is known to be on one side of the default.
     fn limits(&self, id: CellId) -> Vec<Budget> {
         let cell = self.run.cell(id);
         let mut budgets = Vec::new();
-        for budget in self.gates.iter().flat_map(|gate| gate.of(cell)) {
+        for budget in self
+            .gates
+            .iter()
+            .flat_map(|gate| self.run.manifest.budgets(gate, cell))
+        {
             if !budgets.contains(&budget) {
                 budgets.push(budget);
             }
         }
-        if budgets.is_empty() && cell.topology != Arm::INDEPENDENT {
+        if budgets.is_empty() && !self.run.is_reference(id) {
             budgets.push(rivals::default_budget(
                 self.run.drift(id, Against::Reference).as_ref(),
             ));
@@ -204,10 +209,10 @@ impl Watch {
             return Vec::new();
         }
         let summary = self.run.summary(id);
-        let as_a_rival = rivals::budgets(&self.gates[0], cell, summary.drift());
+        let as_a_rival = rivals::budgets(&self.run.manifest, &self.gates[0], cell, summary.drift());
         let alpha = |budget| {
             if as_a_rival.contains(budget) {
-                self.alphas[&cell.on(Arm::INDEPENDENT)]
+                self.alphas[&self.run.manifest.reference(cell)]
             } else {
                 ALPHA
             }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 
+use super::reserve::Reserve;
 use super::rows::read_rows;
 use crate::dataset::{Row, Seed, sha256};
 use crate::decider::{Backend, Checkpoint, FittedOn, Policy, Profile, Recipe, Remote, Subject};
@@ -14,7 +15,7 @@ use crate::engine::{Device, Precision};
 use crate::observer;
 use crate::record::{Bases, DatasetRecord, ProfileRecord, Shard, TaskRecord};
 use crate::spec::{
-    Cell, Depths, Extent, Gate, Layer, Probe, Source, Spec, Stop, TooLong, WeightsName,
+    Cell, Depths, Extent, Gate, Layer, Layers, Probe, Source, Spec, Stop, TooLong, WeightsName,
 };
 
 /// Everything that a run needs but weights.
@@ -23,9 +24,12 @@ pub struct Study {
     pub(super) seed: Seed,
     /// The sampled states, the timed ones first.
     pub(super) rows: Vec<Row>,
+    pub(super) reserve: Reserve,
     pub(super) timed_states: usize,
     pub(super) datasets: Vec<DatasetRecord>,
     pub(super) cells: Vec<Cell>,
+    /// See [`Cell::reference`].
+    pub(super) baseline: Option<Cell>,
     /// What each model, with each of its adapters, stands for.
     pub(super) subjects: IndexMap<WeightsName, Subject>,
     pub(super) profile: Option<(Arc<Profile>, ProfileRecord)>,
@@ -46,20 +50,25 @@ impl Study {
     pub fn open(source: &Source, shard: Option<Shard>) -> Result<Self> {
         let mut spec = Spec::new(source)?;
         let seed = Seed::new(spec.seed);
-        let (rows, datasets) = read_rows(&spec, source, seed)?;
+        let read = |name: &String| {
+            Profile::read(&source.base("profile").join(name))
+                .map_err(|error| source.error("profile", error))
+        };
+        let profile = spec.profile.as_ref().map(read).transpose()?;
+        let (rows, reserve, datasets) = read_rows(
+            &spec,
+            source,
+            seed,
+            spec.sweep.needs_preparation_states(profile.as_ref()),
+        )?;
         let timed_states = spec
             .timed_states
             .map_or(rows.len(), |timed| timed.min(rows.len()));
         (spec.states, spec.timed_states) = (rows.len().try_into().ok(), Some(timed_states));
-        let read = |name: &String| {
-            let profile = Profile::read(&source.base("profile").join(name));
-            record_profile(
-                name,
-                profile.map_err(|error| source.error("profile", error))?,
-                &rows,
-            )
-        };
-        let profile = spec.profile.as_ref().map(read).transpose()?;
+        let profile = spec.profile.as_ref().zip(profile);
+        let profile = profile
+            .map(|(name, profile)| record_profile(name, profile, &rows))
+            .transpose()?;
 
         let open = |name: &WeightsName| open_subject(name, &spec, source);
         let native = |model: &str| {
@@ -83,11 +92,15 @@ impl Study {
         }
         let cells =
             resolve(cells, &subjects).map_err(|error| source.error("sweep.layer", error))?;
+        check_windows(&cells, &subjects).map_err(|error| source.error("sweep", error))?;
+        let baseline = spec.baseline_among(&cells, source)?;
         let gates = vec![spec.gate.clone()];
         let mut study = Self {
             spec,
             seed,
             rows,
+            reserve,
+            baseline,
             timed_states,
             datasets,
             cells,
@@ -133,6 +146,10 @@ impl Study {
 
     pub fn cells(&self) -> &[Cell] {
         &self.cells
+    }
+
+    pub fn baseline(&self) -> Option<&Cell> {
+        self.baseline.as_ref()
     }
 
     pub fn gate(&self) -> &Gate {
@@ -287,6 +304,22 @@ pub(super) fn resolve(
         "include or exclude leaves best no layer to choose from; keep one beside it"
     );
     Ok(cells)
+}
+
+fn check_windows(cells: &[Cell], subjects: &IndexMap<WeightsName, Subject>) -> Result<()> {
+    for cell in cells {
+        if let (Some(Layers::Only(window)), Some(checkpoint)) =
+            (cell.window, subjects[&cell.weights()].checkpoint())
+        {
+            let layers = checkpoint.layers();
+            ensure!(
+                window.last <= layers,
+                "the window {window} does not fit {}, which has the layers 1 to {layers}",
+                cell.model
+            );
+        }
+    }
+    Ok(())
 }
 
 fn extent(rows: &[Row], questions: Option<usize>, seed: Seed) -> Result<Extent> {

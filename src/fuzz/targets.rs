@@ -181,6 +181,7 @@ fn dataset_rows() {
         let source = Source::read(&file.with_file_name("spec.yaml"), &[])?;
         let mapping = Spec::new(&source)?.mapping(&source)?;
         let draw = Draw {
+            spare: 0,
             seed: Seed::new(0),
             states: usize::MAX,
             companions: Default::default(),

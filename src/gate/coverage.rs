@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::results::CellNames;
-use crate::spec::{Arm, Cell, Gate};
+use crate::spec::{Cell, Gate};
 
 /// A sentence for each budget that covers no cell or sets no limit.
 pub fn idle(gate: &Gate, cells: &[Cell]) -> Vec<String> {
@@ -27,20 +27,25 @@ pub fn idle(gate: &Gate, cells: &[Cell]) -> Vec<String> {
     idle.collect()
 }
 
-/// A sentence for each budget that needs `independent` beside a cell which has none.
-pub fn unreferenced(gate: &Gate, cells: &[Cell]) -> Vec<String> {
+/// A sentence for each budget that needs a reference beside a cell which has none.
+pub fn unreferenced(gate: &Gate, cells: &[Cell], baseline: Option<&Cell>) -> Vec<String> {
     let swept: HashSet<&Cell> = cells.iter().collect();
     let relative = gate
         .budgets()
         .filter(|(_, budget)| budget.metrics().any(|(metric, _)| metric.needs_reference()));
     let unreferenced = relative.filter_map(|(gated, budget)| {
         let cell = cells.iter().find(|cell| {
-            budget.covers(gated, cell) && !swept.contains(&cell.on(Arm::INDEPENDENT))
+            budget.covers(gated, cell) && !swept.contains(&cell.reference(baseline))
         })?;
         Some(format!(
-            "The budget for {gated} has no reference to judge {} against; sweep independent \
+            "The budget for {gated} has no reference to judge {} against; sweep {} \
              beside it, and see that include and exclude keep it.",
-            CellNames::new(cells).cell(cell)
+            CellNames::new(cells).cell(cell),
+            if baseline.is_some() {
+                "the baseline"
+            } else {
+                "independent"
+            }
         ))
     });
     unreferenced.collect()

@@ -21,7 +21,7 @@ pub use crate::spec::Metric;
 
 use crate::metrics::ALPHA;
 use crate::results::{CellNames, Comparison, Run, Shortfall, Summary};
-use crate::spec::{Arm, Cell, Gate};
+use crate::spec::{Cell, Gate};
 
 /// The outcome of a check, from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -60,7 +60,7 @@ pub struct Check<'a> {
 }
 
 impl<'a> Check<'a> {
-    /// Judges a run's cells against `independent`.
+    /// Judges a run's cells against their references.
     pub fn of_run(gate: &Gate, run: &Run, summaries: &'a [Summary]) -> Self {
         let cells = summaries
             .iter()
@@ -69,7 +69,9 @@ impl<'a> Check<'a> {
             Self::new(gate, None, run, cells.collect()),
             CellNames::new(&run.manifest.cells),
         );
-        let matters = |cell: &Cell| !gate.of(cell).is_empty() || cell.topology == Arm::INDEPENDENT;
+        let matters = |cell: &Cell| {
+            !run.manifest.budgets(gate, cell).is_empty() || run.manifest.reference(cell) == *cell
+        };
         for Summary {
             cell,
             failed,
@@ -137,7 +139,7 @@ impl<'a> Check<'a> {
         let budgeted = comparison
             .shortfalls()
             .into_iter()
-            .filter(|short| !gate.of(short.cell).is_empty());
+            .filter(|short| !gate.of(short.cell, None).is_empty());
         check.gaps.extend(budgeted.map(
             |Shortfall {
                  side,
@@ -197,9 +199,12 @@ impl<'a> Check<'a> {
             .chain(swapped)
             .chain(idle)
             .collect();
-        let judged = cells
-            .iter()
-            .map(|(cell, observations)| (*cell, observations.judge(&gate.of(cell), ALPHA)));
+        let judged = cells.iter().map(|(cell, observations)| {
+            (
+                *cell,
+                observations.judge(&run.manifest.budgets(gate, cell), ALPHA),
+            )
+        });
         let judged = judged.filter(|(_, findings)| !findings.is_empty());
         Self {
             cells: judged.collect(),

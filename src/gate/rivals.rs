@@ -2,8 +2,9 @@
 //! was lucky.
 
 use crate::metrics::ALPHA;
+use crate::record::Manifest;
 use crate::results::Drift;
-use crate::spec::{Arm, Budget, Cell, Gate};
+use crate::spec::{Budget, Cell, Gate};
 
 /// What a topology is held to when nothing else is said.
 pub const DEFAULT_FLIP_RATE: f64 = 0.05;
@@ -23,11 +24,18 @@ pub fn default_budget(drift: Option<&Drift>) -> Budget {
 }
 
 /// The budgets on which `cell` may be recommended. It may not be if there are none.
-pub fn budgets(gate: &Gate, cell: &Cell, drift: Option<&Drift>) -> Vec<Budget> {
-    match cell.topology {
-        Arm::INDEPENDENT => Vec::new(),
-        _ if gate.is_empty() => vec![default_budget(drift)],
-        _ => gate.of(cell),
+pub fn budgets(
+    manifest: &Manifest,
+    gate: &Gate,
+    cell: &Cell,
+    drift: Option<&Drift>,
+) -> Vec<Budget> {
+    if manifest.reference(cell) == *cell {
+        Vec::new()
+    } else if gate.is_empty() {
+        vec![default_budget(drift)]
+    } else {
+        manifest.budgets(gate, cell)
     }
 }
 

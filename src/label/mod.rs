@@ -20,10 +20,13 @@ use serde_json::json;
 use survey::Survey;
 
 use crate::dataset::{Mapping, Row, Seed, Shaping, sha256};
-use crate::decider::{Backend, Decider, NUMERICS_VERSION, Recipe, Subject};
+use crate::decider::{Backend, Decider, NUMERICS_VERSION, Recipe, StateCache, Subject};
 use crate::decision::Question;
 use crate::engine::{Device, Precision};
 use crate::{Error, Progress, Unit, observer};
+
+/// The memory for questions that stand before the state.
+const KEPT_QUESTION_BYTES: usize = 4 << 30;
 
 /// What is asked of each row, and of whom.
 pub struct Labeller {
@@ -67,10 +70,15 @@ impl Labeller {
             observer::notice(format!("resuming: {done} of {} rows are done", survey.rows));
         }
         if done < survey.rows {
-            let decider = self
-                .subject
-                .load(self.precision, self.device)?
-                .decider(&self.recipe);
+            let (factory, mut recipe) = (
+                self.subject.load(self.precision, self.device)?,
+                self.recipe.clone(),
+            );
+            factory.prepare(&mut recipe, None)?;
+            if recipe.settings.topology.puts_state_last() {
+                recipe.cache = Some(StateCache::new(KEPT_QUESTION_BYTES));
+            }
+            let decider = factory.decider(&recipe);
             let (clock, mut place) = (Instant::now(), 0);
             stream.for_each(|record| {
                 place += 1;
@@ -138,6 +146,7 @@ impl Labeller {
             generates,
             debias,
             profile,
+            recheck,
             ..
         } = &self.recipe;
         let subject = match &self.subject {
@@ -151,7 +160,7 @@ impl Labeller {
             device, kernels, ..
         } = Backend::open(self.device)?;
         let companions = Vec::from_iter(self.companions.iter().map(Question::to_wire));
-        let recipe = json!([format!("{settings:?}"), generates, debias, profile]);
+        let recipe = json!([format!("{settings:?}"), generates, debias, profile, recheck]);
         Ok(sha256(&json!([
             survey.hash,
             companions,

@@ -25,7 +25,7 @@ pub use betting::{Sample, rate, rate_difference};
 pub use bounded::{Bounded, Tail};
 pub use calibration::{Reliability, ece_by_state};
 pub use confusion::Confusion;
-pub use drift::{js_bits, margin, max_drift};
+pub use drift::js_bits;
 pub use gaps::Gaps;
 pub use interval::{ALPHA, Estimate, Interval};
 pub use latency::{Timings, percentile, speedup, timing_error};

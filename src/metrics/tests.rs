@@ -51,14 +51,14 @@ fn reliability(decisions: &[(f64, bool)]) -> Reliability {
 #[test]
 fn metrics_of_a_decision_equal_scipys() {
     for case in cases("pairs") {
-        let (a, b, expected) = (
+        let (a, b, expected): (Distribution, Distribution, _) = (
             field(&case, "a"),
             field(&case, "b"),
             field(&case, "expected"),
         );
-        assert_close(max_drift(&a, &b), field(&case, "max_drift"), 1e-12);
+        assert_close(a.max_drift(&b), field(&case, "max_drift"), 1e-12);
         assert_close(js_bits(&a, &b), field(&case, "js_bits"), 1e-12);
-        assert_close(margin(&a), field(&case, "margin"), 1e-12);
+        assert_close(a.margin(), field(&case, "margin"), 1e-12);
         assert_close(brier(&a, expected), field(&case, "brier"), 1e-12);
         assert_close(nll(&a, expected), field(&case, "nll"), 1e-12);
         assert_close(
@@ -136,9 +136,9 @@ fn a_near_tie_flips_with_a_tiny_drift_and_margin() {
         distribution(&[0.49999, 0.50001]),
     );
     assert_ne!(a.selected(), b.selected());
-    assert_close(max_drift(&a, &b), 0.00002, 1e-15);
-    assert_close(margin(&a), 0.00002, 1e-15);
-    assert_eq!(margin(&distribution(&[0.5, 0.5])), 0.0);
+    assert_close(a.max_drift(&b), 0.00002, 1e-15);
+    assert_close(a.margin(), 0.00002, 1e-15);
+    assert_eq!(distribution(&[0.5, 0.5]).margin(), 0.0);
 }
 
 #[test]

@@ -21,9 +21,28 @@ pub enum Conversation<'a> {
     /// The state alone.
     Alone,
     /// The other questions of its sheet.
-    Sheets { size: usize, pointer: &'a str },
+    Sheets {
+        size: usize,
+        pointer: &'a str,
+        before_state: bool,
+    },
     /// The questions before it, as earlier turns.
     Chain,
+    /// The state alone, after the question.
+    QuestionFirst,
+}
+
+impl Conversation<'_> {
+    pub fn puts_state_last(self) -> bool {
+        matches!(
+            self,
+            Self::QuestionFirst
+                | Self::Sheets {
+                    before_state: true,
+                    ..
+                }
+        )
+    }
 }
 
 /// A request's prompts, one per question.
@@ -36,6 +55,8 @@ pub struct Prompts {
 pub struct Prompt {
     /// The whole path to the first read.
     pub ids: Vec<u32>,
+    /// Where the state stands last, how many of `ids` come before it. Otherwise 0.
+    pub opening: usize,
     /// How many of `ids` come before the answer. The rest are the start that all labels share.
     pub asked: usize,
     /// What the model should write for each option.
@@ -50,6 +71,8 @@ pub struct Prompt {
 struct Turn {
     head: Vec<u32>,
     tail: String,
+    /// Where the state stands last, the ids of the same conversation without it.
+    stateless: Vec<u32>,
 }
 
 impl Prompter {
@@ -77,6 +100,11 @@ impl Prompter {
         let after_state =
             |text: &str| [&opening[..], &[message("user", &format!("{state}{text}"))]].concat();
 
+        let before_state = |text: &str, state: &str| {
+            let text = format!("{}\n\n{}", text.trim_end(), state.trim_end());
+            [&opening[..], &[message("user", &text)]].concat()
+        };
+
         let about = |index: usize| {
             move |error: Error| match error {
                 Error::TooLong { .. } => error,
@@ -99,15 +127,24 @@ impl Prompter {
             1
         };
         let turn = |(index, members): (usize, &[String])| {
+            let text = match shown {
+                Conversation::Sheets { .. } => wording.sheet(members)?.trim_end().to_owned(),
+                _ => members[0].clone(),
+            };
+            if shown.puts_state_last() {
+                let turn = self.turn(&before_state(&text, &state), memo)?;
+                let stateless = self.chat.render(&before_state(&text, ""))?;
+                let stateless = self.vocabulary.encode(&stateless, memo)?;
+                return Ok(Turn { stateless, ..turn });
+            }
             let messages = match shown {
-                Conversation::Alone => after_state(&members[0]),
-                Conversation::Sheets { .. } => after_state(wording.sheet(members)?.trim_end()),
                 Conversation::Chain => {
                     let later = texts[1..=index]
                         .iter()
                         .flat_map(|text| [message("assistant", ""), message("user", text)]);
                     after_state(&texts[0]).into_iter().chain(later).collect()
                 }
+                _ => after_state(&text),
             };
             self.turn(&messages, memo)
         };
@@ -127,6 +164,12 @@ impl Prompter {
         };
         let prompts: Vec<Prompt> = questions.map(prompt).collect::<Result<_>>()?;
 
+        if shown.puts_state_last() {
+            return Ok(Prompts {
+                state_length: 0,
+                questions: prompts,
+            });
+        }
         let state_ids = self
             .vocabulary
             .encode(&self.chat.render(&after_state(""))?, memo)?;
@@ -165,6 +208,7 @@ impl Prompter {
             return Ok(Turn {
                 head: Vec::new(),
                 tail: text,
+                stateless: Vec::new(),
             });
         };
         let mut head = self.vocabulary.encode(&text[..last.end], memo)?;
@@ -173,6 +217,7 @@ impl Prompter {
         Ok(Turn {
             head,
             tail: text[last.start..].into(),
+            stateless: Vec::new(),
         })
     }
 
@@ -243,9 +288,14 @@ impl Prompter {
                 "this model reads the options {one} and {other} as the same tokens; rename one"
             ))
         })?;
+        let (ids, asked) = (
+            [&turn.head, &answers[0][..fork]].concat(),
+            turn.head.len() + before_answer,
+        );
         Ok(Prompt {
-            ids: [&turn.head, &answers[0][..fork]].concat(),
-            asked: turn.head.len() + before_answer,
+            opening: common_length([&ids[..asked.saturating_sub(1)], &turn.stateless]),
+            ids,
+            asked,
             longest_label: answers
                 .iter()
                 .map(|ids| ids.len() - before_answer)

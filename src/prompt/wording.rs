@@ -17,13 +17,13 @@ use crate::{Error, Result};
 pub struct Wording {
     /// The system message. When empty, the model's own default applies.
     pub system: String,
-    /// Opens the user's turn, and is what topologies share. It gets `state`.
+    /// Opens the user's turn, or ends it where the questions come first. It gets `state`.
     pub state: String,
     /// One question. It gets `type`, `instructions`, `readout` and `options`, each with `label`,
     /// `name`, `description` and `text` (whatever of the name and description the label does not
     /// already say).
     pub question: String,
-    /// Follows the state on a sheet. It gets `questions`, each with its number `n` and its rendered
+    /// Stands beside the state on a sheet. It gets `questions`, each with its number `n` and its rendered
     /// `text`.
     pub sheet: String,
     /// Opens the assistant's turn, just before a label. A sheet's pointer takes its place.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Attempt;
 use crate::dataset::jevbench::Tier;
-use crate::decider::Cost;
+use crate::decider::{Cost, FrozenRecord, Tuning};
 use crate::decision::{Decision, Distribution, Kind};
 use crate::engine::Precision;
 use crate::spec::{Temperature, WeightsName};
@@ -28,6 +28,7 @@ pub struct StateId(pub usize);
 pub enum Entry {
     State(StateRecord),
     Load(Load),
+    Prepared(Prepared),
     Responder(Responder),
     Measurement(Measurement),
     /// A request that was run once more for its time alone: beside a cell of a later sitting, or
@@ -148,6 +149,22 @@ impl Load {
     }
 }
 
+/// What was done for one inference before its first request. A resumed run keeps its choices.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Prepared {
+    /// As in [`Measurement::cells`].
+    pub cells: Vec<CellId>,
+    #[serde(deserialize_with = "milliseconds")]
+    pub ms: f64,
+    /// The memory that it holds while requests are answered.
+    pub bytes: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub frozen: Option<FrozenRecord>,
+    /// Set under `recheck: auto`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tuning: Option<Tuning>,
+}
+
 /// A model that a server named in its replies.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Responder {
@@ -241,6 +258,12 @@ pub struct Answer {
     pub place: usize,
     pub scores: Scores,
     pub label_mass: Option<f64>,
+    /// See [`Decision::prepared`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub prepared: bool,
+    /// See [`Decision::rechecked`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rechecked: bool,
     /// What a server said when it was sent the same `independent` request again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub again: Option<Scores>,
@@ -259,6 +282,8 @@ impl Answer {
             place,
             scores,
             label_mass: None,
+            prepared: false,
+            rechecked: false,
             again: None,
             listing: None,
             hidden_crc: None,

@@ -1,6 +1,6 @@
 //! What a run measures, and with what.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -79,6 +79,12 @@ pub struct Manifest {
     pub bases: Bases,
     pub gate: Gate,
     pub cells: Vec<Cell>,
+    /// A cell with the set-up that all others are held against, in place of `independent`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Cell>,
+    /// The ids of the rows that were set aside for preparation.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub preparation_states: Vec<String>,
     pub models: Vec<ModelRecord>,
     pub datasets: Vec<DatasetRecord>,
     pub hardware: Hardware,
@@ -117,6 +123,9 @@ pub struct Stopped {
 pub struct Grounds {
     pub settings: String,
     pub wordings: BTreeMap<String, String>,
+    /// One for each cell that is prepared on states.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub preparations: BTreeSet<String>,
 }
 
 /// A model and the content that it had.
@@ -286,10 +295,32 @@ impl Manifest {
         !self.is_replay || self.format > 1
     }
 
-    /// Whether the engine promises `cell` the very bits of independent prompts.
+    /// See [`Cell::reference`].
+    pub fn reference(&self, cell: &Cell) -> Cell {
+        cell.reference(self.baseline.as_ref())
+    }
+
+    /// The budgets of `gate` that cover `cell`.
+    pub fn budgets(&self, gate: &Gate, cell: &Cell) -> Vec<Budget> {
+        gate.of(cell, self.baseline.as_ref())
+    }
+
+    /// Whether `cell` and its reference put the same prompts to the same model, so that only
+    /// rounding can part them.
+    pub fn asks_as_reference(&self, cell: &Cell) -> bool {
+        let reference = self.reference(cell);
+        let is_isolated =
+            |cell: &Cell| matches!(cell.topology, Arm::Local(topology) if topology.is_isolated());
+        is_isolated(cell)
+            && is_isolated(&reference)
+            && cell.on(Arm::INDEPENDENT) == reference.on(Arm::INDEPENDENT)
+    }
+
+    /// Whether the engine promises `cell` the very bits of its reference.
     pub fn promises_exactness(&self, cell: &Cell) -> bool {
-        let is_isolated = matches!(cell.topology, Arm::Local(topology) if topology.is_isolated());
-        is_isolated && self.capabilities().takes_topology && self.backend.is_exact()
+        self.asks_as_reference(cell)
+            && self.capabilities().takes_topology
+            && self.backend.is_exact()
     }
 
     /// The requests of a finished run, with a shared inference counted once for each of its cells.

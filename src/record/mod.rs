@@ -13,7 +13,7 @@ mod shard;
 
 pub use attempt::{Attempt, Valid};
 pub use entry::{
-    Answer, CellId, Entry, Load, Measurement, QuestionRecord, Responder, Scores, StateId,
+    Answer, CellId, Entry, Load, Measurement, Prepared, QuestionRecord, Responder, Scores, StateId,
     StateRecord, TaskRecord, Timing,
 };
 pub use journal::{Hold, Journal, JournalWriter, foreign_file};

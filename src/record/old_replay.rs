@@ -238,6 +238,8 @@ impl OldReplay {
             build: build.clone(),
             key: key::ResumeKey::new(),
             grounds: None,
+            baseline: None,
+            preparation_states: Vec::new(),
         };
         let numerics_version = parts
             .get("numerics version")

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::document::Table;
 use super::figure;
 use crate::results::{CellNames, Run, Summary};
-use crate::spec::{Arm, Axis, Cell, Distractors, Order};
+use crate::spec::{Axis, Cell, Distractors, Order};
 
 pub struct Findings<'a> {
     pub run: &'a Run,
@@ -26,10 +26,10 @@ pub type Group<'a> = Vec<&'a Summary>;
 
 impl<'a> Findings<'a> {
     pub fn new(run: &'a Run, summaries: &'a [Summary]) -> Self {
-        let labels = CellNames::new(&run.manifest.cells);
+        let labels = CellNames::new(&run.manifest.cells).against(run.manifest.baseline.as_ref());
         let mut workloads = group(
             summaries.iter().filter(|summary| summary.decisions > 0),
-            &Axis::layout(),
+            &labels.competing(),
         );
         workloads.sort_by_key(|workload| {
             let Cell {
@@ -62,12 +62,12 @@ impl<'a> Findings<'a> {
 
     /// The cells that compete with each other: one group per workload.
     pub fn workloads(&self) -> Vec<Group<'a>> {
-        self.groups(&Axis::layout())
+        self.groups(&self.labels.competing())
     }
 
     /// The workloads that differ only in their question count, together.
     pub fn series(&self) -> Vec<Group<'a>> {
-        self.groups(&[&Axis::layout()[..], &[Axis::Questions]].concat())
+        self.groups(&[&self.labels.competing()[..], &[Axis::Questions]].concat())
     }
 
     /// The workload with the most questions in each of [`Self::series`].
@@ -75,7 +75,7 @@ impl<'a> Findings<'a> {
         let workloads = self
             .series()
             .into_iter()
-            .map(|series| group(series, &Axis::layout()));
+            .map(|series| group(series, &self.labels.competing()));
         workloads
             .filter_map(|workloads| workloads.into_iter().next())
             .collect()
@@ -90,6 +90,28 @@ impl<'a> Findings<'a> {
                 .any(|summary| summary.cell != summary.cell.raw())
         });
         groups
+    }
+
+    pub fn has_baseline(&self) -> bool {
+        self.run.manifest.baseline.is_some()
+    }
+
+    /// What sentences call the reference.
+    pub fn reference_name(&self) -> &'static str {
+        if self.has_baseline() {
+            "the baseline"
+        } else {
+            "independent"
+        }
+    }
+
+    /// What they call one of a workload's cells.
+    pub fn rival_noun(&self) -> &'static str {
+        if self.has_baseline() {
+            "set-up"
+        } else {
+            "topology"
+        }
     }
 
     pub fn groups(&self, ignored: &[Axis]) -> Vec<Group<'a>> {
@@ -130,7 +152,12 @@ impl<'a> Findings<'a> {
         figures: [&str; N],
         row: impl Fn(&Summary) -> Option<[String; N]>,
     ) -> Table {
-        let mut table = Table::new(caption, &["Topology", "Workload"], &figures);
+        let first = if self.has_baseline() {
+            "Set-up"
+        } else {
+            "Topology"
+        };
+        let mut table = Table::new(caption, &[first, "Workload"], &figures);
         for (summary, figures) in self
             .summaries
             .iter()
@@ -164,10 +191,10 @@ pub fn group<'a>(
     groups.into_values().collect()
 }
 
-/// The workload's `independent` cell, if it was swept.
+/// The cell that the workload's others are held against, if it was swept.
 pub fn reference<'a>(workload: &[&'a Summary]) -> Option<&'a Summary> {
     workload
         .iter()
         .copied()
-        .find(|summary| summary.cell.topology == Arm::INDEPENDENT)
+        .find(|summary| summary.is_reference)
 }

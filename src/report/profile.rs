@@ -21,6 +21,15 @@ pub fn summary(calibrated: &Calibrated, path: &Path) -> String {
         is_fitted,
         ..
     } = calibrated;
+    if trials.is_empty() {
+        let why = "The run has no labels, so nothing is fitted and every verdict is escalate.";
+        let blocks = Vec::from_iter(
+            [Block::Text(why.to_owned())]
+                .into_iter()
+                .chain(preparation(calibrated)),
+        );
+        return terminal::render(&blocks, &format!("profile: {} (no fit)", path.display()));
+    }
     let (labels, topology) = (
         count(profile.fitted_on.labels, "labelled decision"),
         profile.fitted_on.prompting.topology,
@@ -49,6 +58,7 @@ pub fn summary(calibrated: &Calibrated, path: &Path) -> String {
     if *is_fitted {
         blocks.extend(escalation(calibrated));
     }
+    blocks.extend(preparation(calibrated));
     let chosen = if *is_fitted {
         remedy(&trials[0].cell)
     } else {
@@ -62,6 +72,26 @@ pub fn summary(calibrated: &Calibrated, path: &Path) -> String {
         &blocks,
         &format!("profile: {} ({chosen}{stop})", path.display()),
     )
+}
+
+fn preparation(calibrated: &Calibrated) -> impl Iterator<Item = Block> {
+    let profile = &calibrated.profile;
+    let frozen = profile.frozen.as_ref().map(|frozen| {
+        format!(
+            "The profile holds the text of the {} that frozen is prepared on.",
+            count(frozen.examples.len(), "state")
+        )
+    });
+    let recheck = profile
+        .recheck
+        .map(|margin| format!("An answer that leads by {margin} or less is asked again exactly."));
+    let hint = calibrated
+        .passes_over_frozen
+        .then(|| "To deploy frozen instead, add --where topology=frozen.".to_owned());
+    [frozen, recheck, hint]
+        .into_iter()
+        .flatten()
+        .map(Block::Text)
 }
 
 fn remedy(cell: &Cell) -> String {

@@ -2,17 +2,18 @@
 
 use crate::gate::{Finding, GateVerdict, Observations, rivals};
 use crate::metrics::ALPHA;
+use crate::record::Manifest;
 use crate::results::Summary;
-use crate::spec::{Arm, Gate};
+use crate::spec::Arm;
 
 use super::findings::reference;
 
-/// A timed cell that was seen to be faster than `independent`, and how it fares against its budget.
+/// A timed cell that was seen to be faster than the reference, and how it fares against its budget.
 pub struct Candidate<'a> {
     pub summary: &'a Summary,
     /// Empty if the gate has no budget for the topology.
     pub findings: Vec<Finding>,
-    /// Whether its lead over `independent` is more than chance.
+    /// Whether its lead over the reference is more than chance.
     pub is_shown_faster: bool,
 }
 
@@ -58,18 +59,20 @@ pub enum Recommendation<'r, 'a> {
     /// It is shown both to meet its budget and to be faster, and is the simplest that no such
     /// candidate outruns.
     Deploy(&'r Candidate<'a>),
-    /// It meets its budget, though its lead over `independent` could be chance.
+    /// It meets its budget, though its lead over the reference could be chance.
     NotShownFaster(&'r Candidate<'a>),
     /// None has passed. This is the fastest that is heading for a pass, or else the fastest that
     /// has not failed.
     TooThin(&'r Candidate<'a>),
     /// Every candidate with a budget breaks it, if there is any.
-    StayIndependent,
+    KeepReference,
 }
 
 impl<'a> Ranking<'a> {
-    pub fn new(workload: &[&'a Summary], gate: &Gate) -> Self {
-        let budgets = |summary: &Summary| rivals::budgets(gate, &summary.cell, summary.drift());
+    pub fn new(workload: &[&'a Summary], manifest: &Manifest) -> Self {
+        let budgets = |summary: &Summary| {
+            rivals::budgets(manifest, &manifest.gate, &summary.cell, summary.drift())
+        };
         let is_exact = |summary: &Summary| {
             summary
                 .drift()
@@ -132,7 +135,7 @@ impl<'a> Ranking<'a> {
         deploy
             .or_else(unproven)
             .or_else(thin)
-            .unwrap_or(Recommendation::StayIndependent)
+            .unwrap_or(Recommendation::KeepReference)
     }
 
     /// The others that meet their budgets, and whose times cannot be told from `best`'s.

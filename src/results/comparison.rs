@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 
+use super::decided::Response;
 use super::quality::reliability;
 use super::questions::Answered;
-use super::run::Response;
 use super::{ByQuestion, CellNames, Decided, Drift, MacroScores, Pair, Run, units};
 use crate::metrics::{self, Estimate, Gaps, Mean, Reliability, Speedups, Timings};
 use crate::record::{CellId, QuestionRecord, StateRecord};
@@ -318,7 +318,8 @@ impl<'a> Partners<'a> {
         if state.sha256 != own.state.sha256 {
             return Err("the state has other text in the other run");
         }
-        if !cell.topology.is_isolated() && !own.asks_the_same_as(twin, cell.distractors, self.by_id)
+        if cell.topology.mixes_questions()
+            && !own.asks_the_same_as(twin, cell.distractors, self.by_id)
         {
             return Err("the question has other companions or another place in the other run");
         }

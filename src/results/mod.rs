@@ -2,6 +2,7 @@
 //! tables.
 
 mod comparison;
+mod decided;
 mod drift;
 mod escalation;
 pub mod fitted;
@@ -26,6 +27,7 @@ mod times;
 pub mod units;
 
 pub use comparison::{Comparison, Difference, Shortfall};
+pub use decided::Decided;
 pub use drift::{Basis, Drift};
 pub use escalation::Escalation;
 pub use leak::Leak;
@@ -35,7 +37,7 @@ pub use quality::Quality;
 pub use questions::{ByQuestion, MacroScores, QuestionScores};
 pub use remedy::Unseen;
 pub use repeats::Repeating;
-pub use run::{Decided, Run};
+pub use run::Run;
 pub use slices::SliceScores;
 pub use speed::Speed;
 pub use summary::{Noise, Summary};

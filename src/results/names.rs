@@ -6,6 +6,10 @@ use crate::spec::{Axis, Cell, Role};
 #[derive(Debug, Clone)]
 pub struct CellNames {
     varying: Vec<Axis>,
+    /// With one, a cell's whole set-up is named as its layout is, by how it differs from this.
+    baseline: Option<Cell>,
+    /// The start and the end that all the models' names have.
+    model_affixes: (String, String),
 }
 
 impl CellNames {
@@ -16,6 +20,24 @@ impl CellNames {
                 .copied()
                 .filter(|axis| axis.varies(cells))
                 .collect(),
+            baseline: None,
+            model_affixes: affixes(cells),
+        }
+    }
+
+    pub fn against(self, baseline: Option<&Cell>) -> Self {
+        Self {
+            baseline: baseline.cloned(),
+            ..self
+        }
+    }
+
+    /// The axes on which the cells of one workload differ.
+    pub fn competing(&self) -> Vec<Axis> {
+        if self.baseline.is_some() {
+            Axis::setup()
+        } else {
+            Axis::layout()
         }
     }
 
@@ -35,7 +57,19 @@ impl CellNames {
             .into_iter()
             .filter(is_said)
             .filter_map(|axis| axis.phrase(cell));
-        Vec::from_iter(phrases).join(" ")
+        let layout = Vec::from_iter(phrases).join(" ");
+        let Some(baseline) = &self.baseline else {
+            return layout;
+        };
+        let (start, end) = &self.model_affixes;
+        let changed = Axis::with_roles(&[Role::Subject, Role::Remedy])
+            .into_iter()
+            .filter(|axis| axis.of(cell) != axis.of(baseline));
+        let phrases = changed.filter_map(|axis| match axis {
+            Axis::Model => Some(cell.model[start.len()..cell.model.len() - end.len()].to_owned()),
+            _ => axis.phrase(cell),
+        });
+        Vec::from_iter([layout].into_iter().chain(phrases)).join(", ")
     }
 
     /// Such as `8 questions, 512 tokens`. Empty if the sweep has one workload.
@@ -48,7 +82,7 @@ impl CellNames {
         let axes = self
             .varying
             .iter()
-            .filter(|axis| axis.role() != Role::Layout && !ignored.contains(axis));
+            .filter(|axis| !self.competing().contains(axis) && !ignored.contains(axis));
         let (remedies, axes): (Vec<Axis>, Vec<Axis>) =
             axes.partition(|axis| axis.role() == Role::Remedy);
         let goes_unsaid =
@@ -90,4 +124,41 @@ impl CellNames {
             workload => format!("{} ({workload})", self.layout(cell)),
         }
     }
+}
+
+/// Such as `owner/Model-` and `-Instruct`. They are whole words, and leave a word of each name.
+fn affixes(cells: &[Cell]) -> (String, String) {
+    let words =
+        |cell: &Cell| Vec::from_iter(cell.model.split_inclusive(['/', '-']).map(str::to_owned));
+    let names = Vec::from_iter(cells.iter().map(words).collect::<indexmap::IndexSet<_>>());
+    let Some(first) = names.first() else {
+        return Default::default();
+    };
+    let room = names
+        .iter()
+        .map(Vec::len)
+        .min()
+        .unwrap_or(0)
+        .saturating_sub(1);
+    let start = (0..room)
+        .take_while(|&word| names.iter().all(|name| name[word] == first[word]))
+        .count();
+    let from_end = |name: &[String], word: usize| name[name.len() - 1 - word].clone();
+    let end = (0..room - start)
+        .take_while(|&word| {
+            names
+                .iter()
+                .all(|name| from_end(name, word) == from_end(first, word))
+        })
+        .count();
+    let ending = first[first.len() - end..].concat();
+    // The separator before it goes too.
+    (
+        first[..start].concat(),
+        if end > 0 {
+            format!("-{ending}")
+        } else {
+            ending
+        },
+    )
 }

@@ -14,7 +14,7 @@ use crate::spec::{Arm, Cell, Order, WeightsName};
 /// The other side of a comparison: the same cell but for one thing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Against {
-    /// `independent`. This is drift proper.
+    /// `independent`, or the baseline where there is one. This is drift proper.
     Reference,
     /// The options in their original order.
     OptionOrder,
@@ -103,7 +103,7 @@ impl<'a> Pair<'a> {
     }
 
     pub fn max_drift(self) -> f64 {
-        self.distance(metrics::max_drift)
+        self.distance(Distribution::max_drift)
     }
 
     pub fn js_bits(self) -> f64 {
@@ -132,7 +132,7 @@ impl<'a> Pair<'a> {
 
     /// The lead of the base's answer over its runner-up.
     pub fn base_margin(self) -> Option<f64> {
-        self.base.distribution.as_ref().map(metrics::margin)
+        self.base.distribution.as_ref().map(Distribution::margin)
     }
 
     /// 1 from right to wrong, -1 from wrong to right and otherwise 0, if the question has an
@@ -190,7 +190,7 @@ impl Run {
     pub fn pairing(&self, id: CellId, against: Against) -> Option<Pairing<'_>> {
         let cell = self.cell(id);
         let base = match against {
-            Against::Reference => self.find(&cell.on(Arm::INDEPENDENT)),
+            Against::Reference => self.find(&self.manifest.reference(cell)),
             Against::OptionOrder => self.find(&Cell {
                 option_order: Order::Original,
                 ..cell.clone()
@@ -226,7 +226,7 @@ impl Run {
         })
     }
 
-    /// The two sheet topologies ask the same prompts, so either one's sheet of one is a control for
+    /// `sheet` and `sheet-batch` ask the same prompts, so either one's sheet of one is a control for
     /// both.
     fn sheet_of_one(&self, cell: &Cell) -> Option<CellId> {
         let size = Some(NonZeroUsize::MIN);
@@ -235,7 +235,7 @@ impl Run {
         }
         let mut sheets = [cell.topology]
             .into_iter()
-            .chain(Arm::all().filter(|arm| arm.is_sheet()));
+            .chain(Arm::all().filter(|arm| matches!(arm, Arm::Local(other) if other.answers_like() == cell.layout().answers_like())));
         sheets.find_map(|topology| {
             self.find(&Cell {
                 topology,

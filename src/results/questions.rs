@@ -208,7 +208,9 @@ impl ByQuestion {
         Some(MacroScores {
             f1: counted(Confusion::f1)?,
             balanced_accuracy: counted(Confusion::balanced_accuracy)?,
-            auroc: mean(&|question, kept| question.rankings.auroc(kept)),
+            // With no interval, it rests on one state's label against another's.
+            auroc: mean(&|question, kept| question.rankings.auroc(kept))
+                .filter(|auroc| auroc.interval.is_some()),
         })
     }
 

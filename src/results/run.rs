@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use super::decided::{Decided, Response};
 use super::fitted::{Fitting, Recorded};
 use super::pairing::Proof;
 use super::times::{Round, Times};
-use crate::decision::Distribution;
 use crate::record::{
-    Answer, CellId, Entry, Journal, Load, Manifest, Measurement, OldReplay, QuestionRecord,
-    Responder, Scores, StateId, StateRecord, hidden,
+    Answer, CellId, Entry, Journal, Load, Manifest, Measurement, OldReplay, Prepared,
+    QuestionRecord, Responder, StateId, StateRecord, hidden,
 };
-use crate::spec::{Cell, Depths, Layer, Temperature};
+use crate::spec::{Cell, Depths, Layer};
 
 /// Everything that a run has recorded so far.
 pub struct Run {
@@ -51,38 +51,9 @@ pub struct CellRows {
     /// filed.
     pub source: Option<CellId>,
     pub fitting: Fitting,
+    pub prepared: Option<Prepared>,
     /// See [`Measurement::retried`].
     pub retried: usize,
-}
-
-/// A cell's decisions on one state.
-pub struct Response {
-    /// See [`Measurement::stand_in`].
-    pub stand_in: bool,
-    /// In the dataset's order.
-    pub decisions: Vec<Decided>,
-}
-
-/// A recorded answer at its cell's temperature, or what a fit to the other folds makes of it.
-#[derive(Clone)]
-pub struct Decided {
-    /// A place in [`StateRecord::questions`].
-    pub question: usize,
-    /// See [`Answer::place`].
-    pub place: usize,
-    /// None for a generated answer that named no option, and for a failed request.
-    pub distribution: Option<Distribution>,
-    /// A hash of the recorded scores, which can differ where the probabilities round to the same.
-    pub bits: u64,
-    pub label_mass: Option<f64>,
-    /// See [`Answer::listing`].
-    pub listing: Option<Box<[usize]>>,
-    /// Why a server gave no answer.
-    pub failure: Option<Box<str>>,
-    /// See [`Answer::again`].
-    pub again: Option<Box<Decided>>,
-    /// What it was before a fit replaced it.
-    pub before: Option<Box<Decided>>,
 }
 
 impl Run {
@@ -214,6 +185,15 @@ impl Run {
                         .states
                         .get(state.0)
                         .is_none_or(|state| state.questions.is_empty()) => {}
+            Entry::Prepared(record) => {
+                for cell in &record.cells {
+                    let rows = self
+                        .rows
+                        .get_mut(cell.0)
+                        .context("its cell is not in the manifest")?;
+                    rows.prepared = Some(record.clone());
+                }
+            }
             Entry::Load(load) => self.loads.push(load),
             Entry::Responder(responder) => drop(self.responders.insert(responder)),
             Entry::Retiming(row) => row
@@ -335,7 +315,7 @@ impl Run {
         );
         Some(format!(
             "Some cells of {name:?} stopped after {states} of {} states, on limits against \
-             independent; run its spec with --set stop=never, which adds the rest.",
+             their reference; run its spec with --set stop=never, which adds the rest.",
             self.manifest.states
         ))
     }
@@ -390,6 +370,11 @@ impl Run {
         &self.manifest.cells[id.0]
     }
 
+    /// Whether the cell is the one that others of its workload are held against.
+    pub fn is_reference(&self, id: CellId) -> bool {
+        self.manifest.reference(self.cell(id)) == *self.cell(id)
+    }
+
     /// The id of `cell`, if it was swept.
     pub fn find(&self, cell: &Cell) -> Option<CellId> {
         self.ids.get(cell).copied()
@@ -423,93 +408,5 @@ impl Run {
 
     pub(super) fn rows(&self, id: CellId) -> &CellRows {
         &self.rows[id.0]
-    }
-}
-
-impl Response {
-    /// The decision on a place in [`StateRecord::questions`], if that question was asked.
-    pub fn on(&self, question: usize) -> Option<&Decided> {
-        let found = self
-            .decisions
-            .binary_search_by_key(&question, |decided| decided.question);
-        found.ok().map(|index| &self.decisions[index])
-    }
-}
-
-impl Decided {
-    fn new(answer: &Answer, state: &StateRecord, temperature: Temperature) -> Result<Self> {
-        let question = state
-            .questions
-            .get(answer.question)
-            .context("it answers a question that its state lacks")?;
-        let &Answer {
-            place, label_mass, ..
-        } = answer;
-        let is_order = |listing: &Vec<usize>| {
-            BTreeSet::from_iter(listing)
-                .into_iter()
-                .copied()
-                .eq(0..listing.len())
-        };
-        let listed = answer
-            .listing
-            .iter()
-            .all(|listing| listing.len() == question.options.len() && is_order(listing));
-        ensure!(
-            listed,
-            "its listing for {:?} is no order of the options",
-            question.id
-        );
-        let decided = |scores: &Scores| {
-            let distribution = scores.distribution(temperature)?;
-            let fits = distribution
-                .iter()
-                .all(|found| found.probabilities().len() == question.options.len());
-            ensure!(
-                fits,
-                "its scores for {:?} are not one per option",
-                question.id
-            );
-            let failure = if let Scores::Failed(why) = scores {
-                Some(why.as_str().into())
-            } else {
-                None
-            };
-            let (question, listing) = (answer.question, answer.listing.as_deref().map(Into::into));
-            let bits = scores.bits();
-            Ok(Self {
-                question,
-                place,
-                distribution,
-                bits,
-                label_mass,
-                listing,
-                failure,
-                again: None,
-                before: None,
-            })
-        };
-        Ok(Self {
-            again: answer
-                .again
-                .as_ref()
-                .map(decided)
-                .transpose()?
-                .map(Box::new),
-            ..decided(&answer.scores)?
-        })
-    }
-
-    /// The chosen option, unless the answer was unparsed.
-    pub fn selected(&self) -> Option<usize> {
-        self.distribution.as_ref().map(Distribution::selected)
-    }
-
-    /// Whether the expected option was chosen, if there is one. An unparsed or failed answer is
-    /// wrong.
-    pub fn is_right(&self, question: &QuestionRecord) -> Option<bool> {
-        question
-            .expected
-            .map(|expected| self.selected() == Some(expected))
     }
 }

@@ -12,8 +12,8 @@ use super::{
 };
 use crate::engine::Precision;
 use crate::metrics::{self, Estimate, Mean, Speedups, Timings};
-use crate::record::CellId;
-use crate::spec::{Arm, Cell};
+use crate::record::{CellId, Prepared};
+use crate::spec::{Cell, Recheck};
 
 /// What rounding below f32 may do to a probability, however low the sampled noise floor. It is
 /// about twice what BF16 does to SmolLM2-135M on the tensor path.
@@ -24,7 +24,15 @@ const COARSE_ROUNDING: f64 = 0.05;
 pub struct Summary {
     pub id: CellId,
     pub cell: Cell,
+    /// Whether the other cells of its workload are held against it.
+    pub is_reference: bool,
+    /// See [`Manifest::asks_as_reference`](crate::record::Manifest::asks_as_reference).
+    pub asks_as_reference: bool,
     pub states: usize,
+    pub preparation: Option<Prepared>,
+    /// The decisions that used the preparation, and those that were asked again exactly.
+    pub prepared: usize,
+    pub rechecked: usize,
     /// Whether it ended before the last state, under `stop: settled`.
     pub stopped_early: bool,
     /// The states on which `tree` gave this cell's answers, under `reference: tree`.
@@ -104,7 +112,12 @@ impl Run {
         Summary {
             id,
             cell: cell.clone(),
+            is_reference,
+            asks_as_reference: self.manifest.asks_as_reference(cell),
             states: rows.responses.len(),
+            preparation: rows.prepared.clone(),
+            prepared: decisions().filter(|decided| decided.prepared).count(),
+            rechecked: decisions().filter(|decided| decided.rechecked).count(),
             stopped_early: self.manifest.stopped.contains_key(&id),
             stand_in_states: rows
                 .responses
@@ -182,7 +195,7 @@ impl Run {
 
     pub(super) fn drift_from_reference(&self, id: CellId, pairs: Vec<Pair>) -> Option<Drift> {
         let cell = self.cell(id);
-        let basis = if cell.topology == Arm::INDEPENDENT {
+        let basis = if self.is_reference(id) {
             Basis::Definition
         } else if self.manifest.promises_exactness(cell)
             && pairs.iter().all(|pair| pair.is_bit_equal())
@@ -197,15 +210,28 @@ impl Run {
     pub(super) fn timings(&self, id: CellId, against: Against) -> Vec<Timings> {
         let pairing = self.pairing(id, against);
         pairing.map_or_else(Vec::new, |pairing| {
-            self.rows(id).times.beside(&self.rows(pairing.base).times)
+            let (own, base) = (&self.rows(id).times, &self.rows(pairing.base).times);
+            match self.cell(id).shares_weights_with(self.cell(pairing.base)) {
+                true => own.beside(base),
+                false => own.as_one_sitting().beside(&base.as_one_sitting()),
+            }
         })
     }
 }
 
 impl Summary {
-    /// The drift from `independent`.
+    /// The drift from its reference.
     pub fn drift(&self) -> Option<&Drift> {
         self.against(Against::Reference)
+    }
+
+    /// The margin at which close calls were asked again, if any were to be.
+    pub fn margin(&self) -> Option<f64> {
+        match self.cell.recheck {
+            Recheck::None => None,
+            Recheck::Margin(margin) => Some(margin.get()),
+            Recheck::Auto => self.preparation.as_ref()?.tuning?.margin,
+        }
     }
 
     /// None unless the other side is in the sweep.
@@ -222,8 +248,7 @@ impl Summary {
             drift <= Leak::OUTLIER * self.noise_floor? || (is_coarse && drift <= COARSE_ROUNDING);
         let noise = match &self.leak {
             Some(leak) => (!leak.is_shown()).then_some(Noise::Server),
-            None => matches!(self.cell.topology, Arm::Local(topology) if topology.is_isolated())
-                .then_some(Noise::Rounding),
+            None => self.asks_as_reference.then_some(Noise::Rounding),
         };
         noise.filter(|_| is_near)
     }

@@ -41,6 +41,23 @@ impl Times {
         rounds.map(|(_, timing)| timing.cold.latency_ms()).collect()
     }
 
+    /// For a comparison with other weights, which never ran side by side with these.
+    pub fn as_one_sitting(&self) -> Self {
+        Self(
+            self.own()
+                .map(|(round, timing)| {
+                    (
+                        Round {
+                            sitting: 0,
+                            ..*round
+                        },
+                        *timing,
+                    )
+                })
+                .collect(),
+        )
+    }
+
     pub fn sittings(&self) -> BTreeSet<usize> {
         self.own().map(|(round, _)| round.sitting).collect()
     }

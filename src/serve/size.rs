@@ -108,7 +108,7 @@ impl Sizer {
         mut measure: impl FnMut(&str) -> Result<usize, Refusal>,
     ) -> Result<Size, Refusal> {
         let (state, topology) = (measure(&request.state().text())?, self.settings.topology);
-        let (questions, isolated) = (request.questions().values(), topology.is_isolated());
+        let (questions, isolated) = (request.questions().values(), !topology.mixes_questions());
         // Where questions see each other, each round of debiasing is the whole request again.
         let most = questions
             .clone()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::{Arm, Axis, Cell, Layer, Sweep};
+use super::{Arm, Axis, Cell, Layer, Recheck, Sweep};
 use crate::calibration::Method;
 use crate::dataset::{Padding, Shaping};
 use crate::decider::{Profile, Recipe, Settings};
@@ -14,14 +14,25 @@ use crate::topology::Topology;
 
 impl Cell {
     /// The same point on another arm, with the axes that do not apply there at rest.
-    ///
-    /// `cell.on(Arm::INDEPENDENT)` is the cell's reference, for drift and for speedup.
     pub fn on(&self, topology: Arm) -> Self {
         Self {
             topology,
             ..self.clone()
         }
         .settled(None)
+    }
+
+    /// What the cell's drift and speedup are measured against: the same workload under the set-up
+    /// of `baseline`, or else under `independent`.
+    pub fn reference(&self, baseline: Option<&Self>) -> Self {
+        let Some(baseline) = baseline else {
+            return self.on(Arm::INDEPENDENT);
+        };
+        let mut cell = self.clone();
+        Axis::setup()
+            .into_iter()
+            .for_each(|axis| axis.copy(&mut cell, baseline));
+        cell
     }
 
     /// Puts the axes that do not apply at rest, and gives a value to any that applies and has none.
@@ -102,8 +113,38 @@ impl Cell {
     pub fn recipe(&self, wording: Wording, profile: Option<&Arc<Profile>>) -> Recipe {
         match self.topology {
             Arm::Generate => Recipe::generating(self.settings(wording)),
-            _ => Recipe::reading(self.settings(wording), self.debias, profile),
+            _ => Recipe {
+                recheck: match self.recheck {
+                    Recheck::None => None,
+                    Recheck::Margin(margin) => Some(margin.get()),
+                    Recheck::Auto => profile.and_then(|profile| profile.recheck),
+                },
+                ..Recipe::reading(self.settings(wording), self.debias, profile)
+            },
         }
+    }
+
+    /// Whether it needs something that is prepared or tuned on states, and that `profile` lacks.
+    pub fn lacks_preparation(&self, profile: Option<&Profile>) -> bool {
+        let is_in_profile = profile.is_some_and(|profile| {
+            profile.fitted_on.prompting.topology.answers_like() == self.layout().answers_like()
+        });
+        (self.topology == Arm::FROZEN || self.recheck == Recheck::Auto) && !is_in_profile
+    }
+
+    /// Refuses a cell that is to be deployed and was never prepared.
+    pub fn check_is_prepared(&self, profile: Option<&Profile>) -> anyhow::Result<()> {
+        let what = if self.topology == Arm::FROZEN {
+            "frozen is prepared"
+        } else {
+            "recheck auto is tuned"
+        };
+        anyhow::ensure!(
+            !self.lacks_preparation(profile),
+            "{what} in a run; run a spec that sweeps it, save it with `isolab calibrate RUN --where topology={} --out FILE`, and give that as the profile",
+            self.topology
+        );
+        Ok(())
     }
 
     /// Whether its answers come from a fit to the other folds.

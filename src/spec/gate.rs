@@ -49,9 +49,10 @@ impl Gate {
 
     /// The budgets that cover `cell`. Under `all`, the reference is not held to a speedup over
     /// itself.
-    pub fn of(&self, cell: &Cell) -> Vec<Budget> {
-        let own = |(gated, budget): (Gated, &Budget)| match (gated, cell.topology) {
-            (Gated::All, Arm::INDEPENDENT) => Budget {
+    pub fn of(&self, cell: &Cell, baseline: Option<&Cell>) -> Vec<Budget> {
+        let is_reference = cell.reference(baseline) == *cell;
+        let own = |(gated, budget): (Gated, &Budget)| match gated {
+            Gated::All if is_reference => Budget {
                 speedup: None,
                 ..budget.clone()
             },

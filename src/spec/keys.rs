@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::axis::wording::DEFAULT_WORDING;
 use super::data::{Columns, Data};
+use super::pattern::Pattern;
 use super::values::{List, given};
 use super::written::{WrittenQuestion, by_id};
 use super::{Arm, Axis, Gate, Repeats, Source, Stop, Sweep, TooLong};
@@ -94,6 +95,15 @@ pub struct Spec {
     pub companions: IndexMap<String, WrittenQuestion>,
     /// How many states are drawn, evenly over the files. All of them by default.
     pub states: Option<NonZeroUsize>,
+    /// How many rows are set aside to prepare `frozen` and to tune `recheck: auto`. By default 32
+    /// for each file, and at most a third of the rows.
+    #[serde(
+        default,
+        deserialize_with = "given",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schemars(with = "NonZeroUsize")]
+    pub preparation_states: Option<NonZeroUsize>,
     /// With `skip`, a state whose prompt is over the model's context is left out and counted.
     #[serde(default)]
     pub too_long: TooLong,
@@ -127,6 +137,15 @@ pub struct Spec {
     /// The values of each axis. Every combination is a cell.
     #[serde(default)]
     pub sweep: Sweep,
+    /// The cell that all others are held against, as in `{topology: tree, precision: f32}`. Models,
+    /// precisions, layers and topologies then compete on one frontier.
+    #[serde(
+        default,
+        deserialize_with = "given",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schemars(with = "Pattern")]
+    pub baseline: Option<Pattern>,
     /// What `isolab check` allows each topology, or `all`.
     #[serde(default, skip_serializing_if = "Gate::is_empty")]
     pub gate: Gate,

@@ -4,43 +4,56 @@ use schemars::JsonSchema;
 use serde::de::{Deserializer, Error, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::Arm;
+use super::axis::share::Share;
 use super::values::{Count, List};
+use super::{Arm, Layers, Recheck};
 
-/// A topology, with a sheet's own parameters if it has any: `tree` or `{sheet: {size: 2}}`.
+/// A topology, with its own parameters if it has any: `tree` or `{sheet: {size: 2}}`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Layout {
     pub arm: Arm,
-    pub sheet: SheetAxes,
+    pub parameters: Parameters,
 }
 
-/// What one sheet topology sweeps in place of the sweep's `size` and `pointer`.
+/// What one topology sweeps in place of the sweep's own values.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "size or pointer, as in {size: 2}")]
-pub struct SheetAxes {
+#[serde(
+    deny_unknown_fields,
+    expecting = "a topology's parameters, as in {size: 2}"
+)]
+pub struct Parameters {
     /// Questions per sheet.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<List<Count>>,
     /// What asks for an answer, with `{n}` for the question's number.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pointer: Option<List<String>>,
+    /// The layers in which `frozen` computes its live tokens.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub window: Option<List<Layers>>,
+    /// The share of a question's tokens that `frozen` computes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub share: Option<List<Share>>,
+    /// The margin at which close calls are asked again exactly.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recheck: Option<List<Recheck>>,
 }
 
 impl From<Arm> for Layout {
     fn from(arm: Arm) -> Self {
         Self {
             arm,
-            sheet: SheetAxes::default(),
+            parameters: Parameters::default(),
         }
     }
 }
 
 impl Serialize for Layout {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if self.sheet == SheetAxes::default() {
+        if self.parameters == Parameters::default() {
             self.arm.serialize(serializer)
         } else {
-            serializer.collect_map([(self.arm, &self.sheet)])
+            serializer.collect_map([(self.arm, &self.parameters)])
         }
     }
 }
@@ -71,13 +84,20 @@ impl<'de> Visitor<'de> for LayoutVisitor {
             A::Error::custom("give each topology an item of its own, such as {sheet: {size: 2}}")
         };
         let arm: Arm = map.next_key()?.ok_or_else(one_key)?;
-        if !arm.is_sheet() {
+        if arm.is_isolated() {
             return Err(A::Error::custom(format!(
                 "{arm} takes no parameters; write its name alone"
             )));
         }
-        let sheet = map.next_value()?;
+        let parameters: Parameters = map.next_value()?;
+        let written = serde_json::json!(parameters);
+        let mut names = written.as_object().into_iter().flat_map(|keys| keys.keys());
+        if let Some(name) = names.find(|name| !arm.takes(name)) {
+            return Err(A::Error::custom(format!(
+                "{arm} takes no {name}; take it out"
+            )));
+        }
         map.next_key::<IgnoredAny>()?
-            .map_or(Ok(Layout { arm, sheet }), |_| Err(one_key()))
+            .map_or(Ok(Layout { arm, parameters }), |_| Err(one_key()))
     }
 }

@@ -1,6 +1,7 @@
 //! What an experiment sweeps and what it may cost: the spec file, its axes, cells and budgets.
 
 mod axis;
+mod baseline;
 mod budget;
 mod cell;
 mod data;
@@ -27,9 +28,11 @@ mod weights;
 mod written;
 
 pub use axis::layer::Layer;
+pub use axis::recheck::Recheck;
 pub use axis::state_tokens::StateTokens;
 pub use axis::temperature::Temperature;
 pub use axis::topology::Arm;
+pub use axis::window::Layers;
 pub use axis::{Axis, Cell, ColumnType, Extent, Flag, Role, Sweep};
 pub use budget::{Budget, Metric};
 pub use cell::Depths;

@@ -58,6 +58,10 @@ impl Pattern {
             .all(|(axis, values)| values.iter().any(|value| has(axis, value)))
     }
 
+    pub(super) fn names(&self, axis: Axis) -> bool {
+        self.0.contains_key(axis.name())
+    }
+
     /// Refuses a misspelt axis.
     pub(super) fn check_axes(&self) -> Result<(), String> {
         let names = || Axis::ALL.iter().map(|axis| axis.name());

@@ -4,9 +4,12 @@ use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
-use super::layout::{Layout, SheetAxes};
+use super::axis::share::Share;
+use super::layout::{Layout, Parameters};
 use super::values::{Count, List, Orders};
-use super::{Arm, Debias, Gated, Layer, MAX_REPEATS, Repeats, StateTokens, Temperature};
+use super::{
+    Arm, Debias, Gated, Layer, Layers, MAX_REPEATS, Recheck, Repeats, StateTokens, Temperature,
+};
 
 macro_rules! schema {
     ($type:ident, |$generator:pat_param| $schema:tt) => {
@@ -28,6 +31,9 @@ schema!(Count, |_| {"anyOf": [{"const": "all"}, {"type": "integer", "minimum": 1
 schema!(StateTokens, |_| {"anyOf": [{"const": "native"}, {"type": "integer", "minimum": 1}]});
 schema!(Temperature, |_| {"type": "number", "exclusiveMinimum": 0});
 schema!(Layer, |_| {"anyOf": [{"enum": ["last", "best"]}, {"type": "integer", "minimum": 1}]});
+schema!(Layers, |_| {"anyOf": [{"enum": ["auto", "all"]}, {"type": "string", "pattern": "^[1-9][0-9]* ?[-–] ?[1-9][0-9]*$"}]});
+schema!(Share, |_| {"anyOf": [{"const": "auto"}, {"type": "number", "minimum": 0, "maximum": 1}]});
+schema!(Recheck, |_| {"anyOf": [{"enum": ["none", "auto"]}, {"type": "number", "minimum": 0, "maximum": 1}]});
 schema!(Repeats, |_| {"anyOf": [
     {"const": "auto"},
     {"type": "integer", "minimum": 1, "maximum": MAX_REPEATS},
@@ -62,8 +68,8 @@ schema!(Layout, |generator| {"anyOf": [
     generator.subschema_for::<Arm>(),
     {
         "type": "object",
-        "propertyNames": {"enum": Arm::all().filter(|arm| arm.is_sheet()).collect::<Vec<_>>()},
-        "additionalProperties": generator.subschema_for::<SheetAxes>(),
+        "propertyNames": {"enum": Arm::all().filter(|arm| !arm.is_isolated()).collect::<Vec<_>>()},
+        "additionalProperties": generator.subschema_for::<Parameters>(),
         "minProperties": 1,
         "maxProperties": 1,
     },

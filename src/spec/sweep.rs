@@ -4,7 +4,8 @@ use anyhow::Result;
 
 use super::layout::Layout;
 use super::values::List;
-use super::{Arm, Axis, Cell, Extent, Role, Source, Spec, Sweep};
+use super::{Arm, Axis, Cell, Extent, Recheck, Role, Source, Spec, Sweep};
+use crate::decider::Profile;
 
 impl Sweep {
     /// The axes that are given a value other than their default.
@@ -86,7 +87,7 @@ impl Sweep {
         let own = self
             .topology
             .iter()
-            .flat_map(|layout| layout.sheet.pointer.as_deref().unwrap_or_default());
+            .flat_map(|layout| layout.parameters.pointer.as_deref().unwrap_or_default());
         self.pointer
             .iter()
             .map(|pointer| ("pointer", pointer))
@@ -95,16 +96,35 @@ impl Sweep {
 
     /// The part of the sweep that runs under one of its topologies, with that one's own parameters.
     pub(super) fn under(&self, layout: &Layout) -> Self {
+        let own = layout.parameters.clone();
+        let all = self.clone();
         Self {
             topology: List::of(layout.arm.into()),
-            size: layout.sheet.size.as_ref().unwrap_or(&self.size).clone(),
-            pointer: layout
-                .sheet
-                .pointer
-                .as_ref()
-                .unwrap_or(&self.pointer)
-                .clone(),
-            ..self.clone()
+            size: own.size.unwrap_or(all.size),
+            pointer: own.pointer.unwrap_or(all.pointer),
+            window: own.window.unwrap_or(all.window),
+            share: own.share.unwrap_or(all.share),
+            recheck: own.recheck.unwrap_or(all.recheck),
+            ..all
         }
+    }
+
+    /// Whether any of its topologies must be prepared or tuned, beyond what `profile` holds.
+    pub fn needs_preparation_states(&self, profile: Option<&Profile>) -> bool {
+        self.topology.iter().any(|layout| {
+            let is_tuned =
+                layout.arm.takes("recheck") && self.under(layout).recheck.contains(&Recheck::Auto);
+            let recheck = if is_tuned {
+                Recheck::Auto
+            } else {
+                Recheck::None
+            };
+            Cell {
+                topology: layout.arm,
+                recheck,
+                ..Cell::default()
+            }
+            .lacks_preparation(profile)
+        })
     }
 }

@@ -54,6 +54,23 @@ impl<T: DeserializeOwned> List<T> {
     }
 }
 
+/// A number from 0 to 1, held as its bits so that a cell can be hashed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Fraction(u64);
+
+impl Fraction {
+    pub(super) fn new(value: &Value) -> Option<Self> {
+        let number = value
+            .as_f64()
+            .filter(|number| (0.0..=1.0).contains(number))?;
+        Some(Self(number.abs().to_bits()))
+    }
+
+    pub fn get(self) -> f64 {
+        f64::from_bits(self.0)
+    }
+}
+
 /// A value as text, in which 1 and 1.0 are equal.
 pub(super) fn word(value: &Value) -> String {
     match (value, value.as_f64()) {

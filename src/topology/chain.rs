@@ -6,6 +6,7 @@ use crate::prompt::Conversation;
 pub(super) const DEFINITION: Definition = Definition {
     name: "chain",
     fidelity: Fidelity::Inexact,
+    mixes_questions: true,
     parameters: &[],
     shares_state: true,
     conversation: |_| Conversation::Chain,

@@ -9,6 +9,8 @@ pub(super) struct Definition {
     /// The word that users write.
     pub name: &'static str,
     pub fidelity: Fidelity,
+    /// Whether one question's text can reach another's answer.
+    pub mixes_questions: bool,
     /// The axes that apply to it and not to every topology.
     #[cfg_attr(not(feature = "harness"), allow(dead_code))]
     pub parameters: &'static [&'static str],

@@ -7,6 +7,7 @@ use crate::prompt::Conversation;
 pub(super) const DEFINITION: Definition = Definition {
     name: "independent",
     fidelity: Fidelity::Exact,
+    mixes_questions: false,
     parameters: &[],
     shares_state: false,
     conversation: |_| Conversation::Alone,

@@ -6,6 +6,7 @@ mod definition;
 
 pub(crate) use branches::Branch;
 use definition::{Definition, Fidelity, topologies};
+pub use frozen::{Freezing, Live, Window};
 pub use sheet::Sheet;
 
 use crate::engine::{Plan, SegmentId};
@@ -21,6 +22,9 @@ topologies! {
     Sheet in sheet,
     SheetBatch in sheet_batch,
     Chain in chain,
+    Frozen in frozen,
+    QuestionsFirst in questions_first,
+    SheetFirst in sheet_first,
 }
 
 impl Topology {
@@ -36,7 +40,24 @@ impl Topology {
 
     /// Whether [`Sheet`] applies.
     pub fn is_sheet(self) -> bool {
-        self.answers_like() == Self::Sheet
+        self.definition().parameters.contains(&"size")
+    }
+
+    /// Whether one question's text can reach another's answer. A topology that is not isolated may
+    /// still keep its questions apart.
+    pub fn mixes_questions(self) -> bool {
+        self.definition().mixes_questions
+    }
+
+    /// Whether it does any work on questions ahead of their states.
+    #[cfg(feature = "harness")]
+    pub(crate) fn prepares(self) -> bool {
+        self == Self::Frozen || self.puts_state_last()
+    }
+
+    /// Whether the questions stand before the state, so that their tokens can be kept.
+    pub(crate) fn puts_state_last(self) -> bool {
+        self.conversation(&Sheet::default()).puts_state_last()
     }
 
     /// The first of the topologies that give this one's answers.
@@ -52,6 +73,7 @@ impl Topology {
     #[cfg(feature = "harness")]
     pub(crate) fn takes(self, parameter: &str) -> bool {
         self.definition().parameters.contains(&parameter)
+            || (parameter == "recheck" && !self.is_isolated())
     }
 
     /// Whether the state is computed once, ahead of the questions, so that a cache can keep it.

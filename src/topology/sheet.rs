@@ -11,6 +11,7 @@ use crate::{Error, Result};
 pub(super) const DEFINITION: Definition = Definition {
     name: "sheet",
     fidelity: Fidelity::Inexact,
+    mixes_questions: true,
     parameters: &["size", "pointer"],
     shares_state: true,
     conversation: Sheet::conversation,
@@ -58,7 +59,12 @@ impl Sheet {
     }
 
     pub(super) fn conversation(&self) -> Conversation<'_> {
+        self.placed(false)
+    }
+
+    pub(super) fn placed(&self, before_state: bool) -> Conversation<'_> {
         Conversation::Sheets {
+            before_state,
             size: self.size(),
             pointer: self.pointer(),
         }

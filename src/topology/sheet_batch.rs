@@ -6,6 +6,7 @@ use super::{Definition, Fidelity, Sheet, Topology};
 pub(super) const DEFINITION: Definition = Definition {
     name: "sheet-batch",
     fidelity: Fidelity::SameAs(Topology::Sheet),
+    mixes_questions: true,
     parameters: &["size", "pointer"],
     shares_state: true,
     conversation: Sheet::conversation,

@@ -7,6 +7,7 @@ use crate::prompt::Conversation;
 pub(super) const DEFINITION: Definition = Definition {
     name: "tree",
     fidelity: Fidelity::Exact,
+    mixes_questions: false,
     parameters: &[],
     shares_state: true,
     conversation: |_| Conversation::Alone,

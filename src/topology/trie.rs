@@ -6,6 +6,7 @@ use crate::prompt::Conversation;
 pub(super) const DEFINITION: Definition = Definition {
     name: "trie",
     fidelity: Fidelity::Exact,
+    mixes_questions: false,
     parameters: &[],
     shares_state: true,
     conversation: |_| Conversation::Alone,

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::Cpu;
 use super::activations::Activations;
-use super::buffer::{Buffer, Pool, grown_to};
+use super::buffer::grown_to;
 use super::kernels::{Arithmetic, Kernels, Product};
 use super::lanes::{LANES, Lanes};
 use crate::engine::architecture::AttentionSpec;
@@ -21,84 +21,6 @@ const VALUE_BLOCK_BYTES: usize = 16 << 10;
 
 thread_local! {
     static SCORES: RefCell<Vec<Lanes>> = const { RefCell::new(Vec::new()) };
-}
-
-pub struct Kv {
-    keys: HeadMajor,
-    values: HeadMajor,
-}
-
-/// Keys or values, head by head and within a head token by token.
-struct HeadMajor {
-    heads: usize,
-    tokens: usize,
-    head_size: usize,
-    buffer: Buffer,
-}
-
-impl Kv {
-    pub fn new(keys: &Activations, values: &Activations, head_size: usize) -> Self {
-        Self {
-            keys: HeadMajor::transpose(keys, head_size),
-            values: HeadMajor::transpose(values, head_size),
-        }
-    }
-
-    pub fn copy(&self, tokens: Range<usize>) -> Self {
-        Self {
-            keys: self.keys.copy(&tokens),
-            values: self.values.copy(&tokens),
-        }
-    }
-}
-
-impl HeadMajor {
-    fn new(pool: &Pool, heads: usize, tokens: usize, head_size: usize) -> Self {
-        Self {
-            heads,
-            tokens,
-            head_size,
-            buffer: pool.take((heads * tokens * head_size).div_ceil(LANES)),
-        }
-    }
-
-    fn transpose(rows: &Activations, head_size: usize) -> Self {
-        let mut out = Self::new(rows.pool(), rows.width / head_size, rows.count, head_size);
-        out.values_mut()
-            .par_chunks_mut(rows.count * head_size)
-            .enumerate()
-            .for_each(|(head, out)| {
-                for (token, out) in out.chunks_mut(head_size).enumerate() {
-                    let features = &rows.panels().panel(token / LANES)[head * head_size..];
-                    out.iter_mut()
-                        .zip(features)
-                        .for_each(|(out, feature)| *out = feature.0[token % LANES]);
-                }
-            });
-        out
-    }
-
-    /// The copy outlives the pass, so it takes nothing from the pass's pool.
-    fn copy(&self, tokens: &Range<usize>) -> Self {
-        let mut copy = Self::new(&Pool::default(), self.heads, tokens.len(), self.head_size);
-        for (head, out) in copy
-            .values_mut()
-            .chunks_mut(tokens.len() * self.head_size)
-            .enumerate()
-        {
-            out.copy_from_slice(self.head(head, tokens));
-        }
-        copy
-    }
-
-    fn head(&self, head: usize, tokens: &Range<usize>) -> &[f32] {
-        let start = (head * self.tokens + tokens.start) * self.head_size;
-        &bytemuck::cast_slice(&self.buffer)[start..start + tokens.len() * self.head_size]
-    }
-
-    fn values_mut(&mut self) -> &mut [f32] {
-        &mut bytemuck::cast_slice_mut(&mut self.buffer)[..self.heads * self.tokens * self.head_size]
-    }
 }
 
 /// A panel's queries, and for each of its spans the keys that any of them sees.

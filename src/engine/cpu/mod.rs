@@ -3,8 +3,10 @@
 mod activations;
 mod attention;
 mod buffer;
+mod bytes;
 mod delta_rule;
 mod kernels;
+mod kv;
 mod lanes;
 mod matmul;
 mod matrix;
@@ -17,11 +19,12 @@ pub use matrix::Matrix;
 use rayon::prelude::*;
 
 use self::activations::Activations;
-use self::attention::{Kv, PanelMask};
+use self::attention::PanelMask;
 use self::buffer::Pool;
 use self::kernels::Arithmetic;
+use self::kv::Kv;
 use self::lanes::{LANES, Lanes};
-use self::matrix::Update;
+use self::matrix::{K_BLOCK, Update};
 use super::Precision;
 use super::architecture::{Activation, AttentionSpec};
 use super::ops::{DeltaRule, EndStates, KeysAndValues, Mlp, Ops};
@@ -48,11 +51,7 @@ impl Cpu {
         } else {
             StorageType::Q8_0
         });
-        let flops_per_word = if arithmetic == Arithmetic::F32 {
-            2.0
-        } else {
-            4.0
-        };
+        let flops_per_word = 2.0 * (K_BLOCK / arithmetic.words(K_BLOCK)) as f64;
         let speed = |_: rayon::BroadcastContext| {
             let clock = std::time::Instant::now();
             flops_per_word * self.kernels.spin(arithmetic) as f64 / clock.elapsed().as_secs_f64()
@@ -67,6 +66,7 @@ impl Cpu {
             _ if self.precision == Precision::F32 => Arithmetic::F32,
             StorageType::BF16 if self.kernels.has_bf16() => Arithmetic::Bf16,
             _ if format.is_float() => Arithmetic::F32,
+            StorageType::Q8_0 if self.kernels.has_i8() => Arithmetic::I8,
             _ => Arithmetic::I16,
         }
     }
@@ -262,14 +262,8 @@ impl Ops for Cpu {
             rows,
             #[inline(always)]
             |index, panel| {
-                let (cosines, sines) = angles.panels().panel(index).split_at(angles.width / 2);
                 for head in panel.chunks_mut(head_size) {
-                    let (first, second) = head.split_at_mut(cosines.len());
-                    for ((x, y), (&cos, &sin)) in
-                        first.iter_mut().zip(second).zip(cosines.iter().zip(sines))
-                    {
-                        (*x, *y) = (*x * cos - *y * sin, *y * cos + *x * sin);
-                    }
+                    kv::rotate_head(head, angles.panels().panel(index));
                 }
             },
         )
@@ -289,6 +283,15 @@ impl Ops for Cpu {
 
     fn copy_kv(&self, kv: &Kv, rows: Range<usize>) -> Result<Kv> {
         Ok(kv.copy(rows))
+    }
+
+    fn splice_kv(
+        &self,
+        sources: &[&Kv],
+        rows: &[(usize, usize)],
+        angles: Option<&Activations>,
+    ) -> Result<Kv> {
+        Ok(Kv::splice(self.kernels, sources, rows, angles))
     }
 
     fn attend(

@@ -6,10 +6,12 @@ use std::rc::Rc;
 use super::Mixer;
 use crate::Result;
 use crate::engine::architecture::{Activation, AttentionSpec};
-use crate::engine::context::{PassContext, RowSet};
+use crate::engine::context::PassContext;
+use crate::engine::means::{LayerMeans, MeanRow};
 use crate::engine::ops::{KeysAndValues, Ops};
+use crate::engine::pass::RowSet;
 use crate::engine::projection::{Norm, Projection, project};
-use crate::engine::state_store::StateStore;
+use crate::engine::state_store::{Lease, StateKey, StateStore};
 use crate::engine::weights::{LinearWeights, Loader};
 
 pub struct Attention<O: Ops> {
@@ -50,6 +52,25 @@ impl<O: Ops> Mixer<O> for Attention<O> {
         let [keys, values] = project(context.ops, x, [&self.key, &self.value])?;
         self.keep(keys, values, context).map(drop)
     }
+
+    fn freeze(&self, ops: &O, key: StateKey, means: &LayerMeans) -> Result<Option<Lease>> {
+        let (spec, tokens) = (&self.queries.spec, means.keys.len());
+        let upload = |rows: &[MeanRow]| {
+            ops.upload(tokens, spec.key_width(), |row, out| {
+                out.copy_from_slice(&rows[row].mean)
+            })
+        };
+        let kv = ops.kv(
+            &upload(&means.keys)?,
+            &upload(&means.values)?,
+            spec.head_size,
+        )?;
+        Ok(Some(self.store.keep(
+            key,
+            ops.copy_kv(&kv, 0..tokens)?,
+            spec.kv_bytes(tokens),
+        )))
+    }
 }
 
 impl<O: Ops> Attention<O> {
@@ -62,8 +83,14 @@ impl<O: Ops> Attention<O> {
         context: &mut PassContext<O>,
     ) -> Result<Rc<KeysAndValues<O>>> {
         let spec = &self.queries.spec;
-        rotate(spec, &mut keys, RowSet::Every, context)?;
-        let current = context.ops.kv(&keys, &values, spec.head_size)?;
+        context.average(|means| &mut means.keys, &keys)?;
+        context.average(|means| &mut means.values, &values)?;
+        let current = if context.inputs.len() == context.pass.tokens.len() {
+            rotate(spec, &mut keys, context.inputs.clone(), context)?;
+            context.ops.kv(&keys, &values, spec.head_size)?
+        } else {
+            self.with_frozen(&context.ops.kv(&keys, &values, spec.head_size)?, context)?
+        };
         for (segment, kept) in &mut context.kept {
             let rows = context.pass.rows_of_segment[segment].clone();
             let bytes = spec.kv_bytes(rows.len());
@@ -78,6 +105,32 @@ impl<O: Ops> Attention<O> {
             context.lent.insert(layer, kv.clone());
         }
         Ok(kv)
+    }
+
+    /// The keys and values of every row: `fresh` for the layer's inputs, and means for the rest.
+    fn with_frozen(&self, fresh: &O::Kv, context: &mut PassContext<O>) -> Result<O::Kv> {
+        let (mut keys, mut rows) = (Vec::new(), Vec::new());
+        for (segment, own_rows) in context.pass.segments() {
+            let frozen = segment.frozen();
+            keys.extend(frozen.map(|(frozen, _)| Some(frozen.stored.key)));
+            let first = frozen.map_or(0, |(_, first)| first);
+            rows.extend(own_rows.zip(first..).map(|(row, token)| {
+                match context.inputs.binary_search(&row) {
+                    Ok(place) => (0, place),
+                    Err(_) => (keys.len(), token),
+                }
+            }));
+        }
+        let stored = self.store.find(&keys);
+        let sources: Vec<&O::Kv> = [fresh]
+            .into_iter()
+            .chain((0..keys.len()).map(|place| &stored[place]))
+            .collect();
+        let rope = self.queries.spec.rope.as_ref();
+        let angles = rope
+            .map(|rope| context.angles(rope, context.pass.every_row()))
+            .transpose()?;
+        context.ops.splice_kv(&sources, &rows, angles.as_deref())
     }
 
     pub fn load(ops: &O, weights: &Loader, layer: usize, spec: &AttentionSpec) -> Result<Self> {
@@ -119,7 +172,7 @@ impl<O: Ops> Queries<O> {
         context: &mut PassContext<O>,
     ) -> Result<O::Activations> {
         let ops = context.ops;
-        rotate(&self.spec, &mut queries, context.outputs, context)?;
+        rotate(&self.spec, &mut queries, context.outputs.clone(), context)?;
         let mask = context.mask(self.spec.window)?;
         let mut mixed = ops.attend(&self.spec, &queries, kv, &mask)?;
         if let Some(gate) = &self.gate {

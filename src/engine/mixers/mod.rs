@@ -12,7 +12,9 @@ use self::borrowed_attention::BorrowedAttention;
 use self::delta_net::DeltaNet;
 use super::architecture::MixerSpec;
 use super::context::PassContext;
+use super::means::LayerMeans;
 use super::ops::Ops;
+use super::state_store::{Lease, StateKey};
 use super::weights::Loader;
 use crate::Result;
 
@@ -23,6 +25,11 @@ pub trait Mixer<O: Ops>: Send + Sync {
 
     /// Keeps the same states, where no output is wanted.
     fn keep_states(&self, x: &O::Activations, context: &mut PassContext<O>) -> Result<()>;
+
+    /// Keeps a frozen branch's mean keys and values under `key`, if the mixer has any.
+    fn freeze(&self, _: &O, _key: StateKey, _: &LayerMeans) -> Result<Option<Lease>> {
+        Ok(None)
+    }
 }
 
 /// The mixer of the layer numbered `layer`.

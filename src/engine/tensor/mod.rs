@@ -94,6 +94,8 @@ impl Ops for Tensors {
     }
 
     fn download(&self, x: &Tensor) -> Result<Vec<Vec<f32>>> {
+        // On Metal, a download checks only the last command buffer, and an earlier one may have failed.
+        self.synchronize()?;
         Ok(x.to_vec2()?)
     }
 
@@ -131,23 +133,9 @@ impl Ops for Tensors {
         Ok(candle_nn::ops::rms_norm(&parts, weight, epsilon)?.reshape(x.shape())?)
     }
 
-    fn rotate(
-        &self,
-        x: &mut Tensor,
-        head_size: usize,
-        (cosines, sines): &(Tensor, Tensor),
-    ) -> Result<()> {
+    fn rotate(&self, x: &mut Tensor, head_size: usize, angles: &(Tensor, Tensor)) -> Result<()> {
         let heads = x.reshape((1, x.dim(0)?, (), head_size))?;
-        let width = 2 * cosines.dim(1)?;
-        let mut turned = candle_nn::rotary_emb::rope_thd(
-            &heads.narrow(3, 0, width)?.contiguous()?,
-            cosines,
-            sines,
-        )?;
-        if width < head_size {
-            turned = Tensor::cat(&[turned, heads.narrow(3, width, head_size - width)?], 3)?;
-        }
-        *x = turned.reshape(x.shape())?;
+        *x = rotated(&heads, angles, candle_nn::rotary_emb::rope_thd)?.reshape(x.shape())?;
         Ok(())
     }
 
@@ -180,6 +168,36 @@ impl Ops for Tensors {
         })
     }
 
+    fn splice_kv(
+        &self,
+        sources: &[&Kv],
+        rows: &[(usize, usize)],
+        angles: Option<&(Tensor, Tensor)>,
+    ) -> Result<Kv> {
+        let mut starts = vec![0];
+        for source in sources {
+            starts.push(starts[starts.len() - 1] + source.keys.dim(1)?);
+        }
+        let places = rows
+            .iter()
+            .map(|&(source, row)| (starts[source] + row) as u32);
+        let places = Tensor::from_iter(places, &self.device)?;
+        let spliced = |part: fn(&Kv) -> &Tensor| {
+            let parts: Vec<&Tensor> = sources.iter().map(|source| part(source)).collect();
+            Tensor::cat(&parts, 1)?
+                .contiguous()?
+                .index_select(&places, 1)
+        };
+        let mut keys = spliced(|kv| &kv.keys)?;
+        if let Some(angles) = angles {
+            keys = rotated(&keys.unsqueeze(0)?, angles, candle_nn::rotary_emb::rope)?.squeeze(0)?;
+        }
+        Ok(Kv {
+            keys,
+            values: spliced(|kv| &kv.values)?,
+        })
+    }
+
     fn attend(
         &self,
         spec: &AttentionSpec,
@@ -193,6 +211,20 @@ impl Ops for Tensors {
     fn delta_rule(&self, rule: &DeltaRule<Self>) -> Result<(Tensor, EndStates<Self>)> {
         delta_rule::run(rule)
     }
+}
+
+/// Applies `rope` to as many of each head's features as the angles cover.
+fn rotated(
+    heads: &Tensor,
+    (cosines, sines): &(Tensor, Tensor),
+    rope: fn(&Tensor, &Tensor, &Tensor) -> candle_core::Result<Tensor>,
+) -> candle_core::Result<Tensor> {
+    let (width, head_size) = (2 * cosines.dim(1)?, heads.dim(3)?);
+    let turned = rope(&heads.narrow(3, 0, width)?.contiguous()?, cosines, sines)?;
+    if width == head_size {
+        return Ok(turned);
+    }
+    Tensor::cat(&[turned, heads.narrow(3, width, head_size - width)?], 3)?.contiguous()
 }
 
 fn activate(x: &Tensor, activation: Activation) -> candle_core::Result<Tensor> {

@@ -187,6 +187,8 @@ fn study(spec: Spec, subject: &Subject, tasks: &[Task]) -> Result<Study> {
         subjects,
         profile: spec.profile.as_ref().map(read_profile).transpose()?,
         shard: None,
+        reserve: Default::default(),
+        baseline: None,
         backend: Backend::open(spec.device)?,
         gates: Vec::new(),
         tasks: Some(tasks.iter().map(record).collect()),

@@ -1,4 +1,4 @@
-//! Latency against drift, with the Pareto front.
+//! Latency against what it costs in answers, with the Pareto front.
 
 use anyhow::Result;
 use plotters::style::Color;
@@ -13,25 +13,68 @@ use crate::metrics::{Estimate, Interval};
 use crate::spec::Arm;
 
 const HEIGHT: i32 = 340;
+/// A bound on a flip rate that is under this does not widen the axis.
+const LEAST_RATE: f64 = 0.005;
 
 pub struct FrontierPoint {
     pub arm: Arm,
     pub name: String,
     /// Follows the name in the legend.
     pub note: String,
-    pub drift: Estimate,
+    /// Its figure on the chart's [`Price`].
+    pub price: Estimate,
     pub latency_ms: f64,
     pub latency_bounds: Option<Interval>,
 }
 
-pub fn draw(heading: Heading, points: &[FrontierPoint], noise_floor: Option<f64>) -> Result<Chart> {
+/// What runs along the bottom. Less of it is better.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Price {
+    Drift,
+    Flips,
+    Errors,
+}
+
+impl FrontierPoint {
+    /// Whether none of `others` is as good on both axes and better on one.
+    pub fn is_on_front(&self, others: &[Self]) -> bool {
+        let place = |point: &Self| (point.price.value, point.latency_ms);
+        let own = place(self);
+        !others
+            .iter()
+            .map(place)
+            .any(|other| other != own && other.0 <= own.0 && other.1 <= own.1)
+    }
+}
+
+pub fn draw(
+    heading: Heading,
+    price: Price,
+    points: &[FrontierPoint],
+    noise_floor: Option<f64>,
+) -> Result<Chart> {
     let span = |value: f64, bounds: Option<Interval>| {
         bounds.map_or([value; 3], |ends| [ends.low, value, ends.high])
     };
-    let drifts = points
+    let prices = points
         .iter()
-        .flat_map(|point| span(point.drift.value, point.drift.interval));
-    let x = Scale::log(drifts.chain(noise_floor), [0.001, 1.0], Measure::Plain).with_zero();
+        .flat_map(|point| span(point.price.value, point.price.interval));
+    let (x, x_name) = match price {
+        Price::Drift => (
+            Scale::log(prices.chain(noise_floor), [0.001, 1.0], Measure::Plain).with_zero(),
+            "mean drift of a probability (exact 0, then log)",
+        ),
+        Price::Flips => {
+            let prices = prices
+                .filter(|&rate| rate >= LEAST_RATE)
+                .chain(points.iter().map(|point| point.price.value));
+            (
+                Scale::log(prices, [0.01, 1.0], Measure::Percent).with_zero(),
+                "answers changed (none, then log)",
+            )
+        }
+        Price::Errors => (Scale::linear(prices, Measure::Percent), "answers wrong"),
+    };
     // With room under the fastest point for its name.
     let latencies = points
         .iter()
@@ -62,10 +105,7 @@ pub fn draw(heading: Heading, points: &[FrontierPoint], noise_floor: Option<f64>
         .collect();
 
     frame::draw(heading, HEIGHT, &legend, |canvas| {
-        let axes = (
-            (x, "mean drift of a probability (exact 0, then log)"),
-            (y, "median latency (log)"),
-        );
+        let axes = ((x, x_name), (y, "median latency (log)"));
         let plot = Plot::draw(canvas, axes.0, axes.1)?;
         let [top_left, (_, bottom)] = plot.corners();
         if let Some(floor) = noise_floor {
@@ -75,7 +115,10 @@ pub fn draw(heading: Heading, points: &[FrontierPoint], noise_floor: Option<f64>
             )?;
         }
         let gap = plot.at(least_drift, most_latency).0 - 26;
-        for x in [gap - 3, gap + 3] {
+        for x in [gap - 3, gap + 3]
+            .into_iter()
+            .filter(|_| price != Price::Errors)
+        {
             canvas.path(
                 vec![(x - 3, bottom + 6), (x + 3, bottom - 6)],
                 FAINT.stroke_width(1),
@@ -90,7 +133,7 @@ pub fn draw(heading: Heading, points: &[FrontierPoint], noise_floor: Option<f64>
         for (
             &FrontierPoint {
                 arm,
-                drift,
+                price,
                 latency_ms,
                 latency_bounds,
                 ..
@@ -98,7 +141,7 @@ pub fn draw(heading: Heading, points: &[FrontierPoint], noise_floor: Option<f64>
             &(x, _),
         ) in points.iter().zip(&spots)
         {
-            if let Some(Interval { low, high }) = drift.interval {
+            if let Some(Interval { low, high }) = price.interval {
                 canvas.whisker(
                     plot.at(low, latency_ms),
                     plot.at(high, latency_ms),
@@ -127,7 +170,7 @@ pub fn draw(heading: Heading, points: &[FrontierPoint], noise_floor: Option<f64>
 fn spots(plot: &Plot, points: &[FrontierPoint]) -> Vec<Pixel> {
     let mut spots: Vec<Pixel> = Vec::new();
     for point in points {
-        let (x, y) = plot.at(point.drift.value, point.latency_ms);
+        let (x, y) = plot.at(point.price.value, point.latency_ms);
         let is_free = |x: &i32| {
             spots
                 .iter()
@@ -136,7 +179,7 @@ fn spots(plot: &Plot, points: &[FrontierPoint]) -> Vec<Pixel> {
         let aside = [x, x - 12, x + 12]
             .into_iter()
             .find(is_free)
-            .filter(|_| point.drift.value == 0.0);
+            .filter(|_| point.price.value == 0.0);
         spots.push((aside.unwrap_or(x), y));
     }
     spots
@@ -146,7 +189,7 @@ fn spots(plot: &Plot, points: &[FrontierPoint]) -> Vec<Pixel> {
 fn staircase(points: &[FrontierPoint], last_drift: f64) -> Vec<(f64, f64)> {
     let mut sorted: Vec<(f64, f64)> = points
         .iter()
-        .map(|point| (point.drift.value, point.latency_ms))
+        .map(|point| (point.price.value, point.latency_ms))
         .collect();
     sorted.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
     let mut corners: Vec<(f64, f64)> = Vec::new();
@@ -185,7 +228,7 @@ fn name_points(
         // A name stays on the side that an exact zero stepped to, or its line would cross the zeros
         // beside it.
         let zero = plot.at(0.0, 0.0).0;
-        let starts = match point.drift.value {
+        let starts = match point.price.value {
             0.0 if x < zero => [x - 4 - width; 2],
             0.0 => [zero + 26; 2],
             _ => [x + 14, x - 14 - width],
@@ -230,7 +273,7 @@ mod tests {
             arm: Arm::TREE,
             name: String::new(),
             note: String::new(),
-            drift: Estimate {
+            price: Estimate {
                 value,
                 interval: None,
                 states: 1,

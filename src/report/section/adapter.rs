@@ -1,10 +1,9 @@
 //! What a fine-tune changed: its answers, their quality, and how much sharing moves them.
 
 use crate::report::document::{Block, Section};
-use crate::report::figure::{estimate, number, or_missing, percent, points};
+use crate::report::figure::{MISSING, estimate, number, or_missing, percent, points};
 use crate::report::findings::Findings;
 use crate::results::{Against, Summary};
-use crate::spec::Arm;
 
 pub fn section(study: &Findings) -> Option<Section> {
     let figures = [
@@ -26,7 +25,7 @@ pub fn section(study: &Findings) -> Option<Section> {
         let flip_rate = |summary: &Summary| {
             summary
                 .drift()
-                .filter(|_| summary.cell.topology != Arm::INDEPENDENT)
+                .filter(|_| !summary.is_reference)
                 .map(|drift| drift.flip_rate.value)
         };
         Some([
@@ -40,7 +39,11 @@ pub fn section(study: &Findings) -> Option<Section> {
             }),
             both(|summary| Some(summary.quality.as_ref()?.ece?.value), number),
             both(|summary| summary.quality.as_ref()?.nll, number),
-            both(flip_rate, percent),
+            if study.has_baseline() {
+                MISSING.to_owned()
+            } else {
+                both(flip_rate, percent)
+            },
         ])
     });
     let introduction = "Each cell with an adapter is compared with the same cell without one. \

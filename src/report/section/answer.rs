@@ -11,7 +11,7 @@ use crate::report::recommendation::{Candidate, Ranking, Recommendation, speedup}
 use crate::results::{Quality, Summary};
 use crate::spec::Axis;
 
-const NOT_SHOWN_FASTER: &str = "meets the budget but is not shown to be faster than independent";
+const NOT_SHOWN_FASTER: &str = "meets the budget but is not shown to be faster than";
 
 /// The headline and the sentences that back it, for the study's first workload.
 pub fn answer(study: &Findings) -> (String, Vec<String>) {
@@ -111,7 +111,7 @@ fn recommend(study: &Findings, workload: &[&Summary]) -> (String, Vec<String>) {
         let cure = "Add other topologies to the sweep, such as tree and sheet-batch, to see what \
                     sharing buys.";
         return (
-            "Only independent was measured.".to_owned(),
+            format!("Only {} was measured.", study.reference_name()),
             vec![cure.to_owned()],
         );
     }
@@ -128,7 +128,8 @@ fn recommend(study: &Findings, workload: &[&Summary]) -> (String, Vec<String>) {
         );
     }
     let gate = &study.run.manifest.gate;
-    let ranking = Ranking::new(workload, gate);
+    let ranking = Ranking::new(workload, &study.run.manifest);
+    let (base, noun) = (study.reference_name(), study.rival_noun());
     let name = |candidate: &Candidate| study.labels.layout(&candidate.summary.cell);
     let cell = &workload[0].cell;
     let mut at = cell.questions.map_or(String::new(), |questions| {
@@ -140,20 +141,22 @@ fn recommend(study: &Findings, workload: &[&Summary]) -> (String, Vec<String>) {
         Recommendation::Deploy(best) => {
             let gain = factor(speedup(best.summary));
             let claim = match ranking.tied_with(best).is_empty() {
-                true => "is the fastest topology that meets the budget",
-                false => "is the simplest of the fastest topologies that meet the budget",
+                true => format!("is the fastest {noun} that meets the budget"),
+                false if study.has_baseline() => {
+                    "is the simplest of the fastest set-ups that meet the budget".to_owned()
+                }
+                false => {
+                    "is the simplest of the fastest topologies that meet the budget".to_owned()
+                }
             };
             (
-                format!(
-                    "{} {claim}: {gain} the speed of independent{at}.",
-                    name(best)
-                ),
+                format!("{} {claim}: {gain} the speed of {base}{at}.", name(best)),
                 Some(best),
             )
         }
         Recommendation::NotShownFaster(best) => (
             format!(
-                "{} {NOT_SHOWN_FASTER}{at}; {}.",
+                "{} {NOT_SHOWN_FASTER} {base}{at}; {}.",
                 name(best),
                 figure::time_more(best.summary)
             ),
@@ -167,7 +170,7 @@ fn recommend(study: &Findings, workload: &[&Summary]) -> (String, Vec<String>) {
             );
             (format!("{doubt}{at}: {advice}."), Some(hope))
         }
-        Recommendation::StayIndependent
+        Recommendation::KeepReference
             if workload.iter().all(|summary| summary.speedup.is_none()) =>
         {
             (
@@ -175,11 +178,11 @@ fn recommend(study: &Findings, workload: &[&Summary]) -> (String, Vec<String>) {
                 None,
             )
         }
-        Recommendation::StayIndependent if ranking.candidates.is_empty() => {
-            (format!("No topology is faster than independent{at}."), None)
+        Recommendation::KeepReference if ranking.candidates.is_empty() => {
+            (format!("No {noun} is faster than {base}{at}."), None)
         }
-        Recommendation::StayIndependent => (
-            format!("No topology faster than independent meets a budget{at}."),
+        Recommendation::KeepReference => (
+            format!("No {noun} faster than {base} meets a budget{at}."),
             None,
         ),
     };
@@ -202,8 +205,13 @@ fn recommend(study: &Findings, workload: &[&Summary]) -> (String, Vec<String>) {
         .filter(|candidate| !is_tied(candidate));
     let mut reasons: Vec<String> = subject
         .iter()
-        .map(|subject| evidence(&name(subject), subject))
+        .map(|subject| evidence(&name(subject), subject, base))
         .collect();
+    if let Some(baseline) = reference(workload).filter(|_| study.has_baseline()) {
+        reasons.push(format!("The baseline is {}.", whole_setup(study, baseline)));
+        let pick = passed.filter(|best| best.is_shown_faster);
+        reasons.extend(pick.map(|best| format!("Deploy {}.", whole_setup(study, best.summary))));
+    }
     if !tied.is_empty() {
         let others = tied
             .iter()
@@ -216,7 +224,7 @@ fn recommend(study: &Findings, workload: &[&Summary]) -> (String, Vec<String>) {
     reasons.extend(
         faster
             .take(3)
-            .map(|candidate| passed_over(&name(candidate), candidate)),
+            .map(|candidate| passed_over(&name(candidate), candidate, base)),
     );
     if ranking.alpha < ALPHA {
         reasons.push(format!(
@@ -241,13 +249,37 @@ fn recommend(study: &Findings, workload: &[&Summary]) -> (String, Vec<String>) {
         });
         let rare = rare.unwrap_or_default();
         reasons.push(format!(
-            "The spec has no gate, so every topology is held to a flip rate of {budget}{rare}."
+            "The spec has no gate, so every {noun} is held to a flip rate of {budget}{rare}."
         ));
     }
     (headline, reasons)
 }
 
-fn evidence(name: &str, candidate: &Candidate) -> String {
+/// Such as `owner/name in int8 under frozen, with recheck 0.05`.
+fn whole_setup(study: &Findings, summary: &Summary) -> String {
+    let cell = &summary.cell;
+    let is_said = |axis: &Axis| {
+        let is_named = [Axis::Model, Axis::Precision, Axis::Topology, Axis::Recheck].contains(axis);
+        !is_named && !axis.is_at_rest(cell) && study.labels.varies(*axis)
+    };
+    let others = Axis::setup()
+        .into_iter()
+        .filter(is_said)
+        .filter_map(|axis| axis.phrase(cell));
+    let others =
+        Vec::from_iter(others.chain(summary.margin().map(|margin| format!("recheck {margin}"))));
+    let with = if others.is_empty() {
+        String::new()
+    } else {
+        format!(", with {}", others.join(" and "))
+    };
+    format!(
+        "{} in {} under {}{with}",
+        cell.model, cell.precision, cell.topology
+    )
+}
+
+fn evidence(name: &str, candidate: &Candidate, base: &str) -> String {
     let limits: Vec<String> = candidate
         .findings
         .iter()
@@ -259,7 +291,7 @@ fn evidence(name: &str, candidate: &Candidate) -> String {
     let changes = candidate.summary.drift().map_or(String::new(), |drift| {
         if let Some(decisions) = drift.identical() {
             return format!(
-                " Its answers and independent's are {}.",
+                " Its answers and {base}'s are {}.",
                 figure::identical(decisions)
             );
         }
@@ -288,7 +320,7 @@ fn evidence(name: &str, candidate: &Candidate) -> String {
     )
 }
 
-fn passed_over(name: &str, candidate: &Candidate) -> String {
+fn passed_over(name: &str, candidate: &Candidate, base: &str) -> String {
     let against = |finding: &Finding| {
         format!(
             "{} against {}",
@@ -312,7 +344,7 @@ fn passed_over(name: &str, candidate: &Candidate) -> String {
         ),
         (None, None) if candidate.findings.is_empty() => "has no budget in the gate".to_owned(),
         (None, None) if !candidate.is_shown_faster => {
-            "is not shown to be faster than independent".to_owned()
+            format!("is not shown to be faster than {base}")
         }
         (None, None) => "is outrun on the states that it shares with another".to_owned(),
     };
@@ -351,14 +383,15 @@ pub fn choices(study: &Findings) -> Vec<Block> {
         let Some(reference) = reference(&workload).filter(|_| workload.len() > 1) else {
             continue;
         };
-        let ranking = Ranking::new(&workload, &study.run.manifest.gate);
+        let ranking = Ranking::new(&workload, &study.run.manifest);
         let (chosen, note) = match ranking.recommendation() {
             Recommendation::Deploy(best) => (best.summary, None),
             Recommendation::NotShownFaster(best) => (
                 reference,
                 Some(format!(
-                    "{} {NOT_SHOWN_FASTER}",
-                    study.labels.layout(&best.summary.cell)
+                    "{} {NOT_SHOWN_FASTER} {}",
+                    study.labels.layout(&best.summary.cell),
+                    study.reference_name()
                 )),
             ),
             Recommendation::TooThin(hope) => {
@@ -371,7 +404,7 @@ pub fn choices(study: &Findings) -> Vec<Block> {
                     )),
                 )
             }
-            Recommendation::StayIndependent => {
+            Recommendation::KeepReference => {
                 (reference, Some("nothing faster meets a budget".to_owned()))
             }
         };

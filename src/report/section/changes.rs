@@ -19,7 +19,7 @@ pub fn section(study: &Findings) -> Option<Section> {
             .flat_map(|pairing| pairing.pairs())
             .map(|pair| (&summary.cell, pair))
     });
-    worst(pairs, &study.labels, "independent")
+    worst(pairs, &study.labels, study.reference_name())
 }
 
 /// The flips among `pairs` with the largest drift, one per question. `base` names the other side.

@@ -141,7 +141,7 @@ fn by_evidence<'a>(cells: &Group<'a>) -> Vec<Group<'a>> {
 fn places(study: &Findings) -> Result<Vec<Chart>> {
     let curve = |summary: &&Summary| {
         let arm = summary.cell.topology;
-        moved(summary).filter(|_| !arm.is_isolated())?;
+        moved(summary).filter(|_| arm.mixes_questions())?;
         let mut by_place = BTreeMap::<usize, Vec<Pair>>::new();
         for pair in pairs(study, summary) {
             let place = summary
@@ -225,7 +225,7 @@ fn directions(study: &Findings) -> Table {
 fn sheets(study: &Findings) -> Table {
     let figures = [
         "In all",
-        "Wording (size 1 against independent)",
+        &format!("Wording (size 1 against {})", study.reference_name()),
         "Companions (against size 1)",
     ];
     study.table(

@@ -6,7 +6,7 @@ use crate::report::document::{Block, Section, Table};
 use crate::report::figure::{self, count, factor, or_missing, percent};
 use crate::report::findings::Findings;
 use crate::results::{Repeating, Summary};
-use crate::spec::{Arm, Stop};
+use crate::spec::Stop;
 
 /// A sentence for the report's opening, if any cell stopped early.
 pub fn stopped_early(study: &Findings) -> Option<String> {
@@ -106,7 +106,7 @@ pub fn repeats(study: &Findings) -> Option<Section> {
                 .to_owned(),
             Repeating::Open(_) => "Still open; run the spec again.".to_owned(),
         };
-        let speedup = if summary.cell.topology == Arm::INDEPENDENT {
+        let speedup = if summary.is_reference {
             summary.remedy_speedup
         } else {
             summary.speedup

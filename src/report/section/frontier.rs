@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use crate::metrics::Interval;
-use crate::report::chart::{Heading, frontier};
+use crate::report::chart::Heading;
+use crate::report::chart::frontier::{self, Price};
 use crate::report::document::{Block, Section};
 use crate::report::figure::{
     count, duration, estimate, factor, flip_rate, number, or_missing, percent,
@@ -18,21 +19,37 @@ pub fn section(study: &Findings) -> Result<Option<Section>> {
     }) {
         return Ok(None);
     }
-    let mut charts = Vec::new();
+    let (mut charts, mut fronts) = (Vec::new(), Vec::new());
+    let prices: &[(Price, &str, &str)] = match study.has_baseline() {
+        true => &[
+            (Price::Flips, "frontier", "Latency against changed answers"),
+            (
+                Price::Errors,
+                "frontier-accuracy",
+                "Latency against accuracy",
+            ),
+        ],
+        false => &[(Price::Drift, "frontier", "Latency against drift")],
+    };
+    let mut drawn = 0;
     for workload in study.workloads() {
-        let points: Vec<_> = workload
-            .iter()
-            .filter_map(|summary| point(study, summary, reference(&workload)?))
-            .collect();
-        if !points.is_empty() {
-            let heading = Heading::new(
-                "frontier",
-                charts.len(),
-                "Latency against drift",
-                study.subject(workload[0], &[]),
-            );
-            charts.push(frontier::draw(heading, &points, workload[0].noise_floor)?);
+        let before = charts.len();
+        for &(price, stem, title) in prices {
+            let points: Vec<_> = workload
+                .iter()
+                .filter_map(|summary| point(study, price, summary, reference(&workload)?))
+                .collect();
+            if points.is_empty() {
+                continue;
+            }
+            if drawn == 0 && study.has_baseline() {
+                fronts.push(front(title, &points));
+            }
+            let heading = Heading::new(stem, drawn, title, study.subject(workload[0], &[]));
+            let noise_floor = workload[0].noise_floor.filter(|_| price == Price::Drift);
+            charts.push(frontier::draw(heading, price, &points, noise_floor)?);
         }
+        drawn += usize::from(charts.len() > before);
     }
     let figures = [
         "Latency",
@@ -61,18 +78,47 @@ pub fn section(study: &Findings) -> Result<Option<Section>> {
             }),
         ])
     });
-    let introduction = "Drift is the largest change in any of a decision's probabilities from \
-                        independent, which asks each question alone. A flip is a changed answer. \
-                        Lower and further left is better.";
+    let reference = if study.has_baseline() {
+        "the baseline's"
+    } else {
+        "independent, which asks each question alone"
+    };
+    let introduction = format!(
+        "Drift is the largest change in any of a decision's probabilities from {reference}. A flip is a changed answer. Lower and further left is better."
+    );
     let blocks = stand_ins(study)
         .into_iter()
         .chain(Block::charts(charts))
+        .chain(fronts)
+        .chain(other_loads(study))
         .chain(Block::table(table));
-    Ok(Section::new("Frontier", introduction, blocks))
+    Ok(Section::new("Frontier", &introduction, blocks))
+}
+
+/// Names the points that none beats on both axes.
+fn front(title: &str, points: &[frontier::FrontierPoint]) -> Block {
+    let mut front = Vec::from_iter(points.iter().filter(|point| point.is_on_front(points)));
+    front.sort_by(|a, b| b.latency_ms.total_cmp(&a.latency_ms));
+    let names = Vec::from_iter(front.iter().map(|point| point.name.as_str())).join("; ");
+    Block::Text(format!(
+        "{title}: nothing beats these on both, from the slowest: {names}."
+    ))
+}
+
+/// Says so when some cells were not timed side by side with the baseline.
+fn other_loads(study: &Findings) -> Option<Block> {
+    let baseline = study.run.manifest.baseline.as_ref()?;
+    let is_apart = |summary: &&Summary| {
+        summary.speedup.is_some() && !summary.cell.shares_weights_with(baseline)
+    };
+    study.summaries.iter().any(is_apart).then(|| {
+        Block::Text("Each model and precision runs in its turn, and not side by side with the baseline. If the machine's load changed in between, their speedups are off by more than their ranges say.".to_owned())
+    })
 }
 
 fn point(
     study: &Findings,
+    price: Price,
     summary: &Summary,
     reference: &Summary,
 ) -> Option<frontier::FrontierPoint> {
@@ -80,8 +126,15 @@ fn point(
     // This is the cell's own median, unless it was timed on other states or in another sitting than
     // the reference.
     let latency_ms = reference.speed.as_ref()?.p50_ms / speedup.value;
-    let changes = match summary.cell.topology {
-        Arm::INDEPENDENT => "reference".to_owned(),
+    let accuracy = summary.quality.as_ref().map(|quality| quality.accuracy);
+    let changes = match price {
+        Price::Errors => format!("{} right", percent(accuracy?.value)),
+        _ if summary.is_reference => if study.has_baseline() {
+            "baseline"
+        } else {
+            "reference"
+        }
+        .to_owned(),
         _ if drift.identical().is_some() => "identical".to_owned(),
         _ if summary.has_low_label_mass() => {
             format!("{} flips, low label mass", percent(drift.flip_rate.value))
@@ -94,7 +147,11 @@ fn point(
         arm: summary.cell.topology,
         name: study.labels.layout(&summary.cell),
         note: format!("{}, {changes}", factor(speedup.value)),
-        drift: drift.mean,
+        price: match price {
+            Price::Drift => drift.mean,
+            Price::Flips => drift.flip_rate,
+            Price::Errors => accuracy?.negated().map(|negated| 1.0 + negated),
+        },
         latency_ms,
         latency_bounds: speedup.interval.map(|bounds| Interval {
             low: at(bounds.high),

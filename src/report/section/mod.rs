@@ -10,6 +10,7 @@ mod effort;
 mod escalation;
 mod frontier;
 mod latency;
+mod preparation;
 mod provenance;
 mod quality;
 mod questions;
@@ -37,6 +38,7 @@ pub fn all(study: &Findings) -> Result<Vec<Section>> {
     let sections = [
         server::section(study),
         frontier::section(study)?,
+        preparation::section(study),
         scaling::section(study)?,
         latency::section(study)?,
         drift::section(study)?,

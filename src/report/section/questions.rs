@@ -5,7 +5,6 @@ use crate::report::document::{Block, Section, Table};
 use crate::report::figure::{MISSING, count, estimate, flip_rate, number, or_missing, percent};
 use crate::report::findings::Findings;
 use crate::results::{QuestionScores, Summary};
-use crate::spec::Arm;
 
 /// The page shows this many cells' questions, and this many of each. `questions.parquet` has them
 /// all.
@@ -23,9 +22,7 @@ pub fn section(study: &Findings) -> Option<Section> {
     ];
     let means = study.table("Means over the questions", figures, |summary| {
         let scores = summary.macro_scores;
-        let drift = summary
-            .drift()
-            .filter(|_| summary.cell.topology != Arm::INDEPENDENT);
+        let drift = summary.drift().filter(|_| !summary.is_reference);
         let rare = drift.and_then(|drift| drift.rare_flips.as_ref());
         (scores.is_some() || rare.is_some()).then(|| {
             [
@@ -121,10 +118,9 @@ fn questions(summary: &Summary, caption: &str) -> Table {
             or_missing(confusion.f1(), number),
             or_missing(question.auroc(), number),
             or_missing(*ece, number),
-            or_missing(
-                flips.filter(|_| summary.cell.topology != Arm::INDEPENDENT),
-                |flips| flips.to_string(),
-            ),
+            or_missing(flips.filter(|_| !summary.is_reference), |flips| {
+                flips.to_string()
+            }),
         ];
         table.push(None, cells);
     }
@@ -166,7 +162,7 @@ pub fn slices(study: &Findings) -> Option<Section> {
                 slice
                     .drift
                     .as_ref()
-                    .filter(|_| slice.cell.topology != Arm::INDEPENDENT),
+                    .filter(|_| study.run.manifest.reference(slice.cell) != *slice.cell),
                 flip_rate,
             ),
         ];

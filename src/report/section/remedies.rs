@@ -224,7 +224,10 @@ fn orders(study: &Findings) -> Table {
 /// A fit that flattens probabilities shrinks every drift, and leaves the leak where it was.
 fn hidden_drift(study: &Findings) -> Table {
     study.table(
-        "Drift from independent, which a fit can hide: flip rate · mean drift",
+        &format!(
+            "Drift from {}, which a fit can hide: flip rate · mean drift",
+            study.reference_name()
+        ),
         ["Before the fit", "After it"],
         |summary| {
             let (before, after) = (summary.drift_before.as_ref()?, summary.drift()?);

@@ -8,7 +8,7 @@ use crate::report::document::{Block, Section, Table};
 use crate::report::figure::{estimate, factor};
 use crate::report::findings::{Findings, Group, group};
 use crate::results::Summary;
-use crate::spec::{Arm, Axis};
+use crate::spec::Axis;
 
 pub fn section(study: &Findings) -> Result<Option<Section>> {
     let mut charts = Vec::new();
@@ -49,10 +49,7 @@ pub fn section(study: &Findings) -> Result<Option<Section>> {
                 &flips,
             )?);
         }
-        for line in lines
-            .iter()
-            .filter(|line| line[0].cell.topology != Arm::INDEPENDENT)
-        {
+        for line in lines.iter().filter(|line| !line[0].is_reference) {
             let (cell, Some(figures)) = (&line[0].cell, break_even(line)) else {
                 continue;
             };

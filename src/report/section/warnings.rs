@@ -20,13 +20,9 @@ pub fn warnings(study: &Findings) -> Vec<String> {
         (summary.has_low_label_mass() && uses_head(&summary.cell))
             .then(|| or_missing(summary.label_mass, percent))
     };
-    let has_reference = study
-        .summaries
-        .iter()
-        .any(|summary| summary.cell.topology == Arm::INDEPENDENT);
+    let has_reference = study.summaries.iter().any(|summary| summary.is_reference);
     let is_judged = |summary: &Summary| {
-        (!has_reference || summary.cell.topology == Arm::INDEPENDENT)
-            && summary.against(Against::Raw).is_none()
+        (!has_reference || summary.is_reference) && summary.against(Against::Raw).is_none()
     };
     let biased = |summary: &Summary| {
         let quality = summary
@@ -117,11 +113,10 @@ pub fn warnings(study: &Findings) -> Vec<String> {
         )
     });
     let rounded = |summary: &Summary| {
-        let is_rounding = !run.manifest.backend.is_exact() && summary.cell.topology.is_isolated();
+        let is_rounding = !run.manifest.backend.is_exact() && summary.asks_as_reference;
         let limit = run
             .manifest
-            .gate
-            .of(&summary.cell)
+            .budgets(&run.manifest.gate, &summary.cell)
             .iter()
             .filter_map(|budget| budget.max_drift)
             .reduce(f64::min)?;
@@ -167,6 +162,18 @@ pub fn warnings(study: &Findings) -> Vec<String> {
              or the device cpu, or raise the budget.",
         ),
         unlabelled,
+        warn(
+            study,
+            "Some questions were not prepared",
+            |summary| {
+                let missing = summary.decisions - summary.prepared;
+                (summary.preparation.is_some()
+                    && summary.cell.layout().prepares()
+                    && 10 * missing > summary.decisions)
+                    .then(|| format!("{missing} of {}", summary.decisions))
+            },
+            "Only a question that recurs can be prepared, and the others take their full time. Under frozen, raise preparation_states.",
+        ),
         warn(
             study,
             "Timed requests had to be sent again",

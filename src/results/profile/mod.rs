@@ -18,10 +18,10 @@ use super::Run;
 use super::fitted::Training;
 use super::selection::plainest;
 use crate::calibration::{Fit, Targets};
-use crate::decider::{FittedOn, Profile, Prompting};
+use crate::decider::{FittedOn, FrozenRecord, Profile, Prompting};
 use crate::prompt::Wording;
 use crate::record::CellId;
-use crate::spec::{Axis, Calibration, Cell, Probe};
+use crate::spec::{Arm, Axis, Calibration, Cell, Probe};
 
 /// What is tried on a run that swept no calibration. The first asks least of the labels.
 const USUAL: [Calibration; 2] = [Calibration::Temperature, Calibration::Platt];
@@ -39,7 +39,7 @@ pub struct CalibrateOptions {
 /// A profile, and the evidence for it.
 pub struct Calibrated {
     pub profile: Profile,
-    /// The best comes first.
+    /// The best comes first. There are none where a preparation is saved from a run with no labels.
     pub trials: Vec<Trial>,
     /// Whether that one went into the profile. It does not if the base rates are better, unless it
     /// was asked for.
@@ -47,6 +47,8 @@ pub struct Calibrated {
     /// Each remedy that could not be fitted, and why.
     pub refused: Vec<(Cell, anyhow::Error)>,
     pub outcomes: Vec<RuleOutcome>,
+    /// The run swept `frozen`, and another topology went into the profile.
+    pub passes_over_frozen: bool,
     /// The id of each question, by its hash.
     pub question_ids: HashMap<String, String>,
 }
@@ -65,12 +67,25 @@ impl Calibrated {
         let training = Training::read(folder)?;
         check_can_be_fitted(&training.run)?;
         let manifest = &training.run.manifest;
-        let (trials, refused) = try_remedies(&training, options)?;
-        let best = &trials[0];
-        let is_fitted = best.nll <= best.floors.nll || options.names_a_remedy();
-        let unfitted = best.cell.unfitted();
-        let cell = if is_fitted { &best.cell } else { &unfitted };
-        let fit = Fit::new(&Vec::from_iter(&best.examples), cell.method())?;
+        let (source, plain) = plainest(&manifest.cells, &options.only, "a profile")?.swap_remove(0);
+        let summary = training.run.summary(source);
+        // What was prepared or tuned is worth saving with no fit.
+        let needs_no_fit = summary.quality.is_none()
+            && !options.names_a_remedy()
+            && (summary.preparation.is_some() || summary.margin().is_some());
+        let (trials, refused) = match needs_no_fit {
+            true => Default::default(),
+            false => try_remedies(&training, options)?,
+        };
+        let best = trials.first();
+        let chosen = best.filter(|best| best.nll <= best.floors.nll || options.names_a_remedy());
+        let is_fitted = chosen.is_some();
+        let unfitted = best.map_or(&plain, |best| &best.cell).unfitted();
+        let cell = chosen.map_or(&unfitted, |chosen| &chosen.cell);
+        let examples = best.iter().flat_map(|best| &best.examples);
+        let fit = Fit::new(&Vec::from_iter(examples), cell.method())?;
+        let (frozen, recheck) =
+            preparation(&training.run, best.map_or(source, |best| best.source))?;
 
         let error = options.target_error.unwrap_or(manifest.target_error);
         let targets = Targets {
@@ -78,9 +93,9 @@ impl Calibrated {
             misses: options.target_misses,
             precision: options.target_precision,
         };
-        let (escalation, outcomes) = match is_fitted {
-            true => policy::prove(best.labelled().collect(), targets, trials.len()),
-            false => (policy::never(targets), Vec::new()),
+        let (escalation, outcomes) = match chosen {
+            Some(best) => policy::prove(best.labelled().collect(), targets, trials.len()),
+            None => (policy::never(targets), Vec::new()),
         };
         ensure!(
             targets.misses.or(targets.precision).is_none()
@@ -103,7 +118,7 @@ impl Calibrated {
             format: Profile::FORMAT,
             fitted_on: FittedOn {
                 run: manifest.name.clone(),
-                labels: best.labelled().count(),
+                labels: best.map_or(0, |best| best.labelled().count()),
                 model: model.weights().to_string(),
                 fingerprint: model.fingerprint.clone(),
                 precision: cell.precision,
@@ -121,12 +136,19 @@ impl Calibrated {
             escalation,
             fit,
             setup: Some(setup::setup(manifest, model, profile_folder)?),
+            frozen,
+            recheck,
         };
         let questions = states.iter().flat_map(|state| &state.questions);
         let question_ids = questions
             .map(|question| (question.sha256.clone(), question.id.clone()))
             .collect();
         Ok(Self {
+            passes_over_frozen: profile.frozen.is_none()
+                && manifest
+                    .cells
+                    .iter()
+                    .any(|cell| cell.topology == Arm::FROZEN),
             profile,
             trials,
             is_fitted,
@@ -135,6 +157,21 @@ impl Calibrated {
             question_ids,
         })
     }
+}
+
+/// What the cell froze, and the margin at which it rechecked.
+fn preparation(run: &Run, cell: CellId) -> Result<(Option<FrozenRecord>, Option<f64>)> {
+    let summary = run.summary(cell);
+    let margin = summary.margin();
+    let frozen = summary.preparation.and_then(|prepared| prepared.frozen);
+    ensure!(
+        summary.cell.topology != Arm::FROZEN
+            || frozen
+                .as_ref()
+                .is_some_and(|frozen| !frozen.examples.is_empty()),
+        "a profile for frozen holds the states that it is prepared on, and the run kept none; run its spec with keep_text: true"
+    );
+    Ok((frozen, margin))
 }
 
 fn check_can_be_fitted(run: &Run) -> Result<()> {

@@ -14,6 +14,7 @@ use crate::spec::Cell;
 /// A remedy's answers, each from a fit to the other folds.
 pub struct Trial {
     pub cell: Cell,
+    pub(super) source: CellId,
     pub nll: f64,
     pub brier: f64,
     pub floors: Floors,
@@ -41,6 +42,7 @@ impl Trial {
         let floors = Floors::of(labels).context(NO_LABELS)?;
         Ok(Self {
             cell: cell.clone(),
+            source,
             nll,
             brier,
             floors,

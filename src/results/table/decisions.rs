@@ -56,6 +56,8 @@ pub fn frame(rows: &[DecisionRow]) -> PolarsResult<DataFrame> {
     table.flag("correct", |row| row.decided.is_right(row.question));
     table.number("label_mass", |row| row.decided.label_mass);
     table.text("failure", |row| row.decided.failure.as_deref());
+    table.flag("prepared", |row| Some(row.decided.prepared));
+    table.flag("rechecked", |row| Some(row.decided.rechecked));
     table.flag("stand_in", |row| Some(row.stand_in));
     table.text("reference_selected", |row| {
         Some(&row.question.options[row.pairs[0]?.base.selected()?])

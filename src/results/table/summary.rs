@@ -20,6 +20,14 @@ pub fn frame(rows: &[&Summary]) -> PolarsResult<DataFrame> {
     table.flag("leaks", |row| Some(row.leak.as_ref()?.is_shown()));
     table.count("stand_in_states", |row| Some(row.stand_in_states));
 
+    table.count("prepared", |row| Some(row.prepared));
+    table.number("preparation_ms", |row| Some(row.preparation.as_ref()?.ms));
+    table.count("preparation_bytes", |row| {
+        Some(row.preparation.as_ref()?.bytes)
+    });
+    table.number("recheck_margin", |row| row.margin());
+    table.count("rechecked", |row| Some(row.rechecked));
+
     table.count("labelled", |row| {
         Some(row.quality.as_ref().map_or(0, |quality| quality.labelled))
     });

@@ -19,6 +19,9 @@ axes! {
     Topology = topology::TopologyAxis,
     Size = size::SizeAxis,
     Pointer = pointer::PointerAxis,
+    Window = window::WindowAxis,
+    Share = share::ShareAxis,
+    Recheck = recheck::RecheckAxis,
     Questions = questions::QuestionsAxis,
     StateTokens = state_tokens::StateTokensAxis,
     Evidence = evidence::EvidenceAxis,
@@ -52,6 +55,11 @@ impl Axis {
     /// How a workload is put to the model. Cells that differ only in these compete.
     pub fn layout() -> Vec<Self> {
         Self::with_roles(&[Role::Layout])
+    }
+
+    /// Everything but the workload. Under a baseline, cells that differ only in these compete.
+    pub fn setup() -> Vec<Self> {
+        Self::with_roles(&[Role::Subject, Role::Layout, Role::Remedy])
     }
 
     /// What is done to make the probabilities usable.

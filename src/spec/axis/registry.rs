@@ -113,6 +113,13 @@ macro_rules! axes {
                 }
             }
 
+            /// Gives `cell` the value of `other`.
+            pub(super) fn copy(self, cell: &mut Cell, other: &Cell) {
+                match self {
+                    $(Self::$variant => cell.$key.clone_from(&other.$key),)+
+                }
+            }
+
             /// Gives `cell` the value that a silent spec means.
             pub(super) fn give_default(self, cell: &mut Cell) {
                 match self {

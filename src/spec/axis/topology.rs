@@ -84,6 +84,9 @@ impl Arm {
     /// The arm that may stand in for the reference.
     pub const TREE: Self = Self::Local(Topology::Tree);
 
+    /// The arm that is prepared on states of its own.
+    pub const FROZEN: Self = Self::Local(Topology::Frozen);
+
     /// Every arm, in the order of the manual.
     pub fn all() -> impl Iterator<Item = Self> {
         Topology::ALL
@@ -102,7 +105,12 @@ impl Arm {
         }
     }
 
-    /// Whether no question should see another.
+    /// Whether one question's text can reach another's answer.
+    pub fn mixes_questions(self) -> bool {
+        matches!(self, Self::Local(topology) if topology.mixes_questions())
+    }
+
+    /// Whether it should give the answers of independent prompts.
     pub fn is_isolated(self) -> bool {
         !matches!(self, Self::Local(topology) if !topology.is_isolated())
     }

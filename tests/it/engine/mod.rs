@@ -5,6 +5,7 @@ mod ask;
 mod checkpoints;
 mod files;
 mod forests;
+mod frozen;
 mod oracle;
 mod parity;
 mod prompts;

@@ -1,0 +1,20 @@
+# What does each way of going faster cost in answers? Topologies and a smaller model, against exact `tree`.
+name: frontier
+model: [HuggingFaceTB/SmolLM2-1.7B-Instruct, HuggingFaceTB/SmolLM2-360M-Instruct]
+device: cpu
+dataset: ../datasets/tickets.jsonl
+timed_states: 16
+time_cached: false
+sweep:
+  precision: int8
+  topology:
+    - tree
+    - {frozen: {recheck: [none, auto]}}
+    - {frozen: {share: 0.3}}
+    - {sheet-first: {pointer: "{n}. Answer:"}}
+  include:
+    - {model: HuggingFaceTB/SmolLM2-1.7B-Instruct}
+    - {model: HuggingFaceTB/SmolLM2-360M-Instruct, topology: tree}
+baseline: {model: HuggingFaceTB/SmolLM2-1.7B-Instruct, topology: tree}
+gate:
+  all: {flip_rate: 0.025}

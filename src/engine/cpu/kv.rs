@@ -1,0 +1,150 @@
+//! Keys and values, laid out for attention.
+
+use std::ops::{Add, Mul, Range, Sub};
+
+use rayon::prelude::*;
+
+use super::activations::Activations;
+use super::buffer::{Buffer, Pool};
+use super::kernels::Kernels;
+use super::lanes::LANES;
+
+pub struct Kv {
+    pub keys: HeadMajor,
+    pub values: HeadMajor,
+}
+
+/// Keys or values, head by head and within a head token by token.
+pub struct HeadMajor {
+    heads: usize,
+    tokens: usize,
+    head_size: usize,
+    buffer: Buffer,
+}
+
+impl Kv {
+    pub fn new(keys: &Activations, values: &Activations, head_size: usize) -> Self {
+        Self {
+            keys: HeadMajor::transpose(keys, head_size),
+            values: HeadMajor::transpose(values, head_size),
+        }
+    }
+
+    /// See [`Ops::splice_kv`](crate::engine::ops::Ops::splice_kv).
+    pub fn splice(
+        kernels: Kernels,
+        sources: &[&Self],
+        rows: &[(usize, usize)],
+        angles: Option<&Activations>,
+    ) -> Self {
+        let keys: Vec<_> = sources.iter().map(|source| &source.keys).collect();
+        let values: Vec<_> = sources.iter().map(|source| &source.values).collect();
+        let angles_by_row = angles.map(|angles| HeadMajor::transpose(angles, angles.width));
+        Self {
+            keys: HeadMajor::splice(kernels, &keys, rows, angles_by_row.as_ref()),
+            values: HeadMajor::splice(kernels, &values, rows, None),
+        }
+    }
+
+    pub fn copy(&self, tokens: Range<usize>) -> Self {
+        Self {
+            keys: self.keys.copy(&tokens),
+            values: self.values.copy(&tokens),
+        }
+    }
+}
+
+impl HeadMajor {
+    fn new(pool: &Pool, heads: usize, tokens: usize, head_size: usize) -> Self {
+        Self {
+            heads,
+            tokens,
+            head_size,
+            buffer: pool.take((heads * tokens * head_size).div_ceil(LANES)),
+        }
+    }
+
+    fn transpose(rows: &Activations, head_size: usize) -> Self {
+        let mut out = Self::new(rows.pool(), rows.width / head_size, rows.count, head_size);
+        out.values_mut()
+            .par_chunks_mut(rows.count * head_size)
+            .enumerate()
+            .for_each(|(head, out)| {
+                for (token, out) in out.chunks_mut(head_size).enumerate() {
+                    let features = &rows.panels().panel(token / LANES)[head * head_size..];
+                    out.iter_mut()
+                        .zip(features)
+                        .for_each(|(out, feature)| *out = feature.0[token % LANES]);
+                }
+            });
+        out
+    }
+
+    fn splice(
+        kernels: Kernels,
+        sources: &[&Self],
+        rows: &[(usize, usize)],
+        angles: Option<&Self>,
+    ) -> Self {
+        let &Self {
+            heads,
+            head_size,
+            ref buffer,
+            ..
+        } = sources[0];
+        let mut out = Self::new(&buffer.pool, heads, rows.len(), head_size);
+        let by_head = out.values_mut().par_chunks_mut(rows.len() * head_size);
+        by_head.enumerate().for_each(|(head, out)| {
+            kernels.vectorised(
+                #[inline(always)]
+                || {
+                    for (token, (out, &(source, row))) in
+                        out.chunks_mut(head_size).zip(rows).enumerate()
+                    {
+                        out.copy_from_slice(sources[source].head(head, &(row..row + 1)));
+                        if let Some(angles) = angles {
+                            rotate_head(out, angles.head(0, &(token..token + 1)));
+                        }
+                    }
+                },
+            );
+        });
+        out
+    }
+
+    /// The copy outlives the pass, so it takes nothing from the pass's pool.
+    fn copy(&self, tokens: &Range<usize>) -> Self {
+        let mut copy = Self::new(&Pool::default(), self.heads, tokens.len(), self.head_size);
+        for (head, out) in copy
+            .values_mut()
+            .chunks_mut(tokens.len() * self.head_size)
+            .enumerate()
+        {
+            out.copy_from_slice(self.head(head, tokens));
+        }
+        copy
+    }
+
+    #[inline(always)]
+    pub fn head(&self, head: usize, tokens: &Range<usize>) -> &[f32] {
+        let start = (head * self.tokens + tokens.start) * self.head_size;
+        &bytemuck::cast_slice(&self.buffer)[start..start + tokens.len() * self.head_size]
+    }
+
+    fn values_mut(&mut self) -> &mut [f32] {
+        &mut bytemuck::cast_slice_mut(&mut self.buffer)[..self.heads * self.tokens * self.head_size]
+    }
+}
+
+/// Turns one token's head, or one panel's, by `angles`: its cosines and then its sines.
+#[inline(always)]
+pub fn rotate_head<T>(head: &mut [T], angles: &[T])
+where
+    T: Copy + Add<Output = T> + Sub<Output = T> + Mul<Output = T>,
+{
+    let (cosines, sines) = angles.split_at(angles.len() / 2);
+    let (first, second) = head.split_at_mut(cosines.len());
+    for ((x, y), (&cos, &sin)) in first.iter_mut().zip(second).zip(cosines.iter().zip(sines)) {
+        (*x, *y) = (*x * cos - *y * sin, *y * cos + *x * sin);
+    }
+}
