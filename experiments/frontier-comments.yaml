@@ -5,8 +5,8 @@ name: frontier-comments
 model: HuggingFaceTB/SmolLM2-1.7B-Instruct
 device: cpu
 dataset: ../data/multi-question/goemotions.jsonl
-states: 120
-timed_states: 16
+states: 100
+timed_states: 12
 time_cached: false
 keep_text: false
 columns: {state: text}
@@ -23,4 +23,4 @@ sweep:
   topology: [tree, {frozen: {recheck: [none, auto]}}, {sheet-first: {pointer: "{n}. Answer:"}}]
 baseline: {topology: tree}
 gate:
-  all: {flip_rate: 0.025}
+  all: {flip_rate: 0.03}

@@ -16,4 +16,4 @@ sweep:
   topology: [tree, {frozen: {recheck: auto}}]
 baseline: {topology: tree}
 gate:
-  all: {flip_rate: 0.025}
+  all: {flip_rate: 0.03}

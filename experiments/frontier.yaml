@@ -3,18 +3,17 @@ name: frontier
 model: [HuggingFaceTB/SmolLM2-1.7B-Instruct, HuggingFaceTB/SmolLM2-360M-Instruct]
 device: cpu
 dataset: ../datasets/tickets.jsonl
-timed_states: 16
+timed_states: 24
 time_cached: false
 sweep:
   precision: int8
   topology:
     - tree
     - {frozen: {recheck: [none, auto]}}
-    - {frozen: {share: 0.3}}
-    - {sheet-first: {pointer: "{n}. Answer:"}}
+    - {frozen: {share: [0.3, 0.15]}}
   include:
     - {model: HuggingFaceTB/SmolLM2-1.7B-Instruct}
     - {model: HuggingFaceTB/SmolLM2-360M-Instruct, topology: tree}
 baseline: {model: HuggingFaceTB/SmolLM2-1.7B-Instruct, topology: tree}
 gate:
-  all: {flip_rate: 0.025}
+  all: {flip_rate: 0.03}

@@ -118,14 +118,18 @@ impl ModelArgs {
         })
     }
 
-    /// The axes as `profile` was fitted. A topology that is given comes with its own parameters.
+    /// The axes as `profile` was fitted. Another topology comes with its own parameters.
     fn values_in(&self, profile: &Profile) -> Vec<(Axis, String)> {
         let (precision, prompting) = (profile.fitted_on.precision, &profile.fitted_on.prompting);
         let mut values = vec![
             (Axis::Precision, precision.to_string()),
             (Axis::Readout, prompting.readout.to_string()),
         ];
-        let has_topology = self.axes.0.iter().any(|(axis, _)| *axis == Axis::Topology);
+        let has_topology = self
+            .axes
+            .0
+            .iter()
+            .any(|(axis, text)| *axis == Axis::Topology && text != prompting.topology.name());
         // The default gives the reference's answers, and faster.
         if !has_topology && prompting.topology != Topology::Independent {
             values.push((Axis::Topology, prompting.topology.to_string()));

@@ -107,6 +107,59 @@ impl Debias {
             .collect()
     }
 
+    /// Each question's readings, from the outcomes of [`Self::requests`].
+    pub(super) fn by_question(
+        self,
+        request: &Request,
+        topology: Topology,
+        outcomes: Vec<Outcome>,
+    ) -> Vec<Vec<Decision>> {
+        let mut readings = vec![Vec::new(); request.questions().len()];
+        let decisions = outcomes.into_iter().flat_map(|outcome| outcome.decisions);
+        for ((round, place), decision) in
+            self.readings(request, topology).into_iter().zip(decisions)
+        {
+            if round < self.rounds(&request.questions()[place]) {
+                readings[place].push(decision);
+            }
+        }
+        readings
+    }
+
+    /// What a question's readings come to.
+    pub(super) fn decision(self, mut readings: Vec<Decision>) -> Result<Decision> {
+        if readings.len() == 1 {
+            return Ok(readings.remove(0));
+        }
+        let logs = |reading: &Decision| {
+            let least = if reading.log_scores.is_some() {
+                f64::MIN_POSITIVE
+            } else {
+                LEAST_SERVED
+            };
+            reading
+                .distribution
+                .probabilities()
+                .iter()
+                .map(|p| p.max(least).ln())
+                .collect()
+        };
+        // The distributions carry the inner decider's temperature, and the log-scores do not.
+        let tempered = self.fold(&readings.iter().map(logs).collect::<Vec<_>>());
+        let scores: Option<Vec<_>> = readings
+            .iter()
+            .map(|reading| reading.log_scores.clone())
+            .collect();
+        let log_scores = scores.map(|scores| log_softmax(self.fold(&scores)));
+        let distribution = Distribution::from_log_scores(&tempered, 1.0)?;
+        Ok(Decision {
+            distribution,
+            log_scores,
+            rechecked: readings.iter().any(|reading| reading.rechecked),
+            ..readings.swap_remove(0)
+        })
+    }
+
     /// Log-scores from those of a question's readings. A bias that adds to a logit cancels exactly.
     fn fold(self, readings: &[Vec<f64>]) -> Vec<f64> {
         let mean = |of: &[Vec<f64>], option: usize| {
@@ -162,57 +215,13 @@ impl<D: Decider> Debiased<D> {
             .map(|outcome| outcome.cost)
             .reduce(Cost::followed_by)
             .unwrap_or_default();
-        let mut readings = vec![Vec::new(); request.questions().len()];
-        let decisions = outcomes.into_iter().flat_map(|outcome| outcome.decisions);
-        for ((round, place), decision) in self
-            .debias
-            .readings(request, self.topology)
+        let readings = self.debias.by_question(request, self.topology, outcomes);
+        let decisions = readings
             .into_iter()
-            .zip(decisions)
-        {
-            if round < self.debias.rounds(&request.questions()[place]) {
-                readings[place].push(decision);
-            }
-        }
-        let decisions = readings.into_iter().map(|readings| self.decision(readings));
+            .map(|readings| self.debias.decision(readings));
         Ok(Outcome {
             decisions: decisions.collect::<Result<_>>()?,
             cost,
-        })
-    }
-
-    fn decision(&self, mut readings: Vec<Decision>) -> Result<Decision> {
-        if readings.len() == 1 {
-            return Ok(readings.remove(0));
-        }
-        let logs = |reading: &Decision| {
-            let least = if reading.log_scores.is_some() {
-                f64::MIN_POSITIVE
-            } else {
-                LEAST_SERVED
-            };
-            reading
-                .distribution
-                .probabilities()
-                .iter()
-                .map(|p| p.max(least).ln())
-                .collect()
-        };
-        // The distributions carry the inner decider's temperature, and the log-scores do not.
-        let tempered = self
-            .debias
-            .fold(&readings.iter().map(logs).collect::<Vec<_>>());
-        let scores: Option<Vec<_>> = readings
-            .iter()
-            .map(|reading| reading.log_scores.clone())
-            .collect();
-        let log_scores = scores.map(|scores| log_softmax(self.debias.fold(&scores)));
-        let distribution = Distribution::from_log_scores(&tempered, 1.0)?;
-        Ok(Decision {
-            distribution,
-            log_scores,
-            rechecked: readings.iter().any(|reading| reading.rechecked),
-            ..readings.swap_remove(0)
         })
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::means::Part;
-use super::ops::{KeysAndValues, Ops};
+use super::ops::{KeysAndValues, Ops, RowSource};
 use super::pass::{Pass, RowSet};
 use super::plan::{Prepared, SegmentId};
 use super::rope::Rope;
@@ -116,19 +116,12 @@ impl<'a, O: Ops> PassContext<'a, O> {
         if given == self.inputs {
             return Ok(x);
         }
-        let computed = self.ops.download(&x)?;
-        let rows = self
-            .inputs
-            .iter()
-            .map(|row| match given.binary_search(row) {
-                Ok(place) => &computed[place][..],
-                Err(_) => self.pass.mean_hidden(*row),
-            });
-        let rows: Vec<&[f32]> = rows.collect();
+        let source = |row: &usize| match given.binary_search(row) {
+            Ok(place) => RowSource::Computed(place),
+            Err(_) => RowSource::Host(self.pass.mean_hidden(*row)),
+        };
         self.ops
-            .upload(rows.len(), self.embedding.width, |row, out| {
-                out.copy_from_slice(rows[row])
-            })
+            .join(&x, &Vec::from_iter(self.inputs.iter().map(source)))
     }
 
     /// Adds the rows of the branches that are being averaged to their means. `x` has the current

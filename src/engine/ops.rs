@@ -45,6 +45,13 @@ pub struct DeltaRule<'a, O: Ops> {
     pub keep: BTreeSet<SegmentId>,
 }
 
+/// Where a row of [`Ops::join`] comes from.
+#[derive(Clone, Copy)]
+pub enum RowSource<'a> {
+    Computed(usize),
+    Host(&'a [f32]),
+}
+
 pub type EndStates<O> = BTreeMap<SegmentId, <O as Ops>::Recurrent>;
 
 pub trait Ops: Sized + Send + Sync + 'static {
@@ -84,6 +91,8 @@ pub trait Ops: Sized + Send + Sync + 'static {
     fn synchronize(&self) -> Result<()>;
 
     fn select(&self, x: &Self::Activations, rows: &[usize]) -> Result<Self::Activations>;
+    /// Rows that are each one of `x` or one from the host.
+    fn join(&self, x: &Self::Activations, rows: &[RowSource]) -> Result<Self::Activations>;
     fn add(&self, x: &mut Self::Activations, other: &Self::Activations) -> Result<()>;
     fn scale(&self, x: &mut Self::Activations, factor: f32) -> Result<()>;
     fn add_bias(&self, x: &mut Self::Activations, bias: &Self::Vector) -> Result<()>;

@@ -10,7 +10,7 @@ use super::Study;
 use super::schedule::Stage;
 use crate::dataset::Row;
 use crate::observer;
-use crate::record::key::{self, MODEL, SPEC};
+use crate::record::key::{self, MODEL, PREPARATION, SPEC};
 use crate::record::{
     CellId, Entry, Journal, JournalWriter, Manifest, Measurement, Prepared, earlier, hidden,
 };
@@ -36,7 +36,7 @@ impl<'a> Extension<'a> {
         let fits = new.capabilities().is_fingerprinted
             && key::changes(old, new)
                 .iter()
-                .all(|part| [SPEC, MODEL].contains(part))
+                .all(|part| [SPEC, MODEL, PREPARATION].contains(part))
             && old_grounds.settings == new_grounds.settings
             && old_grounds
                 .wordings
@@ -45,6 +45,8 @@ impl<'a> Extension<'a> {
             && old_grounds
                 .preparations
                 .is_subset(&new_grounds.preparations)
+            && (old.preparation_states == new.preparation_states
+                || !study.reserve.has_left_rows_out())
             && old.states <= new.states
             && old.timed_states <= new.timed_states
             && old.repeats <= new.repeats;

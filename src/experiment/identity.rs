@@ -11,7 +11,7 @@ use crate::dataset::sha256;
 use crate::decider::{NUMERICS_VERSION, SelfTest};
 use crate::decision::{Content, Kind};
 use crate::observer;
-use crate::record::key::{self, MACHINE, MODEL, ResumeKey, SHARD, SPEC, VERSION};
+use crate::record::key::{self, MACHINE, MODEL, PREPARATION, ResumeKey, SHARD, SPEC, VERSION};
 use crate::record::{
     FORMAT, Grounds, Hardware, Manifest, ModelRecord, QuestionRecord, StateId, StateRecord,
 };
@@ -83,12 +83,7 @@ impl Study {
             gate: self.spec.gate.clone(),
             cells: self.cells.clone(),
             baseline: self.baseline.clone(),
-            preparation_states: self
-                .reserve
-                .rows()
-                .iter()
-                .map(|row| row.id.clone())
-                .collect(),
+            preparation_states: self.reserve.hashes()?,
             key: ResumeKey::new(),
             grounds: (!self.is_replay()).then(|| self.grounds()).transpose()?,
             models,
@@ -147,7 +142,6 @@ impl Study {
                 .filter(|row| !row.slices.is_empty())
                 .map(|row| json!(row.slices)),
         );
-        own.extend(self.preparations()?.into_iter().map(Into::into));
         let datasets = self.datasets.iter().map(|dataset| &dataset.sha256);
         let parts = [
             (SPEC, own.into()),
@@ -160,11 +154,7 @@ impl Study {
             ),
             (
                 "dataset",
-                datasets
-                    .chain(&self.too_long)
-                    .chain(&self.reserve.akin)
-                    .map(String::as_str)
-                    .collect(),
+                datasets.chain(&self.too_long).map(String::as_str).collect(),
             ),
             (
                 "profile",
@@ -178,7 +168,9 @@ impl Study {
             (MACHINE, json!([hardware.cpu, self.backend])),
             (VERSION, json!([FORMAT, NUMERICS_VERSION, WORKLOAD_VERSION])),
         ];
-        key::hashed(parts)
+        let preparations = self.preparations()?;
+        let preparation = (!preparations.is_empty()).then(|| (PREPARATION, json!(preparations)));
+        key::hashed(parts.into_iter().chain(preparation))
     }
 
     fn grounds(&self) -> Result<Grounds> {

@@ -29,6 +29,7 @@ pub fn merge(folders: &[PathBuf], out: &Path) -> Result<Hold> {
     parts.sort_by_key(|part| part.shard.index);
     check_set(&parts)?;
     parts.iter().try_for_each(Part::check_finished)?;
+    check_prepared_alike(&parts)?;
 
     let timed_alike = |part: &&Part| {
         let alike = parts.iter().filter(|other| other.ran_like(part));
@@ -132,6 +133,31 @@ fn check_set(parts: &[Part]) -> Result<()> {
             many.join(", ")
         ),
     }
+}
+
+/// Every shard prepares for itself, and another machine may round its way to other choices.
+fn check_prepared_alike(parts: &[Part]) -> Result<()> {
+    let mut choices = HashMap::new();
+    for part in parts {
+        for entry in Journal::<Entry>::open(part.folder)? {
+            let Entry::Prepared(record) = entry? else {
+                continue;
+            };
+            let own = (
+                record.frozen.map(|frozen| frozen.live),
+                record.tuning.map(|tuning| tuning.margin),
+            );
+            let (first, theirs) = choices
+                .entry(record.cells)
+                .or_insert((part.shard, own.clone()));
+            ensure!(
+                *theirs == own,
+                "shards {first} and {} picked other windows or margins; run them on one kind of machine, or give window, share and recheck as numbers",
+                part.shard
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Adds the rows that `out` lacks. It keeps those that it has, which the shards may have lost

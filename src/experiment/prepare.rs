@@ -67,7 +67,7 @@ impl Preparer {
         }
 
         let mut tuning = earlier.and_then(|earlier| earlier.tuning);
-        if cell.recheck == Recheck::Auto && study.is_prepared_on_states(cell) {
+        if cell.recheck == Recheck::Auto {
             if tuning.is_none() {
                 let clock = Instant::now();
                 tuning = Some(tune(study, model, cells, &recipe)?);
@@ -123,7 +123,9 @@ impl Preparer {
                 Some(live) => live.clone(),
                 None => {
                     let trials = study.requests_of(&plain, to_try)?;
-                    let trials = trials.iter().map(|request| recipe.readings(request));
+                    let trials = trials[..QuestionMeans::trials_used(&trials)]
+                        .iter()
+                        .map(|request| recipe.readings(request));
                     means.pick(
                         study.freezing(cell),
                         &trials.collect::<crate::Result<Vec<_>>>()?.concat(),
@@ -177,13 +179,18 @@ fn tune(study: &Study, model: &Model, cells: &[CellId], recipe: &Recipe) -> Resu
         cell.topology,
         requests.len()
     ));
-    let states = requests.iter().map(|request| recipe.readings(request));
-    let states = states.collect::<crate::Result<Vec<_>>>()?;
     let budget = cells
         .iter()
         .map(|id| study.flip_budget(&study.cells[id.0]))
         .fold(1.0, f64::min);
-    Tuning::new(&recipe.local(model), &states, budget)?
+    // The first of those states had a say in the window, so they are no test of it.
+    let is_picked = cell.topology == Arm::FROZEN && recipe.frozen_in_profile().is_none();
+    let spent = if is_picked {
+        QuestionMeans::trials_used(&requests)
+    } else {
+        0
+    };
+    Tuning::new(model, recipe, &requests, spent, budget)?
         .context("no preparation state is left to tune recheck: auto on; raise preparation_states")
 }
 

@@ -1,10 +1,10 @@
 //! The rows on which topologies are prepared and margins are tuned. No cell is judged on them.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Result, ensure};
 
-use crate::dataset::Row;
+use crate::dataset::{Row, sha256};
 use crate::observer;
 use crate::spec::{Source, Spec};
 
@@ -15,9 +15,8 @@ const FEWEST_ROWS: usize = 3;
 #[derive(Default)]
 pub struct Reserve {
     rows: Vec<Row>,
-    /// The ids of the drawn rows that are left out, for having the group or the state of one of
-    /// these.
-    pub akin: Vec<String>,
+    /// How many drawn rows have the group or the state of one of these.
+    akin: usize,
 }
 
 impl Reserve {
@@ -65,12 +64,12 @@ impl Reserve {
         let mut taken = HashSet::new();
         rows.retain(|row| marks(row).fold(true, |is_new, mark| taken.insert(mark) & is_new));
         let akin = judged.extract_if(.., |row| marks(row).any(|mark| taken.contains(&mark)));
-        let akin: Vec<String> = akin.map(|row| row.id).collect();
+        let akin = akin.count();
         ensure!(
             !judged.is_empty(),
             "every state has the group or the text of a preparation state, so none is left to judge; add other rows"
         );
-        let left_out = match akin.len() {
+        let left_out = match akin {
             0 => String::new(),
             count => format!(", and {count} more with their groups or texts are left out"),
         };
@@ -83,6 +82,19 @@ impl Reserve {
 
     pub fn rows(&self) -> &[Row] {
         &self.rows
+    }
+
+    /// Whether the states are other than those that a study with no preparation draws.
+    pub fn has_left_rows_out(&self) -> bool {
+        self.akin > 0
+    }
+
+    /// The hash of each row's state, by its id.
+    pub fn hashes(&self) -> Result<BTreeMap<String, String>> {
+        self.rows
+            .iter()
+            .map(|row| Ok((row.id.clone(), sha256(row.request.state())?)))
+            .collect()
     }
 
     /// The half that `frozen` averages, and the half on which windows and margins are tried.

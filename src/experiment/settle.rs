@@ -120,7 +120,7 @@ impl Watch {
 
         // References are judged last, since they go on for as long as anything is compared with
         // them.
-        going.sort_by_key(|group| self.run.is_reference(group[0]));
+        going.sort_by_key(|group| group.iter().any(|&id| self.run.is_reference(id)));
         let rivals = stage
             .groups()
             .flatten()

@@ -93,6 +93,10 @@ impl Study {
         let cells =
             resolve(cells, &subjects).map_err(|error| source.error("sweep.layer", error))?;
         check_windows(&cells, &subjects).map_err(|error| source.error("sweep", error))?;
+        for cell in &cells {
+            cell.check_window_beside(profile.as_ref().map(|(profile, _)| &**profile))
+                .map_err(|error| source.error("sweep", error))?;
+        }
         let baseline = spec.baseline_among(&cells, source)?;
         let gates = vec![spec.gate.clone()];
         let mut study = Self {

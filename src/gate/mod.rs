@@ -199,10 +199,16 @@ impl<'a> Check<'a> {
             .chain(swapped)
             .chain(idle)
             .collect();
+        // Between two runs, a spec's baseline is held to its speed as any other cell is.
+        let own_baseline = run
+            .manifest
+            .baseline
+            .as_ref()
+            .filter(|_| baseline.is_none());
         let judged = cells.iter().map(|(cell, observations)| {
             (
                 *cell,
-                observations.judge(&run.manifest.budgets(gate, cell), ALPHA),
+                observations.judge(&gate.of(cell, own_baseline), ALPHA),
             )
         });
         let judged = judged.filter(|(_, findings)| !findings.is_empty());

@@ -18,6 +18,7 @@ pub type ResumeKey = IndexMap<String, String>;
 /// The parts that change when a study grows.
 pub const SPEC: &str = "spec";
 pub const MODEL: &str = "model";
+pub const PREPARATION: &str = "preparation (its states, or the budget of recheck: auto)";
 
 /// The parts in which the shards of one study may differ.
 pub const SHARD: &str = "shard";

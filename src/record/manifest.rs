@@ -82,9 +82,9 @@ pub struct Manifest {
     /// A cell with the set-up that all others are held against, in place of `independent`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Cell>,
-    /// The ids of the rows that were set aside for preparation.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub preparation_states: Vec<String>,
+    /// The rows that were set aside for preparation: the hash of each state, by its id.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub preparation_states: BTreeMap<String, String>,
     pub models: Vec<ModelRecord>,
     pub datasets: Vec<DatasetRecord>,
     pub hardware: Hardware,

@@ -239,7 +239,7 @@ impl OldReplay {
             key: key::ResumeKey::new(),
             grounds: None,
             baseline: None,
-            preparation_states: Vec::new(),
+            preparation_states: Default::default(),
         };
         let numerics_version = parts
             .get("numerics version")

@@ -22,9 +22,12 @@ pub fn summary(calibrated: &Calibrated, path: &Path) -> String {
         ..
     } = calibrated;
     if trials.is_empty() {
-        let why = "The run has no labels, so nothing is fitted and every verdict is escalate.";
+        let why = format!(
+            "Nothing is fitted, so every verdict is escalate: {}.",
+            refused[0].1
+        );
         let blocks = Vec::from_iter(
-            [Block::Text(why.to_owned())]
+            [Block::Text(why)]
                 .into_iter()
                 .chain(preparation(calibrated)),
         );
@@ -85,9 +88,7 @@ fn preparation(calibrated: &Calibrated) -> impl Iterator<Item = Block> {
     let recheck = profile
         .recheck
         .map(|margin| format!("An answer that leads by {margin} or less is asked again exactly."));
-    let hint = calibrated
-        .passes_over_frozen
-        .then(|| "To deploy frozen instead, add --where topology=frozen.".to_owned());
+    let hint = calibrated.hint.clone();
     [frozen, recheck, hint]
         .into_iter()
         .flatten()

@@ -115,9 +115,8 @@ impl Cell {
             Arm::Generate => Recipe::generating(self.settings(wording)),
             _ => Recipe {
                 recheck: match self.recheck {
-                    Recheck::None => None,
+                    Recheck::None | Recheck::Auto => None,
                     Recheck::Margin(margin) => Some(margin.get()),
-                    Recheck::Auto => profile.and_then(|profile| profile.recheck),
                 },
                 ..Recipe::reading(self.settings(wording), self.debias, profile)
             },
@@ -126,23 +125,32 @@ impl Cell {
 
     /// Whether it needs something that is prepared or tuned on states, and that `profile` lacks.
     pub fn lacks_preparation(&self, profile: Option<&Profile>) -> bool {
-        let is_in_profile = profile.is_some_and(|profile| {
-            profile.fitted_on.prompting.topology.answers_like() == self.layout().answers_like()
-        });
-        (self.topology == Arm::FROZEN || self.recheck == Recheck::Auto) && !is_in_profile
+        let lacks_means =
+            self.topology == Arm::FROZEN && profile.is_none_or(|profile| profile.frozen.is_none());
+        lacks_means || self.recheck == Recheck::Auto
     }
 
     /// Refuses a cell that is to be deployed and was never prepared.
     pub fn check_is_prepared(&self, profile: Option<&Profile>) -> anyhow::Result<()> {
-        let what = if self.topology == Arm::FROZEN {
-            "frozen is prepared"
-        } else {
-            "recheck auto is tuned"
+        let (what, axis) = match self.recheck {
+            Recheck::Auto => ("recheck auto is tuned", "recheck=auto"),
+            _ => ("frozen is prepared", "topology=frozen"),
         };
         anyhow::ensure!(
             !self.lacks_preparation(profile),
-            "{what} in a run; run a spec that sweeps it, save it with `isolab calibrate RUN --where topology={} --out FILE`, and give that as the profile",
-            self.topology
+            "{what} in a run; run a spec that sweeps it, save it with `isolab calibrate RUN --where {axis} --out FILE`, and give that profile in its place"
+        );
+        self.check_window_beside(profile)
+    }
+
+    /// Refuses a window or a share that a profile would overrule.
+    pub fn check_window_beside(&self, profile: Option<&Profile>) -> anyhow::Result<()> {
+        let is_set = [Axis::Window, Axis::Share]
+            .iter()
+            .any(|axis| axis.phrase(self).is_some());
+        anyhow::ensure!(
+            !is_set || profile.is_none_or(|profile| profile.frozen.is_none()),
+            "the profile brings its own window and share; take them out, or take out the profile"
         );
         Ok(())
     }

@@ -13,9 +13,9 @@ use crate::topology::{Freezing, Live, Window};
 const CHOICES: [(f64, f64, f64); 5] = [
     (0.21, 0.92, 0.6),
     (0.21, 0.92, 0.45),
-    (0.21, 0.92, 0.8),
-    (0.33, 0.84, 0.6),
-    (0.04, 0.96, 0.8),
+    (0.33, 0.92, 0.45),
+    (0.08, 0.92, 0.6),
+    (0.08, 0.92, 0.8),
 ];
 
 /// What a mean drift of 1 is worth in questions computed exactly. On SmolLM2-1.7B, each 0.01 of
@@ -70,6 +70,17 @@ impl QuestionMeans {
         Ok(kinds.iter().map(|&kind| (kind, best(kind))).collect())
     }
 
+    /// How many of `requests` are enough to pick on.
+    pub fn trials_used(requests: &[Request]) -> usize {
+        let mut decisions = 0;
+        let is_wanted = |request: &&Request| {
+            let is_wanted = decisions < TRIAL_DECISIONS;
+            decisions += request.questions().len();
+            is_wanted
+        };
+        requests.iter().take_while(is_wanted).count()
+    }
+
     fn choices(&self, fixed: Freezing) -> Vec<Live> {
         let mut choices = Vec::new();
         for (from, until, share) in CHOICES {
@@ -96,12 +107,7 @@ impl QuestionMeans {
             .map(|live| Arc::new(self.freeze(live)))
             .collect();
         let mut drifts = BTreeMap::<Kind, Vec<Vec<f64>>>::new();
-        let mut decisions = 0;
         for request in trials {
-            if decisions >= TRIAL_DECISIONS {
-                break;
-            }
-            decisions += request.questions().len();
             let local = Local::new(&self.model, self.settings.clone()).keeping_states();
             let exact = local.exact().decide(request)?.decisions;
             for (choice, preparation) in preparations.iter().enumerate() {

@@ -18,18 +18,22 @@ pub struct Buffer {
 }
 
 impl Pool {
-    /// A buffer of `length`, which holds whatever its last user left.
+    /// A buffer of `length`, which holds whatever its last user left. It has room to grow, as
+    /// the rows of a frozen pass do from layer to layer. That room takes no memory until it is used.
     pub fn take(&self, length: usize) -> Buffer {
         let mut free = self.lock();
         // Of those that fit best, the one that came back last is the likeliest to be in a cache.
         let fitting = (0..free.len())
             .rev()
-            .filter(|&index| (length..=2 * length).contains(&free[index].len()));
+            .filter(|&index| (length..=2 * length).contains(&free[index].capacity()));
         let reused = fitting
-            .min_by_key(|&index| free[index].len())
+            .min_by_key(|&index| free[index].len().abs_diff(length))
             .map(|index| free.remove(index));
         drop(free);
-        let lanes = reused.unwrap_or_else(|| vec![Lanes::default(); length]);
+        let mut lanes = reused.unwrap_or_else(|| Vec::with_capacity(length.next_power_of_two()));
+        if lanes.len() < length {
+            lanes.resize(length, Lanes::default());
+        }
         Buffer {
             lanes,
             length,

@@ -47,10 +47,9 @@ impl Kv {
     }
 
     pub fn copy(&self, tokens: Range<usize>) -> Self {
-        Self {
-            keys: self.keys.copy(&tokens),
-            values: self.values.copy(&tokens),
-        }
+        // Most of the time goes to the system's finding new pages, which two threads can share.
+        let (keys, values) = rayon::join(|| self.keys.copy(&tokens), || self.values.copy(&tokens));
+        Self { keys, values }
     }
 }
 
@@ -115,13 +114,12 @@ impl HeadMajor {
     /// The copy outlives the pass, so it takes nothing from the pass's pool.
     fn copy(&self, tokens: &Range<usize>) -> Self {
         let mut copy = Self::new(&Pool::default(), self.heads, tokens.len(), self.head_size);
-        for (head, out) in copy
+        let by_head = copy
             .values_mut()
-            .chunks_mut(tokens.len() * self.head_size)
+            .par_chunks_mut(tokens.len() * self.head_size);
+        by_head
             .enumerate()
-        {
-            out.copy_from_slice(self.head(head, tokens));
-        }
+            .for_each(|(head, out)| out.copy_from_slice(self.head(head, tokens)));
         copy
     }
 

@@ -27,7 +27,7 @@ use self::lanes::{LANES, Lanes};
 use self::matrix::{K_BLOCK, Update};
 use super::Precision;
 use super::architecture::{Activation, AttentionSpec};
-use super::ops::{DeltaRule, EndStates, KeysAndValues, Mlp, Ops};
+use super::ops::{DeltaRule, EndStates, KeysAndValues, Mlp, Ops, RowSource};
 use super::pass::Chunk;
 use super::rope::Rope;
 use super::weights::{LowRank, StorageType, StoredMatrix};
@@ -159,16 +159,21 @@ impl Ops for Cpu {
     }
 
     fn select(&self, rows: &Activations, which: &[usize]) -> Result<Activations> {
-        Ok(Activations::from_fn(
-            rows.pool(),
-            which.len(),
-            rows.width,
-            |row, out| {
-                out.iter_mut()
-                    .zip(rows.row(which[row]))
-                    .for_each(|(out, value)| *out = value);
-            },
-        ))
+        self.join(
+            rows,
+            &Vec::from_iter(which.iter().copied().map(RowSource::Computed)),
+        )
+    }
+
+    fn join(&self, x: &Activations, rows: &[RowSource]) -> Result<Activations> {
+        let fill = |row: usize, out: &mut [f32]| match rows[row] {
+            RowSource::Computed(row) => out
+                .iter_mut()
+                .zip(x.row(row))
+                .for_each(|(out, value)| *out = value),
+            RowSource::Host(values) => out.copy_from_slice(values),
+        };
+        Ok(Activations::from_fn(x.pool(), rows.len(), x.width, fill))
     }
 
     fn add(&self, rows: &mut Activations, other: &Activations) -> Result<()> {

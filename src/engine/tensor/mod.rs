@@ -14,7 +14,7 @@ pub use matrix::Matrix;
 use self::attention::{ChunkMask, Kv};
 use super::Precision;
 use super::architecture::{Activation, AttentionSpec};
-use super::ops::{DeltaRule, EndStates, KeysAndValues, Mlp, Ops};
+use super::ops::{DeltaRule, EndStates, KeysAndValues, Mlp, Ops, RowSource};
 use super::pass::Chunk;
 use super::rope::Rope;
 use super::weights::{LowRank, StoredMatrix};
@@ -106,6 +106,23 @@ impl Ops for Tensors {
     fn select(&self, x: &Tensor, rows: &[usize]) -> Result<Tensor> {
         let rows = Tensor::from_iter(rows.iter().map(|&row| row as u32), &self.device)?;
         Ok(x.index_select(&rows, 0)?)
+    }
+
+    fn join(&self, x: &Tensor, rows: &[RowSource]) -> Result<Tensor> {
+        let (count, width) = x.dims2()?;
+        let (mut added, mut places) = (Vec::new(), Vec::new());
+        for &source in rows {
+            match source {
+                RowSource::Computed(row) => places.push(row),
+                RowSource::Host(values) => {
+                    places.push(count + added.len() / width);
+                    added.extend_from_slice(values);
+                }
+            }
+        }
+        let shape = (added.len() / width, width);
+        let all = Tensor::cat(&[x, &Tensor::from_vec(added, shape, &self.device)?], 0)?;
+        self.select(&all, &places)
     }
 
     fn add(&self, x: &mut Tensor, other: &Tensor) -> Result<()> {

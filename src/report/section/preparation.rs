@@ -1,5 +1,6 @@
 //! What was done ahead of the requests, and what was asked twice.
 
+use crate::decider::Tuning;
 use crate::decision::Kind;
 use crate::report::document::{Block, Section};
 use crate::report::figure::{bytes, count, duration, or_missing, percent};
@@ -52,6 +53,12 @@ pub fn section(study: &Findings) -> Option<Section> {
             .preparation
             .as_ref()
             .and_then(|prepared| prepared.tuning);
+        let is_fitted = summary.cell.is_fitted() || study.run.manifest.profile.is_some();
+        let basis = |tuning: Tuning| match tuning.is_guaranteed {
+            _ if is_fitted => "before the fit",
+            true => "by its bound",
+            false => "by estimate",
+        };
         (tuning.is_some() || summary.margin().is_some()).then(|| {
             [
                 summary
@@ -59,15 +66,7 @@ pub fn section(study: &Findings) -> Option<Section> {
                     .map_or("none needed".to_owned(), |margin| margin.to_string()),
                 share(summary.rechecked, summary),
                 or_missing(tuning, |tuning| {
-                    format!(
-                        "{}, by {}",
-                        percent(tuning.budget),
-                        if tuning.is_guaranteed {
-                            "its bound"
-                        } else {
-                            "estimate"
-                        }
-                    )
+                    format!("{}, {}", percent(tuning.budget), basis(tuning))
                 }),
                 or_missing(tuning, |tuning| count(tuning.states, "state")),
                 or_missing(tuning, |tuning| percent(tuning.flip_rate)),

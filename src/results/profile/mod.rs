@@ -21,7 +21,7 @@ use crate::calibration::{Fit, Targets};
 use crate::decider::{FittedOn, FrozenRecord, Profile, Prompting};
 use crate::prompt::Wording;
 use crate::record::CellId;
-use crate::spec::{Arm, Axis, Calibration, Cell, Probe};
+use crate::spec::{Arm, Axis, Calibration, Cell, Layer, Probe, Recheck};
 
 /// What is tried on a run that swept no calibration. The first asks least of the labels.
 const USUAL: [Calibration; 2] = [Calibration::Temperature, Calibration::Platt];
@@ -39,7 +39,7 @@ pub struct CalibrateOptions {
 /// A profile, and the evidence for it.
 pub struct Calibrated {
     pub profile: Profile,
-    /// The best comes first. There are none where a preparation is saved from a run with no labels.
+    /// The best comes first. There are none where a preparation is saved with too few labels for a fit.
     pub trials: Vec<Trial>,
     /// Whether that one went into the profile. It does not if the base rates are better, unless it
     /// was asked for.
@@ -47,8 +47,8 @@ pub struct Calibrated {
     /// Each remedy that could not be fitted, and why.
     pub refused: Vec<(Cell, anyhow::Error)>,
     pub outcomes: Vec<RuleOutcome>,
-    /// The run swept `frozen`, and another topology went into the profile.
-    pub passes_over_frozen: bool,
+    /// Set where something that the run prepared or tuned did not go into the profile.
+    pub hint: Option<String>,
     /// The id of each question, by its hash.
     pub question_ids: HashMap<String, String>,
 }
@@ -70,12 +70,36 @@ impl Calibrated {
         let (source, plain) = plainest(&manifest.cells, &options.only, "a profile")?.swap_remove(0);
         let summary = training.run.summary(source);
         // What was prepared or tuned is worth saving with no fit.
-        let needs_no_fit = summary.quality.is_none()
-            && !options.names_a_remedy()
+        let needs_no_fit = !options.names_a_remedy()
             && (summary.preparation.is_some() || summary.margin().is_some());
-        let (trials, refused) = match needs_no_fit {
-            true => Default::default(),
-            false => try_remedies(&training, options)?,
+        let passes_over =
+            |test: &dyn Fn(&Cell) -> bool| !test(&plain) && manifest.cells.iter().any(test);
+        let others = [
+            (
+                "topology=frozen",
+                passes_over(&|cell| cell.topology == Arm::FROZEN),
+            ),
+            (
+                "recheck=auto",
+                passes_over(&|cell| cell.recheck == Recheck::Auto),
+            ),
+        ];
+        let others = Vec::from_iter(
+            others
+                .iter()
+                .filter(|other| other.1)
+                .map(|other| format!("--where {}", other.0)),
+        );
+        let hint = (!others.is_empty()).then(|| {
+            format!(
+                "To save what the run prepared or tuned, add {}.",
+                others.join(" ")
+            )
+        });
+        let (trials, refused) = match (try_remedies(&training, options), &hint) {
+            (Err(why), _) if needs_no_fit => (Vec::new(), vec![(plain.clone(), why)]),
+            (Err(why), Some(hint)) => bail!("{why:#}. {hint}"),
+            (tried, _) => tried?,
         };
         let best = trials.first();
         let chosen = best.filter(|best| best.nll <= best.floors.nll || options.names_a_remedy());
@@ -84,8 +108,6 @@ impl Calibrated {
         let cell = chosen.map_or(&unfitted, |chosen| &chosen.cell);
         let examples = best.iter().flat_map(|best| &best.examples);
         let fit = Fit::new(&Vec::from_iter(examples), cell.method())?;
-        let (frozen, recheck) =
-            preparation(&training.run, best.map_or(source, |best| best.source))?;
 
         let error = options.target_error.unwrap_or(manifest.target_error);
         let targets = Targets {
@@ -113,6 +135,13 @@ impl Calibrated {
             .layer()
             .filter(|&layer| Some(layer) != model.layers)
             .and_then(NonZeroUsize::new);
+        let source = best.map_or(source, |best| best.source);
+        let depths = training.run.depths.of(cell).into_iter().map(CellId);
+        // A probe that chose its layer reads the rows that were prepared for that layer.
+        let probed_cell = depths
+            .filter(|_| cell.layer == Layer::Best)
+            .find(|&id| training.run.depth(training.run.cell(id)) == fit.layer());
+        let (frozen, recheck) = preparation(&training.run, probed_cell.unwrap_or(source))?;
         let states = training.run.states();
         let profile = Profile {
             format: Profile::FORMAT,
@@ -125,7 +154,9 @@ impl Calibrated {
                 prompting: Prompting::of(&cell.settings(wording.unwrap_or_default())),
                 states: states
                     .iter()
-                    .map(|state| FittedOn::short(&state.sha256).into())
+                    .map(|state| &state.sha256)
+                    .chain(manifest.preparation_states.values())
+                    .map(|hash| FittedOn::short(hash).into())
                     .collect(),
             },
             debias: cell.debias,
@@ -144,11 +175,7 @@ impl Calibrated {
             .map(|question| (question.sha256.clone(), question.id.clone()))
             .collect();
         Ok(Self {
-            passes_over_frozen: profile.frozen.is_none()
-                && manifest
-                    .cells
-                    .iter()
-                    .any(|cell| cell.topology == Arm::FROZEN),
+            hint,
             profile,
             trials,
             is_fitted,

@@ -75,3 +75,21 @@ fn a_baseline_that_names_no_one_cell_is_refused() {
         assert!(stderr.contains(said), "{set}: {stderr}");
     }
 }
+
+#[test]
+fn between_two_runs_the_baseline_is_held_to_its_speed_too() {
+    let sandbox = Sandbox::new(6, "sweep: {topology: tree}\nbaseline: {topology: tree}");
+    sandbox.run("old", &[]);
+    sandbox.run("new", &[]);
+    sandbox.exits(
+        1,
+        &[
+            "check",
+            "new",
+            "--against",
+            "old",
+            "--budget",
+            "all.speedup=1000",
+        ],
+    );
+}

@@ -24,9 +24,13 @@ fn is_yes(scores: &[f64]) -> f64 {
 fn frozen_needs_no_other_setting_and_is_judged_on_states_that_did_not_prepare_it() {
     let sandbox = Sandbox::new(12, "sweep: {topology: [independent, tree, frozen]}");
     let run = sandbox.run("run", &[]);
-    let apart = run.manifest["preparation_states"].as_array().unwrap();
+    let apart = run.manifest["preparation_states"].as_object().unwrap();
     assert_eq!((apart.len(), ids(&run).len()), (4, 8));
-    assert!(ids(&run).iter().all(|id| !apart.contains(id)));
+    assert!(
+        ids(&run)
+            .iter()
+            .all(|id| !apart.contains_key(id.as_str().unwrap()))
+    );
 
     let frozen = &rows(&sandbox.path("run/summary.csv"))[2];
     frozen.assert(&[("prepared", Some(32.0)), ("rechecked", Some(0.0))]);
@@ -52,14 +56,14 @@ fn rows_with_the_group_or_the_text_of_a_preparation_state_are_not_judged() {
     let run = sandbox.run("run", &[]);
     let number = |id: &Value| id.as_str().unwrap()[1..].parse::<usize>().unwrap();
     let (apart, judged) = (
-        run.manifest["preparation_states"].as_array().unwrap(),
+        run.manifest["preparation_states"].as_object().unwrap(),
         ids(&run),
     );
     assert!(judged.len() < 16);
-    for (apart, judged) in apart.iter().flat_map(|apart| {
+    for (apart, judged) in apart.keys().flat_map(|apart| {
         judged
             .iter()
-            .map(move |judged| (number(apart), number(judged)))
+            .map(move |judged| (number(&json!(apart)), number(judged)))
     }) {
         assert!(
             apart / 2 != judged / 2 && apart % 10 != judged % 10,
@@ -267,7 +271,7 @@ fn a_profile_from_a_run_with_no_labels_answers_as_the_run_did_in_ask_label_and_r
         &[
             "profile=profile.json",
             "sweep.topology=[tree, frozen]",
-            "sweep.recheck=auto",
+            "sweep.recheck=0.5",
             "states=8",
         ],
     );
@@ -326,4 +330,48 @@ fn what_cannot_be_prepared_is_refused_with_its_cure() {
         ],
     );
     assert!(stderr.contains("keep_text: true"), "{stderr}");
+}
+
+#[test]
+fn beside_a_profile_a_window_is_refused_auto_is_tuned_anew_and_its_preparation_states_count_as_seen()
+ {
+    let sandbox = Sandbox::new(12, FROZEN);
+    sandbox.run("run", &[]);
+    let (_, stderr) = sandbox.exits(2, &["calibrate", "run", "--out", "p.json"]);
+    assert!(stderr.contains("add --where topology=frozen"), "{stderr}");
+    sandbox.exits(
+        0,
+        &[
+            "calibrate",
+            "run",
+            "--where",
+            "topology=frozen",
+            "--out",
+            "p.json",
+        ],
+    );
+
+    let (_, stderr) = sandbox.exits(2, &["run", "spec.yaml", "--profile", "p.json"]);
+    assert!(stderr.contains("its own window and share"), "{stderr}");
+    let plain = ["profile=p.json", "sweep.topology=[tree, frozen]"];
+    assert_eq!(
+        sandbox.run("again", &plain).manifest["profile"]["seen_states"],
+        12
+    );
+    let tuned = sandbox.run("tuned", &[&plain[..], &["sweep.recheck=auto"]].concat());
+    assert_eq!(tuned.entries("prepared")[0]["tuning"]["states"], 2);
+}
+
+#[test]
+fn under_rotations_the_margin_is_tuned_on_whole_answers() {
+    let keys = "sweep: {topology: [tree, sheet-batch], recheck: auto, debias: rotations}\nbaseline: {topology: tree}";
+    let sandbox = Sandbox::new(18, &format!("{keys}\ngate: {{all: {{flip_rate: 1}}}}"));
+    let flip_rate = sandbox.run("run", &[]).entries("prepared")[0]["tuning"]["flip_rate"]
+        .as_f64()
+        .unwrap();
+    let flips = 3.0 * 4.0 * flip_rate;
+    assert!(
+        flips > 0.5 && (flips - flips.round()).abs() < 1e-9,
+        "{flips}"
+    );
 }
