@@ -5,7 +5,7 @@ name: frontier-comments
 model: HuggingFaceTB/SmolLM2-1.7B-Instruct
 device: cpu
 dataset: ../data/multi-question/goemotions.jsonl
-states: 100
+states: 64
 timed_states: 12
 time_cached: false
 keep_text: false

@@ -5,8 +5,8 @@ name: frontier-contracts
 model: HuggingFaceTB/SmolLM2-1.7B-Instruct
 device: cpu
 dataset: ../data/multi-question/contract-nli.jsonl
-states: 12
-preparation_states: 10
+states: 8
+preparation_states: 8
 timed_states: 3
 time_cached: false
 too_long: skip

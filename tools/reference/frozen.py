@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 from checkpoint import FIXTURES
-from expected import PINNED_DATE, shortest_decimals
+from expected import pinned_date, shortest_decimals
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 # Each model, with its window and share.
@@ -34,8 +34,8 @@ Edit = Callable[[int, str, torch.Tensor], None]
 def prompt(tokenizer: Any, state: str, question: str) -> list[int]:
     text = f"{state}\n\nQuestion: {question}\nOptions:\n- Yes\n- No\nAnswer with one option."
     options = {"tokenize": False, "add_generation_prompt": True, "enable_thinking": False}
-    dated = {"strftime_now": PINNED_DATE.strftime}
-    chat = tokenizer.apply_chat_template([{"role": "user", "content": text}], **options, **dated)
+    with pinned_date():
+        chat = tokenizer.apply_chat_template([{"role": "user", "content": text}], **options)
     return list(tokenizer.encode(chat + "Answer:", add_special_tokens=False))
 
 
