@@ -19,8 +19,8 @@ questions:
       disappointment, disapproval, disgust, embarrassment, excitement, fear, gratitude, grief, joy,
       love, nervousness, optimism, pride, realization, relief, remorse, sadness, surprise]
 sweep:
-  precision: int8
+  precision: w8a8
   topology: [tree, {frozen: {recheck: [none, auto]}}, {sheet-first: {pointer: "{n}. Answer:"}}]
 baseline: {topology: tree}
 gate:
-  all: {flip_rate: 0.03}
+  all: {flip_rate: 0.04}

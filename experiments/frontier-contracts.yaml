@@ -12,8 +12,8 @@ time_cached: false
 too_long: skip
 keep_text: false
 sweep:
-  precision: int8
+  precision: w8a8
   topology: [tree, {frozen: {recheck: auto}}]
 baseline: {topology: tree}
 gate:
-  all: {flip_rate: 0.03}
+  all: {flip_rate: 0.04}

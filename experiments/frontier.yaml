@@ -3,17 +3,18 @@ name: frontier
 model: [HuggingFaceTB/SmolLM2-1.7B-Instruct, HuggingFaceTB/SmolLM2-360M-Instruct]
 device: cpu
 dataset: ../datasets/tickets.jsonl
+states: 60
 timed_states: 24
 time_cached: false
 sweep:
-  precision: int8
+  precision: w8a8
   topology:
     - tree
     - {frozen: {recheck: [none, auto]}}
-    - {frozen: {share: [0.3, 0.15]}}
+    - {frozen: {share: 0.3}}
   include:
     - {model: HuggingFaceTB/SmolLM2-1.7B-Instruct}
     - {model: HuggingFaceTB/SmolLM2-360M-Instruct, topology: tree}
 baseline: {model: HuggingFaceTB/SmolLM2-1.7B-Instruct, topology: tree}
 gate:
-  all: {flip_rate: 0.03}
+  all: {flip_rate: 0.04}

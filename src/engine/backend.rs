@@ -139,7 +139,7 @@ fn time_product<O: Ops>(ops: &O, precision: Precision) -> Result<f64> {
     let format = match precision {
         Precision::F32 => StorageType::F32,
         Precision::Bf16 => StorageType::BF16,
-        Precision::Int8 | Precision::Native => StorageType::Q8_0,
+        Precision::Int8 | Precision::W8a8 | Precision::Native => StorageType::Q8_0,
     };
     let matrix = ops.matrix(StoredMatrix {
         format,

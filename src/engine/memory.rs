@@ -38,7 +38,9 @@ impl Network {
             let format = match (precision, tensor.format) {
                 (_, stored) if !is_multiplied(name, tensor) => stored,
                 (Precision::Bf16, _) => StorageType::BF16,
-                (Precision::Int8, stored) if stored.is_float() => StorageType::Q8_0,
+                (Precision::Int8 | Precision::W8a8, stored) if stored.is_float() => {
+                    StorageType::Q8_0
+                }
                 (_, stored) if device == Device::Cpu => stored,
                 (Precision::F32, _) | (_, StorageType::F16) => StorageType::F32,
                 (_, StorageType::Q1_0 | StorageType::Q2_0(_)) => StorageType::Q4_0,

@@ -15,6 +15,9 @@ keyword! {
         Bf16 = "bf16",
         /// Weights quantised on load to 8 bits in blocks of 32, with integer arithmetic.
         Int8 = "int8",
+        /// The same weights, with activations in 8 bits too where the processor has AVX-512 VNNI. It
+        /// is faster there, and rounds more.
+        W8a8 = "w8a8",
     }
 }
 

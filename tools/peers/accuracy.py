@@ -10,7 +10,7 @@ from report import print_table, progress
 from scipy.special import softmax
 from workloads import random_request, text_requests
 
-FORMATS = ["f32", "bf16", "int8", "q8_0", "q4_k_m"]
+FORMATS = ["f32", "bf16", "int8", "w8a8", "q8_0", "q4_k_m"]
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def measure_format(
         logits["isolab"] = all_logits(engines.isolab(model, form), requests)
     if form == "bf16":
         logits["PyTorch"] = all_logits(engines.pytorch(model, form), requests)
-    if form not in ("f32", "int8"):
+    if form not in ("f32", "int8", "w8a8"):
         logits["llama.cpp"] = all_logits(engines.llama(model, form, requests, LlamaSettings()), requests)
     return {name: Distance.between(values, reference) for name, values in logits.items()}
 

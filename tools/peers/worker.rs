@@ -35,7 +35,7 @@ fn main() -> Result<()> {
         let peak = |precision| Backend::peak_flops_per_second(precision).map(|peak| peak / 1e9);
         println!(
             "{}",
-            json!({"f32": peak(Precision::F32)?, "bf16": peak(Precision::Bf16)?, "int8": peak(Precision::Int8)?})
+            json!({"f32": peak(Precision::F32)?, "bf16": peak(Precision::Bf16)?, "int8": peak(Precision::Int8)?, "w8a8": peak(Precision::W8a8)?})
         );
         Ok(())
     } else if flags.contains_key("--self-test") {

@@ -66,7 +66,9 @@ impl Cpu {
             _ if self.precision == Precision::F32 => Arithmetic::F32,
             StorageType::BF16 if self.kernels.has_bf16() => Arithmetic::Bf16,
             _ if format.is_float() => Arithmetic::F32,
-            StorageType::Q8_0 if self.kernels.has_i8() => Arithmetic::I8,
+            StorageType::Q8_0 if self.precision == Precision::W8a8 && self.kernels.has_i8() => {
+                Arithmetic::I8
+            }
             _ => Arithmetic::I16,
         }
     }

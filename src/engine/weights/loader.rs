@@ -76,7 +76,7 @@ impl<'a> Loader<'a> {
                 // The decoders widen exactly, so f32 needs no copy of its own.
                 Precision::Native | Precision::F32 => stored,
                 Precision::Bf16 => stored.into_bf16(),
-                Precision::Int8 => stored.into_int8(),
+                Precision::Int8 | Precision::W8a8 => stored.into_int8(),
             },
         )?;
         let update = self

@@ -66,7 +66,13 @@ fn check<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value)) {
 fn engines(device: Device) -> Vec<(String, Engine)> {
     let tiny = FAMILIES.map(|family| format!("tiny/{family}"));
     let floats = tiny.iter().flat_map(|model| {
-        [Precision::F32, Precision::Bf16, Precision::Int8].map(|p| (model.as_str(), p))
+        [
+            Precision::F32,
+            Precision::Bf16,
+            Precision::Int8,
+            Precision::W8a8,
+        ]
+        .map(|p| (model.as_str(), p))
     });
     let packed = [
         ("ternary/unpacked", Precision::Int8),

@@ -125,7 +125,7 @@ fn with_everything_live_it_equals_tree_to_the_bit_and_with_less_the_tensor_path_
                 .decide(&request(STATE))
                 .unwrap()
         };
-        for precision in [Precision::F32, Precision::Int8] {
+        for precision in [Precision::F32, Precision::Int8, Precision::W8a8] {
             let model = load(&name, precision, Device::Cpu);
             let whole = answer(&model, live(1, layers, 1.0));
             assert!(whole.decisions.iter().all(|decision| decision.prepared));

@@ -254,6 +254,21 @@ fn int8_quantises_rows_that_are_not_whole_blocks_alike_on_both_paths() {
     }
 }
 
+/// Candle's Q8_0 product rounds twice, and w8a8 three times, each on a scale for more values. On
+/// weights and activations with no outliers, that comes to about 1.5 times Candle's error.
+#[test]
+fn w8a8_is_within_twice_the_error_of_candles_8_bit_product() {
+    let mean = |errors: Vec<f32>| errors.iter().sum::<f32>() / errors.len() as f32;
+    for family in FAMILIES.map(|family| format!("tiny/{family}")) {
+        let [ours, candles] = [Device::Cpu, Device::CpuTensor]
+            .map(|device| mean(errors(&fixture(&family), &family, Precision::W8a8, device)));
+        assert!(
+            1e-3 < ours && ours < 2.0 * candles,
+            "{family} is off by {ours} and {candles}"
+        );
+    }
+}
+
 #[test]
 fn int8_moves_a_delta_net_as_rounding_its_weights_with_candle_does() {
     let rounded = edited("qwen3_5", "config.json", |_| ());

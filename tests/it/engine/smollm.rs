@@ -85,7 +85,12 @@ fn smollm2_135m_shares_exactly_in_every_precision_and_leaks_on_sheets_and_chains
             .unwrap()
     });
     let request = request("The parcel is late.");
-    for precision in [Precision::F32, Precision::Bf16, Precision::Int8] {
+    for precision in [
+        Precision::F32,
+        Precision::Bf16,
+        Precision::Int8,
+        Precision::W8a8,
+    ] {
         let model = checkpoint.load(precision, Device::Cpu).unwrap();
         for &readout in Readout::ALL {
             let reference = decide(&model, Topology::Independent, readout, &request);

@@ -51,17 +51,26 @@ fn every_shipped_spec_can_be_honoured() {
         .unwrap()
         .map(|file| file.unwrap().path());
     for spec in files.filter(|path| path.is_file()) {
-        let sets = [
-            "--set",
-            "model=./model",
-            "--set",
-            "states=1",
-            "--set",
-            "device=cpu",
-        ];
+        let text = std::fs::read_to_string(&spec).unwrap();
+        // Outside data is not in the repository.
+        if text.contains("../data/") {
+            continue;
+        }
+        // A spec that compares models names them in its patterns, so those stay two.
+        let text = text
+            .replace("HuggingFaceTB/SmolLM2-1.7B-Instruct", "./model")
+            .replace("HuggingFaceTB/SmolLM2-360M-Instruct", "./model/");
+        let models = if text.contains("model: [") {
+            "model=[./model, ./model/]"
+        } else {
+            "model=./model"
+        };
+        let text = text.replace("../datasets", &format!("{ROOT}/datasets"));
+        sandbox.write("shipped.yaml", text);
+        let sets = ["--set", models, "--set", "states=1", "--set", "device=cpu"];
         let (stdout, _) = sandbox.exits(
             0,
-            &[&["run", spec.to_str().unwrap(), "--dry-run"][..], &sets].concat(),
+            &[&["run", "shipped.yaml", "--dry-run"][..], &sets].concat(),
         );
         assert!(stdout.contains("estimated time"), "{spec:?}");
     }
