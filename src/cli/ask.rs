@@ -19,8 +19,9 @@ const BAR_WIDTH: f64 = 30.0;
 pub struct Args {
     /// A JSON file with a state and its questions, or - for standard input
     file: PathBuf,
-    /// A hub id (owner/name, with @revision or /file.gguf if need be), a folder or a .gguf file
-    #[arg(long, required_unless_present = "profile")]
+    /// A hub id (owner/name, with @revision or /file.gguf if need be), a folder or a .gguf file.
+    /// With --endpoint, the name to ask the server for
+    #[arg(long, required_unless_present_any = ["profile", "endpoint"])]
     model: Option<String>,
     #[command(flatten)]
     model_args: ModelArgs,
@@ -52,7 +53,7 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     // What the model cannot take is refused before its weights are read.
     for asked in opened.recipe.requests(&request).context(name.clone())? {
         opened
-            .checkpoint
+            .subject
             .footprint(&asked, &opened.recipe.settings)
             .context(name.clone())?;
     }
@@ -61,6 +62,13 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     let outcome = factory.decider(&opened.recipe).decide(&request)?;
 
     for (id, decision) in request.questions().keys().zip(&outcome.decisions) {
+        if decision.unknown() > 0.0 {
+            eprintln!(
+                "warning: the server left labels of {id:?} out of its list, so a probability may be \
+                 off by up to {:.2e}",
+                decision.unknown()
+            );
+        }
         // A probe does not read the labels.
         let mass = decision
             .label_mass

@@ -3,17 +3,16 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueHint;
 
 use super::model::one_of;
-use super::model_args::{self, ModelArgs, ModelChoice};
+use super::model_args::{ModelArgs, ModelChoice};
 use crate::calibration::{Debias, Probe};
 use crate::dataset::jevbench::{Task, Tier, load};
-use crate::decider::{Checkpoint, DEFAULT_MODEL, Policy, Profile, Remote, Settings, Subject};
+use crate::decider::{DEFAULT_MODEL, Endpoint, Profile, Settings, Subject};
 use crate::engine::Device;
 use crate::experiment::{Replay, ServerAdapter};
 use crate::prompt::{Readout, Wording};
@@ -30,10 +29,6 @@ pub struct Args {
     /// A hub id, a folder or a .gguf file. With --endpoint, the name to ask the server for
     #[arg(long, required_unless_present_any = ["endpoint", "profile"])]
     model: Option<String>,
-    /// The base URL of a /v1/systemone server. The key in TYPESAFE_API_KEY is sent only if
-    /// TYPESAFE_BASE_URL is this address, or this is TypeSafe's own
-    #[arg(long, value_name = "URL", conflicts_with_all = model_args::flags())]
-    endpoint: Option<String>,
     /// The folder with easy.jsonl, original.jsonl and hard.jsonl [default: download them]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     tasks: Option<PathBuf>,
@@ -46,25 +41,16 @@ pub struct Args {
     /// Time only the first N tasks, as on a machine that is busy [default: all]
     #[arg(long, value_name = "N")]
     timed: Option<usize>,
-    /// How long to wait for a server's reply [default: 120]
-    #[arg(long, value_name = "SECONDS", requires = "endpoint", value_parser = seconds)]
-    timeout: Option<Duration>,
     /// Replay under names and under letters, in a folder each. A task that is not timed computes
     /// its state once
-    #[arg(long, conflicts_with_all = ["readout", "profile", "endpoint"])]
+    #[arg(long, conflicts_with_all = ["readout", "profile"])]
     both_readouts: bool,
     /// Also report the scores under this profile, from the recorded log-scores. The results stay as
     /// they were answered
-    #[arg(long, value_name = "PROFILE", value_hint = ValueHint::FilePath, conflicts_with_all = ["profile", "debias", "endpoint"])]
+    #[arg(long, value_name = "PROFILE", value_hint = ValueHint::FilePath, conflicts_with_all = ["profile", "debias"])]
     rescore: Option<PathBuf>,
     #[command(flatten)]
     model_args: ModelArgs,
-}
-
-fn seconds(text: &str) -> Result<Duration> {
-    let time = Duration::try_from_secs_f64(text.parse()?).ok();
-    time.filter(|time| !time.is_zero())
-        .context("give a number of seconds above 0")
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
@@ -78,14 +64,12 @@ pub fn main(args: Args) -> Result<ExitCode> {
             .into_iter()
             .chain(words.iter().map(String::as_str)),
     )?;
-    let (replay, rescore) = match &args.endpoint {
-        Some(url) => (on_server(&args, url, &tasks, &command)?, None),
-        None => on_model(
-            &args,
-            &args.model_args.choose(args.model.as_deref())?,
-            &tasks,
-            &command,
-        )?,
+    let choice = args.model_args.choose(args.model.as_deref())?;
+    let (replay, rescore) = match &choice.endpoint {
+        Some(endpoint) if !endpoint.api.is_engine() => {
+            (on_server(&args, endpoint, &tasks, &command)?, None)
+        }
+        _ => on_model(&args, &choice, &tasks, &command)?,
     };
 
     let Folders {
@@ -123,15 +107,20 @@ fn spec(args: &Args, model: &str, sweep: Sweep) -> Result<Spec> {
     })
 }
 
-fn on_server(args: &Args, url: &str, tasks: &[Task], command: &str) -> Result<Replay> {
+fn on_server(args: &Args, endpoint: &Endpoint, tasks: &[Task], command: &str) -> Result<Replay> {
+    ensure!(
+        !args.both_readouts && args.rescore.is_none(),
+        "--both-readouts and --rescore need the labels' scores, which a /v1/systemone server does not show"
+    );
     let named = args.model.clone().or_else(|| {
         std::env::var("TYPESAFE_MODEL")
             .ok()
             .filter(|name| !name.is_empty())
     });
     let model = named.as_deref().unwrap_or(DEFAULT_MODEL);
-    let adapter = ServerAdapter::new(url, model, args.timeout.unwrap_or(TIMEOUT), tasks)?;
-    let subject = Subject::Server(Arc::new(Remote::new(url, Some(model), Policy::default())?));
+    let timeout = endpoint.timeout.unwrap_or(TIMEOUT);
+    let adapter = ServerAdapter::new(&endpoint.url, model, timeout, tasks)?;
+    let subject = endpoint.subject(model, (model, Path::new("")))?;
     let sweep = Sweep {
         topology: List::of(Arm::Together.into()),
         ..Sweep::default()
@@ -150,7 +139,13 @@ fn on_model(
     tasks: &[Task],
     command: &str,
 ) -> Result<(Replay, Option<Rescore>)> {
-    let (checkpoint, sweep) = (choice.checkpoint()?, &choice.sweep);
+    let mut choice = choice.clone();
+    // A replay keeps none of the tasks' text.
+    choice
+        .endpoint
+        .iter_mut()
+        .for_each(|endpoint| endpoint.quotes = false);
+    let (subject, sweep) = (choice.subject()?, &choice.sweep);
     let readouts = if args.both_readouts {
         Readout::ALL
     } else {
@@ -166,6 +161,10 @@ fn on_model(
             },
         )?;
         spec.device = choice.device;
+        spec.endpoint = subject.base_url().map(str::to_owned);
+        if let Some(endpoint) = &choice.endpoint {
+            (spec.api, spec.tokenizer) = (endpoint.api, choice.tokenizer.clone());
+        }
         spec.profile = choice
             .profile
             .as_ref()
@@ -180,21 +179,13 @@ fn on_model(
     let rescore = args
         .rescore
         .as_deref()
-        .map(|path| rescore(path, &checkpoint, sweep, readouts))
+        .map(|path| rescore(path, &subject, sweep, readouts))
         .transpose()?;
-    Ok((
-        Replay::new(specs, &Subject::Model(checkpoint), None, tasks, command)?,
-        rescore,
-    ))
+    Ok((Replay::new(specs, &subject, None, tasks, command)?, rescore))
 }
 
 /// Refuses a profile that was fitted on other scores than those of one of the `readouts`.
-fn rescore(
-    path: &Path,
-    checkpoint: &Checkpoint,
-    sweep: &Sweep,
-    readouts: &[Readout],
-) -> Result<Rescore> {
+fn rescore(path: &Path, subject: &Subject, sweep: &Sweep, readouts: &[Readout]) -> Result<Rescore> {
     let rescore = Rescore {
         name: path.display().to_string(),
         profile: Profile::read(path)?,
@@ -211,11 +202,7 @@ fn rescore(
         ..cell.settings(Wording::default())
     };
     profile
-        .check(
-            &checkpoint.fingerprint()?,
-            checkpoint.resolve(cell.precision),
-            &settings,
-        )
+        .check_subject(subject, cell.precision, &settings)
         .context(name.clone())?;
     let is_plain =
         matches!(profile.debias, Debias::None | Debias::Prior) && profile.probe == Probe::None;

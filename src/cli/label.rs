@@ -9,7 +9,7 @@ use clap::ValueHint;
 
 use super::model_args::{self, ModelArgs, OpenedModel};
 use crate::console;
-use crate::decider::{Profile, Subject};
+use crate::decider::Profile;
 use crate::experiment::open_subject;
 use crate::label::{Destination, LabelCounts, Labeller};
 use crate::report::figure::count;
@@ -110,7 +110,7 @@ fn of_profile(args: &Args, spec: Option<(Spec, Source)>) -> Result<Labeller> {
         )
     })?;
     let OpenedModel {
-        checkpoint,
+        subject,
         recipe,
         precision,
         device,
@@ -122,7 +122,7 @@ fn of_profile(args: &Args, spec: Option<(Spec, Source)>) -> Result<Labeller> {
     Ok(Labeller {
         mapping,
         companions,
-        subject: Subject::Model(checkpoint),
+        subject,
         recipe,
         precision,
         device,
@@ -139,18 +139,16 @@ fn of_spec(spec: &Spec, source: &Source) -> Result<Labeller> {
     cell.check_is_prepared(profile.as_deref())?;
     let recipe = cell.recipe(spec.wording(&cell.wording), profile.as_ref());
     let subject = open_subject(&cell.weights(), spec, source)?;
-    if let Some(checkpoint) = subject.checkpoint() {
-        let warning = recipe
-            .check_profile(checkpoint, cell.precision)
-            .map_err(|why| source.error("profile", why))?;
-        let of_model = checkpoint
-            .warning()
-            .map(|warning| format!("{} {warning}", cell.model));
-        warning
-            .into_iter()
-            .chain(of_model)
-            .for_each(|warning| eprintln!("warning: {warning}"));
-    }
+    let warning = recipe
+        .check_profile(&subject, cell.precision)
+        .map_err(|why| source.error("profile", why))?;
+    let of_model = subject
+        .warning()
+        .map(|warning| format!("{} {warning}", cell.model));
+    warning
+        .into_iter()
+        .chain(of_model)
+        .for_each(|warning| eprintln!("warning: {warning}"));
     let (mapping, companions) = (
         spec.mapping(source)?.without_labels(),
         spec.companions(source)?,

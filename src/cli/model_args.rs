@@ -1,8 +1,9 @@
-//! The flags that say how a local model is asked, which `ask`, `serve`, `label` and `jevbench`
+//! The flags that say how a model is asked, which `ask`, `serve`, `label` and `jevbench`
 //! share.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueHint;
@@ -11,7 +12,7 @@ use serde_json::Value;
 use super::axis_flags::{self, AxisFlags};
 use super::model::one_of;
 use crate::calibration::Debias;
-use crate::decider::{Checkpoint, Factory, Profile, Recipe, Subject};
+use crate::decider::{Api, Checkpoint, DEFAULT_MODEL, Endpoint, Factory, Profile, Recipe, Subject};
 use crate::engine::{Device, Precision};
 use crate::experiment::locate;
 use crate::prompt::Wording;
@@ -21,9 +22,19 @@ use crate::topology::Topology;
 #[derive(clap::Args)]
 pub struct ModelArgs {
     /// The hub id or folder whose tokenizer to use, for a GGUF file that does not hold enough of
-    /// its own
+    /// its own, or for the model behind an engine's server
     #[arg(long, value_name = "MODEL")]
     tokenizer: Option<String>,
+    /// The base URL of a server to ask, in place of a local model. The key in TYPESAFE_API_KEY is
+    /// sent only if TYPESAFE_BASE_URL is this address, or this is TypeSafe's own
+    #[arg(long, value_name = "URL", conflicts_with = "device")]
+    endpoint: Option<String>,
+    /// What the endpoint speaks [default: the profile's, or else systemone]
+    #[arg(long, requires = "endpoint", value_parser = one_of(Api::ALL, Api::name))]
+    api: Option<Api>,
+    /// How long the endpoint has for one reply [default: 120, or 10 for ask with systemone]
+    #[arg(long, value_name = "SECONDS", requires = "endpoint", value_parser = seconds)]
+    timeout: Option<Duration>,
     /// What runs the model
     #[arg(long, default_value_t, value_parser = one_of(Device::ALL, Device::name))]
     device: Device,
@@ -33,6 +44,12 @@ pub struct ModelArgs {
     /// each answer
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, conflicts_with_all = set_by_profile())]
     pub profile: Option<PathBuf>,
+}
+
+fn seconds(text: &str) -> Result<Duration> {
+    let time = Duration::try_from_secs_f64(text.parse()?).ok();
+    time.filter(|time| !time.is_zero())
+        .context("give a number of seconds above 0")
 }
 
 fn set_by_profile() -> Vec<&'static str> {
@@ -53,6 +70,7 @@ pub fn flags() -> Vec<clap::Id> {
 
 /// What the flags come to, with the profile's set-up wherever they are silent. It is checked, with
 /// no model.
+#[derive(Clone)]
 pub struct ModelChoice {
     /// What the model is called in replies.
     pub name: String,
@@ -61,13 +79,14 @@ pub struct ModelChoice {
     pub cell: Cell,
     pub wording: Wording,
     pub device: Device,
-    tokenizer: Option<String>,
+    pub endpoint: Option<Endpoint>,
+    pub tokenizer: Option<String>,
     pub profile: Option<(PathBuf, Arc<Profile>)>,
 }
 
 /// A model and how it is asked, before its weights are read.
 pub struct OpenedModel {
-    pub checkpoint: Arc<Checkpoint>,
+    pub subject: Subject,
     pub recipe: Recipe,
     pub precision: Precision,
     pub device: Device,
@@ -85,9 +104,18 @@ impl ModelArgs {
         let setup = profile.as_ref().and_then(|profile| profile.setup.as_ref());
         let find = |name: Option<&String>| name.map(|name| locate(name, folder)).transpose();
 
-        let mut values = profile
-            .as_ref()
-            .map_or(Vec::new(), |profile| self.values_in(profile));
+        let endpoint = self.server(profile.as_ref())?;
+        let api = endpoint.as_ref().map(|endpoint| endpoint.api);
+
+        let usual = api.map(|api| {
+            if api.is_engine() {
+                Arm::Cached
+            } else {
+                Arm::Together
+            }
+        });
+        let mut values = Vec::from_iter(usual.map(|arm| (Axis::Topology, arm.to_string())));
+        values.extend(profile.iter().flat_map(|profile| self.values_in(profile)));
         values.extend(
             find(setup.and_then(|setup| setup.adapter.as_ref()))?.map(|path| (Axis::Adapter, path)),
         );
@@ -96,10 +124,20 @@ impl ModelArgs {
             axis.set(&mut sweep, text).map_err(anyhow::Error::msg)?;
         }
         let name = model.or(profile.as_ref().map(|profile| &*profile.fitted_on.model));
-        let name = name.context("give --model or --profile")?.to_owned();
-        let located = find(setup.filter(|_| model.is_none()).map(|setup| &setup.model))?;
+        let unnamed = match api {
+            Some(Api::SystemOne) => Some(DEFAULT_MODEL),
+            Some(_) => self.tokenizer.as_deref(),
+            None => None,
+        };
+        let name = name
+            .or(unnamed)
+            .context("give --model, --tokenizer or --profile")?
+            .to_owned();
+        // A server's name for a model is no path.
+        let stored = setup.filter(|_| model.is_none() && api.is_none());
+        let located = find(stored.map(|setup| &setup.model))?;
         let cell = sweep.first_cell(located.as_ref().unwrap_or(&name));
-        self.check(&cell)?;
+        self.check(&cell, api)?;
         cell.check_is_prepared(profile.as_ref())?;
         Ok(ModelChoice {
             name,
@@ -109,13 +147,40 @@ impl ModelArgs {
                 .as_ref()
                 .map(|profile| profile.fitted_on.prompting.wording.clone())
                 .unwrap_or_default(),
-            device: self.device,
+            device: if api.is_some() {
+                Device::Cpu
+            } else {
+                self.device
+            },
+            endpoint,
             tokenizer: self
                 .tokenizer
                 .clone()
                 .or(find(setup.and_then(|setup| setup.tokenizer.as_ref()))?),
             profile: self.profile.clone().zip(profile.map(Arc::new)),
         })
+    }
+
+    fn server(&self, profile: Option<&Profile>) -> Result<Option<Endpoint>> {
+        let fitted = profile.and_then(Profile::server).map(|server| server.api);
+        let Some(url) = &self.endpoint else {
+            if let Some(api) = fitted {
+                bail!(
+                    "the profile was fitted on a server with the api {api}; give its address with --endpoint"
+                );
+            }
+            return Ok(None);
+        };
+        ensure!(
+            profile.is_none() || fitted.is_some(),
+            "the profile was fitted on a local model, and a server answers differently; calibrate a run of the server"
+        );
+        Ok(Some(Endpoint {
+            url: url.clone(),
+            api: self.api.or(fitted).unwrap_or_default(),
+            timeout: self.timeout,
+            quotes: true,
+        }))
     }
 
     /// The axes as `profile` was fitted. Another topology comes with its own parameters.
@@ -125,14 +190,20 @@ impl ModelArgs {
             (Axis::Precision, precision.to_string()),
             (Axis::Readout, prompting.readout.to_string()),
         ];
+        let topology = profile
+            .server()
+            .map_or(prompting.topology.name(), |server| &server.topology);
         let has_topology = self
             .axes
             .0
             .iter()
-            .any(|(axis, text)| *axis == Axis::Topology && text != prompting.topology.name());
-        // The default gives the reference's answers, and faster.
-        if !has_topology && prompting.topology != Topology::Independent {
-            values.push((Axis::Topology, prompting.topology.to_string()));
+            .any(|(axis, text)| *axis == Axis::Topology && text != topology);
+        // On a local model, the default gives the reference's answers, and faster.
+        let is_kept = prompting.topology != Topology::Independent || profile.server().is_some();
+        if !has_topology && is_kept {
+            values.push((Axis::Topology, topology.to_owned()));
+            let concurrency = profile.server().and_then(|server| server.concurrency);
+            values.extend(concurrency.map(|count| (Axis::Concurrency, count.to_string())));
             values.extend(
                 profile
                     .recheck
@@ -154,7 +225,18 @@ impl ModelArgs {
         values
     }
 
-    fn check(&self, cell: &Cell) -> Result<()> {
+    fn check(&self, cell: &Cell, api: Option<Api>) -> Result<()> {
+        cell.topology.check_suits(api).map_err(anyhow::Error::msg)?;
+        for &(axis, _) in &self.axes.0 {
+            if let Some(why) = api.and_then(|api| axis.refusal_for(api)) {
+                bail!("--{}: {why}", axis_flags::long(axis));
+            }
+        }
+        ensure!(
+            api != Some(Api::SystemOne)
+                || (self.tokenizer.is_none() && cell.topology == Arm::Together),
+            "a /v1/systemone server writes its own prompts; take out --tokenizer and --topology, or name its engine with --api"
+        );
         if let Some(&(axis, _)) = self.axes.0.iter().find(|(axis, _)| !cell.uses_axis(*axis)) {
             let takers = Vec::from_iter(
                 Arm::all()
@@ -178,29 +260,36 @@ impl ModelArgs {
 }
 
 impl ModelChoice {
-    /// The model with its adapter.
-    pub fn checkpoint(&self) -> Result<Arc<Checkpoint>> {
-        let here = Path::new("");
-        let mut checkpoint =
-            Checkpoint::open_with(&self.cell.model, self.tokenizer.as_deref(), here)?;
-        if let Some(adapter) = &self.cell.weights().adapter {
-            checkpoint = checkpoint.with_adapter(adapter, here)?;
-        }
-        if let Some(warning) = checkpoint.warning() {
+    /// The server, or else the model with its adapter.
+    pub fn subject(&self) -> Result<Subject> {
+        let (here, model) = (Path::new(""), &self.cell.model);
+        let subject = match (&self.endpoint, &self.tokenizer) {
+            (Some(endpoint), tokenizer) => {
+                endpoint.subject(model, (tokenizer.as_ref().unwrap_or(model), here))?
+            }
+            (None, tokenizer) => {
+                let mut checkpoint = Checkpoint::open_with(model, tokenizer.as_deref(), here)?;
+                if let Some(adapter) = &self.cell.weights().adapter {
+                    checkpoint = checkpoint.with_adapter(adapter, here)?;
+                }
+                Subject::Model(Arc::new(checkpoint))
+            }
+        };
+        if let Some(warning) = subject.warning() {
             eprintln!("warning: {} {warning}", self.name);
         }
-        Ok(Arc::new(checkpoint))
+        Ok(subject)
     }
 
     pub fn open(&self) -> Result<OpenedModel> {
-        let (checkpoint, precision) = (self.checkpoint()?, self.cell.precision);
+        let (subject, precision) = (self.subject()?, self.cell.precision);
         let recipe = self.cell.recipe(
             self.wording.clone(),
             self.profile.as_ref().map(|(_, profile)| profile),
         );
         if let Some((path, _)) = &self.profile {
             let warning = recipe
-                .check_profile(&checkpoint, precision)
+                .check_profile(&subject, precision)
                 .with_context(|| path.display().to_string())?;
             warning
                 .iter()
@@ -208,14 +297,16 @@ impl ModelChoice {
         }
         let (layer, layers) = (
             recipe.settings.layer.map_or(0, usize::from),
-            checkpoint.layers(),
+            subject
+                .checkpoint()
+                .map_or(0, |checkpoint| checkpoint.layers()),
         );
         ensure!(
             layer <= layers,
             "there is no layer {layer}; this model has 1 to {layers}"
         );
         Ok(OpenedModel {
-            checkpoint,
+            subject,
             recipe,
             precision,
             device: self.device,
@@ -233,6 +324,6 @@ impl ModelChoice {
 
 impl OpenedModel {
     pub fn load(&self) -> Result<Factory> {
-        Ok(Subject::Model(self.checkpoint.clone()).load(self.precision, self.device)?)
+        Ok(self.subject.load(self.precision, self.device)?)
     }
 }

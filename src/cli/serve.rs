@@ -1,4 +1,5 @@
-//! `isolab serve`: answers `POST /v1/systemone` with a local model.
+//! `isolab serve`: answers `POST /v1/systemone` with a local model, or with one behind an engine's
+//! server.
 
 use std::ffi::OsString;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
@@ -15,8 +16,9 @@ use crate::serve::{Access, KEY_VARIABLE, Limits, Names, Recorder, Server, Sizer}
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A hub id (owner/name, with @revision or /file.gguf if need be), a folder or a .gguf file
-    #[arg(long, required_unless_present = "profile")]
+    /// A hub id (owner/name, with @revision or /file.gguf if need be), a folder or a .gguf file.
+    /// With --endpoint, the name to ask the server for
+    #[arg(long, required_unless_present_any = ["profile", "endpoint"])]
     model: Option<String>,
     #[command(flatten)]
     model_args: ModelArgs,
@@ -98,7 +100,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let opened = choice.open()?;
     let factory = opened.load()?;
     let OpenedModel {
-        checkpoint,
+        subject,
         mut recipe,
         ..
     } = opened;
@@ -118,7 +120,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
             read_timeout,
         },
         sizer: Sizer::new(
-            checkpoint,
+            subject.clone(),
             recipe.settings.clone(),
             recipe.debias,
             args.max_tokens,
@@ -126,7 +128,12 @@ pub fn main(args: Args) -> Result<ExitCode> {
         halt: factory.model().map(Model::halt).unwrap_or_default(),
         access_log: args.access_log,
     };
-    server.run(listener, &*factory.decider(&recipe), &cache, recorder)?;
+    let decider = factory.decider(&recipe);
+    if subject.base_url().is_some() {
+        // A wrong address or model is found now, and not by the first client.
+        decider.decide(&Sizer::least_request()?)?;
+    }
+    server.run(listener, &*decider, &cache, recorder)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -163,9 +163,7 @@ impl Checkpoint {
 
     /// What a user should be told before trusting this model's answers, if anything.
     pub fn warning(&self) -> Option<&'static str> {
-        let plain = "has no chat template, so it gets plain text; if it is a chat model, its \
-                     files are incomplete";
-        (!self.prompter.has_template).then_some(plain)
+        self.prompter.warning()
     }
 
     /// The hub commit, for a hub model.
@@ -181,12 +179,6 @@ impl Checkpoint {
     /// The number of tokens in a user's text alone.
     pub fn count_tokens(&self, text: &str) -> Result<usize> {
         Ok(self.prompter.vocabulary.encode_text(text)?.len())
-    }
-
-    /// No more than the tokens of `text`. It stops once they are over `most`.
-    #[cfg(feature = "harness")]
-    pub(crate) fn count_at_least(&self, text: &str, most: usize) -> Result<usize> {
-        self.prompter.vocabulary.count_at_least(text, most)
     }
 
     /// Plans `request`, and fails wherever deciding it would: on the context, the labels or the

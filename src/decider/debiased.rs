@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use super::{Cost, Decider, Outcome};
 use crate::Result;
 use crate::calibration::{Debias, log_softmax};
-use crate::decision::{Decision, Distribution, Question, Request};
+use crate::decision::{Decision, Distribution, Question, Request, Served};
 use crate::topology::Topology;
 
 /// States that say nothing, so that an answer shows only the bias.
@@ -152,10 +152,12 @@ impl Debias {
             .collect();
         let log_scores = scores.map(|scores| log_softmax(self.fold(&scores)));
         let distribution = Distribution::from_log_scores(&tempered, 1.0)?;
+        let served = readings.iter().filter_map(|reading| reading.served);
         Ok(Decision {
             distribution,
             log_scores,
             rechecked: readings.iter().any(|reading| reading.rechecked),
+            served: served.reduce(Served::and).map(Served::rescored),
             ..readings.swap_remove(0)
         })
     }

@@ -7,30 +7,25 @@
 
 use std::sync::Arc;
 
+use super::remote::{Completions, Deployment};
 use super::{
-    Checkpoint, Debiased, Decider, FrozenRecord, Generate, Local, Model, Preparation, Profile,
-    Profiled, QuestionMeans, Rechecked, Remote, Settings, StateCache,
+    Debiased, Decider, Delivery, FrozenRecord, Generate, Local, Model, Preparation, Profile,
+    Profiled, QuestionMeans, Rechecked, Remote, Settings, StateCache, Subject,
 };
 use crate::calibration::Debias;
 use crate::decision::Request;
-use crate::engine::{Device, Precision};
+use crate::engine::Precision;
 use crate::topology::Topology;
 use crate::{Result, observer};
-
-/// What is asked, before any weights are read or any request is sent.
-#[derive(Clone)]
-pub enum Subject {
-    Model(Arc<Checkpoint>),
-    Server(Arc<Remote>),
-}
 
 /// A subject that is ready to answer. The deciders that it builds own what they need.
 pub enum Factory {
     Model(Model),
+    Engine(Arc<Deployment>),
     Server(Arc<Remote>),
 }
 
-/// How a model is asked. A server decides all of this for itself.
+/// How a model is asked. A `/v1/systemone` server decides all of this for itself.
 #[derive(Clone)]
 pub struct Recipe {
     pub settings: Settings,
@@ -42,73 +37,8 @@ pub struct Recipe {
     pub preparation: Arc<Preparation>,
     /// The margin at or under which an answer is asked again exactly.
     pub recheck: Option<f64>,
-}
-
-/// What can be done with a subject. Code asks for the one thing that it needs, and never what the
-/// subject is.
-#[derive(Debug, Clone, Copy)]
-pub struct Capabilities {
-    /// Its tokens, logits, phases and memory can be seen.
-    pub has_model: bool,
-    /// It takes a topology. Otherwise questions are kept apart by sending each in a request of its
-    /// own.
-    pub takes_topology: bool,
-    /// Its content is hashed, so a stored run is known to be still true of it.
-    pub is_fingerprinted: bool,
-    /// Asking again costs nothing but time, and gives the same answer at the same speed.
-    pub is_repeatable: bool,
-    /// It can list the options of any question in another order. The wire form has an order only
-    /// for a choice's.
-    pub reorders_every_kind: bool,
-}
-
-impl Capabilities {
-    const MODEL: Self = Self {
-        has_model: true,
-        takes_topology: true,
-        is_fingerprinted: true,
-        is_repeatable: true,
-        reorders_every_kind: true,
-    };
-
-    const SERVER: Self = Self {
-        has_model: false,
-        takes_topology: false,
-        is_fingerprinted: false,
-        is_repeatable: false,
-        reorders_every_kind: false,
-    };
-
-    /// Those of the server at `endpoint`, or else of a local model.
-    pub fn of(endpoint: Option<&str>) -> Self {
-        if endpoint.is_some() {
-            Self::SERVER
-        } else {
-            Self::MODEL
-        }
-    }
-}
-
-impl Subject {
-    pub fn checkpoint(&self) -> Option<&Arc<Checkpoint>> {
-        match self {
-            Self::Model(checkpoint) => Some(checkpoint),
-            Self::Server(_) => None,
-        }
-    }
-
-    pub fn load(&self, precision: Precision, device: Device) -> Result<Factory> {
-        match self {
-            Self::Model(checkpoint) => {
-                checkpoint
-                    .memory_warning(precision, device)
-                    .into_iter()
-                    .for_each(observer::warn);
-                checkpoint.load(precision, device).map(Factory::Model)
-            }
-            Self::Server(remote) => Ok(Factory::Server(remote.clone())),
-        }
-    }
+    /// How the prompts go to an engine's server.
+    pub delivery: Delivery,
 }
 
 impl Factory {
@@ -121,16 +51,23 @@ impl Factory {
             recheck,
             ..
         } = recipe;
-        let model = match self {
-            Self::Server(remote) => return Box::new(remote.clone()),
-            Self::Model(model) if *generates => {
+        let inner: Box<dyn Decider> = match (self, recheck) {
+            (Self::Server(remote), _) => return Box::new(remote.clone()),
+            (Self::Engine(deployment), _) => Box::new(Completions {
+                deployment: deployment.clone(),
+                settings: settings.clone(),
+                delivery: recipe.delivery,
+                expected_model: profile
+                    .as_ref()
+                    .and_then(|profile| profile.server()?.answered_by.clone()),
+            }),
+            (Self::Model(model), _) if *generates => {
                 return Box::new(Generate::new(model, settings.clone()));
             }
-            Self::Model(model) => model,
-        };
-        let inner: Box<dyn Decider> = match recheck {
-            Some(margin) => Box::new(Rechecked::new(recipe.local(model), *margin)),
-            None => Box::new(recipe.local(model)),
+            (Self::Model(model), Some(margin)) => {
+                Box::new(Rechecked::new(recipe.local(model), *margin))
+            }
+            (Self::Model(model), None) => Box::new(recipe.local(model)),
         };
         match profile {
             Some(profile) => Box::new(
@@ -162,7 +99,7 @@ impl Factory {
     pub fn model(&self) -> Option<&Model> {
         match self {
             Self::Model(model) => Some(model),
-            Self::Server(_) => None,
+            Self::Engine(_) | Self::Server(_) => None,
         }
     }
 
@@ -170,6 +107,7 @@ impl Factory {
     pub fn answered_by(&self) -> Vec<String> {
         match self {
             Self::Model(_) => Vec::new(),
+            Self::Engine(deployment) => deployment.answered_by(),
             Self::Server(remote) => remote.answered_by(),
         }
     }
@@ -191,6 +129,7 @@ impl Recipe {
             cache: None,
             preparation: Arc::default(),
             recheck: None,
+            delivery: Delivery::ALONE,
         }
     }
 
@@ -204,6 +143,7 @@ impl Recipe {
             cache: None,
             preparation: Arc::default(),
             recheck: None,
+            delivery: Delivery::ALONE,
         }
     }
 
@@ -256,19 +196,11 @@ impl Recipe {
 
     /// Refuses a profile that was fitted for anything else. Gives what a user should be told of one
     /// that is let through.
-    pub fn check_profile(
-        &self,
-        checkpoint: &Checkpoint,
-        precision: Precision,
-    ) -> Result<Option<String>> {
+    pub fn check_profile(&self, subject: &Subject, precision: Precision) -> Result<Option<String>> {
         let Some(profile) = &self.profile else {
             return Ok(None);
         };
-        profile.check(
-            &checkpoint.fingerprint()?,
-            checkpoint.resolve(precision),
-            &self.settings,
-        )?;
+        profile.check_subject(subject, precision, &self.settings)?;
         Ok(profile
             .warning_under(&self.settings)
             .or(profile.warning_of_recheck(self.recheck)))

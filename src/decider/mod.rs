@@ -22,6 +22,8 @@ mod rechecked;
 mod remote;
 mod reply;
 #[cfg(feature = "harness")]
+mod subject;
+#[cfg(feature = "harness")]
 mod tuning;
 
 use std::num::NonZeroUsize;
@@ -32,7 +34,7 @@ pub use checkpoint::{Checkpoint, Fingerprint, Footprint, Model};
 #[cfg(feature = "harness")]
 pub use debiased::Debiased;
 #[cfg(feature = "harness")]
-pub(crate) use factory::{Capabilities, Factory, Recipe, Subject};
+pub(crate) use factory::{Factory, Recipe};
 pub use generate::Generate;
 #[cfg(feature = "harness")]
 pub(crate) use lesson::Lesson;
@@ -41,17 +43,20 @@ pub use preparation::{LiveByKind, Preparation, QuestionMeans};
 #[cfg(feature = "harness")]
 pub use profile::Profile;
 #[cfg(feature = "harness")]
-pub(crate) use profile::{EscalationPolicy, FittedOn, FrozenRecord, Prompting, Setup};
+pub(crate) use profile::{EscalationPolicy, FittedOn, FrozenRecord, Prompting, ServerSetup, Setup};
 #[cfg(feature = "harness")]
 pub use profiled::Profiled;
 pub use rechecked::Rechecked;
 #[cfg(feature = "harness")]
 pub(crate) use remote::{
-    DEFAULT_MODEL, HttpClient, HttpReply, RequestShape, TransportError, fails_everything,
+    Api, DEFAULT_MODEL, Delivery, HttpClient, HttpReply, RequestShape, TransportError,
+    fails_everything,
 };
 #[cfg(feature = "harness")]
 pub use remote::{Policy, Remote};
 use serde_json::{Value, json};
+#[cfg(feature = "harness")]
+pub(crate) use subject::{Capabilities, Endpoint, Subject};
 #[cfg(feature = "harness")]
 pub(crate) use tuning::Tuning;
 

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fingerprint, LiveByKind, Settings};
+use super::{Api, Fingerprint, LiveByKind, Settings, Subject};
 use crate::calibration::{ActRule, Calibration, Debias, Example, Fit, Probe};
 use crate::decision::{Distribution, Request, Verdict, json};
 use crate::engine::Precision;
@@ -187,6 +187,19 @@ pub(crate) struct Setup {
     /// The spec's `columns`, `questions` and `companions`. None under `keep_text: false`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub table: Option<serde_json::Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server: Option<ServerSetup>,
+}
+
+/// How an engine's server was asked. Its address is not kept: a profile may come from anyone, and
+/// must not decide where a user's text goes.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ServerSetup {
+    pub api: Api,
+    pub topology: String,
+    pub concurrency: Option<NonZeroUsize>,
+    /// The model that the replies named, which is all that a client sees of the weights.
+    pub answered_by: Option<String>,
 }
 
 impl Profile {
@@ -227,6 +240,43 @@ impl Profile {
     /// The debiasing that [`Profiled`](super::Profiled) applies.
     pub fn debias(&self) -> Debias {
         self.debias
+    }
+
+    /// Set where it was fitted on an engine's server.
+    pub(crate) fn server(&self) -> Option<&ServerSetup> {
+        self.setup.as_ref()?.server.as_ref()
+    }
+
+    /// [`Self::check`] for whatever is asked.
+    pub(crate) fn check_subject(
+        &self,
+        subject: &Subject,
+        precision: Precision,
+        settings: &Settings,
+    ) -> Result<()> {
+        let model = &self.fitted_on.model;
+        let fitted = match (self.server(), subject) {
+            (None, Subject::Model(_)) => None,
+            (None, _) => Some("a local model, and a server answers differently".to_owned()),
+            (Some(server), Subject::Engine(asked))
+                if (server.api, model) == (asked.api, &asked.model) =>
+            {
+                None
+            }
+            (Some(server), _) => Some(format!(
+                "{model} behind an endpoint with the api {}",
+                server.api
+            )),
+        };
+        match (fitted, subject.fingerprint()?) {
+            (None, Some(fingerprint)) => {
+                self.check(&fingerprint, subject.resolve(precision), settings)
+            }
+            (fitted, _) => Err(Error::Request(format!(
+                "the profile was fitted on {}; use the same, or calibrate again",
+                fitted.unwrap_or_default()
+            ))),
+        }
     }
 
     /// Refuses a model, precision, readout or wording other than the profile's, and names each that

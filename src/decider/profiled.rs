@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::{Debiased, Decider, Outcome, Profile, Settings};
 use crate::calibration::{Example, Reading};
-use crate::decision::{Decision, Question, Request, Verdict};
+use crate::decision::{Decision, Question, Request, Served, Verdict};
 use crate::hash::sha256;
 use crate::prompt::Readout;
 use crate::topology::Topology;
@@ -88,7 +88,8 @@ impl<D: Decider> Profiled<D> {
             );
             decision.fit = Some(fit.scope(&example));
             let verdict = escalation.verdict(&example.question, &distribution);
-            decision.verdict = Some(if self.is_proven {
+            decision.served = decision.served.map(Served::rescored);
+            decision.verdict = Some(if self.is_proven && decision.unknown() == 0.0 {
                 verdict
             } else {
                 Verdict::Escalate

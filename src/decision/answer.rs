@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::Served;
 use super::{Distribution, Kind, Question, Request};
 use crate::keyword::keyword;
 
@@ -29,6 +30,8 @@ pub struct Decision {
     pub prepared: bool,
     /// It was a close call, and was asked again exactly.
     pub rechecked: bool,
+    /// What an engine's server showed of its work on it.
+    pub served: Option<Served>,
     /// What the model saw, if it was asked for.
     pub trace: Option<Trace>,
     /// Which of a profile's fits gave the distribution, under a profile.
@@ -61,6 +64,13 @@ keyword! {
     }
 }
 
+impl Decision {
+    /// See [`Served::unknown`].
+    pub fn unknown(&self) -> f64 {
+        self.served.map_or(0.0, |served| served.unknown)
+    }
+}
+
 impl From<Distribution> for Decision {
     fn from(distribution: Distribution) -> Self {
         Self {
@@ -71,6 +81,7 @@ impl From<Distribution> for Decision {
             unparsed: false,
             prepared: false,
             rechecked: false,
+            served: None,
             trace: None,
             fit: None,
             verdict: None,
@@ -101,6 +112,9 @@ pub struct Trace {
 pub fn wire_answers(request: &Request, decisions: &[Decision]) -> Value {
     let answer = |question, decision: &Decision| {
         let mut answer = wire_answer(question, &decision.distribution);
+        if decision.unknown() > 0.0 {
+            answer["x_unknown"] = decision.unknown().into();
+        }
         if let Some(fit) = decision.fit {
             answer["x_fit"] = fit.name().into();
         }

@@ -7,6 +7,7 @@ pub(crate) mod json;
 mod question;
 pub(crate) mod quote;
 mod request;
+mod served;
 
 pub use answer::{Decision, LOW_LABEL_MASS, Scope, Trace, Verdict, wire_answers};
 pub use content::Content;
@@ -19,3 +20,4 @@ pub use question::{Kind, MAX_OPTIONS, Question, QuestionOption};
 pub use request::Request;
 #[cfg(feature = "harness")]
 pub(crate) use request::{check_is_text, media_key};
+pub use served::Served;

@@ -28,14 +28,10 @@ impl Study {
         };
         let mut warnings = IndexSet::new();
         for cell in &self.cells {
-            let check = |checkpoint| self.recipe(cell).check_profile(checkpoint, cell.precision);
-            warnings.extend(
-                self.checkpoint(cell)
-                    .map(check)
-                    .transpose()
-                    .context(record.name.clone())?
-                    .flatten(),
-            );
+            let warning = self
+                .recipe(cell)
+                .check_profile(self.subject(cell), cell.precision);
+            warnings.extend(warning.context(record.name.clone())?);
         }
         warnings.iter().for_each(observer::warn);
         Ok(())
@@ -47,17 +43,21 @@ impl Study {
         command: String,
         self_test: Option<SelfTest>,
     ) -> Result<Manifest> {
-        let models = self.checkpoints().map(|(name, checkpoint)| {
-            let revision = checkpoint.revision().map(str::to_owned);
-            Ok(ModelRecord {
-                name: name.model.clone(),
-                adapter: name.adapter.clone(),
-                revision,
-                fingerprint: checkpoint.fingerprint()?,
-                layers: Some(checkpoint.layers()),
-            })
-        });
-        let (models, hardware) = (models.collect::<Result<Vec<_>>>()?, Hardware::detect());
+        let mut models = Vec::new();
+        for (name, subject) in &self.subjects {
+            let checkpoint = subject.checkpoint();
+            models.extend(subject.fingerprint()?.map(|fingerprint| {
+                ModelRecord {
+                    name: name.model.clone(),
+                    adapter: name.adapter.clone(),
+                    revision: checkpoint
+                        .and_then(|found| found.revision())
+                        .map(str::to_owned),
+                    fingerprint,
+                    layers: checkpoint.map(|found| found.layers()),
+                }
+            }));
+        }
         let mut manifest = Manifest {
             format: FORMAT,
             id: Some(uuid::Uuid::new_v4().to_string()),
@@ -76,6 +76,7 @@ impl Study {
             shard: self.shard,
             merged: None,
             endpoint: self.spec.endpoint.clone(),
+            api: self.spec.api,
             profile: self.profile.as_ref().map(|(_, record)| record.clone()),
             is_replay: self.is_replay(),
             too_long: self.too_long.clone(),
@@ -88,7 +89,7 @@ impl Study {
             grounds: (!self.is_replay()).then(|| self.grounds()).transpose()?,
             models,
             datasets: self.datasets.clone(),
-            hardware,
+            hardware: Hardware::detect(),
             backend: self.backend.clone(),
             self_test,
             build: env!("CARGO_PKG_VERSION").to_owned(),

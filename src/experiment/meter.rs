@@ -11,7 +11,7 @@ use crate::Error;
 use crate::decider::{Cost, Decider, Factory, Recipe, StateCache};
 use crate::decision::{Decision, Request};
 use crate::record::{Answer, CellId, Measurement, Scores, StateId, Timing, hidden};
-use crate::spec::{Arm, Debias};
+use crate::spec::{Arm, Cell, Debias};
 
 /// Holds one state of 4,096 tokens of a 2B model in f32.
 const UNTIMED_CACHE_BYTES: usize = 2 << 30;
@@ -53,6 +53,17 @@ impl Study {
     pub(super) fn warms_up(&self, step: &Step) -> bool {
         step.timed && !self.backend.is_exact()
     }
+
+    /// Whether each question goes to a server again, for its noise floor. An engine's noise is
+    /// sampled on the timed states, if there are any.
+    pub(super) fn asks_twice(&self, cell: &Cell, is_timed: bool) -> bool {
+        let capabilities = self.spec.capabilities();
+        let is_sampled = is_timed || self.timed_states == 0 || !capabilities.has_prompts;
+        !capabilities.is_repeatable
+            && cell.topology == Arm::INDEPENDENT
+            && is_sampled
+            && !self.is_replay()
+    }
 }
 
 impl Meter {
@@ -78,10 +89,7 @@ impl Meter {
         let asked = study.shaped(&step.job.cell, step)?;
         let responses = self.ask(study, step, &asked.request)?;
         let mut again = vec![None; responses.decisions.len()];
-        if !capabilities.is_repeatable
-            && step.job.cell.topology == Arm::INDEPENDENT
-            && step.answers()
-        {
+        if study.asks_twice(&step.job.cell, step.timed) && step.answers() {
             // How far the subject differs from itself.
             let parts = each_question(&asked.request)?;
             for &place in asked.targets.values() {
@@ -98,8 +106,10 @@ impl Meter {
                 label_mass: decision(question).and_then(|decision| decision.label_mass),
                 prepared: decision(question).is_some_and(|decision| decision.prepared),
                 rechecked: decision(question).is_some_and(|decision| decision.rechecked),
+                served: decision(question).and_then(|decision| decision.served),
                 again: again[place_asked].clone(),
-                listing: (capabilities.has_model && !listing.is_sorted()).then(|| listing.to_vec()),
+                listing: (capabilities.has_prompts && !listing.is_sorted())
+                    .then(|| listing.to_vec()),
                 hidden_crc: hidden_file
                     .as_ref()
                     .and(hidden_row(question))
@@ -126,7 +136,7 @@ impl Meter {
         recipe.settings.label_mass = step.repeat == 0;
         recipe.settings.hidden |= study.has_probes() && recipe.debias == Debias::None;
         let capabilities = study.spec.capabilities();
-        let goes_in_parts = !capabilities.takes_topology && cell.topology == Arm::INDEPENDENT;
+        let goes_in_parts = !capabilities.has_model && cell.topology == Arm::INDEPENDENT;
         let parts = if goes_in_parts {
             each_question(request)?
         } else {
@@ -146,8 +156,15 @@ impl Meter {
         if !capabilities.has_model {
             let responses = ask_each(&*self.factory.decider(&recipe), &parts)?;
             let cost = responses.cost.filter(|_| !responses.was_retried);
-            let timing =
-                cost.map(|cost| Timing::from_outside(request.questions().len(), cost.latency()));
+            let timing = cost.map(|cost| {
+                // Only where isolab wrote the prompts are the tokens its own count.
+                let tokens = if capabilities.has_prompts {
+                    cost.tokens
+                } else {
+                    0
+                };
+                Timing::from_outside(request.questions().len(), cost.latency(), tokens)
+            });
             return Ok(Responses {
                 timing,
                 ..responses

@@ -102,7 +102,7 @@ impl Study {
 
     /// Whether a timed request of `cell` is timed again with its state cached.
     pub(super) fn times_cached(&self, cell: &Cell) -> bool {
-        self.spec.time_cached && cell.topology.shares_state()
+        self.spec.time_cached && cell.topology.shares_state() && self.spec.capabilities().has_model
     }
 
     /// The request of `cell` about the step's state.
@@ -199,16 +199,17 @@ impl Study {
         else {
             return Ok(Padding::default());
         };
-        let checkpoint = self
-            .checkpoint(cell)
-            .context("state_tokens needs a local model")?;
-        let state = row.request.state();
-        let context = checkpoint.context();
+        let prompter = self
+            .subject(cell)
+            .prompter()
+            .context("state_tokens needs a tokenizer")?;
+        let (state, context, vocabulary) =
+            (row.request.state(), prompter.context, &prompter.vocabulary);
         ensure!(
             tokens < context,
             "state_tokens {tokens} leaves no room in the model's context of {context}; lower it"
         );
-        let least = checkpoint.count_at_least(&state.text(), context)?;
+        let least = vocabulary.count_at_least(&state.text(), context)?;
         ensure!(
             least <= context,
             crate::Error::TooLong {
@@ -217,7 +218,7 @@ impl Study {
             }
         );
         Padding::fit(state, tokens, evidence, |text| {
-            checkpoint.count_tokens(text)
+            vocabulary.encode_text(text).map(|ids| ids.len())
         })
     }
 
@@ -237,7 +238,7 @@ impl Study {
             retimed_tokens: 0,
             flops: 0.0,
         };
-        let Some(checkpoint) = self.checkpoint(cell) else {
+        if !self.spec.capabilities().has_prompts {
             // A reference question goes alone, and each target once more to measure the server's
             // noise.
             let calls = if cell.topology == Arm::INDEPENDENT {
@@ -249,10 +250,10 @@ impl Study {
                 flops: calls as f64,
                 ..step
             });
-        };
+        }
         let recipe = self.recipe(cell);
         for request in recipe.requests(&request)? {
-            let footprint = match checkpoint.footprint(&request, &recipe.settings) {
+            let footprint = match self.subject(cell).footprint(&request, &recipe.settings) {
                 // Under JevBench's rules it counts as a wrong answer, when its turn comes.
                 Err(error) if self.is_replay() && replay::fails_one_task(&error) => continue,
                 footprint => footprint.with_context(|| {
@@ -274,10 +275,15 @@ impl Study {
             } else {
                 0
             };
+            let askings = if self.asks_twice(cell, timed) {
+                2.0
+            } else {
+                1.0
+            };
             step.tokens += footprint.tokens;
             step.retimed_tokens += retimed;
-            step.flops +=
-                footprint.flops * (footprint.tokens + retimed) as f64 / footprint.tokens as f64;
+            step.flops += askings * footprint.flops * (footprint.tokens + retimed) as f64
+                / footprint.tokens as f64;
         }
         Ok(step)
     }

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
@@ -10,7 +9,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::reserve::Reserve;
 use super::rows::read_rows;
 use crate::dataset::{Row, Seed, sha256};
-use crate::decider::{Backend, Checkpoint, FittedOn, Policy, Profile, Recipe, Remote, Subject};
+use crate::decider::{Backend, Checkpoint, FittedOn, Profile, Recipe, Subject};
 use crate::engine::{Device, Precision};
 use crate::observer;
 use crate::record::{Bases, DatasetRecord, ProfileRecord, Shard, TaskRecord};
@@ -76,7 +75,7 @@ impl Study {
                 model: model.to_owned(),
                 adapter: None,
             })?;
-            Ok(resolve_precision(&subject, Precision::Native))
+            Ok(subject.resolve(Precision::Native))
         };
         let cells = spec.cells(source, |questions| extent(&rows, questions, seed), native)?;
         let device = if spec.capabilities().has_model {
@@ -121,8 +120,8 @@ impl Study {
                 tokenizer: source.base("tokenizer").to_owned(),
             },
         };
-        for (name, checkpoint) in study.checkpoints() {
-            checkpoint
+        for (name, subject) in &study.subjects {
+            subject
                 .warning()
                 .into_iter()
                 .for_each(|warning| observer::warn(format!("{name} {warning}")));
@@ -189,13 +188,11 @@ impl Study {
 
     /// None where the cell's subject shows no model.
     pub(super) fn checkpoint(&self, cell: &Cell) -> Option<&Checkpoint> {
-        self.subjects[&cell.weights()].checkpoint().map(Arc::as_ref)
+        self.subject(cell).checkpoint().map(Arc::as_ref)
     }
 
-    pub(super) fn checkpoints(&self) -> impl Iterator<Item = (&WeightsName, &Arc<Checkpoint>)> {
-        self.subjects
-            .iter()
-            .filter_map(|(name, subject)| Some((name, subject.checkpoint()?)))
+    pub(super) fn subject(&self, cell: &Cell) -> &Subject {
+        &self.subjects[&cell.weights()]
     }
 
     pub(super) fn is_replay(&self) -> bool {
@@ -209,7 +206,7 @@ impl Study {
 
 /// What the spec's model called `name` stands for. No weights are read, and nothing is sent.
 pub fn open_subject(name: &WeightsName, spec: &Spec, source: &Source) -> Result<Subject> {
-    let Some(url) = &spec.endpoint else {
+    let Some(endpoint) = spec.server() else {
         let tokenizer = spec
             .tokenizer
             .as_deref()
@@ -226,17 +223,18 @@ pub fn open_subject(name: &WeightsName, spec: &Spec, source: &Source) -> Result<
         }
         return Ok(Subject::Model(Arc::new(checkpoint)));
     };
-    let timeout = spec.timeout.map(Duration::from_secs_f64);
-    let policy = timeout.map_or_else(Policy::default, |timeout| {
-        Policy::default().with_timeout(timeout)
-    });
-    let remote = Remote::new(url, Some(&name.model), policy)
-        .map_err(|error| source.error("endpoint", error))?;
-    Ok(Subject::Server(Arc::new(if spec.keep_text {
-        remote
-    } else {
-        remote.without_quotes()
-    })))
+    let (key, tokenizer) = match &spec.tokenizer {
+        Some(tokenizer) => ("tokenizer", tokenizer),
+        None => ("model", &name.model),
+    };
+    let subject = endpoint.subject(&name.model, (tokenizer, source.base(key)));
+    subject.map_err(|error| match error {
+        crate::Error::Endpoint(_) => source.error("endpoint", error),
+        _ if spec.tokenizer.is_none() => {
+            source.error(key, format!("{error}. Add it as `tokenizer`"))
+        }
+        _ => source.error(key, error),
+    })
 }
 
 pub(super) fn record_profile(
@@ -258,12 +256,6 @@ pub(super) fn record_profile(
         seen_states,
     };
     Ok((Arc::new(profile), record))
-}
-
-fn resolve_precision(subject: &Subject, precision: Precision) -> Precision {
-    subject
-        .checkpoint()
-        .map_or(precision, |checkpoint| checkpoint.resolve(precision))
 }
 
 /// Gives each precision and depth one spelling, so that no inference is run under two.

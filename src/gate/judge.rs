@@ -2,11 +2,11 @@
 
 use super::{GateVerdict, Limit, Metric};
 use crate::metrics::{ALPHA, Bounded, Estimate, Gaps, Interval, Sample, Speedups};
-use crate::results::{Basis, ByQuestion, Difference, Drift, Noise, Summary};
+use crate::results::{Basis, ByQuestion, Difference, Drift, Extremes, Noise, Summary, Unknown};
 use crate::spec::{Arm, Budget};
 
 /// What a cell is judged on.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Observations<'a> {
     pub flips: Option<&'a Sample>,
     pub rare_flips: Option<&'a Sample>,
@@ -26,6 +26,9 @@ pub struct Observations<'a> {
     pub stopped_early: bool,
     /// See [`Summary::excuse`].
     pub excuse: Option<Noise>,
+    /// The labels that a server left out: of the cell's own decisions, and of its drift.
+    pub unknown: Option<Unknown>,
+    pub extremes: Option<&'a Extremes>,
 }
 
 impl<'a> From<&'a Drift> for Observations<'a> {
@@ -42,6 +45,8 @@ impl<'a> From<&'a Drift> for Observations<'a> {
             }),
             is_certain: drift.basis != Basis::Sample,
             identical: drift.identical(),
+            unknown: drift.extremes.as_ref().map(|extremes| extremes.unknown),
+            extremes: drift.extremes.as_ref(),
             ..Self::default()
         }
     }
@@ -59,6 +64,7 @@ impl<'a> From<&'a Summary> for Observations<'a> {
             is_stand_in: summary.cell.topology == Arm::TREE && summary.stand_in_states > 0,
             stopped_early: summary.stopped_early,
             excuse: summary.excuse(),
+            unknown: summary.unknown,
             ..summary.drift().map(Self::from).unwrap_or_default()
         }
     }
@@ -89,7 +95,7 @@ pub struct Finding {
     pub needs_timed_states: bool,
     /// Whether its cell has states that it was not asked about.
     pub stopped_early: bool,
-    /// The limit is broken, but this could be the cause.
+    /// Why the figure does not settle it.
     pub excuse: Option<Noise>,
     /// It is met because this many decisions are [identical](Drift::identical).
     pub identical: Option<usize>,
@@ -112,6 +118,9 @@ impl Observations<'_> {
             let excuse = self
                 .excuse
                 .filter(|_| is_drift && verdict == GateVerdict::Fail);
+            let is_open =
+                verdict != GateVerdict::Inconclusive && self.could_turn(limit, alpha, verdict);
+            let excuse = is_open.then_some(Noise::Unlisted).or(excuse);
             let observed = self.observed(limit, alpha);
             Finding {
                 limit: limit.clone(),
@@ -131,6 +140,38 @@ impl Observations<'_> {
             }
         };
         budgets.iter().flat_map(Limit::all).map(finding).collect()
+    }
+
+    /// Whether the labels that a server left out could give `limit` another `verdict`.
+    fn could_turn(&self, limit: &Limit, alpha: f64, verdict: GateVerdict) -> bool {
+        let unknown = match limit.metric.is_drift() {
+            true => self.extremes.map(|extremes| extremes.unknown),
+            false => self.unknown,
+        };
+        let turns_at = |extremes: &Extremes, end: usize| {
+            let extreme = Observations {
+                flips: Some(&extremes.flips[end]),
+                max_drift: self.max_drift.map(|seen| Estimate {
+                    value: extremes.max_drift[end],
+                    ..seen
+                }),
+                ..self.clone()
+            };
+            extreme.verdict(limit, alpha) != verdict
+        };
+        match limit.metric {
+            Metric::Speedup => false,
+            Metric::FlipRate | Metric::MaxDrift => self
+                .extremes
+                .is_some_and(|extremes| turns_at(extremes, 0) || turns_at(extremes, 1)),
+            Metric::JsBitsMean | Metric::Ece => unknown.is_some(),
+            Metric::RareFlipRate
+            | Metric::AccuracyLoss
+            | Metric::Accuracy
+            | Metric::MacroF1
+            | Metric::Recall
+            | Metric::Precision => unknown.is_some_and(|unknown| unknown.in_doubt > 0),
+        }
     }
 
     pub(super) fn verdict(&self, limit: &Limit, alpha: f64) -> GateVerdict {

@@ -20,8 +20,8 @@ pub use limit::Limit;
 pub use crate::spec::Metric;
 
 use crate::metrics::ALPHA;
-use crate::results::{CellNames, Comparison, Run, Shortfall, Summary};
-use crate::spec::{Cell, Gate};
+use crate::results::{CacheUse, CellNames, Comparison, Run, Shortfall, Summary};
+use crate::spec::{Arm, Cell, Gate};
 
 /// The outcome of a check, from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -72,12 +72,18 @@ impl<'a> Check<'a> {
         let matters = |cell: &Cell| {
             !run.manifest.budgets(gate, cell).is_empty() || run.manifest.reference(cell) == *cell
         };
+        let has_cached = run
+            .manifest
+            .cells
+            .iter()
+            .any(|cell| cell.topology == Arm::Cached && matters(cell));
         for Summary {
             cell,
             failed,
             failed_repeats,
             retried,
             fitting,
+            cache,
             ..
         } in summaries.iter().filter(|summary| matters(&summary.cell))
         {
@@ -95,6 +101,24 @@ impl<'a> Check<'a> {
             check
                 .gaps
                 .extend((limits_speed && *retried > 0).then_some(untimed));
+            // Each of these would make two cells alike that are to differ in their cache.
+            let is_cache_unproven = match cache {
+                Some(CacheUse::NotOff) => has_cached,
+                Some(CacheUse::NotOn | CacheUse::Unknown) => cell.topology == Arm::Cached,
+                _ => false,
+            };
+            let is_flattered =
+                limits_speed && matches!(cache, Some(CacheUse::NotOff | CacheUse::NotFresh));
+            check.gaps.extend(
+                cache
+                    .filter(|_| is_cache_unproven || is_flattered)
+                    .map(|cache| {
+                        format!(
+                            "Under {name} the server's cache was {}; see the report's warning.",
+                            cache.name()
+                        )
+                    }),
+            );
             check.gaps.extend(
                 fitting
                     .refusal

@@ -154,6 +154,11 @@ impl Labeller {
                 checkpoint.fingerprint()?,
                 checkpoint.resolve(self.precision)
             ]),
+            Subject::Engine(deployment) => json!([
+                deployment.base_url(),
+                deployment.fingerprint(),
+                format!("{:?}", self.recipe.delivery)
+            ]),
             Subject::Server(remote) => json!([remote.base_url(), remote.model()]),
         };
         let Backend {

@@ -1,5 +1,7 @@
 //! Writes each question's whole prompt, and finds its labels at the real answer boundary.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
 use super::chat::Message;
@@ -64,13 +66,17 @@ pub struct Prompt {
     /// The tokens of the longest of those.
     pub longest_label: usize,
     pub labels: LabelTrie,
+    #[cfg_attr(not(feature = "harness"), allow(dead_code))]
+    pub(super) turn: Arc<Turn>,
 }
 
 /// A rendered conversation, cut before its last control token: only the tail is encoded again for
 /// each label.
-struct Turn {
-    head: Vec<u32>,
-    tail: String,
+pub(super) struct Turn {
+    #[cfg_attr(not(feature = "harness"), allow(dead_code))]
+    pub messages: Vec<Message>,
+    pub head: Vec<u32>,
+    pub tail: String,
     /// Where the state stands last, the ids of the same conversation without it.
     stateless: Vec<u32>,
 }
@@ -132,10 +138,10 @@ impl Prompter {
                 _ => members[0].clone(),
             };
             if shown.puts_state_last() {
-                let turn = self.turn(&before_state(&text, &state), memo)?;
+                let turn = self.turn(before_state(&text, &state), memo)?;
                 let stateless = self.chat.render(&before_state(&text, ""))?;
                 let stateless = self.vocabulary.encode(&stateless, memo)?;
-                return Ok(Turn { stateless, ..turn });
+                return Ok(Arc::new(Turn { stateless, ..turn }));
             }
             let messages = match shown {
                 Conversation::Chain => {
@@ -146,11 +152,11 @@ impl Prompter {
                 }
                 _ => after_state(&text),
             };
-            self.turn(&messages, memo)
+            self.turn(messages, memo).map(Arc::new)
         };
         // A chain's longest turn is its last, and one that is too long ends the work on the others.
         let last_first = texts.par_chunks(size.min(texts.len())).enumerate().rev();
-        let mut turns: Vec<Turn> = last_first.map(turn).collect::<Result<_>>()?;
+        let mut turns: Vec<Arc<Turn>> = last_first.map(turn).collect::<Result<_>>()?;
         turns.reverse();
         let prompt = |(index, question): (usize, &Question)| {
             let opener = match shown {
@@ -201,11 +207,12 @@ impl Prompter {
         }
     }
 
-    fn turn(&self, messages: &[Message], memo: &SpanMemo) -> Result<Turn> {
-        let text = self.chat.render(messages)?;
+    fn turn(&self, messages: Vec<Message>, memo: &SpanMemo) -> Result<Turn> {
+        let text = self.chat.render(&messages)?;
         self.check_length(&text)?;
         let Some((last, _)) = self.vocabulary.find_controls(&text).last() else {
             return Ok(Turn {
+                messages,
                 head: Vec::new(),
                 tail: text,
                 stateless: Vec::new(),
@@ -215,6 +222,7 @@ impl Prompter {
         self.check_tokens(head.len())?;
         head.pop();
         Ok(Turn {
+            messages,
             head,
             tail: text[last.start..].into(),
             stateless: Vec::new(),
@@ -224,7 +232,7 @@ impl Prompter {
     /// The prompt whose answer starts with `opener`.
     fn prompt(
         &self,
-        turn: &Turn,
+        turn: &Arc<Turn>,
         opener: &str,
         question: &Question,
         readout: Readout,
@@ -302,6 +310,7 @@ impl Prompter {
                 .fold(0, usize::max),
             shown,
             labels,
+            turn: turn.clone(),
         })
     }
 }

@@ -128,40 +128,24 @@ impl LabelTrie {
 
     /// Each option's log-probability, given the logits that each fork reads.
     pub fn log_scores(&self, logits: &[Vec<f32>]) -> Vec<f64> {
-        let totals: Vec<f64> = logits
-            .iter()
-            .map(|logits| log_sum_exp(logits.iter().map(|&logit| logit.into())))
-            .collect();
-        let step = |path: &[u32], depth: usize| {
-            let (place, _, fork) = self.forks.get_full(&path[..depth])?;
-            Some(f64::from(fork.logit(path[depth], &logits[place])?) - totals[place])
-        };
-        let walk = |path: &[u32]| {
-            (0..path.len())
-                .filter_map(|depth| step(path, depth))
-                .sum::<f64>()
-        };
-        let mut scores: Vec<f64> = self.paths.iter().map(|path| walk(path)).collect();
-
-        let mut stops = IndexMap::<usize, Vec<f64>>::new();
-        for (place, (path, fork)) in self.forks.iter().enumerate() {
-            if let Some(ending) = &fork.ending {
-                let stop = log_sum_exp(fork.stops(&logits[place])) - totals[place];
-                stops
-                    .entry(ending.option)
-                    .or_default()
-                    .push(walk(path) + stop);
-            }
-        }
-        if stops.is_empty() {
+        let scores = Walk::new(self, logits).ends();
+        if self.forks.values().all(|fork| fork.ending.is_none()) {
             return scores;
-        }
-        for (option, ways) in stops {
-            scores[option] = log_sum_exp(ways.into_iter());
         }
         // Words that are no label have been left out.
         let total = log_sum_exp(scores.iter().copied());
         scores.iter().map(|score| score - total).collect()
+    }
+
+    /// The most that any option's probability can be off, if the softmax at each fork is off by at
+    /// most its `errors` in total variation. A fork counts by the chance of getting there.
+    #[cfg(feature = "harness")]
+    pub fn largest_error(&self, logits: &[Vec<f32>], errors: &[f64]) -> f64 {
+        let walk = Walk::new(self, logits);
+        let forks = self.forks.keys().zip(errors);
+        let error: f64 = forks.map(|(path, error)| walk.to(path).exp() * error).sum();
+        let labels = log_sum_exp(walk.ends().into_iter()).exp();
+        (error / labels.max(f64::MIN_POSITIVE)).min(1.0)
     }
 
     /// The share of the whole vocabulary's probability that the labels hold at the first fork.
@@ -175,6 +159,52 @@ impl LabelTrie {
         (labels - log_sum_exp(vocabulary.iter().map(|&logit| logit.into())))
             .exp()
             .min(1.0)
+    }
+}
+
+/// The log-probabilities of the ways through a trie.
+struct Walk<'a> {
+    trie: &'a LabelTrie,
+    logits: &'a [Vec<f32>],
+    /// The softmax's divisor at each fork.
+    totals: Vec<f64>,
+}
+
+impl<'a> Walk<'a> {
+    fn new(trie: &'a LabelTrie, logits: &'a [Vec<f32>]) -> Self {
+        let total = |logits: &Vec<f32>| log_sum_exp(logits.iter().map(|&logit| logit.into()));
+        Self {
+            trie,
+            logits,
+            totals: logits.iter().map(total).collect(),
+        }
+    }
+
+    fn to(&self, path: &[u32]) -> f64 {
+        let step = |depth: usize| {
+            let (place, _, fork) = self.trie.forks.get_full(&path[..depth])?;
+            Some(f64::from(fork.logit(path[depth], &self.logits[place])?) - self.totals[place])
+        };
+        (0..path.len()).filter_map(step).sum()
+    }
+
+    /// Of ending with each option.
+    fn ends(&self) -> Vec<f64> {
+        let mut scores: Vec<f64> = self.trie.paths.iter().map(|path| self.to(path)).collect();
+        let mut stops = IndexMap::<usize, Vec<f64>>::new();
+        for (place, (path, fork)) in self.trie.forks.iter().enumerate() {
+            if let Some(ending) = &fork.ending {
+                let stop = log_sum_exp(fork.stops(&self.logits[place])) - self.totals[place];
+                stops
+                    .entry(ending.option)
+                    .or_default()
+                    .push(self.to(path) + stop);
+            }
+        }
+        for (option, ways) in stops {
+            scores[option] = log_sum_exp(ways.into_iter());
+        }
+        scores
     }
 }
 

@@ -3,6 +3,8 @@
 
 mod chat;
 mod conversation;
+#[cfg(feature = "harness")]
+mod dialogue;
 mod files;
 mod gguf_tokenizer;
 mod jinja;
@@ -15,7 +17,10 @@ mod wording;
 pub(crate) use chat::PINNED_DATE;
 pub(crate) use conversation::{Conversation, Prompt, Prompts};
 pub(crate) use labels::Fork;
+
 pub(crate) use prompter::{Prompter, TokenizerLocation};
+#[cfg(feature = "harness")]
+pub(crate) use vocabulary::Vocabulary;
 pub use wording::Wording;
 
 use crate::keyword::keyword;
@@ -31,4 +36,11 @@ keyword! {
         /// position.
         Letters = "letters",
     }
+}
+
+/// What a test needs to make labels of its own.
+#[cfg(all(test, feature = "harness"))]
+pub(crate) mod testing {
+    pub use super::labels::{LabelTrie, Spelling};
+    pub use super::vocabulary::Start;
 }

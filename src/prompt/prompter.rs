@@ -19,7 +19,7 @@ pub struct Prompter {
     pub(super) chat: ChatTemplate,
     /// The most tokens that a prompt may have.
     pub context: usize,
-    pub has_template: bool,
+    has_template: bool,
     pub tokenizer_hash: String,
     pub template_hash: String,
 }
@@ -66,6 +66,13 @@ impl Prompter {
             files.template = files.template.or(metadata.get("tokenizer.chat_template")?);
         }
         Self::new(&files, gguf.unwrap_or(&Config::default()), context)
+    }
+
+    /// What a user should be told before trusting these prompts, if anything.
+    pub fn warning(&self) -> Option<&'static str> {
+        let plain = "has no chat template, so it gets plain text; if it is a chat model, its \
+                     files are incomplete";
+        (!self.has_template).then_some(plain)
     }
 
     fn new(files: &TokenizerFiles, gguf: &Config, context: usize) -> Result<Self> {

@@ -37,6 +37,8 @@ pub struct Vocabulary {
     /// Whether a fine-tune added words that are ordinary text.
     pub has_added_words: bool,
     starts: OnceLock<Arc<[Start]>>,
+    #[cfg(feature = "harness")]
+    ids_by_text: OnceLock<HashMap<String, u32>>,
 }
 
 /// The first character of a token's text.
@@ -172,6 +174,8 @@ impl Vocabulary {
             finder,
             has_added_words,
             starts: OnceLock::new(),
+            #[cfg(feature = "harness")]
+            ids_by_text: OnceLock::new(),
         })
     }
 
@@ -261,6 +265,42 @@ impl Vocabulary {
         self.tokenizer.decode(ids, false).map_err(failed)
     }
 
+    /// The number of tokens.
+    pub fn size(&self) -> usize {
+        self.tokenizer.get_vocab_size(true)
+    }
+
+    /// What one token adds to a text.
+    pub fn text_of(&self, id: u32) -> String {
+        // Some decoders drop the space at the start of a text, so it is decoded after another.
+        let anchor = self
+            .tokenizer
+            .token_to_id(ANCHOR)
+            .expect("the anchor was added");
+        let skipped = self.decode(&[anchor]).unwrap_or_default();
+        let text = self.decode(&[anchor, id]).unwrap_or_default();
+        text.strip_prefix(&skipped).unwrap_or_default().to_owned()
+    }
+
+    /// The token that is written as `text`. A part of a character has no text.
+    #[cfg(feature = "harness")]
+    pub fn id_of(&self, text: &str) -> Option<u32> {
+        let all = || {
+            // Byte tokens repeat letters that have tokens of their own. Those come later, and win.
+            let texts = (0..self.size() as u32).map(|id| (self.text_of(id), id));
+            texts
+                .filter(|(text, _)| !text.contains(char::REPLACEMENT_CHARACTER))
+                .collect()
+        };
+        self.ids_by_text.get_or_init(all).get(text).copied()
+    }
+
+    /// Whether the token can be told from all others by its text.
+    #[cfg(feature = "harness")]
+    pub fn has_own_text(&self, id: u32) -> bool {
+        self.id_of(&self.text_of(id)) == Some(id)
+    }
+
     /// Whether the tokenizer gave up on some of the text of `ids`. No other control token comes
     /// from text.
     pub fn has_unknown(&self, ids: &[u32]) -> bool {
@@ -315,25 +355,17 @@ impl Spelling for Vocabulary {
     }
 
     fn starts(&self) -> Arc<[Start]> {
-        // Some decoders drop the space at the start of a text, so each token is decoded after
-        // another.
-        let anchor = self
-            .tokenizer
-            .token_to_id(ANCHOR)
-            .expect("the anchor was added");
-        let skipped = self.decode(&[anchor]).unwrap_or_default();
-        let start = |id| {
-            let text = self.decode(&[anchor, id]).unwrap_or_default();
-            Start::of(text.strip_prefix(&skipped).unwrap_or_default())
-        };
+        let start = |id| Start::of(&self.text_of(id));
         self.starts
-            .get_or_init(|| {
-                (0..self.tokenizer.get_vocab_size(true) as u32)
-                    .map(start)
-                    .collect()
-            })
+            .get_or_init(|| (0..self.size() as u32).map(start).collect())
             .clone()
     }
+}
+
+/// Whether [`Vocabulary::escape`] hid anything in `text`.
+#[cfg(feature = "harness")]
+pub fn is_escaped(text: &str) -> bool {
+    text.contains(ESCAPE)
 }
 
 pub fn failed(error: impl std::fmt::Display) -> Error {

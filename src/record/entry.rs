@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::Attempt;
 use crate::dataset::jevbench::Tier;
 use crate::decider::{Cost, FrozenRecord, Tuning};
-use crate::decision::{Decision, Distribution, Kind};
+use crate::decision::{Decision, Distribution, Kind, Served};
 use crate::engine::Precision;
 use crate::spec::{Temperature, WeightsName};
 
@@ -236,7 +236,7 @@ impl Measurement {
         let latency = latency.filter(|_| !matches!(answer.scores, Scores::Failed(_)));
         Self {
             answers: vec![answer],
-            timing: latency.map(|latency| Timing::from_outside(1, latency)),
+            timing: latency.map(|latency| Timing::from_outside(1, latency, 0)),
             attempt: Some(Box::new(attempt)),
             ..Self::new(vec![CellId(0)], state)
         }
@@ -264,6 +264,9 @@ pub struct Answer {
     /// See [`Decision::rechecked`].
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rechecked: bool,
+    /// See [`Decision::served`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub served: Option<Served>,
     /// What a server said when it was sent the same `independent` request again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub again: Option<Scores>,
@@ -284,6 +287,7 @@ impl Answer {
             label_mass: None,
             prepared: false,
             rechecked: false,
+            served: None,
             again: None,
             listing: None,
             hidden_crc: None,
@@ -363,8 +367,9 @@ pub struct Timing {
 
 impl Timing {
     /// Of a request that only a wall clock saw. All its time stands under the branches.
-    pub fn from_outside(questions: usize, latency: Duration) -> Self {
+    pub fn from_outside(questions: usize, latency: Duration, tokens: usize) -> Self {
         let cold = Cost {
+            tokens,
             branches: latency,
             ..Cost::default()
         }

@@ -11,7 +11,7 @@ use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
 use super::{CellId, Merged, Shard};
 use crate::dataset::{SizeLimit, read_text};
-use crate::decider::{Backend, Capabilities, Fingerprint, SelfTest};
+use crate::decider::{Api, Backend, Capabilities, Fingerprint, SelfTest};
 use crate::spec::{
     Arm, Budget, Cell, Gate, MAX_FOLDS, MAX_REPEATS, Stop, WeightsName, default_folds,
     default_target_error,
@@ -60,10 +60,12 @@ pub struct Manifest {
     pub shard: Option<Shard>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub merged: Option<Merged>,
-    /// The server that was measured. There are then no `models`, and `hardware` and `backend` are
-    /// the client's.
+    /// The server that was measured. `hardware` and `backend` are then the client's, and `models`
+    /// has only an engine's names and tokenizers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub endpoint: Option<String>,
+    #[serde(default, skip_serializing_if = "Api::is_default")]
+    pub api: Api,
     /// The profile that is already applied to the journal's scores.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<ProfileRecord>,
@@ -277,7 +279,7 @@ impl Manifest {
         })
     }
 
-    /// None where a server was measured.
+    /// None where a `/v1/systemone` server was measured.
     pub fn model_of(&self, cell: &Cell) -> Option<&ModelRecord> {
         self.models
             .iter()
@@ -286,7 +288,7 @@ impl Manifest {
 
     /// What could be done with whatever was measured.
     pub fn capabilities(&self) -> Capabilities {
-        Capabilities::of(self.endpoint.as_deref())
+        Capabilities::of(self.endpoint.as_ref().map(|_| self.api))
     }
 
     /// Whether its states and questions are hashed. A replay of format 1 has only the hash of all
@@ -318,9 +320,7 @@ impl Manifest {
 
     /// Whether the engine promises `cell` the very bits of its reference.
     pub fn promises_exactness(&self, cell: &Cell) -> bool {
-        self.asks_as_reference(cell)
-            && self.capabilities().takes_topology
-            && self.backend.is_exact()
+        self.asks_as_reference(cell) && self.capabilities().has_model && self.backend.is_exact()
     }
 
     /// The requests of a finished run, with a shared inference counted once for each of its cells.

@@ -224,6 +224,7 @@ impl OldReplay {
             gate: Gate::default(),
             cells: vec![self.cell(endpoint.is_some(), profile.is_some())?],
             endpoint,
+            api: Default::default(),
             profile,
             models: Vec::from_iter(models),
             datasets: vec![DatasetRecord {

@@ -6,6 +6,7 @@ use anyhow::Result;
 use indexmap::IndexSet;
 
 use super::chart::{Chart, Heading, Measure, intervals};
+use super::deployment::Audit;
 use super::document::{Block, Document, Section, Table};
 use super::figure::{count, estimate, factor, number, or_missing, percent, points};
 use super::{check, format, section};
@@ -37,10 +38,13 @@ pub fn publish(comparison: &Comparison, gate: &Gate, folder: &Path) -> Result<St
     let differences = differences(comparison, &labels);
     let unpaired = || Block::table(unpaired(comparison));
     let warnings = || warnings(comparison).into_iter().map(Block::Warning);
-    let headline = headline(comparison);
+    let audit = Audit::of(comparison);
+    let headline = headline(comparison, audit.as_ref());
 
-    let brief = [Block::Table(differences.clone())]
-        .into_iter()
+    let brief = audit
+        .iter()
+        .flat_map(|audit| Block::table(audit.causes()))
+        .chain([Block::Table(differences.clone())])
         .chain(Block::table(rare_answers(comparison, &labels)))
         .chain(unpaired())
         .chain(verdict())
@@ -52,6 +56,7 @@ pub fn publish(comparison: &Comparison, gate: &Gate, folder: &Path) -> Result<St
         .iter()
         .flat_map(|found| found.pairs.iter().map(|&pair| (found.cell, pair)));
     let sections = [
+        audit.as_ref().and_then(Audit::section),
         Section::new(
             "Paired differences",
             "Each decision of the candidate is compared with the baseline's on the same state and \
@@ -137,7 +142,7 @@ fn subject(manifest: &Manifest) -> String {
     format!("{models}{device} with isolab {}", manifest.build)
 }
 
-fn headline(comparison: &Comparison) -> String {
+fn headline(comparison: &Comparison, audit: Option<&Audit>) -> String {
     let drifts = || {
         comparison
             .differences
@@ -172,7 +177,7 @@ fn headline(comparison: &Comparison) -> String {
         lost_answers(comparison)
             .into_iter()
             .chain(unpaired)
-            .chain([paired]),
+            .chain([audit.and_then(Audit::headline).unwrap_or(paired)]),
     )
     .join(" ")
 }
@@ -239,6 +244,7 @@ pub fn warnings(comparison: &Comparison) -> Vec<String> {
         .chain(stopped)
         .chain((!comparison.has_same_data()).then(|| data.to_owned()))
         .chain(unpaired)
+        .chain(Audit::of(comparison).iter().flat_map(Audit::warnings))
         .collect()
 }
 

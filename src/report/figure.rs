@@ -159,6 +159,10 @@ pub fn advice(finding: &Finding) -> String {
                                                          answers as far; use the precision f32, \
                                                          or raise the limit"
             .to_owned(),
+        _ if finding.excuse == Some(Noise::Unlisted) => "the server left labels out of its list, \
+                                                         and they could decide it; use fewer \
+                                                         options, or an api that gives every label"
+            .to_owned(),
         _ if finding.excuse == Some(Noise::Server) => "the server's own repeats differ too, and \
                                                        no leak is shown; raise the limit, or add \
                                                        states"

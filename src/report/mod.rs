@@ -4,7 +4,8 @@
 pub mod chart;
 pub mod check;
 pub mod comparison;
-pub mod document;
+pub mod deployment;
+mod document;
 pub mod figure;
 mod findings;
 pub mod format;

@@ -10,12 +10,14 @@ use super::questions::Answered;
 use super::{ByQuestion, CellNames, Decided, Drift, MacroScores, Pair, Run, units};
 use crate::metrics::{self, Estimate, Gaps, Mean, Reliability, Speedups, Timings};
 use crate::record::{CellId, QuestionRecord, StateRecord};
-use crate::spec::{Axis, Cell, Distractors, Role};
+use crate::spec::{Arm, Axis, Cell, Distractors, Role};
 
 /// How a candidate run differs from a baseline.
 pub struct Comparison<'a> {
     pub baseline: &'a Run,
     pub candidate: &'a Run,
+    /// See [`Self::new`].
+    pub by_id: bool,
     /// One per pair of cells with a decision in common, in the candidate's order.
     pub differences: Vec<Difference<'a>>,
     /// Every decision without a partner.
@@ -41,6 +43,8 @@ impl Side {
 /// A cell of the candidate against its partner, on the decisions that both made.
 pub struct Difference<'a> {
     pub cell: &'a Cell,
+    /// The baseline's cell.
+    pub partner: CellId,
     pub pairs: Vec<Pair<'a>>,
     pub drift: Drift,
     /// The baseline's and the candidate's.
@@ -89,11 +93,17 @@ impl<'a> Comparison<'a> {
         }
         let differences = candidate.cell_ids().filter_map(|id| {
             let pairs = forward.pairs(id, Side::Candidate, &mut unpaired);
-            Difference::new(candidate.cell(id), forward.timings(id, &pairs)?, pairs)
+            Difference::new(
+                candidate.cell(id),
+                forward.cell(id)?,
+                forward.timings(id, &pairs)?,
+                pairs,
+            )
         });
         Self {
             baseline,
             candidate,
+            by_id,
             differences: differences.collect(),
             unpaired,
         }
@@ -240,9 +250,35 @@ impl<'a> Partners<'a> {
     }
 
     fn cell(&self, id: CellId) -> Option<CellId> {
-        self.cells
-            .get(&Axis::key(self.run.cell(id), &self.ignored))
-            .copied()
+        let find = |cell: &Cell| self.cells.get(&Axis::key(cell, &self.ignored)).copied();
+        let cell = self.run.cell(id);
+        let is_across = self.run.manifest.api.is_engine() != self.other.manifest.api.is_engine();
+        let may_stand_in = |arm: &Arm| is_across && arm.is_isolated() && arm.reads_labels();
+        // An engine's server and a local model have other ways to ask the same prompts. Each pairs
+        // with the other's usual way to share, or else with any.
+        let arms = [Arm::TREE, Arm::Cached]
+            .into_iter()
+            .chain(Arm::all())
+            .filter(may_stand_in);
+        let alike = arms
+            .filter(|_| may_stand_in(&cell.topology))
+            .map(|arm| cell.on(arm));
+        let any_concurrency = || {
+            let mut ids = self
+                .other
+                .cell_ids()
+                .filter(|_| may_stand_in(&cell.topology));
+            let key = |cell: &Cell| Axis::key(&cell.on(Arm::INDEPENDENT), &self.ignored);
+            ids.find(|&id| {
+                self.other.cell(id).topology == Arm::Concurrent
+                    && key(self.other.cell(id)) == key(cell)
+            })
+        };
+        [cell.clone()]
+            .into_iter()
+            .chain(alike)
+            .find_map(|cell| find(&cell))
+            .or_else(any_concurrency)
     }
 
     /// The cell's decisions that have a partner. The rest go to `unpaired`.
@@ -350,7 +386,12 @@ impl<'a> Partners<'a> {
 }
 
 impl<'a> Difference<'a> {
-    fn new(cell: &'a Cell, timings: Vec<Timings>, pairs: Vec<Pair<'a>>) -> Option<Self> {
+    fn new(
+        cell: &'a Cell,
+        partner: CellId,
+        timings: Vec<Timings>,
+        pairs: Vec<Pair<'a>>,
+    ) -> Option<Self> {
         let states = units::split(&pairs, |pair| pair.state.unit).into_iter();
         let (before, after): (Vec<_>, Vec<_>) = states
             .map(|state| {
@@ -393,6 +434,7 @@ impl<'a> Difference<'a> {
         ];
         Some(Self {
             cell,
+            partner,
             macro_scores: by_question.each_ref().map(ByQuestion::macro_scores),
             by_question,
             drift: Drift::of(pairs.iter().copied())?,

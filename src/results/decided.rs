@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::decision::Distribution;
+use crate::decision::{Distribution, Served};
 use crate::record::{Answer, QuestionRecord, Scores, StateRecord};
 use crate::spec::Temperature;
 
@@ -32,6 +32,8 @@ pub struct Decided {
     pub prepared: bool,
     /// See [`Answer::rechecked`].
     pub rechecked: bool,
+    /// See [`Answer::served`].
+    pub served: Option<Served>,
     /// See [`Answer::listing`].
     pub listing: Option<Box<[usize]>>,
     /// Why a server gave no answer.
@@ -105,6 +107,10 @@ impl Decided {
                 label_mass,
                 prepared: answer.prepared,
                 rechecked: answer.rechecked,
+                served: match temperature == Temperature::ONE {
+                    true => answer.served,
+                    false => answer.served.map(Served::rescored),
+                },
                 listing,
                 failure,
                 again: None,
@@ -120,6 +126,17 @@ impl Decided {
                 .map(Box::new),
             ..decided(&answer.scores)?
         })
+    }
+
+    /// See [`Served::unknown`].
+    pub fn unknown(&self) -> f64 {
+        self.served.map_or(0.0, |served| served.unknown)
+    }
+
+    /// Whether what the server left out could make another option the answer.
+    pub fn is_in_doubt(&self) -> bool {
+        let margin = self.distribution.as_ref().map_or(1.0, Distribution::margin);
+        self.unknown() > 0.0 && margin <= 2.0 * self.unknown()
     }
 
     /// The chosen option, unless the answer was unparsed.

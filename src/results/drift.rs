@@ -1,6 +1,6 @@
 //! How much a set of decisions differs from its counterparts.
 
-use super::{Pair, questions, rates};
+use super::{Extremes, Pair, questions, rates};
 use crate::metrics::{self, Bounded, Estimate, Interval, Mean, Sample};
 
 /// The sum of many [`Pair`]s.
@@ -26,6 +26,8 @@ pub struct Drift {
     /// The flips among the decisions in which the base gave a rare answer. None if it gave none.
     pub rare_flips: Option<RareFlips>,
     pub basis: Basis,
+    /// Set where a server left labels out, so that the figures above rest on estimates.
+    pub extremes: Option<Extremes>,
 }
 
 /// An answer is rare if the base gives it less than half as often as an even split of the
@@ -138,6 +140,7 @@ impl Drift {
             js_bits_by_state,
             rare_flips: RareFlips::of(&pairs),
             basis: Basis::Sample,
+            extremes: Extremes::of(&pairs),
         })
     }
 
@@ -152,6 +155,7 @@ impl Drift {
             return self;
         }
         self.basis = basis;
+        self.extremes = None;
         let accuracy = self.loss.as_mut().map(|loss| &mut loss.accuracy);
         let rare = self.rare_flips.as_mut().map(|rare| &mut rare.rate);
         for estimate in [&mut self.flip_rate, &mut self.mean, &mut self.js_bits]

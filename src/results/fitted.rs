@@ -266,6 +266,7 @@ impl Run {
                 *decided = Decided {
                     distribution,
                     before,
+                    served: decided.served.map(crate::decision::Served::rescored),
                     ..decided.clone()
                 };
             }

@@ -1,6 +1,7 @@
 //! What a journal adds up to: decisions paired with their counterparts, a summary per cell, and the
 //! tables.
 
+mod cache_use;
 mod comparison;
 mod decided;
 mod drift;
@@ -25,7 +26,9 @@ pub mod table;
 mod teacher;
 mod times;
 pub mod units;
+mod unknown;
 
+pub use cache_use::CacheUse;
 pub use comparison::{Comparison, Difference, Shortfall};
 pub use decided::Decided;
 pub use drift::{Basis, Drift};
@@ -42,3 +45,4 @@ pub use slices::SliceScores;
 pub use speed::Speed;
 pub use summary::{Noise, Summary};
 pub use teacher::Teacher;
+pub use unknown::{Extremes, Unknown};

@@ -216,7 +216,7 @@ impl Run {
         let takes_stand_ins =
             !is_drift || (cell.topology != Arm::TREE && self.has_proven_stand_ins(base));
         let choices_only =
-            against == Against::OptionOrder && !self.manifest.capabilities().reorders_every_kind;
+            against == Against::OptionOrder && !self.manifest.capabilities().has_prompts;
         (base != id || against == Against::Reference).then_some(Pairing {
             run: self,
             id,

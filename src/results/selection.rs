@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::error::unknown;
 use crate::record::CellId;
-use crate::spec::{Arm, Axis, Cell, Distractors, Order, Role, StateTokens};
+use crate::spec::{Axis, Cell, Distractors, Order, Role, StateTokens};
 
 /// The cells of the workload that is most like plain use, among those with the values in `only`.
 /// They differ in their remedies alone. `purpose` says in a message what they are wanted for.
@@ -14,7 +14,7 @@ pub fn plainest(
     purpose: &str,
 ) -> Result<Vec<(CellId, Cell)>> {
     let mut swept: Vec<(CellId, Cell)> = (0..).map(CellId).zip(cells.iter().cloned()).collect();
-    swept.retain(|(_, cell)| matches!(cell.topology, Arm::Local(_)));
+    swept.retain(|(_, cell)| cell.topology.reads_labels());
     for (name, value) in only {
         let axis = Axis::ALL.iter().copied().find(|axis| axis.name() == name);
         let names = Axis::ALL.iter().map(|axis| axis.name());

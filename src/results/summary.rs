@@ -7,8 +7,8 @@ use rayon::prelude::*;
 use super::fitted::Fitting;
 use super::questions::Answered;
 use super::{
-    Against, Basis, ByQuestion, Drift, Escalation, Leak, MacroScores, Pair, Quality, Run, Speed,
-    Unseen,
+    Against, Basis, ByQuestion, CacheUse, Drift, Escalation, Leak, MacroScores, Pair, Quality, Run,
+    Speed, Unknown, Unseen,
 };
 use crate::engine::Precision;
 use crate::metrics::{self, Estimate, Mean, Speedups, Timings};
@@ -46,6 +46,9 @@ pub struct Summary {
     pub failed_repeats: usize,
     /// The timed requests that have no time, because a server answered only a second attempt.
     pub retried: usize,
+    /// Set for an engine's server.
+    pub cache: Option<CacheUse>,
+    pub unknown: Option<Unknown>,
     pub label_mass: Option<f64>,
     pub quality: Option<Quality>,
     pub by_question: ByQuestion,
@@ -78,6 +81,8 @@ pub enum Noise {
     Server,
     /// A device that is not exact sums in an order that depends on the rest of the pass.
     Rounding,
+    /// A server left labels out of its lists, and they could decide the matter.
+    Unlisted,
 }
 
 impl Run {
@@ -137,6 +142,8 @@ impl Run {
                 })
                 .count(),
             retried: rows.retried,
+            cache: CacheUse::of(cell, decisions()),
+            unknown: Unknown::of(decisions()),
             label_mass: decisions()
                 .filter_map(|decided| decided.label_mass)
                 .collect::<Mean>()
@@ -237,6 +244,12 @@ impl Summary {
     /// None unless the other side is in the sweep.
     pub fn against(&self, against: Against) -> Option<&Drift> {
         self.drifts.get(&against)
+    }
+
+    /// The test of a `/v1/systemone` server's promise. An engine's drift is no leak: its questions
+    /// see each other only where the prompts say so.
+    pub fn audit(&self) -> Option<&Leak> {
+        self.leak.as_ref().filter(|_| self.cache.is_none())
     }
 
     /// What could explain the drift besides the topology: no leak is shown, and no answer moved far

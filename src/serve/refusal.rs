@@ -84,6 +84,10 @@ impl Refusal {
         )
     }
 
+    fn bad_gateway(message: String) -> Self {
+        Self::new(StatusCode::BAD_GATEWAY, "server_error", message)
+    }
+
     pub fn with(mut self, name: HeaderName, value: HeaderValue) -> Self {
         self.headers.push((name, value));
         self
@@ -95,6 +99,13 @@ impl From<Error> for Refusal {
         match error {
             Error::TooLong { .. } => Self::too_many_tokens(error.to_string()),
             Error::Request(message) => Self::invalid(&[], "value_error", message),
+            // Its words may quote the request, so they go to its sender and not to the log.
+            Error::Failed(why) => Self::bad_gateway(format!("the engine gave no answer: {why}")),
+            // The engine's address is not for clients.
+            Error::Endpoint(why) => {
+                eprintln!("error: {why}");
+                Self::bad_gateway("the engine cannot be used; this server's log says why".into())
+            }
             fault => {
                 eprintln!("error: {fault}");
                 Self::failed(fault)

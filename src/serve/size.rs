@@ -3,13 +3,15 @@
 
 use std::sync::Arc;
 
+use anyhow::Context;
 use serde_json::json;
 
 use super::refusal::Refusal;
 use crate::Result;
 use crate::calibration::Debias;
-use crate::decider::{Checkpoint, Settings};
+use crate::decider::{Settings, Subject};
 use crate::decision::{Content, Question, Request};
+use crate::prompt::Prompter;
 
 /// Generous room for the wording around one option. Were it too little, the decider would refuse in
 /// our place.
@@ -27,7 +29,8 @@ pub struct Size {
 }
 
 pub struct Sizer {
-    checkpoint: Arc<Checkpoint>,
+    subject: Subject,
+    prompter: Arc<Prompter>,
     settings: Settings,
     debias: Debias,
     max_tokens: usize,
@@ -38,23 +41,31 @@ pub struct Sizer {
 impl Sizer {
     /// Fails if the settings can answer nothing.
     pub fn new(
-        checkpoint: Arc<Checkpoint>,
+        subject: Subject,
         settings: Settings,
         debias: Debias,
         max_tokens: usize,
-    ) -> Result<Self> {
-        let least =
-            json!({"state": "?", "questions": {"any": {"type": "noul", "instructions": "?"}}});
-        let wording = checkpoint
-            .footprint(&Request::from_wire(&least)?, &settings)?
+    ) -> anyhow::Result<Self> {
+        let prompter = subject.prompter().context(
+            "the endpoint is taken to speak /v1/systemone already; name its engine with --api",
+        )?;
+        let wording = subject
+            .footprint(&Self::least_request()?, &settings)?
             .tokens;
         Ok(Self {
-            checkpoint,
+            prompter: prompter.clone(),
+            subject,
             settings,
             debias,
             max_tokens,
             wording,
         })
+    }
+
+    /// A request with next to no text.
+    pub fn least_request() -> Result<Request> {
+        let question = json!({"type": "noul", "instructions": "?"});
+        Request::from_wire(&json!({"state": "?", "questions": {"any": question}}))
     }
 
     pub(super) fn max_tokens(&self) -> usize {
@@ -63,7 +74,7 @@ impl Sizer {
 
     /// The request's size in bytes, if it is within the limits.
     pub(super) fn admit(&self, request: &Request) -> Result<Size, Refusal> {
-        let context = self.checkpoint.context();
+        let context = self.prompter.context;
         // A token has at least one byte, so most requests are cleared without being tokenized
         // twice.
         let bytes = self.size(request, |text| Ok(text.len()))?;
@@ -83,7 +94,7 @@ impl Sizer {
             )));
         }
         if tokens.worded_prompt > context {
-            self.checkpoint.footprint(request, &self.settings)?;
+            self.subject.footprint(request, &self.settings)?;
         }
         Ok(bytes)
     }
@@ -148,7 +159,7 @@ impl Sizer {
     /// No more than the tokens of `text`, which are taken from `left`. It stops counting when none
     /// are left.
     fn count(&self, text: &str, left: &mut usize) -> Result<usize, Refusal> {
-        let tokens = self.checkpoint.count_at_least(text, *left)?;
+        let tokens = self.prompter.vocabulary.count_at_least(text, *left)?;
         *left = left.checked_sub(tokens).ok_or_else(|| self.over_budget())?;
         Ok(tokens)
     }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::{Arm, Axis, Cell, Layer, Recheck, Sweep};
 use crate::calibration::Method;
 use crate::dataset::{Padding, Shaping};
-use crate::decider::{Profile, Recipe, Settings};
+use crate::decider::{Delivery, Profile, Recipe, Settings};
 use crate::prompt::Wording;
 use crate::topology::Topology;
 
@@ -118,7 +118,29 @@ impl Cell {
                     Recheck::None | Recheck::Auto => None,
                     Recheck::Margin(margin) => Some(margin.get()),
                 },
+                delivery: self.delivery(),
                 ..Recipe::reading(self.settings(wording), self.debias, profile)
+            },
+        }
+    }
+
+    /// How its prompts go to an engine's server. Sheets and chains are worth asking only with the
+    /// cache on.
+    pub fn delivery(&self) -> Delivery {
+        let most = Delivery::MAX_CONCURRENCY;
+        match self.topology {
+            Arm::INDEPENDENT => Delivery::ALONE,
+            Arm::Concurrent => Delivery {
+                shares_cache: false,
+                concurrency: self.concurrency.map_or(most, usize::from).min(most),
+            },
+            arm => Delivery {
+                shares_cache: true,
+                concurrency: if arm == Arm::Local(Topology::SheetBatch) {
+                    most
+                } else {
+                    1
+                },
             },
         }
     }
@@ -164,7 +186,7 @@ impl Cell {
         Method::new(self.debias, self.calibration, self.probe)
     }
 
-    /// The cell's topology, or for `generate` the one whose footprint is closest.
+    /// The cell's topology, or for any other arm the one whose prompts and footprint are closest.
     pub fn layout(&self) -> Topology {
         if let Arm::Local(topology) = self.topology {
             topology

@@ -26,12 +26,13 @@ const OUTER: [Axis; 10] = [
 ];
 
 /// The topology and the axes that change faster. Any that is in neither list comes after these.
-const INNER: [Axis; 11] = [
+const INNER: [Axis; 12] = [
     Axis::Topology,
     Axis::Size,
     Axis::Pointer,
     Axis::Window,
     Axis::Share,
+    Axis::Concurrency,
     Axis::Recheck,
     Axis::Temperature,
     Axis::Layer,

@@ -14,6 +14,7 @@ use super::pattern::Pattern;
 use super::values::{List, given};
 use super::written::{WrittenQuestion, by_id};
 use super::{Arm, Axis, Gate, Repeats, Source, Stop, Sweep, TooLong};
+use crate::decider::Api;
 use crate::engine::Device;
 use crate::error::unknown;
 use crate::keyword::keyword;
@@ -35,7 +36,8 @@ pub struct Spec {
     #[serde(default)]
     pub seed: u64,
     /// A hub id (`owner/name`, with `@revision` or `/file.gguf` if need be), a folder or a `.gguf`
-    /// file. With `endpoint`, the name that the server is sent: `jev-latest` by default.
+    /// file. With `endpoint`, the name that the server is sent: by default `jev-latest`, or for an
+    /// engine the `tokenizer`.
     #[serde(default = "List::absent", skip_serializing_if = "<[String]>::is_empty")]
     pub model: List<String>,
     /// A LoRA adapter's folder or hub id, or several with `none` among them. It is the same as
@@ -43,7 +45,7 @@ pub struct Spec {
     #[serde(default, deserialize_with = "given", skip_serializing)]
     #[schemars(with = "List<String>")]
     pub adapter: Option<List<String>>,
-    /// The base URL of a `/v1/systemone` server, to measure in place of a local model.
+    /// The base URL of a server, to measure in place of a local model.
     #[serde(
         default,
         deserialize_with = "given",
@@ -51,6 +53,9 @@ pub struct Spec {
     )]
     #[schemars(with = "String")]
     pub endpoint: Option<String>,
+    /// What the endpoint speaks.
+    #[serde(default, skip_serializing_if = "Api::is_default")]
+    pub api: Api,
     /// How many seconds the endpoint has to answer one attempt.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<f64>,
@@ -62,7 +67,8 @@ pub struct Spec {
     )]
     #[schemars(with = "String")]
     pub profile: Option<String>,
-    /// The tokenizer of a GGUF file that does not say where its own is.
+    /// The tokenizer of a GGUF file that does not say where its own is, or of the model behind an
+    /// engine's server.
     #[serde(
         default,
         deserialize_with = "given",

@@ -34,6 +34,9 @@ pub struct Parameters {
     /// The share of a question's tokens that `frozen` computes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub share: Option<List<Share>>,
+    /// How many questions `concurrent` sends at once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub concurrency: Option<List<Count>>,
     /// The margin at which close calls are asked again exactly.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recheck: Option<List<Recheck>>,
@@ -84,7 +87,7 @@ impl<'de> Visitor<'de> for LayoutVisitor {
             A::Error::custom("give each topology an item of its own, such as {sheet: {size: 2}}")
         };
         let arm: Arm = map.next_key()?.ok_or_else(one_key)?;
-        if arm.is_isolated() {
+        if !arm.has_parameters() {
             return Err(A::Error::custom(format!(
                 "{arm} takes no parameters; write its name alone"
             )));

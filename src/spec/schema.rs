@@ -68,7 +68,7 @@ schema!(Layout, |generator| {"anyOf": [
     generator.subschema_for::<Arm>(),
     {
         "type": "object",
-        "propertyNames": {"enum": Arm::all().filter(|arm| !arm.is_isolated()).collect::<Vec<_>>()},
+        "propertyNames": {"enum": Arm::all().filter(|arm| arm.has_parameters()).collect::<Vec<_>>()},
         "additionalProperties": generator.subschema_for::<Parameters>(),
         "minProperties": 1,
         "maxProperties": 1,

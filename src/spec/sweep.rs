@@ -104,6 +104,7 @@ impl Sweep {
             pointer: own.pointer.unwrap_or(all.pointer),
             window: own.window.unwrap_or(all.window),
             share: own.share.unwrap_or(all.share),
+            concurrency: own.concurrency.unwrap_or(all.concurrency),
             recheck: own.recheck.unwrap_or(all.recheck),
             ..all
         }

@@ -6,6 +6,7 @@ mod check;
 mod compare;
 mod data;
 mod engine;
+mod engines;
 mod fitted;
 mod hub;
 mod imports;

@@ -20,6 +20,8 @@ const MAX_QUOTED_CHARS: usize = 200;
 pub(crate) struct HttpClient {
     http: blocking::Client,
     base_url: String,
+    /// What is added to `base_url`.
+    route: &'static str,
     key: ApiKey,
     timeout: Duration,
     /// Whether a server's own words, which may repeat a request, are passed on.
@@ -82,10 +84,16 @@ impl HttpClient {
         Ok(Self {
             http,
             base_url,
+            route: "/v1/systemone",
             key,
             timeout,
             quotes: true,
         })
+    }
+
+    /// The same client for another route than `/v1/systemone`.
+    pub(super) fn at(self, route: &'static str) -> Self {
+        Self { route, ..self }
     }
 
     pub fn base_url(&self) -> &str {
@@ -96,7 +104,7 @@ impl HttpClient {
     pub fn post(&self, body: &str) -> Result<HttpReply, TransportError> {
         let request = self
             .http
-            .post(format!("{}/v1/systemone", self.base_url))
+            .post(format!("{}{}", self.base_url, self.route))
             .timeout(self.timeout);
         let mut request = request
             .header(CONTENT_TYPE, "application/json")
@@ -152,9 +160,10 @@ impl HttpClient {
         let cure = match reply.status {
             401 | 403 => self.key.cure(&self.base_url),
             402 => "see to the account's credit".to_owned(),
-            404 | 405 | 410 | 501 => "check the model's name, and that it serves POST \
-                                      /v1/systemone under this address"
-                .to_owned(),
+            404 | 405 | 410 | 501 => format!(
+                "check the model's name and the api, and that it serves POST {} under this address",
+                self.route
+            ),
             407 => "check the proxy's settings".to_owned(),
             429 | 503 | 529 => match reply.retry_after {
                 Some(wait) => format!(
@@ -215,10 +224,10 @@ impl HttpClient {
             Value::String(text) => *text = self.redact(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.redact_all(item)),
             Value::Object(fields) => {
-                // These two are only compared with our own words, which a stand-in key such as
-                // "none" can be part of.
+                // These are only compared with our own words, which a stand-in key such as "none"
+                // can be part of.
                 let is_free = |name: &str, value: &Value| {
-                    !(value.is_string() && ["type", "choice"].contains(&name))
+                    !(value.is_string() && ["type", "choice", "token"].contains(&name))
                 };
                 let free = fields
                     .iter_mut()

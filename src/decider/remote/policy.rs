@@ -5,6 +5,7 @@ use std::time::Duration;
 const RETRIES: u32 = 2;
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 const BUDGET: Duration = Duration::from_secs(30);
+const ENGINE_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// By default that of TypeSafe's Python SDK: 10 s an attempt, two retries, and no retry that would
 /// start after 30 s.
@@ -22,6 +23,13 @@ impl Default for Policy {
 }
 
 impl Policy {
+    /// The default for `api`, with another time-out if one is given. An engine's server may run on
+    /// a CPU, and has a request's other reads to work on.
+    pub(crate) fn of(api: super::Api, timeout: Option<Duration>) -> Self {
+        let timeout = timeout.or(api.is_engine().then_some(ENGINE_TIMEOUT));
+        timeout.map_or_else(Self::default, |timeout| Self { timeout })
+    }
+
     /// Gives each attempt `timeout`. The 30 s grow to hold all three attempts.
     pub fn with_timeout(self, timeout: Duration) -> Self {
         Self { timeout }

@@ -1,4 +1,4 @@
-//! A local model's attempt at one JevBench task.
+//! An attempt at one JevBench task with isolab's own prompt.
 
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
@@ -20,26 +20,25 @@ pub fn fails_one_task(error: &Error) -> bool {
 /// Asks the step's task, and reads the wire answer as a server's would be read.
 pub fn attempt(study: &Study, step: &Step, meter: &mut Meter) -> Result<Measurement> {
     let (cell, request) = (&study.cells[0], &study.rows[step.state.0].request);
+    let failed = |why: String| {
+        let answer = Answer::new(0, 0, Scores::Failed(why.clone()));
+        Measurement::of_attempt(step.state, answer, Attempt::new(&cell.model, Err(why)))
+    };
     let responses = match meter.ask(study, step, request) {
         Ok(responses) => responses,
         Err(error) if error.downcast_ref().is_some_and(fails_one_task) => {
-            let answer = Answer::new(0, 0, Scores::Failed(error.to_string()));
-            return Ok(Measurement::of_attempt(
-                step.state,
-                answer,
-                Attempt::new(&cell.model, Err(error.to_string())),
-            ));
+            return Ok(failed(error.to_string()));
         }
         Err(error) => return Err(error),
     };
-    let (decision, cost) = responses.decisions[0]
-        .as_ref()
-        .ok()
-        .zip(responses.cost)
-        .context("the model gave no answer")?;
+    let decision = match &responses.decisions[0] {
+        Ok(decision) => decision,
+        Err(why) => return Ok(failed(why.clone())),
+    };
+    let cost = responses.cost.context("the model gave no answer")?;
     let answers = wire_answers(request, &[tempered(decision, cell.temperature)?]);
     let attempt = Attempt {
-        latency_s: Some(cost.latency().as_secs_f64()),
+        latency_s: (!cost.retried).then(|| cost.latency().as_secs_f64()),
         usage: json!({"input_tokens": cost.tokens + cost.cached_tokens, "output_tokens": 0}),
         ..Attempt::new(
             &cell.model,
@@ -48,6 +47,7 @@ pub fn attempt(study: &Study, step: &Step, meter: &mut Meter) -> Result<Measurem
     };
     let answer = Answer {
         label_mass: decision.label_mass,
+        served: decision.served,
         ..Answer::new(0, 0, decision.into())
     };
     Ok(Measurement {

@@ -89,6 +89,9 @@ fn look(arm: Arm) -> (RGBColor, Marker) {
     let place = match arm {
         Arm::Local(topology) => topology as usize,
         Arm::Together => Topology::Chain as usize,
+        // A server has neither of these two, so their looks are free.
+        Arm::Cached => Topology::Tree as usize,
+        Arm::Concurrent => Topology::SharedBatch as usize,
         Arm::Generate => return (VIOLET, CROSS),
     };
     let round = place / COLOURS.len();

@@ -152,11 +152,10 @@ pub fn provenance(replays: &[Scorecard]) -> Option<Section> {
     let is_shown = |axis: &&Axis| {
         axis.role() != Role::Workload && ![Axis::Model, Axis::Adapter].contains(axis)
     };
-    for axis in Axis::ALL
-        .iter()
-        .filter(is_shown)
-        .filter(|_| manifest.capabilities().has_model)
-    {
+    for axis in Axis::ALL.iter().filter(is_shown).filter(|axis| {
+        manifest.endpoint.is_none()
+            || (manifest.api.is_engine() && axis.refusal_for(manifest.api).is_none())
+    }) {
         let mut values = Vec::from_iter(
             replays
                 .iter()

@@ -1,6 +1,6 @@
 //! The opening: which topology to deploy, or why the run cannot say.
 
-use super::{effort, remedies, server, subjects};
+use super::{effort, engine, remedies, server, subjects};
 use crate::gate::rivals::{DEFAULT_FLIP_RATE, DEFAULT_RARE_FLIP_RATE};
 use crate::gate::{Finding, GateVerdict};
 use crate::metrics::ALPHA;
@@ -39,6 +39,9 @@ pub fn answer(study: &Findings) -> (String, Vec<String>) {
     let judged = reference(&workload).unwrap_or(workload[0]);
     let (mut headline, mut reasons) =
         server::verdict(study).unwrap_or_else(|| recommend(study, &workload));
+    if let Some(audit) = engine::verdict(study) {
+        reasons.insert(0, std::mem::replace(&mut headline, audit));
+    }
     if let Some(quality) = &judged.quality {
         let accuracy = accuracy(study, judged, quality);
         if workload.len() == 1 {
@@ -52,9 +55,7 @@ pub fn answer(study: &Findings) -> (String, Vec<String>) {
             headline = format!("{floor}{accuracy}");
         } else if !judged.is_near_floor() {
             reasons.push(accuracy);
-        } else if reference(&workload).is_none()
-            || !study.run.manifest.capabilities().takes_topology
-        {
+        } else if reference(&workload).is_none() || !study.run.manifest.capabilities().has_model {
             reasons.push(accuracy);
             headline.push_str(" The model is also near its floor.");
         } else {

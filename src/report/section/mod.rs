@@ -7,6 +7,7 @@ mod changes;
 mod depth;
 mod drift;
 mod effort;
+pub mod engine;
 mod escalation;
 mod frontier;
 mod latency;
@@ -37,6 +38,7 @@ use super::findings::Findings;
 pub fn all(study: &Findings) -> Result<Vec<Section>> {
     let sections = [
         server::section(study),
+        engine::section(study),
         frontier::section(study)?,
         preparation::section(study),
         scaling::section(study)?,

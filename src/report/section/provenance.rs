@@ -76,6 +76,9 @@ pub fn facts(caption: &str, manifest: &Manifest) -> Table {
         ),
     );
     match &manifest.endpoint {
+        Some(endpoint) if manifest.api.is_engine() => {
+            fact("Server", &format!("{endpoint}, asked as {}", manifest.api))
+        }
         Some(endpoint) => fact("Server", endpoint),
         None => fact(
             "Device",
@@ -116,8 +119,10 @@ pub fn facts(caption: &str, manifest: &Manifest) -> Table {
             .adapter
             .iter()
             .for_each(|adapter| fact("Adapter", adapter));
-        fact("Weights SHA-256", &model.fingerprint.weights);
-        fact("Config SHA-256", &model.fingerprint.config);
+        if manifest.capabilities().has_model {
+            fact("Weights SHA-256", &model.fingerprint.weights);
+            fact("Config SHA-256", &model.fingerprint.config);
+        }
         fact("Tokenizer SHA-256", &model.fingerprint.tokenizer);
         fact("Template SHA-256", &model.fingerprint.template);
         fact("Template's date", &model.fingerprint.date);

@@ -12,7 +12,7 @@ pub fn verdict(study: &Findings) -> Option<(String, Vec<String>)> {
     let audited = study
         .summaries
         .iter()
-        .filter_map(|&summary| Some((summary, summary.leak.as_ref()?, summary.drift()?)));
+        .filter_map(|&summary| Some((summary, summary.audit()?, summary.drift()?)));
     let strength = |leak: &Leak| (leak.is_shown(), leak.rate.value);
     let (summary, leak, drift) = audited.reduce(|best, next| {
         if (strength(next.1), next.2.max_drift) > (strength(best.1), best.2.max_drift) {
@@ -72,11 +72,7 @@ pub fn section(study: &Findings) -> Option<Section> {
         "Mean drift repeated",
     ];
     let table = study.table("", figures, |summary: &Summary| {
-        let (leak, drift, noise) = (
-            summary.leak.as_ref()?,
-            summary.drift()?,
-            summary.noise.as_ref()?,
-        );
+        let (leak, drift, noise) = (summary.audit()?, summary.drift()?, summary.noise.as_ref()?);
         Some([
             if leak.is_shown() {
                 "shown"

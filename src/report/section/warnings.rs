@@ -254,11 +254,12 @@ pub fn warnings(study: &Findings) -> Vec<String> {
             "Drift leaves out the states on which it stood in; run again without reference: tree.",
         ),
     ];
-    warnings.into_iter().flatten().collect()
+    let warnings = warnings.into_iter().flatten();
+    warnings.chain(super::engine::warnings(study)).collect()
 }
 
 /// Names the first cells for which `seen` has something to say, if any.
-fn warn(
+pub(super) fn warn(
     study: &Findings,
     what: &str,
     seen: impl Fn(&Summary) -> Option<String>,

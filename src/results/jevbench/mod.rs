@@ -68,12 +68,12 @@ impl<'a> Scorecard<'a> {
         &self.run.manifest.cells[0].model
     }
 
-    /// None for a server.
+    /// None for a server that writes its own prompts.
     pub fn readout(&self) -> Option<Readout> {
         let manifest = &self.run.manifest;
         manifest
             .capabilities()
-            .has_model
+            .has_prompts
             .then_some(manifest.cells[0].readout)
     }
 

@@ -166,7 +166,7 @@ impl Calibrated {
             temperature: cell.temperature.get(),
             escalation,
             fit,
-            setup: Some(setup::setup(manifest, model, profile_folder)?),
+            setup: Some(setup::setup(&training.run, cell, model, profile_folder)?),
             frozen,
             recheck,
         };
@@ -204,9 +204,14 @@ fn preparation(run: &Run, cell: CellId) -> Result<(Option<FrozenRecord>, Option<
 fn check_can_be_fitted(run: &Run) -> Result<()> {
     let manifest = &run.manifest;
     ensure!(
-        manifest.capabilities().has_model,
-        "the run measured a server; a profile needs a local model to belong to"
+        manifest.capabilities().has_prompts,
+        "the run measured a server that writes its own prompts; a profile needs a local model, or an engine's server, to belong to"
     );
+    if let Some([one, other]) = run.changed_model() {
+        bail!(
+            "the server answered as both {one} and {other}; ask for a fixed version, and run it anew"
+        );
+    }
     ensure!(
         manifest.has_content_hashes(),
         "the replay is of format 1; repeat its command, which migrates it"

@@ -6,16 +6,33 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 
-use crate::decider::Setup;
+use crate::decider::{ServerSetup, Setup};
 use crate::observer;
-use crate::record::{Manifest, ModelRecord};
+use crate::record::ModelRecord;
+use crate::results::Run;
+use crate::spec::Cell;
 
 /// For a profile that will lie in `folder`, which is made here so that paths can be followed from
 /// it.
-pub fn setup(manifest: &Manifest, model: &ModelRecord, folder: &Path) -> Result<Setup> {
+pub fn setup(run: &Run, cell: &Cell, model: &ModelRecord, folder: &Path) -> Result<Setup> {
     fs::create_dir_all(folder).with_context(|| format!("cannot write in {}", folder.display()))?;
-    let (bases, spec) = (&manifest.bases, &manifest.spec);
+    let (bases, spec) = (&run.manifest.bases, &run.manifest.spec);
+    let server = run.manifest.api.is_engine().then(|| ServerSetup {
+        api: run.manifest.api,
+        topology: cell.topology.to_string(),
+        concurrency: cell.concurrency,
+        answered_by: run
+            .responders
+            .iter()
+            .find(|found| found.asked == cell.model)
+            .map(|found| found.named.clone()),
+    });
+    let tokenizer = match spec["tokenizer"].as_str() {
+        Some(name) => Some((name, &bases.tokenizer)),
+        None => server.as_ref().map(|_| (model.name.as_str(), &bases.model)),
+    };
     let name = match &model.revision {
+        _ if server.is_some() => model.name.clone(),
         Some(_) if model.name.contains('@') => model.name.clone(),
         // A branch may move on, and the profile is for these weights alone.
         Some(commit) => format!("{}@{commit}", model.name),
@@ -42,9 +59,9 @@ pub fn setup(manifest: &Manifest, model: &ModelRecord, folder: &Path) -> Result<
             .as_ref()
             .map(|name| seen_from(folder, name, &bases.adapter))
             .transpose()?,
-        tokenizer: spec["tokenizer"]
-            .as_str()
-            .map(|name| seen_from(folder, name, &bases.tokenizer))
+        server,
+        tokenizer: tokenizer
+            .map(|(name, base)| seen_from(folder, name, base))
             .transpose()?,
         table: (spec["keep_text"] == true).then(|| table.into()),
     })

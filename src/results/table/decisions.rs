@@ -55,6 +55,8 @@ pub fn frame(rows: &[DecisionRow]) -> PolarsResult<DataFrame> {
     });
     table.flag("correct", |row| row.decided.is_right(row.question));
     table.number("label_mass", |row| row.decided.label_mass);
+    table.number("unknown", |row| Some(row.decided.served?.unknown));
+    table.count("cached_tokens", |row| row.decided.served?.cached_tokens);
     table.text("failure", |row| row.decided.failure.as_deref());
     table.flag("prepared", |row| Some(row.decided.prepared));
     table.flag("rechecked", |row| Some(row.decided.rechecked));

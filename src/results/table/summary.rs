@@ -16,8 +16,10 @@ pub fn frame(rows: &[&Summary]) -> PolarsResult<DataFrame> {
     table.flag("identical", |row| Some(row.drift()?.identical().is_some()));
     table.number("noise_floor", |row| row.noise_floor);
     table.estimate("noise_flip_rate", |row| Some(row.noise.as_ref()?.flip_rate));
-    table.estimate("leak_rate", |row| Some(row.leak.as_ref()?.rate));
-    table.flag("leaks", |row| Some(row.leak.as_ref()?.is_shown()));
+    table.estimate("leak_rate", |row| Some(row.audit()?.rate));
+    table.flag("leaks", |row| Some(row.audit()?.is_shown()));
+    table.text("cache", |row| Some(row.cache?.name()));
+    table.number("unknown_max", |row| Some(row.unknown?.largest));
     table.count("stand_in_states", |row| Some(row.stand_in_states));
 
     table.count("prepared", |row| Some(row.prepared));

@@ -1,6 +1,6 @@
 //! What is fitted to the labels.
 
-use super::{Cell, Declaration, Extent, Role};
+use super::{Cell, Declaration, Extent, Needs, Role};
 use crate::calibration::Calibration;
 use crate::spec::Arm;
 
@@ -17,6 +17,10 @@ impl Declaration for CalibrationAxis {
 
     fn role(&self) -> Role {
         Role::Remedy
+    }
+
+    fn needs(&self) -> Needs {
+        Needs::Prompts
     }
 
     fn changes_inference(&self, _: &Cell) -> bool {

@@ -1,6 +1,6 @@
 //! How the model's liking for some labels or places is taken out.
 
-use super::{Cell, Declaration, Extent, Flag, Role};
+use super::{Cell, Declaration, Extent, Flag, Needs, Role};
 use crate::calibration::{Debias, Probe};
 use crate::spec::Arm;
 
@@ -17,6 +17,10 @@ impl Declaration for DebiasAxis {
 
     fn role(&self) -> Role {
         Role::Remedy
+    }
+
+    fn needs(&self) -> Needs {
+        Needs::Prompts
     }
 
     fn changes_inference(&self, cell: &Cell) -> bool {

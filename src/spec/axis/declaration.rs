@@ -58,9 +58,9 @@ pub trait Declaration {
         true
     }
 
-    /// Whether it needs the model's tokens or logits, and so cannot be swept on a server.
-    fn needs_model(&self) -> bool {
-        true
+    /// What a subject must offer for it to be swept.
+    fn needs(&self) -> Needs {
+        Needs::Model
     }
 
     /// Whether the spec's seed decides what the cell's value does.
@@ -106,6 +106,17 @@ pub enum Role {
     Layout,
     /// What is done to make the probabilities usable.
     Remedy,
+}
+
+/// What an axis takes hold of.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Needs {
+    /// Only the request, so any server will do.
+    Request,
+    /// The prompts and the labels' log-probabilities, as an engine's server allows.
+    Prompts,
+    /// The weights or the layers.
+    Model,
 }
 
 /// The type of an axis's column in the tables.

@@ -1,6 +1,6 @@
 //! The unscored companion before each question.
 
-use super::{Cell, Declaration, Extent, Role};
+use super::{Cell, Declaration, Extent, Needs, Role};
 use crate::dataset::{Distractors, Shaping};
 
 pub struct DistractorsAxis;
@@ -29,8 +29,8 @@ impl Declaration for DistractorsAxis {
         vec![*written]
     }
 
-    fn needs_model(&self) -> bool {
-        false
+    fn needs(&self) -> Needs {
+        Needs::Request
     }
 
     fn is_seeded(&self, cell: &Cell) -> bool {

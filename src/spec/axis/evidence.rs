@@ -1,6 +1,6 @@
 //! Where a padded state sits among its filler. A cell has a value only if its states are padded.
 
-use super::{Cell, Declaration, Extent, Role};
+use super::{Cell, Declaration, Extent, Needs, Role};
 use crate::dataset::Evidence;
 use crate::spec::StateTokens;
 
@@ -16,6 +16,10 @@ impl Declaration for EvidenceAxis {
 
     fn role(&self) -> Role {
         Role::Workload
+    }
+
+    fn needs(&self) -> Needs {
+        Needs::Prompts
     }
 
     fn changes_inference(&self, _: &Cell) -> bool {

@@ -7,7 +7,7 @@ mod declaration;
 mod registry;
 
 use declaration::Declaration;
-pub use declaration::{ColumnType, Extent, Flag, Role};
+pub use declaration::{ColumnType, Extent, Flag, Needs, Role};
 use registry::axes;
 
 // In the order of the tables' columns. An attribute goes to the axis's field of `Sweep`.
@@ -21,6 +21,7 @@ axes! {
     Pointer = pointer::PointerAxis,
     Window = window::WindowAxis,
     Share = share::ShareAxis,
+    Concurrency = concurrency::ConcurrencyAxis,
     Recheck = recheck::RecheckAxis,
     Questions = questions::QuestionsAxis,
     StateTokens = state_tokens::StateTokensAxis,

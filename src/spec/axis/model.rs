@@ -1,6 +1,6 @@
 //! The model, as the spec names it. A spec writes this axis at its top, beside `sweep`.
 
-use super::{Cell, Declaration, Extent, Role};
+use super::{Cell, Declaration, Extent, Needs, Role};
 
 pub struct ModelAxis;
 
@@ -28,8 +28,8 @@ impl Declaration for ModelAxis {
         vec![written.clone()]
     }
 
-    fn needs_model(&self) -> bool {
-        false
+    fn needs(&self) -> Needs {
+        Needs::Request
     }
 
     fn phrase(&self, _: &str, value: Option<&str>) -> Option<String> {

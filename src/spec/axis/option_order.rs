@@ -1,6 +1,6 @@
 //! The order of each question's options.
 
-use super::{Cell, Declaration, Extent, Role};
+use super::{Cell, Declaration, Extent, Needs, Role};
 use crate::dataset::{Order, Shaping};
 use crate::spec::values::Orders;
 
@@ -30,8 +30,8 @@ impl Declaration for OptionOrderAxis {
         written.expand(extent.most_options)
     }
 
-    fn needs_model(&self) -> bool {
-        false
+    fn needs(&self) -> Needs {
+        Needs::Request
     }
 
     fn is_seeded(&self, cell: &Cell) -> bool {

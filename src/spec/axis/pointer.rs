@@ -1,6 +1,6 @@
 //! What asks a sheet for an answer. A cell has one on a sheet, and on nothing else.
 
-use super::{Cell, Declaration, Extent, Flag, Role};
+use super::{Cell, Declaration, Extent, Flag, Needs, Role};
 use crate::decider::Settings;
 use crate::topology::Sheet;
 
@@ -16,6 +16,10 @@ impl Declaration for PointerAxis {
 
     fn role(&self) -> Role {
         Role::Layout
+    }
+
+    fn needs(&self) -> Needs {
+        Needs::Prompts
     }
 
     fn changes_inference(&self, _: &Cell) -> bool {

@@ -1,6 +1,6 @@
 //! The order of the questions. It does not apply to `independent`, where no question sees another.
 
-use super::{Cell, Declaration, Extent, Role};
+use super::{Cell, Declaration, Extent, Needs, Role};
 use crate::dataset::{Order, Shaping};
 use crate::spec::Arm;
 use crate::spec::values::Orders;
@@ -35,8 +35,8 @@ impl Declaration for QuestionOrderAxis {
         cell.topology != Arm::INDEPENDENT
     }
 
-    fn needs_model(&self) -> bool {
-        false
+    fn needs(&self) -> Needs {
+        Needs::Request
     }
 
     fn is_seeded(&self, cell: &Cell) -> bool {

@@ -1,7 +1,7 @@
 //! Scored questions per request. A cell has none when each state is asked all of its own, and their
 //! counts differ.
 
-use super::{Cell, ColumnType, Declaration, Extent, Role};
+use super::{Cell, ColumnType, Declaration, Extent, Needs, Role};
 use crate::dataset::Shaping;
 use crate::spec::values::Count;
 
@@ -31,8 +31,8 @@ impl Declaration for QuestionsAxis {
         vec![extent.questions]
     }
 
-    fn needs_model(&self) -> bool {
-        false
+    fn needs(&self) -> Needs {
+        Needs::Request
     }
 
     fn shape(&self, cell: &Cell, shaping: &mut Shaping) {

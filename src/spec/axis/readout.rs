@@ -1,6 +1,6 @@
 //! How options map to tokens.
 
-use super::{Cell, Declaration, Extent, Flag, Role};
+use super::{Cell, Declaration, Extent, Flag, Needs, Role};
 use crate::decider::Settings;
 use crate::prompt::Readout;
 
@@ -16,6 +16,10 @@ impl Declaration for ReadoutAxis {
 
     fn role(&self) -> Role {
         Role::Subject
+    }
+
+    fn needs(&self) -> Needs {
+        Needs::Prompts
     }
 
     fn changes_inference(&self, _: &Cell) -> bool {

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use super::{Cell, ColumnType, Declaration, Extent, Flag, Role};
+use super::{Cell, ColumnType, Declaration, Extent, Flag, Needs, Role};
 use crate::decider::Settings;
 use crate::spec::values::Count;
 
@@ -18,6 +18,10 @@ impl Declaration for SizeAxis {
 
     fn role(&self) -> Role {
         Role::Layout
+    }
+
+    fn needs(&self) -> Needs {
+        Needs::Prompts
     }
 
     fn changes_inference(&self, _: &Cell) -> bool {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cell, Declaration, Extent, Role};
+use super::{Cell, Declaration, Extent, Needs, Role};
 
 pub struct StateTokensAxis;
 
@@ -18,6 +18,10 @@ impl Declaration for StateTokensAxis {
 
     fn role(&self) -> Role {
         Role::Workload
+    }
+
+    fn needs(&self) -> Needs {
+        Needs::Prompts
     }
 
     fn changes_inference(&self, _: &Cell) -> bool {

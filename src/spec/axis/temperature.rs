@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cell, ColumnType, Declaration, Extent, Flag, Role};
+use super::{Cell, ColumnType, Declaration, Extent, Flag, Needs, Role};
 use crate::decider::Settings;
 use crate::spec::Arm;
 
@@ -21,6 +21,10 @@ impl Declaration for TemperatureAxis {
 
     fn role(&self) -> Role {
         Role::Subject
+    }
+
+    fn needs(&self) -> Needs {
+        Needs::Prompts
     }
 
     fn changes_inference(&self, _: &Cell) -> bool {

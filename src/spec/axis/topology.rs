@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cell, Declaration, Extent, Flag, Role};
-use crate::decider::Settings;
+use super::{Axis, Cell, Declaration, Extent, Flag, Needs, Role};
+use crate::decider::{Api, Settings};
 use crate::error::unknown;
 use crate::spec::layout::Layout;
 use crate::spec::values::List;
@@ -42,8 +42,8 @@ impl Declaration for TopologyAxis {
         List::of(Arm::INDEPENDENT.into()).and(Arm::TREE.into())
     }
 
-    fn needs_model(&self) -> bool {
-        false
+    fn needs(&self) -> Needs {
+        Needs::Request
     }
 
     fn configure(&self, cell: &Cell, settings: &mut Settings) {
@@ -52,9 +52,9 @@ impl Declaration for TopologyAxis {
 
     fn flag(&self) -> Option<Flag> {
         Some(Flag::OneOf(
-            Topology::ALL
-                .iter()
-                .map(|topology| topology.name())
+            Arm::all()
+                .filter(|arm| arm.reads_labels())
+                .map(Arm::name)
                 .collect(),
         ))
     }
@@ -76,6 +76,10 @@ pub enum Arm {
     /// A server gets all the questions in one request. Its reference, `independent`, gets a request
     /// for each.
     Together,
+    /// An engine's server gets the questions in turn, with its prefix cache on.
+    Cached,
+    /// An engine's server gets the questions at once, with its prefix cache off.
+    Concurrent,
 }
 
 impl Arm {
@@ -89,11 +93,12 @@ impl Arm {
 
     /// Every arm, in the order of the manual.
     pub fn all() -> impl Iterator<Item = Self> {
-        Topology::ALL
-            .iter()
-            .copied()
-            .map(Self::Local)
-            .chain([Self::Generate, Self::Together])
+        Topology::ALL.iter().copied().map(Self::Local).chain([
+            Self::Generate,
+            Self::Together,
+            Self::Cached,
+            Self::Concurrent,
+        ])
     }
 
     /// The word that users write.
@@ -102,6 +107,43 @@ impl Arm {
             Self::Local(topology) => topology.name(),
             Self::Generate => "generate",
             Self::Together => "together",
+            Self::Cached => "cached",
+            Self::Concurrent => "concurrent",
+        }
+    }
+
+    /// Whether isolab reads its answers from the labels' scores.
+    pub fn reads_labels(self) -> bool {
+        ![Self::Generate, Self::Together].contains(&self)
+    }
+
+    /// Whether it can be asked of a server that speaks `api`, or else of a local model.
+    pub fn suits(self, api: Option<Api>) -> bool {
+        let is_engine = api.is_some_and(Api::is_engine);
+        match self {
+            Self::INDEPENDENT => true,
+            Self::Together => api == Some(Api::SystemOne),
+            Self::Cached | Self::Concurrent => is_engine,
+            // These are only other prompts, which any engine can be sent.
+            _ if !self.is_isolated() && self != Self::FROZEN => api.is_none() || is_engine,
+            _ => api.is_none(),
+        }
+    }
+
+    /// Refuses an arm that does not [suit](Self::suits).
+    pub fn check_suits(self, api: Option<Api>) -> Result<(), String> {
+        let names = Vec::from_iter(Self::all().filter(|arm| arm.suits(api)).map(Self::name));
+        match api {
+            _ if self.suits(api) => Ok(()),
+            None => Err(format!("{self} is a way to ask a server; add an endpoint")),
+            Some(Api::SystemOne) => Err(format!(
+                "a client cannot choose {self}; a server is asked independent or together, unless \
+                 api names its engine"
+            )),
+            Some(api) => Err(format!(
+                "a client of {api} cannot choose {self}; use one of {}",
+                names.join(", ")
+            )),
         }
     }
 
@@ -117,7 +159,16 @@ impl Arm {
 
     /// Whether the axis of this name is one of its parameters.
     pub fn takes(self, parameter: &str) -> bool {
-        matches!(self, Self::Local(topology) if topology.takes(parameter))
+        match self {
+            Self::Local(topology) => topology.takes(parameter),
+            Self::Concurrent => parameter == "concurrency",
+            _ => false,
+        }
+    }
+
+    /// Whether a spec may write it with parameters of its own.
+    pub fn has_parameters(self) -> bool {
+        Axis::ALL.iter().any(|axis| self.takes(axis.name()))
     }
 
     /// Whether a cache can keep its state.

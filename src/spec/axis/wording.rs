@@ -1,6 +1,6 @@
 //! The words around the user's text, by the name that they have under the spec's `wordings`.
 
-use super::{Cell, Declaration, Extent, Role};
+use super::{Cell, Declaration, Extent, Needs, Role};
 use crate::spec::values::List;
 
 pub const DEFAULT_WORDING: &str = "default";
@@ -17,6 +17,10 @@ impl Declaration for WordingAxis {
 
     fn role(&self) -> Role {
         Role::Subject
+    }
+
+    fn needs(&self) -> Needs {
+        Needs::Prompts
     }
 
     fn changes_inference(&self, _: &Cell) -> bool {

@@ -36,14 +36,14 @@ fn with(mut task: Value, key: &str, value: Value) -> Value {
 }
 
 /// `count` yes-or-no tasks called `t0`, `t1` and so on, whose answer is yes.
-fn nouls(count: usize) -> Vec<Value> {
+pub fn nouls(count: usize) -> Vec<Value> {
     (0..count)
         .map(|n| task(&format!("t{n}"), "noul", json!("yes")))
         .collect()
 }
 
 /// A sandbox whose `tasks/` has `tasks` as its easy tier, and two empty tiers.
-fn sandbox(tasks: &[Value]) -> Sandbox {
+pub fn sandbox(tasks: &[Value]) -> Sandbox {
     let sandbox = Sandbox::new(0, "");
     std::fs::create_dir(sandbox.path("tasks")).unwrap();
     sandbox.write(
