@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::model_args::ModelArgs;
 use crate::console::{self, line as plain};
-use crate::dataset::{SizeLimit, read_stream, read_text};
+use crate::dataset::{SizeLimit, read_picture, read_stream, read_text};
 use crate::decider::Outcome;
 use crate::decision::{Kind, Request, Scope, json};
 
@@ -25,6 +25,9 @@ pub struct Args {
     model: Option<String>,
     #[command(flatten)]
     model_args: ModelArgs,
+    /// A PNG, JPEG or WebP file to add to the state. It may be repeated
+    #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
+    image: Vec<PathBuf>,
     /// Add x_trace: each question's prompt, ids, logits and label mass. Implies JSON
     #[arg(long)]
     trace: bool,
@@ -44,8 +47,17 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
             read_text(&args.file, SizeLimit::REQUEST)?,
         ),
     };
-    let request =
-        Request::from_json(&with_questions(text, choice.questions()?)).context(name.clone())?;
+    let text = with_defaults(text, choice.questions()?, !args.image.is_empty());
+    let read = |path: &PathBuf| read_picture(path).with_context(|| path.display().to_string());
+    let pictures = args.image.iter().map(read).collect::<anyhow::Result<_>>()?;
+    let request = Request::from_json(&text)
+        .context(name.clone())?
+        .with_pictures(pictures)?;
+    for (number, picture) in (1..).zip(request.state().pictures()) {
+        picture
+            .pixels()
+            .with_context(|| format!("picture {number}"))?;
+    }
     let mut opened = choice.open()?;
     let probed = opened.recipe.settings.hidden;
     opened.recipe.settings.trace = trace;
@@ -90,15 +102,19 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The `request` with the profile's `questions`, if it has none of its own.
-fn with_questions(request: String, questions: Option<Value>) -> String {
-    match (json::parse(&request), questions) {
-        (Ok(Value::Object(mut wire)), Some(questions)) if !wire.contains_key("questions") => {
-            wire.insert("questions".to_owned(), questions);
-            Value::from(wire).to_string()
-        }
-        _ => request,
+/// The `request` with the profile's `questions` if it has none of its own, and with an empty state
+/// if it has none and `has_pictures`.
+fn with_defaults(request: String, questions: Option<Value>, has_pictures: bool) -> String {
+    let Ok(Value::Object(mut wire)) = json::parse(&request) else {
+        return request;
+    };
+    if let Some(questions) = questions {
+        wire.entry("questions").or_insert(questions);
     }
+    if has_pictures {
+        wire.entry("state").or_insert("".into());
+    }
+    Value::from(wire).to_string()
 }
 
 fn write_bars(out: &mut impl Write, request: &Request, outcome: &Outcome) -> std::io::Result<()> {

@@ -25,6 +25,9 @@ pub struct ModelArgs {
     /// its own, or for the model behind an engine's server
     #[arg(long, value_name = "MODEL")]
     tokenizer: Option<String>,
+    /// llama.cpp's file with the vision of a GGUF model
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, conflicts_with = "endpoint")]
+    mmproj: Option<String>,
     /// The base URL of a server to ask, in place of a local model. The key in TYPESAFE_API_KEY is
     /// sent only if TYPESAFE_BASE_URL is this address, or this is TypeSafe's own
     #[arg(long, value_name = "URL", conflicts_with = "device")]
@@ -81,6 +84,7 @@ pub struct ModelChoice {
     pub device: Device,
     pub endpoint: Option<Endpoint>,
     pub tokenizer: Option<String>,
+    mmproj: Option<String>,
     pub profile: Option<(PathBuf, Arc<Profile>)>,
 }
 
@@ -153,6 +157,10 @@ impl ModelArgs {
                 self.device
             },
             endpoint,
+            mmproj: self
+                .mmproj
+                .clone()
+                .or(find(setup.and_then(|setup| setup.mmproj.as_ref()))?),
             tokenizer: self
                 .tokenizer
                 .clone()
@@ -190,6 +198,11 @@ impl ModelArgs {
             (Axis::Precision, precision.to_string()),
             (Axis::Readout, prompting.readout.to_string()),
         ];
+        values.extend(
+            prompting
+                .image_size
+                .map(|size| (Axis::ImageSize, size.to_string())),
+        );
         let topology = profile
             .server()
             .map_or(prompting.topology.name(), |server| &server.topology);
@@ -268,7 +281,12 @@ impl ModelChoice {
                 endpoint.subject(model, (tokenizer.as_ref().unwrap_or(model), here))?
             }
             (None, tokenizer) => {
-                let mut checkpoint = Checkpoint::open_with(model, tokenizer.as_deref(), here)?;
+                let mut checkpoint = Checkpoint::open_seeing(
+                    model,
+                    tokenizer.as_deref(),
+                    self.mmproj.as_deref(),
+                    here,
+                )?;
                 if let Some(adapter) = &self.cell.weights().adapter {
                     checkpoint = checkpoint.with_adapter(adapter, here)?;
                 }

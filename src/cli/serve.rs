@@ -63,9 +63,9 @@ pub struct Args {
         help_heading = "Limits"
     )]
     cache: usize,
-    /// The largest body, as sent and once decoded
-    #[arg(long, default_value_t = 1 << 20, value_name = "BYTES", value_parser = up_to(1 << 30), help_heading = "Limits")]
-    max_body: usize,
+    /// The largest body, as sent and once decoded [default: 1 MiB, or 16 MiB for a model with vision]
+    #[arg(long, value_name = "BYTES", value_parser = up_to(1 << 30), help_heading = "Limits")]
+    max_body: Option<usize>,
     /// The most questions in a request
     #[arg(long, default_value_t = 256, value_name = "N", value_parser = up_to(1 << 20), help_heading = "Limits")]
     max_questions: usize,
@@ -109,22 +109,28 @@ pub fn main(args: Args) -> Result<ExitCode> {
     recipe.cache = (args.cache > 0).then(|| cache.clone());
     recipe.settings.trace = args.trace;
     let read_timeout = Duration::from_secs(args.read_timeout as u64);
+    let sizer = Sizer::new(
+        subject.clone(),
+        recipe.settings.clone(),
+        recipe.debias,
+        args.max_tokens,
+    )?;
+    let usual_body = if sizer.takes_pictures() {
+        16 << 20
+    } else {
+        1 << 20
+    };
     let server = Server {
         questions: choice.questions()?,
         names: Names::new(choice.name, args.alias, &recipe.settings),
         access,
         limits: Limits {
             queue: args.queue,
-            body: args.max_body,
+            body: args.max_body.unwrap_or(usual_body),
             questions: args.max_questions,
             read_timeout,
         },
-        sizer: Sizer::new(
-            subject.clone(),
-            recipe.settings.clone(),
-            recipe.debias,
-            args.max_tokens,
-        )?,
+        sizer,
         halt: factory.model().map(Model::halt).unwrap_or_default(),
         access_log: args.access_log,
     };

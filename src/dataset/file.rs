@@ -63,7 +63,12 @@ impl Dataset {
     ) -> Result<Self> {
         let records = format::read(path, name, &mapping.wanted())?;
         let mut dataset = Self::new(draw);
-        mapping.fill(&mut dataset, name, &records, prefix)?;
+        mapping.fill(
+            &mut dataset,
+            name,
+            &records,
+            (prefix, path.parent().unwrap_or(path)),
+        )?;
         Ok(dataset)
     }
 

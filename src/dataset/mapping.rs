@@ -12,13 +12,18 @@ use super::column::{Needed, Wanted, cell, nested};
 use super::format::{Record, TableStream};
 use super::template::content;
 use super::text::{fold, identifier, spelling};
-use super::{Dataset, Row, Template};
-use crate::decision::{Content, Request, check_is_text};
+use super::{Dataset, Row, Template, pictures};
+use crate::decision::{Content, IMAGES, Picture, Request, check_all_is_read};
 
 /// Which columns hold what.
 #[derive(Debug)]
 pub struct Mapping {
     pub state: Vec<String>,
+    /// Whether a table must have those. With pictures, a state needs no text.
+    pub needs_state: bool,
+    /// The columns of pictures, and whether the spec named them, so that they must be there.
+    pub images: Vec<String>,
+    pub needs_images: bool,
     /// None takes `id` if the file has it. Without one, or with an empty name, rows are numbered.
     pub id: Option<String>,
     /// None takes the `group` of wire requests. In a table that name could mean anything, the label
@@ -55,12 +60,15 @@ impl Mapping {
                 cure: cure.to_owned(),
             })
         };
-        self.state.iter().for_each(|name| {
+        for name in self.state.iter().filter(|_| self.needs_state) {
             need(
                 name,
                 "name the column to read in the spec, as columns.state",
-            )
-        });
+            );
+        }
+        for name in self.images.iter().filter(|_| self.needs_images) {
+            need(name, "see columns.images in the spec");
+        }
         self.id
             .iter()
             .filter(|name| !name.is_empty())
@@ -91,6 +99,12 @@ impl Mapping {
                 .needed
                 .extend(templates.iter().flat_map(|(id, each)| each.needed(id))),
         }
+        let others = self
+            .state
+            .iter()
+            .filter(|_| !self.needs_state)
+            .chain(&self.images);
+        wanted.optional.extend(others.map(String::as_str));
         wanted.optional.extend(self.id.is_none().then_some("id"));
         wanted
     }
@@ -130,9 +144,12 @@ impl Mapping {
         self.wanted().check(columns)
     }
 
-    /// What is asked about a record's `cells`.
-    pub fn request(&self, cells: &Value) -> Result<Request> {
-        let state = self.state(cells)?.context("the state is empty")?;
+    /// What is asked about a record's `cells`. The paths of its pictures start from `folder`.
+    pub fn request(&self, cells: &Value, folder: &Path) -> Result<Request> {
+        let pictures = pictures::of_record(cells, &self.images, folder)?;
+        let state = self
+            .state_beside(&pictures, cells)?
+            .context("the state is empty")?;
         let mut cells = cells.clone();
         let templates = match &self.asking {
             QuestionSource::Spec(templates) => templates.len(),
@@ -151,17 +168,18 @@ impl Mapping {
         Ok(self
             .row("row".to_owned(), state, &record, &vec![None; templates])?
             .0
-            .request)
+            .request
+            .with_pictures(pictures)?)
     }
 
     /// Gives `dataset` the rows of the file `name`. Those without ids are numbered from 1, after
-    /// `prefix`.
+    /// `prefix`. The paths of pictures start from `folder`.
     pub(super) fn fill(
         &self,
         dataset: &mut Dataset,
         name: &str,
         records: &[Record],
-        prefix: &str,
+        (prefix, folder): (&str, &Path),
     ) -> Result<()> {
         let all = || records.iter().map(|record| &record.cells);
         let is_jevbench = all().all(|cells| {
@@ -174,7 +192,23 @@ impl Mapping {
             "{name} holds JevBench tasks; name their folder, as in `dataset: {{jevbench: easy, \
              tasks: FOLDER}}`"
         );
-        for needed in &self.wanted().needed {
+        let has_images = |cells: &Value| {
+            self.images
+                .iter()
+                .any(|name| !matches!(cell(cells, name), Ok(None)))
+        };
+        let is_spared = |needed: &&Needed| {
+            needed.names == self.state
+                && !self.needs_images
+                && self.images == [IMAGES]
+                && all().any(has_images)
+        };
+        for needed in self
+            .wanted()
+            .needed
+            .iter()
+            .filter(|needed| !is_spared(needed))
+        {
             needed.among(all()).with_context(|| name.to_owned())?;
         }
         let has_ids =
@@ -192,7 +226,8 @@ impl Mapping {
         });
         for (number, record) in (1..).zip(records) {
             let mut add = || {
-                let state = self.state(&record.cells)?;
+                let pictures = pictures::of_record(&record.cells, &self.images, folder)?;
+                let state = self.state_beside(&pictures, &record.cells)?;
                 let Some(state) = state.or_else(|| is_stateless.then(|| "".into())) else {
                     dataset.empty_states += 1;
                     return Ok(());
@@ -205,6 +240,7 @@ impl Mapping {
                 dataset.push(Row {
                     group: self.group(&record.cells)?,
                     slices: self.slices(&record.cells)?,
+                    request: row.request.with_pictures(pictures)?,
                     ..row
                 })
             };
@@ -265,7 +301,11 @@ impl Mapping {
                     .rsplit_once('.')
                     .map(|(wrapper, _)| read(wrapper))
                     .transpose()?;
-                check_is_text(request.as_ref().unwrap_or(cells))?;
+                let keys = self
+                    .images
+                    .iter()
+                    .filter_map(|column| column.rsplit('.').next());
+                check_all_is_read(request.as_ref().unwrap_or(cells), &Vec::from_iter(keys))?;
                 let (questions, expected) = (
                     read(questions)?,
                     read(expected.as_deref().unwrap_or("expected"))?,
@@ -301,6 +341,20 @@ impl Mapping {
                     missing,
                 ))
             }
+        }
+    }
+
+    /// [`Self::state`], which may be empty or missing where there are `pictures`.
+    fn state_beside(&self, pictures: &[Picture], cells: &Value) -> Result<Option<Value>> {
+        let is_missing = self
+            .state
+            .iter()
+            .all(|column| matches!(cell(cells, column), Ok(None | Some(Value::Null))));
+        match (pictures.is_empty(), is_missing) {
+            (true, true) if !self.needs_state => Ok(None),
+            (true, _) => self.state(cells),
+            (false, true) => Ok(Some("".into())),
+            (false, false) => Ok(Some(self.state(cells)?.unwrap_or_else(|| "".into()))),
         }
     }
 

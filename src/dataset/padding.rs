@@ -66,9 +66,7 @@ impl Padding {
             .take(self.after)
             .collect();
         let gap = |filler: &str| if filler.is_empty() { "" } else { "\n\n" };
-        [&before, gap(&before), &state.text(), gap(&after), &after]
-            .concat()
-            .into()
+        state.with_text([&before, gap(&before), &state.text(), gap(&after), &after].concat())
     }
 }
 

@@ -26,6 +26,7 @@ impl Local {
         let mut forest = Plan::default();
         forest.stop_at(self.settings.layer);
         let join = |request: &&Request| -> Result<(Planned, Cost)> {
+            self.model.get_ready_for(request)?;
             let (clock, before) = (Instant::now(), forest.tokens());
             let planned = self.plan(request)?;
             forest.merge(&planned.plan);
@@ -55,7 +56,18 @@ impl Local {
         let tokens = forest.tokens() - forest.tokens_saved(depth);
         let share = |part: usize| time.mul_f64(part as f64 / tokens as f64);
         let (mut kept, mut hidden) = (output.kept.iter(), &output.hidden[..]);
+        let is_encoded = |member: &Result<(Planned, Cost)>| {
+            member.as_ref().is_ok_and(|(planned, cost)| {
+                planned.prompts.pictures.is_some() && cost.cached_tokens == 0
+            })
+        };
+        let encoded = members.iter().filter(|member| is_encoded(member)).count() as u32;
         let answer = |member: Result<(Planned, Cost)>| {
+            let encoder = if is_encoded(&member) {
+                output.encoder_time / encoded
+            } else {
+                Duration::ZERO
+            };
             let (planned, cost) = member?;
             self.remember(&planned, &mut kept);
             let state = planned
@@ -67,6 +79,7 @@ impl Local {
             let cost = Cost {
                 tokens: cost.tokens - saved,
                 cached_tokens: cost.cached_tokens + saved,
+                encoder,
                 state,
                 branches,
                 kv_bytes: output.kv_bytes,

@@ -5,10 +5,28 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexMap;
 
-use crate::engine::Retained;
+use crate::engine::{Pictures, Retained};
 
 /// The engine that computed a state, and the layer at which it stopped.
 type ComputedBy = (u64, Option<NonZeroUsize>);
+
+/// The start of a prompt. All pictures have the same ids, so they are named too.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(super) struct Prefix {
+    ids: Vec<u32>,
+    pictures: String,
+}
+
+impl Prefix {
+    pub fn new(ids: &[u32], pictures: Option<&Pictures>) -> Self {
+        Self {
+            ids: ids.to_vec(),
+            pictures: pictures
+                .map(|pictures| pictures.key_for(ids))
+                .unwrap_or_default(),
+        }
+    }
+}
 
 /// Recent states' keys and values, bounded in bytes. On the CPU a hit gives the same bits as a
 /// miss.
@@ -22,8 +40,8 @@ pub struct StateCache {
 
 #[derive(Debug, Default)]
 struct Held {
-    /// By origin and token ids, least recently used first.
-    states: IndexMap<(ComputedBy, Vec<u32>), Retained>,
+    /// Least recently used first.
+    states: IndexMap<(ComputedBy, Prefix), Retained>,
     bytes: usize,
 }
 
@@ -41,21 +59,21 @@ impl StateCache {
         self.held().bytes
     }
 
-    pub(super) fn get(&self, origin: ComputedBy, ids: &[u32]) -> Option<Retained> {
+    pub(super) fn get(&self, origin: ComputedBy, prefix: &Prefix) -> Option<Retained> {
         let states = &mut self.held().states;
-        let (key, state) = states.shift_remove_entry(&(origin, ids.to_vec()))?;
+        let (key, state) = states.shift_remove_entry(&(origin, prefix.clone()))?;
         states.insert(key, state.clone());
         Some(state)
     }
 
-    pub(super) fn put(&self, origin: ComputedBy, ids: &[u32], state: Retained) {
+    pub(super) fn put(&self, origin: ComputedBy, prefix: &Prefix, state: Retained) {
         if state.bytes() > self.capacity {
             return;
         }
         let Held { states, bytes } = &mut *self.held();
         *bytes += state.bytes();
         *bytes -= states
-            .insert((origin, ids.to_vec()), state)
+            .insert((origin, prefix.clone()), state)
             .map_or(0, |replaced| replaced.bytes());
         while *bytes > self.capacity {
             *bytes -= states

@@ -44,6 +44,9 @@ pub struct Fingerprint {
     pub template: String,
     /// The date that chat templates are given.
     pub date: String,
+    /// Of an `mmproj` file, and of how pictures are prepared. It is set only where there are some.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) vision: Option<String>,
 }
 
 /// What a request would cost.
@@ -66,7 +69,20 @@ impl Checkpoint {
 
     /// The same with another model's tokenizer, and with relative paths taken from `base`.
     pub fn open_with(model: &str, tokenizer: Option<&str>, base: &Path) -> Result<Self> {
-        let (network, gguf) = Network::locate(model, base)?;
+        Self::open_seeing(model, tokenizer, None, base)
+    }
+
+    /// The same for a GGUF model whose vision is in `mmproj`, which is llama.cpp's file for it.
+    pub fn open_seeing(
+        model: &str,
+        tokenizer: Option<&str>,
+        mmproj: Option<&str>,
+        base: &Path,
+    ) -> Result<Self> {
+        let (mut network, gguf) = Network::locate(model, base)?;
+        if let Some(mmproj) = mmproj {
+            network = network.with_mmproj(mmproj, base)?;
+        }
         let location = match tokenizer {
             Some(named) => {
                 let (folder, file) = ModelFolder::locate(named, base)?;
@@ -75,7 +91,10 @@ impl Checkpoint {
             None => adapter_tokenizer(&network)?
                 .unwrap_or_else(|| TokenizerLocation::Model(network.folder.clone())),
         };
-        let prompter = Prompter::find(&location, gguf.as_ref(), network.context())?.into();
+        let prompter = prompter_of(
+            &network,
+            Prompter::find(&location, gguf.as_ref(), network.context())?,
+        );
         Ok(Self {
             network,
             prompter,
@@ -94,9 +113,13 @@ impl Checkpoint {
         let prompter = match adapter_tokenizer(&network)? {
             Some(location) if !self.has_named_tokenizer => {
                 let gguf = network.gguf_metadata()?;
-                Prompter::find(&location, gguf.as_ref(), network.context())?.into()
+                prompter_of(
+                    &network,
+                    Prompter::find(&location, gguf.as_ref(), network.context())?,
+                )
             }
-            _ => self.prompter.clone(),
+            _ if network.vision.is_ok() == self.network.vision.is_ok() => self.prompter.clone(),
+            _ => prompter_of(&network, Prompter::clone(&self.prompter)),
         };
         Ok(Self {
             network,
@@ -143,6 +166,7 @@ impl Checkpoint {
             tokenizer,
             template,
             date: PINNED_DATE.into(),
+            vision: None,
         })
     }
 
@@ -193,6 +217,11 @@ impl Checkpoint {
             flops: self.network.flops(&plan)?,
         })
     }
+}
+
+fn prompter_of(network: &Network, mut prompter: Prompter) -> Arc<Prompter> {
+    prompter.vision = network.vision.clone();
+    prompter.into()
 }
 
 /// A fine-tune is prompted as it was trained, so the tokenizer that was saved with it goes before

@@ -53,6 +53,7 @@ impl Generate {
 
 impl Decider for Generate {
     fn decide(&self, request: &Request) -> Result<Outcome> {
+        self.model.get_ready_for(request)?;
         let (
             Model {
                 engine, prompter, ..
@@ -64,6 +65,7 @@ impl Decider for Generate {
             &self.settings.wording,
             self.settings.readout,
             Conversation::Alone,
+            self.settings.image_size,
         )?;
         let asked: Vec<&[u32]> = prompts
             .questions
@@ -71,6 +73,7 @@ impl Decider for Generate {
             .map(|prompt| &prompt.ids[..prompt.asked])
             .collect();
         let (mut plan, shared) = (Plan::default(), common_length(asked.iter().copied()));
+        plan.show(prompts.pictures.as_ref());
         let prefix = (shared > 0).then(|| plan.extend(None, &asked[0][..shared]));
         let mut ends: Vec<_> = asked
             .iter()
@@ -91,6 +94,7 @@ impl Decider for Generate {
             }
             let output = engine.run(&plan)?;
             if cost.tokens == 0 {
+                cost.encoder = output.encoder_time;
                 cost.state = output.pass_times[0].mul_f64(state_share);
             }
             (cost.tokens, cost.kv_bytes) = (

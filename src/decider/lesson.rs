@@ -45,6 +45,11 @@ impl Checkpoint {
         settings: &Settings,
         target: impl Fn(usize) -> Option<Vec<f64>>,
     ) -> Result<Vec<(usize, Lesson)>> {
+        if !request.state().pictures().is_empty() {
+            return Err(crate::Error::Request(
+                "the state has a picture, and an export holds token ids alone".into(),
+            ));
+        }
         let Planned { prompts, .. } = Planned::cold(&self.prompter, request, settings)?;
         let mut lessons = Vec::new();
         for (place, prompt) in prompts.questions.into_iter().enumerate() {

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::cache::Prefix;
 use super::planned::{Planned, read_paths};
 use super::{Cost, Decider, Model, Outcome, Preparation, Settings, StateCache};
 use crate::Result;
 use crate::decision::{Decision, Distribution, Request, Trace};
 use crate::engine::{Plan, Retained};
-use crate::prompt::{Fork, Prompt};
+use crate::prompt::{Fork, Prompt, Prompts};
 use crate::topology::Topology;
 
 /// Rows per call of the whole LM head, whose logits take a megabyte a row for the largest
@@ -73,7 +74,7 @@ impl Local {
 
     /// Plans `request` from its cached state, or else so that the state is kept for the cache.
     pub(super) fn plan(&self, request: &Request) -> Result<Planned> {
-        let cached = |state: &[u32]| {
+        let cached = |state: &Prefix| {
             self.cache
                 .as_ref()?
                 .get((self.model.engine.id(), self.settings.layer), state)
@@ -100,11 +101,11 @@ impl Local {
         let Some(cache) = &self.cache else {
             return;
         };
-        for (_, ids) in &planned.fresh {
+        for (_, prefix) in &planned.fresh {
             let state = kept.next().expect("the plan keeps its fresh state");
             cache.put(
                 (self.model.engine.id(), self.settings.layer),
-                ids,
+                prefix,
                 state.clone(),
             );
         }
@@ -194,6 +195,7 @@ impl Local {
 
 impl Decider for Local {
     fn decide(&self, request: &Request) -> Result<Outcome> {
+        self.model.get_ready_for(request)?;
         let clock = Instant::now();
         let (planned, tokenize) = (self.plan(request)?, clock.elapsed());
         let output = self.model.engine.run(&planned.plan)?;
@@ -206,8 +208,9 @@ impl Decider for Local {
             tokens: planned.plan.tokens() - saved,
             cached_tokens: planned.cached_tokens + saved,
             tokenize,
+            encoder: output.encoder_time,
             state,
-            branches: (clock.elapsed() - tokenize).saturating_sub(state),
+            branches: (clock.elapsed() - tokenize).saturating_sub(output.encoder_time + state),
             readout: Duration::ZERO,
             kv_bytes: output.kv_bytes,
             retried: false,
@@ -221,6 +224,15 @@ impl Decider for Local {
 }
 
 impl Model {
+    /// Loads the encoder if `request` is the first with a picture, so that no clock sees it.
+    pub(super) fn get_ready_for(&self, request: &Request) -> Result<()> {
+        if request.state().pictures().is_empty() {
+            return Ok(());
+        }
+        self.prompter.sight()?;
+        self.engine.load_encoder()
+    }
+
     /// A switch for another thread. While it is set, every request fails at its next layer.
     #[cfg(feature = "harness")]
     pub(crate) fn halt(&self) -> std::sync::Arc<std::sync::atomic::AtomicBool> {
@@ -235,15 +247,17 @@ impl Model {
         let mut spreads = prompts
             .questions
             .iter()
-            .map(|prompt| self.spread(prompt, prompts.state_length, settings));
+            .map(|prompt| self.spread(prompt, &prompts, settings));
         spreads.try_fold(0.0, |most, spread| Ok(spread?.max(most)))
     }
 
-    fn spread(&self, prompt: &Prompt, state_length: usize, settings: &Settings) -> Result<f64> {
+    fn spread(&self, prompt: &Prompt, prompts: &Prompts, settings: &Settings) -> Result<f64> {
+        let state_length = prompts.state_length;
         let mut copies = Vec::new();
         for count in [1, 4, 5, 8, 9] {
             let (mut plan, shared) = (Plan::default(), if count == 1 { 0 } else { state_length });
             plan.stop_at(settings.layer);
+            plan.show(prompts.pictures.as_ref());
             let state = (shared > 0).then(|| plan.extend(None, &prompt.ids[..shared]));
             let paths = read_paths(prompt, shared);
             let branches = vec![paths.iter().map(Vec::as_slice).collect(); count];

@@ -26,7 +26,7 @@ mod subject;
 #[cfg(feature = "harness")]
 mod tuning;
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
 pub use cache::StateCache;
@@ -150,6 +150,8 @@ pub struct Cost {
     pub cached_tokens: usize,
     /// Rendering, tokenizing and planning.
     pub tokenize: Duration,
+    /// Decoding, resizing and encoding the state's pictures.
+    pub encoder: Duration,
     /// The model's time on the state. A pass that holds both state and questions is split by its
     /// token counts.
     pub state: Duration,
@@ -167,7 +169,7 @@ pub struct Cost {
 impl Cost {
     /// The whole request.
     pub fn latency(&self) -> Duration {
-        self.tokenize + self.state + self.branches + self.readout
+        self.tokenize + self.encoder + self.state + self.branches + self.readout
     }
 
     /// The cost of this request and then the `next`.
@@ -176,6 +178,7 @@ impl Cost {
             tokens: self.tokens + next.tokens,
             cached_tokens: self.cached_tokens + next.cached_tokens,
             tokenize: self.tokenize + next.tokenize,
+            encoder: self.encoder + next.encoder,
             state: self.state + next.state,
             branches: self.branches + next.branches,
             readout: self.readout + next.readout,
@@ -197,6 +200,8 @@ pub struct Settings {
     pub readout: Readout,
     /// The words around the user's text.
     pub wording: Wording,
+    /// The longest side that a picture is given, in pixels. None is the model's own.
+    pub image_size: Option<NonZeroU32>,
     /// Divides the log-scores.
     pub temperature: f64,
     /// Stops the forward pass after this many layers, and reads the labels there. None runs the
@@ -217,6 +222,7 @@ impl Default for Settings {
             sheet: Sheet::default(),
             readout: Readout::default(),
             wording: Wording::default(),
+            image_size: None,
             temperature: 1.0,
             layer: None,
             hidden: false,

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::cache::Prefix;
 use super::{Preparation, Settings};
 use crate::Result;
 use crate::decision::Request;
@@ -13,8 +14,8 @@ use crate::topology::{Branch, Topology};
 pub(super) struct Planned {
     pub prompts: Prompts,
     pub plan: Plan,
-    /// The prefixes that are computed here and that a cache could keep, with their ids.
-    pub fresh: Vec<(SegmentId, Vec<u32>)>,
+    /// The prefixes that are computed here and that a cache could keep, with what each is of.
+    pub fresh: Vec<(SegmentId, Prefix)>,
     pub cached_tokens: usize,
     /// For each question, whether the preparation had it.
     pub prepared: Vec<bool>,
@@ -33,7 +34,7 @@ impl Planned {
         request: &Request,
         settings: &Settings,
         preparation: &Preparation,
-        cached: impl Fn(&[u32]) -> Option<Retained>,
+        cached: impl Fn(&Prefix) -> Option<Retained>,
     ) -> Result<Self> {
         let Settings {
             topology, sheet, ..
@@ -45,6 +46,7 @@ impl Planned {
         };
         let mut plan = Plan::default();
         plan.stop_at(settings.layer);
+        plan.show(prompts.pictures.as_ref());
         let (mut fresh, mut cached_tokens, mut prepared) = (Vec::new(), 0, Vec::new());
 
         // Questions with one prefix, which is the state or else their sheet, are laid out together.
@@ -52,7 +54,8 @@ impl Planned {
         for members in prompts.questions.chunk_by(alike) {
             let prefix = &members[0].ids[..prefix_length(&members[0])];
             let opening = preparation.opening(prefix);
-            let root = match opening.cloned().or_else(|| cached(prefix)) {
+            let key = Prefix::new(prefix, prompts.pictures.as_ref());
+            let root = match opening.cloned().or_else(|| cached(&key)) {
                 _ if prefix.is_empty() => None,
                 Some(retained) => {
                     cached_tokens += prefix.len();
@@ -60,7 +63,7 @@ impl Planned {
                 }
                 None => {
                     let segment = plan.extend(None, prefix);
-                    fresh.push((segment, prefix.to_vec()));
+                    fresh.push((segment, key));
                     Some(segment)
                 }
             };
@@ -122,6 +125,7 @@ impl Settings {
             &self.wording,
             self.readout,
             self.topology.conversation(&self.sheet),
+            self.image_size,
         )
     }
 }

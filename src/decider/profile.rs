@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -85,6 +85,8 @@ pub(crate) struct Prompting {
     /// Set for a sheet. Without it, no size or pointer is known to be the fitted one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sheet: Option<FittedSheet>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image_size: Option<NonZeroU32>,
 }
 
 /// The parameters of the sheet that gave the scores.
@@ -103,6 +105,7 @@ impl Prompting {
             sheet,
             readout,
             wording,
+            image_size,
             // A profile has its own of these two.
             temperature: _,
             layer: _,
@@ -119,6 +122,7 @@ impl Prompting {
             readout: *readout,
             wording: wording.clone(),
             topology: *topology,
+            image_size: *image_size,
             sheet,
         }
     }
@@ -126,7 +130,9 @@ impl Prompting {
     /// Whether `settings` lay the questions out so that the model sees what it saw for the fit.
     pub fn has_prompts_of(&self, settings: &Settings) -> bool {
         let asked = Self::of(settings);
-        self.topology.answers_like() == asked.topology.answers_like() && self.sheet == asked.sheet
+        self.topology.answers_like() == asked.topology.answers_like()
+            && self.sheet == asked.sheet
+            && self.image_size == asked.image_size
     }
 }
 
@@ -184,6 +190,8 @@ pub(crate) struct Setup {
     pub adapter: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tokenizer: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mmproj: Option<String>,
     /// The spec's `columns`, `questions` and `companions`. None under `keep_text: false`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub table: Option<serde_json::Value>,
@@ -268,7 +276,8 @@ impl Profile {
                 server.api
             )),
         };
-        match (fitted, subject.fingerprint()?) {
+        let sees = self.fitted_on.fingerprint.vision.is_some();
+        match (fitted, subject.fingerprint(sees)?) {
             (None, Some(fingerprint)) => {
                 self.check(&fingerprint, subject.resolve(precision), settings)
             }
@@ -295,6 +304,10 @@ impl Profile {
         } = &on.prompting;
         let parts = [
             ("weights", theirs.weights != fingerprint.weights),
+            (
+                "vision",
+                fingerprint.vision.is_some() && theirs.vision != fingerprint.vision,
+            ),
             ("configuration", theirs.config != fingerprint.config),
             ("tokenizer", theirs.tokenizer != fingerprint.tokenizer),
             (
@@ -380,7 +393,11 @@ impl Profile {
     pub fn warning_under(&self, settings: &Settings) -> Option<String> {
         let (fitted, asked) = (self.fitted_on.prompting.topology, settings.topology);
         let other = if fitted.answers_like() == asked.answers_like() {
-            "another size or pointer"
+            if self.fitted_on.prompting.image_size == settings.image_size {
+                "another size or pointer"
+            } else {
+                "another image size"
+            }
         } else {
             asked.name()
         };

@@ -95,10 +95,16 @@ impl Subject {
         }
     }
 
-    /// None for a server that writes its own prompts.
-    pub fn fingerprint(&self) -> Result<Option<Fingerprint>> {
+    /// None for a server that writes its own prompts. `sees` says whether it is asked about pictures.
+    pub fn fingerprint(&self, sees: bool) -> Result<Option<Fingerprint>> {
         match self {
-            Self::Model(checkpoint) => checkpoint.fingerprint().map(Some),
+            Self::Model(checkpoint) => {
+                let vision = checkpoint.prompter.vision.as_ref().ok().filter(|_| sees);
+                Ok(Some(Fingerprint {
+                    vision: vision.map(|vision| vision.sha256()).transpose()?,
+                    ..checkpoint.fingerprint()?
+                }))
+            }
             Self::Engine(deployment) => Ok(Some(deployment.fingerprint())),
             Self::Server(_) => Ok(None),
         }
@@ -127,7 +133,7 @@ impl Subject {
                     flops: calls as f64,
                 })
             }
-            Self::Server(_) => Ok(Footprint {
+            Self::Server(_) => Remote::check(request).map(|()| Footprint {
                 tokens: 0,
                 flops: 1.0,
             }),

@@ -65,6 +65,12 @@ keyword! {
 }
 
 impl Decision {
+    /// Whether what a server left out could make another option the answer.
+    pub fn is_in_doubt(&self) -> bool {
+        self.served
+            .is_some_and(|served| served.could_turn(&self.distribution))
+    }
+
     /// See [`Served::unknown`].
     pub fn unknown(&self) -> f64 {
         self.served.map_or(0.0, |served| served.unknown)

@@ -4,6 +4,7 @@ mod answer;
 mod content;
 mod distribution;
 pub(crate) mod json;
+pub(crate) mod picture;
 mod question;
 pub(crate) mod quote;
 mod request;
@@ -16,8 +17,9 @@ pub use content::Content;
 pub(crate) const YES: usize = 0;
 
 pub use distribution::Distribution;
+pub use picture::{MAX_PICTURES, Picture};
 pub use question::{Kind, MAX_OPTIONS, Question, QuestionOption};
 pub use request::Request;
 #[cfg(feature = "harness")]
-pub(crate) use request::{check_is_text, media_key};
+pub(crate) use request::{IMAGES, check_all_is_read, media_key};
 pub use served::Served;

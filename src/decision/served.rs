@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Distribution;
+
 /// How much of a decision the server kept to itself, and what its cache did.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -16,6 +18,11 @@ pub struct Served {
 }
 
 impl Served {
+    /// Whether the labels that were left out could give `estimate` another answer.
+    pub fn could_turn(self, estimate: &Distribution) -> bool {
+        self.unknown > 0.0 && estimate.margin() <= 2.0 * self.unknown
+    }
+
     /// Of a decision that rests on both.
     pub fn and(self, other: Self) -> Self {
         let cached_tokens = self.cached_tokens.into_iter().chain(other.cached_tokens);

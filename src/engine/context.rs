@@ -7,6 +7,7 @@ use std::rc::Rc;
 use super::means::Part;
 use super::ops::{KeysAndValues, Ops, RowSource};
 use super::pass::{Pass, RowSet};
+use super::picture_rows::PictureRows;
 use super::plan::{Prepared, SegmentId};
 use super::rope::Rope;
 use super::state_store::{Lease, StateKey};
@@ -89,12 +90,18 @@ impl<'a, O: Ops> PassContext<'a, O> {
     }
 
     /// The rows that the first layer takes.
-    pub fn embed(&self) -> Result<O::Activations> {
-        self.embedding
-            .of(self.ops, &self.pass.tokens_of(&self.inputs))
+    pub fn embed(&self, pictures: &PictureRows) -> Result<O::Activations> {
+        let (rows, tokens, Embedding { width, write }) =
+            (&*self.inputs, &self.pass.tokens, self.embedding);
+        self.ops.upload(rows.len(), *width, |place, out| {
+            match pictures.get(&rows[place]) {
+                Some(row) => out.copy_from_slice(row),
+                None => write(tokens[rows[place]], out),
+            }
+        })
     }
 
-    /// The same for the current layer's outputs.
+    /// The embeddings of the current layer's outputs.
     pub fn embeddings(&mut self) -> Result<Rc<O::Activations>> {
         let (ops, pass, rows) = (self.ops, self.pass, &self.outputs);
         find_or_make(&mut self.embeddings, rows.clone(), || {

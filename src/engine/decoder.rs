@@ -1,15 +1,18 @@
 //! The one decoder: a pass through its layers.
 
 use std::cmp::Ordering::{Equal, Greater, Less};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
+use super::Precision;
 use super::architecture::Architecture;
 use super::context::PassContext;
 use super::layer::Layer;
 use super::ops::Ops;
 use super::per_layer_input::PerLayerInput;
+use super::picture_rows::PictureRows;
 use super::projection::Norm;
+use super::vision::{Encoder, Vision};
 use super::weights::Loader;
 use crate::{Error, Result};
 
@@ -20,10 +23,13 @@ pub struct Decoder<O: Ops> {
     pub halt: Arc<AtomicBool>,
     pub layers: Vec<Layer<O>>,
     final_norm: Norm<O>,
+    vision: Option<(Vision, Precision)>,
+    /// Loaded for the first picture, so that text alone never pays for it.
+    pub encoder: OnceLock<Encoder<O>>,
 }
 
 impl<O: Ops> Decoder<O> {
-    pub fn load(ops: O, weights: &Loader) -> Result<Self> {
+    pub fn load(ops: O, weights: &Loader, vision: Option<&Vision>) -> Result<Self> {
         let architecture = weights.architecture.clone();
         let mut inputs = PerLayerInput::load_all(&ops, weights)?.into_iter();
         let layers = (0..architecture.layers.len())
@@ -36,7 +42,21 @@ impl<O: Ops> Decoder<O> {
             halt: Arc::default(),
             layers,
             final_norm,
+            vision: vision.map(|vision| (vision.clone(), weights.precision)),
+            encoder: OnceLock::new(),
         })
+    }
+
+    pub fn encoder(&self) -> Result<&Encoder<O>> {
+        if let Some(encoder) = self.encoder.get() {
+            return Ok(encoder);
+        }
+        let (vision, precision) = self
+            .vision
+            .as_ref()
+            .ok_or_else(|| Error::Model("the model has no vision".into()))?;
+        let encoder = Encoder::load(&self.ops, vision, &self.architecture, *precision)?;
+        Ok(self.encoder.get_or_init(|| encoder))
     }
 
     /// Takes the tokens of a pass through `depth` layers, and returns the normed rows that are
@@ -45,9 +65,14 @@ impl<O: Ops> Decoder<O> {
     /// It takes two shortcuts, and neither changes a bit of what is read:
     /// - **Narrowing.** From [`Architecture::narrowing_layer`] on, only the rows that are read are computed.
     /// - **States only.** A pass that has no read stops in that layer, once its states are kept.
-    pub fn forward(&self, depth: usize, context: &mut PassContext<O>) -> Result<Vec<Vec<f32>>> {
+    pub fn forward(
+        &self,
+        depth: usize,
+        pictures: &PictureRows,
+        context: &mut PassContext<O>,
+    ) -> Result<Vec<Vec<f32>>> {
         let narrowing_layer = self.architecture.narrowing_layer(depth);
-        let mut x = context.embed()?;
+        let mut x = context.embed(pictures)?;
         for (index, layer) in self.layers[..depth].iter().enumerate() {
             self.check_not_halted()?;
             let (pass, read) = (context.pass, || context.pass.read_rows.clone());
@@ -70,7 +95,7 @@ impl<O: Ops> Decoder<O> {
         self.ops.download(&self.final_norm.apply(&self.ops, &x)?)
     }
 
-    fn check_not_halted(&self) -> Result<()> {
+    pub fn check_not_halted(&self) -> Result<()> {
         match self.halt.load(Ordering::Relaxed) {
             true => Err(Error::Model("the pass was halted".into())),
             false => Ok(()),

@@ -13,6 +13,7 @@ use super::ops::Ops;
 use super::plan::{Origin, Plan};
 use super::schedule::{self, Output};
 use super::tensor::{self, Tensors};
+use super::vision::Vision;
 use super::weights::Loader;
 use crate::{Error, Result};
 
@@ -27,25 +28,26 @@ pub struct Engine {
 }
 
 enum OnDevice {
-    Cpu(Decoder<Cpu>),
+    Cpu(Box<Decoder<Cpu>>),
     /// The second is the LM head, for the calls that want the whole vocabulary.
-    Tensors(Decoder<Tensors>, tensor::Matrix),
+    Tensors(Box<Decoder<Tensors>>, tensor::Matrix),
 }
 
 impl Engine {
-    pub(super) fn load(weights: Loader, device: Device) -> Result<Self> {
+    pub(super) fn load(weights: Loader, vision: Option<&Vision>, device: Device) -> Result<Self> {
         static LOADED: AtomicU64 = AtomicU64::new(0);
         let precision = weights.precision;
         let embedding = weights.embedding()?;
         let untied_head = weights.untied_head(&embedding)?;
         let device = match Opened::open(device)? {
             Opened::Cpu(kernels) => {
-                OnDevice::Cpu(Decoder::load(Cpu::new(kernels, precision), &weights)?)
+                let ops = Cpu::new(kernels, precision);
+                OnDevice::Cpu(Box::new(Decoder::load(ops, &weights, vision)?))
             }
             Opened::Tensors(device) => {
                 let ops = Tensors::new(device, precision);
                 let head = ops.matrix(untied_head.as_ref().unwrap_or(&embedding).clone())?;
-                OnDevice::Tensors(Decoder::load(ops, &weights)?, head)
+                OnDevice::Tensors(Box::new(Decoder::load(ops, &weights, vision)?), head)
             }
         };
         Ok(Self {
@@ -153,7 +155,21 @@ impl Engine {
 
     /// The size of the weights as they were loaded.
     pub fn weight_bytes(&self) -> usize {
-        self.weight_bytes
+        let encoder = match &self.device {
+            OnDevice::Cpu(decoder) => decoder.encoder.get().map(|encoder| encoder.weight_bytes),
+            OnDevice::Tensors(decoder, _) => {
+                decoder.encoder.get().map(|encoder| encoder.weight_bytes)
+            }
+        };
+        self.weight_bytes + encoder.unwrap_or(0)
+    }
+
+    /// Reads the weights that pictures need, which is otherwise done for the first of them.
+    pub(crate) fn load_encoder(&self) -> Result<()> {
+        match &self.device {
+            OnDevice::Cpu(decoder) => decoder.encoder().map(drop),
+            OnDevice::Tensors(decoder, _) => decoder.encoder().map(drop),
+        }
     }
 
     /// Tells this engine's retained states from another's.

@@ -9,7 +9,7 @@ use super::weights::adapter::{self, Adapter};
 use super::weights::gguf::Gguf;
 use super::weights::safetensors::read_safetensors;
 use super::weights::{Loader, StorageType, Weights, is_multiplied, read_gguf, unapplied};
-use super::{Device, Engine, Plan, Precision};
+use super::{Device, Engine, Plan, Precision, Vision};
 use crate::hash::sha256;
 use crate::hub::{ModelFolder, hash_files};
 use crate::{Error, Result};
@@ -23,7 +23,13 @@ pub struct Network {
     /// The text of `config.json`. A GGUF file has its configuration among its weights.
     config: String,
     pub(super) adapter: Option<Adapter>,
+    /// What it sees with, or why it takes no picture. A flaw there leaves it fit for text.
+    pub(crate) vision: Result<Vision, String>,
 }
+
+const NO_VISION: &str = "it has no vision that isolab runs; SmolVLM and Gemma 3 have";
+const NO_MMPROJ: &str =
+    "a GGUF file holds no vision; if the model has an mmproj file, give that as mmproj";
 
 impl Network {
     /// Opens a folder, a `.gguf` file or a hub id. That of a LoRA adapter opens its base model,
@@ -75,8 +81,31 @@ impl Network {
                 "the model has an adapter already, {first}, and can take only one"
             )));
         }
+        let adapter = Adapter::open(folder, &self.weights, &self.architecture)?;
+        let unapplied =
+            "its adapter updates the encoder of pictures, which is not applied; merge the two";
         Ok(Self {
-            adapter: Some(Adapter::open(folder, &self.weights, &self.architecture)?),
+            vision: if adapter.updates_vision {
+                Err(unapplied.into())
+            } else {
+                self.vision
+            },
+            adapter: Some(adapter),
+            ..self
+        })
+    }
+
+    /// The same GGUF model with the vision in llama.cpp's `mmproj` file, which is a path under
+    /// `base` or a file on the hub.
+    pub(crate) fn with_mmproj(self, mmproj: &str, base: &Path) -> Result<Self> {
+        let (folder, file) = ModelFolder::locate(mmproj, base)?;
+        let file = file.filter(|_| self.weights.is_gguf).ok_or_else(|| {
+            Error::Model(format!("mmproj is a .gguf file that goes with a model in another; {mmproj} or the model is none"))
+        })?;
+        let vision = Vision::of_mmproj(&folder.need(&file)?)?;
+        vision.check_fits(self.architecture.hidden)?;
+        Ok(Self {
+            vision: Ok(vision),
             ..self
         })
     }
@@ -114,6 +143,7 @@ impl Network {
                         folder,
                         config: String::new(),
                         adapter: None,
+                        vision: Err(NO_MMPROJ.into()),
                     },
                     Some(metadata),
                 ))
@@ -144,7 +174,13 @@ impl Network {
                 .tensors
                 .extend(head.map(|head| ("embed_tokens.weight".to_owned(), head)));
         }
+        let vision = match Vision::of_checkpoint(&folder, &config, &weights.files) {
+            Ok(Some(vision)) => vision.check_fits(architecture.hidden).map(|()| vision),
+            Ok(None) => Err(Error::Model(NO_VISION.into())),
+            Err(error) => Err(error),
+        };
         Ok(Self {
+            vision: vision.map_err(|error| error.to_string()),
             architecture,
             weights,
             folder,
@@ -162,6 +198,7 @@ impl Network {
                 &self.architecture,
                 self.resolve(precision),
             ),
+            self.vision.as_ref().ok(),
             device,
         )
     }
@@ -196,9 +233,12 @@ impl Network {
     /// The floating-point operations that `plan` takes, or an error if it is longer than the
     /// context.
     pub fn flops(&self, plan: &Plan) -> Result<f64> {
-        self.architecture
-            .admit(plan)
-            .map(|()| self.architecture.flops(plan))
+        self.architecture.admit(plan)?;
+        let pictures = (0..plan.passes()).flat_map(|pass| plan.pictures_in(pass));
+        let encoder: f64 = pictures
+            .filter_map(|pictures| Some(self.vision.as_ref().ok()?.flops(pictures)))
+            .sum();
+        Ok(self.architecture.flops(plan) + encoder)
     }
 
     pub(crate) fn check_can_freeze(&self) -> Result<()> {

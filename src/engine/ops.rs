@@ -103,6 +103,10 @@ pub trait Ops: Sized + Send + Sync + 'static {
         gates: &Self::Activations,
         activation: Activation,
     ) -> Result<()>;
+    /// Replaces each value by its activation.
+    fn activate(&self, x: &mut Self::Activations, activation: Activation) -> Result<()>;
+    /// Each row less its mean.
+    fn centre(&self, x: &Self::Activations) -> Result<Self::Activations>;
     /// RMS-normalises each part of a row that is as long as `weight`: the whole row, or each head.
     fn norm(
         &self,

@@ -27,6 +27,9 @@ pub type RowSet = Rc<[usize]>;
 /// Some query rows and every segment that any of them sees. No mask larger than this is ever built.
 pub struct Chunk {
     pub positions: Vec<usize>,
+    /// The last position that each query sees. It is the query's own, but inside a picture whose
+    /// tokens see each other.
+    horizons: Vec<usize>,
     /// Parents come before children, so each query meets its own keys in the order of their
     /// positions.
     pub spans: Vec<Span>,
@@ -145,17 +148,51 @@ impl<'a> Pass<'a> {
         let positions = rows.iter().map(|&row| self.positions[row]).collect();
         Chunk {
             positions,
+            horizons: rows.iter().map(|&row| self.horizon(row)).collect(),
             spans: seen.into_iter().map(span).collect(),
         }
+    }
+
+    fn horizon(&self, row: usize) -> usize {
+        let id = self.segment_of_row[row];
+        let Some(pictures) = self.plan.segments[id.0]
+            .shown()
+            .filter(|pictures| pictures.is_bidirectional)
+        else {
+            return self.positions[row];
+        };
+        let onward = &self.tokens[row..self.rows_of_segment[&id].end];
+        let in_picture = onward
+            .iter()
+            .take_while(|&&token| token == pictures.placeholder)
+            .count();
+        self.positions[row] + in_picture.saturating_sub(1)
     }
 }
 
 impl Chunk {
-    /// The keys of `span` that `query` sees: none ahead of it, and none `window` or more positions
+    /// The chunks of `count` rows that all see each other.
+    pub fn unmasked(count: usize, size: usize) -> Vec<Self> {
+        let chunk = |rows: &[usize]| Self {
+            positions: rows.to_vec(),
+            horizons: vec![count - 1; rows.len()],
+            spans: vec![Span {
+                segment: SegmentId(0),
+                first_row: Some(0),
+                positions: 0..count,
+                seen_by: vec![true; rows.len()],
+            }],
+        };
+        Vec::from_iter(0..count).chunks(size).map(chunk).collect()
+    }
+
+    /// The keys of `span` that `query` sees: none past its horizon, and none `window` or more positions
     /// behind.
     pub fn visible(&self, span: &Span, query: usize, window: Option<usize>) -> Range<usize> {
-        let end = self.positions[query] + 1;
-        let start = window.map_or(0, |window| end.saturating_sub(window));
+        let end = self.horizons[query] + 1;
+        let start = window.map_or(0, |window| {
+            (self.positions[query] + 1).saturating_sub(window)
+        });
         let within = |position: usize| {
             position.clamp(span.positions.start, span.positions.end) - span.positions.start
         };

@@ -7,6 +7,7 @@ use std::ops::Range;
 use super::frozen::Frozen;
 use super::means::Means;
 use super::retained::Retained;
+use super::vision::Pictures;
 
 /// A segment of one [`Plan`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -21,6 +22,9 @@ pub(super) struct Segment {
     pub origin: Origin,
     /// Set if it is part of a prepared branch, with the place of its first token there.
     pub prepared: Option<(Prepared, usize)>,
+    /// What its placeholders stand for, and which of their rows they take.
+    pub pictures: Option<Pictures>,
+    pub picture_rows: Range<usize>,
 }
 
 #[derive(Debug, Clone)]
@@ -49,6 +53,13 @@ impl Segment {
         }
     }
 
+    /// The pictures that some of its tokens stand for.
+    pub fn shown(&self) -> Option<&Pictures> {
+        self.pictures
+            .as_ref()
+            .filter(|_| !self.picture_rows.is_empty())
+    }
+
     pub fn pass(&self) -> Option<usize> {
         match self.origin {
             Origin::Pass(pass) => Some(pass),
@@ -67,9 +78,29 @@ pub struct Plan {
     pub(super) stop: Option<NonZeroUsize>,
     passes: usize,
     pass_is_open: bool,
+    /// Those of the segments that are added next.
+    pictures: Option<Pictures>,
 }
 
 impl Plan {
+    /// Says what the placeholders of the segments that are added from now on stand for.
+    pub(crate) fn show(&mut self, pictures: Option<&Pictures>) {
+        self.pictures = pictures.cloned();
+    }
+
+    /// The pictures that `pass` has to encode, each once.
+    pub(super) fn pictures_in(&self, pass: usize) -> Vec<&Pictures> {
+        let segments = self
+            .segments
+            .iter()
+            .filter(|segment| segment.pass() == Some(pass));
+        let mut distinct = Vec::new();
+        for pictures in segments.filter_map(Segment::shown) {
+            distinct.extend((!distinct.contains(&pictures)).then_some(pictures));
+        }
+        distinct
+    }
+
     /// Adds a segment to the current pass, as a root if it has no parent. With no tokens, returns
     /// the parent.
     ///
@@ -209,6 +240,7 @@ impl Plan {
                 segment.parent.is_none()
                     && root.pass() == segment.pass()
                     && root.tokens == segment.tokens
+                    && root.shown() == segment.shown()
             };
             let known = roots
                 .iter()
@@ -218,6 +250,7 @@ impl Plan {
                 self.make_continuable(known, retained);
             }
             let parent = segment.parent.map(|parent| ids[parent.0]);
+            self.show(segment.pictures.as_ref());
             let id =
                 known.unwrap_or_else(|| self.push(parent, &segment.tokens, segment.origin.clone()));
             self.segments[id.0].prepared = segment.prepared.clone();
@@ -323,7 +356,14 @@ impl Plan {
 
     fn push(&mut self, parent: Option<SegmentId>, tokens: &[u32], origin: Origin) -> SegmentId {
         let start = parent.map_or(0, |parent| self.segments[parent.0].positions().end);
+        let first_row = parent.map_or(0, |parent| self.segments[parent.0].picture_rows.end);
+        let placeholders = self
+            .pictures
+            .as_ref()
+            .map_or(0, |pictures| pictures.count_in(tokens));
         self.segments.push(Segment {
+            pictures: self.pictures.clone(),
+            picture_rows: first_row..first_row + placeholders,
             parent,
             tokens: tokens.to_vec(),
             start,

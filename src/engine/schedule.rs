@@ -8,6 +8,7 @@ use super::context::{Embedding, KeptSegment, PassContext};
 use super::decoder::Decoder;
 use super::ops::Ops;
 use super::pass::Pass;
+use super::picture_rows;
 use super::plan::{Origin, Plan, SegmentId};
 use super::retained::{Retained, RetainedSegment};
 use crate::Result;
@@ -22,6 +23,8 @@ pub struct Output {
     pub kept: Vec<Retained>,
     /// The time of each pass, with the device synchronised.
     pub pass_times: Vec<Duration>,
+    /// The time that pictures took to be decoded and encoded, which is in no pass's.
+    pub encoder_time: Duration,
     /// The most bytes of keys, values and recurrent states that were held at once.
     pub kv_bytes: usize,
 }
@@ -48,8 +51,12 @@ pub fn run<O: Ops>(
     };
 
     for index in 0..plan.passes() {
+        let (pass, clock) = (Pass::new(plan, index), Instant::now());
+        let pictures = picture_rows::of_pass(decoder, &pass)?;
+        if !pictures.is_empty() {
+            output.encoder_time += clock.elapsed();
+        }
         let clock = Instant::now();
-        let pass = Pass::new(plan, index);
         let earlier =
             (0..plan.segments.len()).map(|id| Some(held.get(&SegmentId(id))?.segment.key));
         let outliving = pass
@@ -60,7 +67,7 @@ pub fn run<O: Ops>(
         let mut context =
             PassContext::new(ops, &pass, &embedding, earlier.collect(), kept.collect());
 
-        let read_rows = decoder.forward(depth, &mut context)?;
+        let read_rows = decoder.forward(depth, &pictures, &mut context)?;
         for (&read, row) in pass.reads.iter().zip(read_rows) {
             output.hidden[read] = row;
         }

@@ -7,9 +7,10 @@ use indexmap::IndexSet;
 use serde_json::json;
 
 use super::Study;
+use super::study::has_pictures;
 use crate::dataset::sha256;
 use crate::decider::{NUMERICS_VERSION, SelfTest};
-use crate::decision::{Content, Kind};
+use crate::decision::{Content, Kind, Picture};
 use crate::observer;
 use crate::record::key::{self, MACHINE, MODEL, PREPARATION, ResumeKey, SHARD, SPEC, VERSION};
 use crate::record::{
@@ -46,17 +47,19 @@ impl Study {
         let mut models = Vec::new();
         for (name, subject) in &self.subjects {
             let checkpoint = subject.checkpoint();
-            models.extend(subject.fingerprint()?.map(|fingerprint| {
-                ModelRecord {
-                    name: name.model.clone(),
-                    adapter: name.adapter.clone(),
-                    revision: checkpoint
-                        .and_then(|found| found.revision())
-                        .map(str::to_owned),
-                    fingerprint,
-                    layers: checkpoint.map(|found| found.layers()),
-                }
-            }));
+            models.extend(
+                subject
+                    .fingerprint(has_pictures(&self.rows))?
+                    .map(|fingerprint| ModelRecord {
+                        name: name.model.clone(),
+                        adapter: name.adapter.clone(),
+                        revision: checkpoint
+                            .and_then(|found| found.revision())
+                            .map(str::to_owned),
+                        fingerprint,
+                        layers: checkpoint.map(|found| found.layers()),
+                    }),
+            );
         }
         let mut manifest = Manifest {
             format: FORMAT,
@@ -263,6 +266,12 @@ impl Study {
                     text: question.instructions().and_then(keep),
                 })
             });
+            let pictures = row
+                .request
+                .state()
+                .pictures()
+                .iter()
+                .filter(|_| self.spec.keep_text);
             Ok(StateRecord {
                 state: StateId(place),
                 id: row.id.clone(),
@@ -270,6 +279,7 @@ impl Study {
                 unit: 0,
                 sha256: sha256(row.request.state())?,
                 text: keep(row.request.state()),
+                pictures: pictures.map(Picture::thumbnail).collect::<Result<_, _>>()?,
                 questions: questions.collect::<Result<_>>()?,
                 slices: row.slices.clone(),
                 task: self.tasks.as_ref().map(|tasks| tasks[place].clone()),

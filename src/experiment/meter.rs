@@ -146,6 +146,7 @@ impl Meter {
             // Exact kernels give the same bits from a cached state.
             let is_baseline = study.baseline.is_some() && cell.reference(study.baseline()) == *cell;
             let may_share = self.always_shares
+                || cell.image_size != cell.reference(study.baseline()).image_size
                 || !cell.topology.is_isolated()
                 || step.job.stand_in
                 || is_baseline;

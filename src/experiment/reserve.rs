@@ -59,7 +59,7 @@ impl Reserve {
             let group = row.group.clone().map(|group| (true, group));
             group
                 .into_iter()
-                .chain([(false, row.request.state().text().into_owned())])
+                .chain([(false, row.request.state().key())])
         };
         let mut taken = HashSet::new();
         rows.retain(|row| marks(row).fold(true, |is_new, mark| taken.insert(mark) & is_new));

@@ -56,6 +56,12 @@ pub fn read_rows(
     let mut rows = dataset::sample(datasets)?;
     rows.truncate(states);
     let reserve = Reserve::new(spare, &mut rows)?;
+    // Only its header has been read so far, and damage must not wait for the picture's turn.
+    for row in rows.iter().chain(reserve.rows()) {
+        for picture in row.request.state().pictures() {
+            picture.pixels().with_context(|| row.origin.clone())?;
+        }
+    }
     // Rows are often grouped by a text that they share, such as a passage.
     for group in rows
         .iter_mut()

@@ -239,6 +239,8 @@ impl Study {
             flops: 0.0,
         };
         if !self.spec.capabilities().has_prompts {
+            self.subject(cell)
+                .footprint(&request, &Default::default())?;
             // A reference question goes alone, and each target once more to measure the server's
             // noise.
             let calls = if cell.topology == Arm::INDEPENDENT {

@@ -1,5 +1,6 @@
 //! A spec with its data read, its models opened and its cells listed. No weights are loaded here.
 
+use std::num::NonZeroU32;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,7 +15,8 @@ use crate::engine::{Device, Precision};
 use crate::observer;
 use crate::record::{Bases, DatasetRecord, ProfileRecord, Shard, TaskRecord};
 use crate::spec::{
-    Cell, Depths, Extent, Gate, Layer, Layers, Probe, Source, Spec, Stop, TooLong, WeightsName,
+    Axis, Cell, Depths, Extent, Gate, ImageSize, Layer, Layers, Probe, Source, Spec, Stop, TooLong,
+    WeightsName,
 };
 
 /// Everything that a run needs but weights.
@@ -60,6 +62,11 @@ impl Study {
             seed,
             spec.sweep.needs_preparation_states(profile.as_ref()),
         )?;
+        if Axis::ImageSize.is_swept(&spec.sweep) && !has_pictures(&rows) {
+            let why =
+                "no state has a picture; name their column as columns.images, or take this out";
+            return Err(source.error("sweep.image_size", why));
+        }
         let timed_states = spec
             .timed_states
             .map_or(rows.len(), |timed| timed.min(rows.len()));
@@ -118,6 +125,7 @@ impl Study {
                 model: source.base("model").to_owned(),
                 adapter: source.base(source.adapter_key()).to_owned(),
                 tokenizer: source.base("tokenizer").to_owned(),
+                mmproj: source.base("mmproj").to_owned(),
             },
         };
         for (name, subject) in &study.subjects {
@@ -212,8 +220,17 @@ pub fn open_subject(name: &WeightsName, spec: &Spec, source: &Source) -> Result<
             .as_deref()
             .map(|name| locate(name, source.base("tokenizer")))
             .transpose()?;
-        let checkpoint =
-            Checkpoint::open_with(&name.model, tokenizer.as_deref(), source.base("model"));
+        let mmproj = spec
+            .mmproj
+            .as_deref()
+            .map(|name| locate(name, source.base("mmproj")))
+            .transpose()?;
+        let checkpoint = Checkpoint::open_seeing(
+            &name.model,
+            tokenizer.as_deref(),
+            mmproj.as_deref(),
+            source.base("model"),
+        );
         let mut checkpoint = checkpoint.map_err(|error| source.error("model", error))?;
         if let Some(adapter) = &name.adapter {
             let key = source.adapter_key();
@@ -258,7 +275,7 @@ pub(super) fn record_profile(
     Ok((Arc::new(profile), record))
 }
 
-/// Gives each precision and depth one spelling, so that no inference is run under two.
+/// Gives each precision, depth and image size one spelling, so that no inference is run under two.
 pub(super) fn resolve(
     cells: Vec<Cell>,
     subjects: &IndexMap<WeightsName, Subject>,
@@ -281,7 +298,13 @@ pub(super) fn resolve(
         } else {
             cell.layer
         };
+        let vision = subjects[&cell.weights()]
+            .prompter()
+            .and_then(|found| found.vision.as_ref().ok());
+        let is_other =
+            |size: &NonZeroU32| vision.is_none_or(|vision| vision.own_size() != size.get());
         Ok(Cell {
+            image_size: ImageSize(cell.image_size.0.filter(is_other)),
             precision: checkpoint.resolve(cell.precision),
             layer,
             ..cell
@@ -300,6 +323,11 @@ pub(super) fn resolve(
         "include or exclude leaves best no layer to choose from; keep one beside it"
     );
     Ok(cells)
+}
+
+pub(super) fn has_pictures(rows: &[Row]) -> bool {
+    rows.iter()
+        .any(|row| !row.request.state().pictures().is_empty())
 }
 
 fn check_windows(cells: &[Cell], subjects: &IndexMap<WeightsName, Subject>) -> Result<()> {

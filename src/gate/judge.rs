@@ -61,7 +61,9 @@ impl<'a> From<&'a Summary> for Observations<'a> {
                 .and_then(|quality| quality.gaps.as_ref()),
             by_question: Some(&summary.by_question),
             speedups: summary.speedups.as_ref(),
-            is_stand_in: summary.cell.topology == Arm::TREE && summary.stand_in_states > 0,
+            is_stand_in: summary.cell.topology == Arm::TREE
+                && summary.asks_as_reference
+                && summary.stand_in_states > 0,
             stopped_early: summary.stopped_early,
             excuse: summary.excuse(),
             unknown: summary.unknown,

@@ -2,6 +2,7 @@
 //! pass.
 
 mod budgets;
+mod cache;
 pub mod coverage;
 mod judge;
 mod limit;
@@ -20,8 +21,8 @@ pub use limit::Limit;
 pub use crate::spec::Metric;
 
 use crate::metrics::ALPHA;
-use crate::results::{CacheUse, CellNames, Comparison, Run, Shortfall, Summary};
-use crate::spec::{Arm, Cell, Gate};
+use crate::results::{CellNames, Comparison, Run, Shortfall, Summary};
+use crate::spec::{Cell, Gate};
 
 /// The outcome of a check, from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -72,18 +73,13 @@ impl<'a> Check<'a> {
         let matters = |cell: &Cell| {
             !run.manifest.budgets(gate, cell).is_empty() || run.manifest.reference(cell) == *cell
         };
-        let has_cached = run
-            .manifest
-            .cells
-            .iter()
-            .any(|cell| cell.topology == Arm::Cached && matters(cell));
+        check.gaps.extend(cache::gaps(gate, run, matters));
         for Summary {
             cell,
             failed,
             failed_repeats,
             retried,
             fitting,
-            cache,
             ..
         } in summaries.iter().filter(|summary| matters(&summary.cell))
         {
@@ -101,24 +97,6 @@ impl<'a> Check<'a> {
             check
                 .gaps
                 .extend((limits_speed && *retried > 0).then_some(untimed));
-            // Each of these would make two cells alike that are to differ in their cache.
-            let is_cache_unproven = match cache {
-                Some(CacheUse::NotOff) => has_cached,
-                Some(CacheUse::NotOn | CacheUse::Unknown) => cell.topology == Arm::Cached,
-                _ => false,
-            };
-            let is_flattered =
-                limits_speed && matches!(cache, Some(CacheUse::NotOff | CacheUse::NotFresh));
-            check.gaps.extend(
-                cache
-                    .filter(|_| is_cache_unproven || is_flattered)
-                    .map(|cache| {
-                        format!(
-                            "Under {name} the server's cache was {}; see the report's warning.",
-                            cache.name()
-                        )
-                    }),
-            );
             check.gaps.extend(
                 fitting
                     .refusal
@@ -160,6 +138,11 @@ impl<'a> Check<'a> {
                 .into_iter()
                 .filter_map(Run::early_stop),
         );
+        for run in [comparison.baseline, comparison.candidate] {
+            check.gaps.extend(cache::gaps(gate, run, |cell| {
+                !gate.of(cell, None).is_empty()
+            }));
+        }
         let budgeted = comparison
             .shortfalls()
             .into_iter()

@@ -21,7 +21,7 @@ use survey::Survey;
 
 use crate::dataset::{Mapping, Row, Seed, Shaping, sha256};
 use crate::decider::{Backend, Decider, NUMERICS_VERSION, Recipe, StateCache, Subject};
-use crate::decision::Question;
+use crate::decision::{Decision, Question};
 use crate::engine::{Device, Precision};
 use crate::{Error, Progress, Unit, observer};
 
@@ -83,7 +83,7 @@ impl Labeller {
             stream.for_each(|record| {
                 place += 1;
                 if place > done {
-                    journal.append(self.answer(&*decider, &record.cells)?)?;
+                    journal.append(self.answer(&*decider, &record.cells, table)?)?;
                     let rows_left = survey.rows.saturating_sub(place) as f64;
                     let remaining =
                         Some(clock.elapsed().mul_f64(rows_left / (place - done) as f64));
@@ -118,8 +118,13 @@ impl Labeller {
     }
 
     /// A row that cannot be asked, or is over the context, is marked.
-    fn answer(&self, decider: &dyn Decider, cells: &serde_json::Value) -> Result<RowAnswers> {
-        let request = match self.mapping.request(cells) {
+    fn answer(
+        &self,
+        decider: &dyn Decider,
+        cells: &serde_json::Value,
+        table: &Path,
+    ) -> Result<RowAnswers> {
+        let request = match self.mapping.request(cells, table.parent().unwrap_or(table)) {
             Ok(request) => request,
             Err(why) => return Ok(RowAnswers::failed(format!("{why:#}"))),
         };
@@ -131,6 +136,16 @@ impl Labeller {
         };
         let asked = row.shaped(Shaping::default(), Seed::new(0))?;
         match decider.decide(&asked.request) {
+            // A profile escalates such an answer by itself.
+            Ok(outcome)
+                if self.recipe.profile.is_none()
+                    && outcome.decisions.iter().any(Decision::is_in_doubt) =>
+            {
+                Ok(RowAnswers::failed(
+                    "the server left labels out of its list, and they could change an answer"
+                        .to_owned(),
+                ))
+            }
             Ok(outcome) => Ok(RowAnswers::of(&asked, &outcome)),
             Err(why @ (Error::TooLong { .. } | Error::Request(_) | Error::Failed(_))) => {
                 Ok(RowAnswers::failed(why.to_string()))
@@ -151,7 +166,7 @@ impl Labeller {
         } = &self.recipe;
         let subject = match &self.subject {
             Subject::Model(checkpoint) => json!([
-                checkpoint.fingerprint()?,
+                self.subject.fingerprint(true)?,
                 checkpoint.resolve(self.precision)
             ]),
             Subject::Engine(deployment) => json!([

@@ -51,7 +51,7 @@ impl Survey {
                     .or_insert(CellType::Empty);
                 *known = known.joined(CellType::of(cell));
             }
-            let request = mapping.request(&record.cells);
+            let request = mapping.request(&record.cells, path.parent().unwrap_or(path));
             survey.hash = sha256(&(
                 &survey.hash,
                 request.as_ref().ok().map(|request| request.to_wire()),

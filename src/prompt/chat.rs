@@ -6,6 +6,7 @@ use std::fmt::Write;
 
 use minijinja::{Environment, ErrorKind, Value, context};
 use serde::Serialize;
+use serde_json::json;
 
 use super::jinja;
 use crate::{Error, Result};
@@ -22,13 +23,52 @@ const PLAIN: &str =
 pub struct Message {
     pub role: String,
     pub content: String,
+    #[serde(skip)]
+    pub pictures: PicturePlace,
 }
 
+/// Where a message shows pictures.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct PicturePlace {
+    pub count: usize,
+    /// The bytes of the content that come before them.
+    pub after: usize,
+}
+
+impl Message {
+    pub fn new(role: &str, content: String) -> Self {
+        Self {
+            role: role.into(),
+            content,
+            pictures: PicturePlace::default(),
+        }
+    }
+
+    /// The text before its pictures and the text after them, each as a message.
+    fn halves(&self) -> [Self; 2] {
+        let (before, after) = self.content.split_at(self.pictures.after);
+        [before, after].map(|text| Self::new(&self.role, text.into()))
+    }
+
+    /// With its content as a list of texts and pictures, as multimodal templates take it.
+    fn in_parts(&self) -> serde_json::Value {
+        let [before, after] = self.halves().map(|half| half.content);
+        let text = |text| json!({"type": "text", "text": text});
+        let mut parts = Vec::from_iter((!before.is_empty()).then(|| text(before)));
+        parts.extend(vec![json!({"type": "image"}); self.pictures.count]);
+        parts.push(text(after));
+        json!({"role": self.role, "content": parts})
+    }
+}
+
+#[derive(Clone)]
 pub struct ChatTemplate {
     environment: Environment<'static>,
     pub source: String,
     /// What goes before the template's own text.
     pub prefix: String,
+    /// It reads a message only as a list of parts, even one that is all text.
+    needs_parts: bool,
 }
 
 impl ChatTemplate {
@@ -71,19 +111,35 @@ impl ChatTemplate {
         environment
             .add_template_owned("chat", plain)
             .map_err(failed)?;
-        Ok(Self {
+        let mut chat = Self {
             environment,
             source,
             prefix: String::new(),
-        })
+            needs_parts: false,
+        };
+        let sample = [Message::new("user", "acorn".into())];
+        chat.needs_parts =
+            chat.render_as(&sample, false).is_err() && chat.render_as(&sample, true).is_ok();
+        Ok(chat)
     }
 
     /// The conversation, and the start of the assistant's next turn.
     pub fn render(&self, messages: &[Message]) -> Result<String> {
-        let context = context! { messages, add_generation_prompt => true, enable_thinking => false, tools => (), documents => () };
+        self.render_as(messages, self.needs_parts)
+    }
+
+    fn render_as(&self, messages: &[Message], in_parts: bool) -> Result<String> {
+        let written = messages
+            .iter()
+            .map(|message| match in_parts || message.pictures.count > 0 {
+                true => Value::from_serialize(message.in_parts()),
+                false => Value::from_serialize(message),
+            });
+        let context = context! { messages => Vec::from_iter(written), add_generation_prompt => true, enable_thinking => false, tools => (), documents => () };
         let template = self.environment.get_template("chat").map_err(failed)?;
         let text = self.prefix.clone() + &jinja::render(&template, context).map_err(failed)?;
-        if let Some(Message { role, .. }) = left_out(&text, messages) {
+        let halves = Vec::from_iter(messages.iter().flat_map(Message::halves));
+        if let Some(Message { role, .. }) = left_out(&text, &halves) {
             let cure = if role == "system" {
                 "move its text into the wording's state"
             } else {
@@ -138,6 +194,7 @@ mod tests {
         let messages = messages.iter().map(|&(role, content)| Message {
             role: role.into(),
             content: content.into(),
+            pictures: PicturePlace::default(),
         });
         ChatTemplate::new(Some(source.into()), &BTreeMap::new())?.render(&Vec::from_iter(messages))
     }

@@ -1,16 +1,18 @@
 //! Writes each question's whole prompt, and finds its labels at the real answer boundary.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::chat::Message;
+use super::chat::{Message, PicturePlace};
 use super::labels::{LabelTrie, shown_labels};
+use super::pictures::Shown;
 use super::vocabulary::SpanMemo;
 use super::{Prompter, Readout, Wording};
 use crate::decision::quote::quoted;
 use crate::decision::{Question, Request};
-use crate::engine::common_length;
+use crate::engine::{Pictures, common_length};
 use crate::{Error, Result};
 
 /// A text of more bytes than this for each token of the context is likely to be refused, so it is
@@ -52,6 +54,8 @@ pub struct Prompts {
     pub questions: Vec<Prompt>,
     /// How many ids they all begin with that depend on the state alone. Every prompt is longer.
     pub state_length: usize,
+    /// What the placeholders among the ids stand for.
+    pub pictures: Option<Pictures>,
 }
 
 pub struct Prompt {
@@ -88,27 +92,36 @@ impl Prompter {
         wording: &Wording,
         readout: Readout,
         shown: Conversation,
+        image_size: Option<NonZeroU32>,
     ) -> Result<Prompts> {
+        let pictures = self.show(request.state(), image_size)?;
+        let (pictures, count) = (pictures.as_ref(), request.state().pictures().len());
         let (wording, memo) = (wording.compile()?, &SpanMemo::default());
         let (system, state, answer) = (
             wording.plain("system")?,
             wording.state(request.state())?,
             wording.plain("answer")?,
         );
-        let message = |role: &str, text: &str| Message {
-            role: role.into(),
-            content: self.vocabulary.escape(text),
-        };
+        let message = |role: &str, text: &str| Message::new(role, self.vocabulary.escape(text));
         let opening: Vec<Message> = (!system.is_empty())
             .then(|| message("system", &system))
             .into_iter()
             .collect();
-        let after_state =
-            |text: &str| [&opening[..], &[message("user", &format!("{state}{text}"))]].concat();
-
-        let before_state = |text: &str, state: &str| {
-            let text = format!("{}\n\n{}", text.trim_end(), state.trim_end());
-            [&opening[..], &[message("user", &text)]].concat()
+        // The pictures stand just before the state's text.
+        let asking = |before: &str, from_state: &str, count| {
+            let after = self.vocabulary.escape(before).len();
+            let asked = Message {
+                pictures: PicturePlace {
+                    count,
+                    after: if count > 0 { after } else { 0 },
+                },
+                ..message("user", &format!("{before}{from_state}"))
+            };
+            [&opening[..], &[asked]].concat()
+        };
+        let after_state = |text: &str| asking("", &format!("{state}{text}"), count);
+        let before_state = |text: &str, state: &str, count| {
+            asking(&format!("{}\n\n", text.trim_end()), state.trim_end(), count)
         };
 
         let about = |index: usize| {
@@ -138,8 +151,8 @@ impl Prompter {
                 _ => members[0].clone(),
             };
             if shown.puts_state_last() {
-                let turn = self.turn(before_state(&text, &state), memo)?;
-                let stateless = self.chat.render(&before_state(&text, ""))?;
+                let turn = self.turn(before_state(&text, &state, count), pictures, memo)?;
+                let stateless = self.chat.render(&before_state(&text, "", 0))?;
                 let stateless = self.vocabulary.encode(&stateless, memo)?;
                 return Ok(Arc::new(Turn { stateless, ..turn }));
             }
@@ -152,7 +165,7 @@ impl Prompter {
                 }
                 _ => after_state(&text),
             };
-            self.turn(messages, memo).map(Arc::new)
+            self.turn(messages, pictures, memo).map(Arc::new)
         };
         // A chain's longest turn is its last, and one that is too long ends the work on the others.
         let last_first = texts.par_chunks(size.min(texts.len())).enumerate().rev();
@@ -174,17 +187,19 @@ impl Prompter {
             return Ok(Prompts {
                 state_length: 0,
                 questions: prompts,
+                pictures: pictures.map(|shown| shown.pictures.clone()),
             });
         }
         let state_ids = self
             .vocabulary
-            .encode(&self.chat.render(&after_state(""))?, memo)?;
+            .encode(&self.render(&after_state(""), pictures)?, memo)?;
         let before_reads = prompts
             .iter()
             .map(|prompt| &prompt.ids[..prompt.asked.saturating_sub(1)]);
         Ok(Prompts {
             state_length: common_length(before_reads.chain([&state_ids[..]])),
             questions: prompts,
+            pictures: pictures.map(|shown| shown.pictures.clone()),
         })
     }
 
@@ -207,8 +222,13 @@ impl Prompter {
         }
     }
 
-    fn turn(&self, messages: Vec<Message>, memo: &SpanMemo) -> Result<Turn> {
-        let text = self.chat.render(&messages)?;
+    fn turn(
+        &self,
+        messages: Vec<Message>,
+        pictures: Option<&Shown>,
+        memo: &SpanMemo,
+    ) -> Result<Turn> {
+        let text = self.render(&messages, pictures)?;
         self.check_length(&text)?;
         let Some((last, _)) = self.vocabulary.find_controls(&text).last() else {
             return Ok(Turn {
@@ -238,12 +258,20 @@ impl Prompter {
         readout: Readout,
         memo: &SpanMemo,
     ) -> Result<Prompt> {
-        let tail = format!("{}{}", turn.tail, self.vocabulary.escape(opener));
-        let separator = if opener.is_empty() || opener.ends_with(char::is_whitespace) {
-            ""
-        } else {
+        // SmolVLM's turn opens with `Assistant:`, and leaves the space to the answer's first word.
+        let is_after_colon = turn.tail.ends_with(':') && self.chat.source.contains("<image>");
+        let space = if is_after_colon && !opener.is_empty() {
             " "
+        } else {
+            ""
         };
+        let tail = format!("{}{space}{}", turn.tail, self.vocabulary.escape(opener));
+        let separator =
+            if (opener.is_empty() && !is_after_colon) || opener.ends_with(char::is_whitespace) {
+                ""
+            } else {
+                " "
+            };
         let (asked, shown) = (
             self.vocabulary.encode(&tail, memo)?,
             shown_labels(question, readout)?,

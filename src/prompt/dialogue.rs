@@ -25,10 +25,9 @@ impl Prompter {
         };
 
         let mut messages = turn.messages.clone();
-        messages.extend((!begun.is_empty()).then(|| Message {
-            role: "assistant".into(),
-            content: vocabulary.escape(begun),
-        }));
+        messages.extend(
+            (!begun.is_empty()).then(|| Message::new("assistant", vocabulary.escape(begun))),
+        );
         if messages.iter().any(|message| is_escaped(&message.content)) {
             return Err(Error::Request(
                 "the text holds one of the model's control tokens, which the server would obey; \

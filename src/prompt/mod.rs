@@ -9,6 +9,7 @@ mod files;
 mod gguf_tokenizer;
 mod jinja;
 mod labels;
+mod pictures;
 mod prompter;
 mod tojson;
 mod vocabulary;
@@ -18,6 +19,8 @@ pub(crate) use chat::PINNED_DATE;
 pub(crate) use conversation::{Conversation, Prompt, Prompts};
 pub(crate) use labels::Fork;
 
+#[cfg(feature = "harness")]
+pub(crate) use prompter::LOCAL_ONLY;
 pub(crate) use prompter::{Prompter, TokenizerLocation};
 #[cfg(feature = "harness")]
 pub(crate) use vocabulary::Vocabulary;

@@ -8,12 +8,13 @@ use super::chat::{ChatTemplate, Message};
 use super::files::TokenizerFiles;
 use super::gguf_tokenizer::{adds_bos, check_vocabulary, tokenizer_json};
 use super::vocabulary::{Vocabulary, failed};
-use crate::engine::Config;
+use crate::engine::{Config, Vision};
 use crate::hash::sha256;
 use crate::hub::ModelFolder;
 use crate::{Error, Result};
 
 /// Everything that turns messages into ids for one model.
+#[derive(Clone)]
 pub struct Prompter {
     pub vocabulary: Vocabulary,
     pub(super) chat: ChatTemplate,
@@ -22,7 +23,12 @@ pub struct Prompter {
     has_template: bool,
     pub tokenizer_hash: String,
     pub template_hash: String,
+    /// What the model sees with, or why it takes no picture.
+    pub vision: Result<Vision, String>,
 }
+
+/// Why a server is sent no picture: one that ignored it would answer all the same.
+pub const LOCAL_ONLY: &str = "pictures go only to a local model";
 
 /// The text of tokens such as `bos_token`, by name.
 type NamedTokens = BTreeMap<String, String>;
@@ -112,6 +118,7 @@ impl Prompter {
             template_hash: sha256(format!("{}{}{tokens:?}", chat.prefix, chat.source)),
             vocabulary,
             chat,
+            vision: Err(LOCAL_ONLY.into()),
         })
     }
 }
@@ -165,10 +172,7 @@ fn check_nothing_is_unnamed(files: &TokenizerFiles, tokens: &NamedTokens) -> Res
 
 /// A short conversation, in which a template shows what it writes.
 fn sample(chat: &ChatTemplate) -> Result<String> {
-    let turn = |role: &str| Message {
-        role: role.into(),
-        content: "?".into(),
-    };
+    let turn = |role: &str| Message::new(role, "?".into());
     chat.render(&[turn("user"), turn("assistant"), turn("user")])
         .or_else(|_| chat.render(&[turn("user")]))
 }
@@ -243,12 +247,7 @@ mod tests {
                 64,
             )
             .unwrap();
-            let text = chat
-                .render(&[Message {
-                    role: "user".into(),
-                    content: "oak".into(),
-                }])
-                .unwrap();
+            let text = chat.render(&[Message::new("user", "oak".into())]).unwrap();
             assert_eq!(
                 vocabulary
                     .decode(&vocabulary.encode(&text, &<_>::default()).unwrap())

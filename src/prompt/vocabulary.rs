@@ -28,6 +28,7 @@ const CUT: usize = 4;
 /// special.
 const TURN_TAGS: [&str; 3] = ["think", "tool_call", "tool_response"];
 
+#[derive(Clone)]
 pub struct Vocabulary {
     tokenizer: Tokenizer,
     controls: Vec<(u32, AddedToken)>,
@@ -307,6 +308,13 @@ impl Vocabulary {
         self.controls
             .iter()
             .any(|(id, _)| !self.is_control(*id) && ids.contains(id))
+    }
+
+    /// The id of the control token that is written as `token`.
+    pub fn control_id(&self, token: &str) -> Option<u32> {
+        self.tokenizer
+            .token_to_id(token)
+            .filter(|&id| self.is_control(id))
     }
 
     pub fn is_control(&self, id: u32) -> bool {

@@ -63,6 +63,9 @@ pub struct StateRecord {
     pub sha256: String,
     /// None under `keep_text: false`.
     pub text: Option<String>,
+    /// A small copy of each of its pictures, as a data URL. None under `keep_text: false`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pictures: Vec<String>,
     /// All of the row's questions in the dataset's order, whether or not a cell asks them.
     pub questions: Vec<QuestionRecord>,
     /// Its value in each column that figures are sliced by.
@@ -92,6 +95,7 @@ impl StateRecord {
             unit: 0,
             sha256: name,
             text: None,
+            pictures: Vec::new(),
             questions: Vec::new(),
             slices: BTreeMap::new(),
             task: None,
@@ -243,6 +247,10 @@ impl Measurement {
     }
 }
 
+fn is_no_time(ms: &f64) -> bool {
+    *ms == 0.0
+}
+
 fn is_first(sitting: &usize) -> bool {
     *sitting == 0
 }
@@ -392,6 +400,12 @@ pub struct Phases {
     pub tokens: usize,
     #[serde(deserialize_with = "milliseconds")]
     pub tokenize_ms: f64,
+    #[serde(
+        default,
+        deserialize_with = "milliseconds",
+        skip_serializing_if = "is_no_time"
+    )]
+    pub encoder_ms: f64,
     #[serde(deserialize_with = "milliseconds")]
     pub state_ms: f64,
     #[serde(deserialize_with = "milliseconds")]
@@ -403,7 +417,7 @@ pub struct Phases {
 impl Phases {
     /// The whole request.
     pub fn latency_ms(&self) -> f64 {
-        self.tokenize_ms + self.state_ms + self.branches_ms + self.readout_ms
+        self.tokenize_ms + self.encoder_ms + self.state_ms + self.branches_ms + self.readout_ms
     }
 }
 
@@ -413,6 +427,7 @@ impl From<Cost> for Phases {
         Self {
             tokens: cost.tokens,
             tokenize_ms: ms(cost.tokenize),
+            encoder_ms: ms(cost.encoder),
             state_ms: ms(cost.state),
             branches_ms: ms(cost.branches),
             readout_ms: ms(cost.readout),

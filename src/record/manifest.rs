@@ -108,6 +108,8 @@ pub struct Bases {
     pub model: PathBuf,
     pub adapter: PathBuf,
     pub tokenizer: PathBuf,
+    #[serde(default)]
+    pub mmproj: PathBuf,
 }
 
 /// Where a cell ended, under `stop: settled`.

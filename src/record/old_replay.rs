@@ -106,6 +106,7 @@ impl OldReplay {
                 text: None,
             };
             Ok(StateRecord {
+                pictures: Vec::new(),
                 state: StateId(place),
                 id: task.task_id.clone(),
                 group: task.group,

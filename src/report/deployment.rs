@@ -5,8 +5,9 @@ use super::document::{Block, Section, Table};
 use super::figure::{duration, estimate, number, or_missing, percent};
 use super::findings::Findings;
 use super::section::engine::{cause, effect, effects, warnings};
+use crate::engine::Precision;
 use crate::results::{CellNames, Comparison, Drift, Run, Summary};
-use crate::spec::Arm;
+use crate::spec::{Arm, Axis};
 
 pub struct Audit<'a> {
     server: &'a Run,
@@ -32,9 +33,42 @@ impl<'a> Audit<'a> {
         })
     }
 
-    /// How far each `independent` cell is from the local model.
+    /// What the two runs differ in besides the engine, if anything. It would pass for its doing.
+    fn other_difference(&self) -> Option<&'static str> {
+        let [server, local] = [self.server, self.local].map(|run| &run.manifest);
+        self.comparison.differences.iter().find_map(|difference| {
+            let sides = [
+                (server, difference.cell),
+                (local, self.local.cell(difference.partner)),
+            ];
+            let mut axes = Axis::remedies()
+                .into_iter()
+                .chain([Axis::Readout, Axis::Temperature]);
+            let axis = axes.find(|axis| axis.of(sides[0].1) != axis.of(sides[1].1));
+            let wordings = sides
+                .map(|(manifest, cell)| manifest.grounds.as_ref()?.wordings.get(&cell.wording));
+            let templates =
+                sides.map(|(manifest, cell)| Some(&manifest.model_of(cell)?.fingerprint.template));
+            let profiles = sides.map(|(manifest, _)| manifest.profile.is_some());
+            let others = [
+                (
+                    wordings[0].zip(wordings[1]).is_some_and(|(a, b)| a != b),
+                    "wording",
+                ),
+                (templates[0] != templates[1], "chat template"),
+                (profiles.contains(&true), "profile"),
+            ];
+            axis.map(Axis::name).or(others
+                .into_iter()
+                .find_map(|(differs, what)| differs.then_some(what)))
+        })
+    }
+
+    /// How far each `independent` cell is from the local model, where the engine alone is the cause.
     fn references(&self) -> impl Iterator<Item = (&Summary, &Drift)> {
-        self.comparison.differences.iter().filter_map(|difference| {
+        let is_fair = self.other_difference().is_none();
+        let differences = self.comparison.differences.iter().filter(move |_| is_fair);
+        differences.filter_map(|difference| {
             let summary = &self.summaries[self.server.find(difference.cell)?.0];
             (summary.cell.topology == Arm::INDEPENDENT).then_some((summary, &difference.drift))
         })
@@ -47,14 +81,28 @@ impl<'a> Audit<'a> {
         let others = effects(&Vec::from_iter(&self.summaries))
             .filter(|_| self.server.manifest.baseline.is_none());
         let others = others.map(|others| format!(" On top of that, {others}."));
+        let precision = self
+            .local
+            .cell(self.comparison.differences[0].partner)
+            .precision;
+        let local = match precision {
+            Precision::Native => "from its packed file".to_owned(),
+            named => format!("in {named}"),
+        };
         Some(format!(
-            "Against the local model, {weights}.{}",
+            "Against the local model {local}, {weights}.{}",
             others.unwrap_or_default()
         ))
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        warnings(&Findings::new(self.server, &self.summaries))
+        let unfair = self.other_difference().map(|what| {
+            format!("The runs also differ in their {what}, so what the server's weights changed cannot be told apart.")
+        });
+        unfair
+            .into_iter()
+            .chain(warnings(&Findings::new(self.server, &self.summaries)))
+            .collect()
     }
 
     pub fn causes(&self) -> Table {
@@ -87,7 +135,7 @@ impl<'a> Audit<'a> {
         for summary in self
             .summaries
             .iter()
-            .filter(|_| self.server.manifest.baseline.is_none())
+            .filter(|summary| self.server.manifest.baseline.is_none() && !summary.shares_nothing)
         {
             if let Some((cause, drift)) = cause(summary.cell.topology).zip(summary.drift()) {
                 row(cause, summary, "independent", drift);

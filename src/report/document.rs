@@ -1,6 +1,8 @@
 //! What a report says, apart from its format. Every string is plain text, which each format
 //! escapes.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde::Serialize;
 
 use super::chart::{Chart, colour_code};
@@ -47,6 +49,8 @@ pub enum Block {
     Verbatim(String),
     Table(Table),
     Charts(Vec<Chart>),
+    /// A JPEG file in Base64.
+    Picture(String),
     /// Closed until the reader opens it.
     Folded {
         summary: String,
@@ -72,6 +76,13 @@ impl Block {
             .into_iter()
             .chain(folded)
             .collect()
+    }
+
+    /// The picture in a journal's data URL. A journal may come from anyone, so anything else is none.
+    pub fn picture(url: &str) -> Option<Self> {
+        let encoded = url.strip_prefix("data:image/jpeg;base64,")?;
+        BASE64_STANDARD.decode(encoded).ok()?;
+        Some(Self::Picture(encoded.to_owned()))
     }
 
     /// The table unless it is empty. A long one shows its first rows, and the rest are folded away.

@@ -1,7 +1,8 @@
-//! Whether an engine's server used its cache as it was asked to.
+//! Whether an engine's server used its cache as it was asked to, and had anything to share.
 
-use super::Decided;
-use crate::spec::Cell;
+use super::Run;
+use crate::record::CellId;
+use crate::spec::Arm;
 
 /// What the replies showed of the cache, for one cell.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -20,26 +21,58 @@ pub enum CacheUse {
     Unknown,
 }
 
-impl CacheUse {
-    /// None unless an engine's server gave the `decisions`.
-    pub(super) fn of<'a>(
-        cell: &Cell,
-        decisions: impl Iterator<Item = &'a Decided>,
-    ) -> Option<Self> {
-        let served = decisions
-            .filter_map(|decided| decided.served)
-            .reduce(|all, one| all.and(one))?;
-        Some(match (cell.delivery().shares_cache, served.cached_tokens) {
-            (_, None) => Self::Unknown,
-            (false, _) if served.was_warm => Self::NotOff,
-            (false, _) => Self::Off,
-            (true, _) if served.was_warm => Self::NotFresh,
-            // One question has nothing to reuse.
-            (true, Some(0)) if cell.questions != Some(1) => Self::NotOn,
-            (true, _) => Self::On,
-        })
+impl Run {
+    /// None unless an engine's server answered the cell.
+    pub fn cache_use(&self, id: CellId) -> Option<CacheUse> {
+        let decisions = self
+            .rows(id)
+            .responses
+            .values()
+            .flat_map(|response| &response.decisions);
+        let mut each = decisions.filter_map(|decided| decided.served);
+        let all = each.clone().reduce(|all, one| all.and(one))?;
+        Some(
+            match (self.cell(id).delivery().shares_cache, all.cached_tokens) {
+                (false, _) if all.was_warm => CacheUse::NotOff,
+                (false, _) if each.all(|served| served.cached_tokens.is_some()) => CacheUse::Off,
+                (false, _) | (true, None) => CacheUse::Unknown,
+                (true, _) if all.was_warm => CacheUse::NotFresh,
+                (true, Some(0)) if !self.shares_nothing(id) => CacheUse::NotOn,
+                (true, _) => CacheUse::On,
+            },
+        )
     }
 
+    /// Whether a `cached` or `concurrent` cell never had two questions to share between.
+    pub fn shares_nothing(&self, id: CellId) -> bool {
+        let (cell, responses) = (self.cell(id), self.rows(id).responses.values());
+        let is_lone = responses
+            .flat_map(|response| &response.decisions)
+            .all(|decided| decided.place == 0);
+        match cell.topology {
+            Arm::Cached => is_lone,
+            Arm::Concurrent => is_lone || cell.delivery().concurrency == 1,
+            _ => false,
+        }
+    }
+
+    /// A sentence for each of those two arms among `cells` that no cell has put to the test.
+    pub fn untested(&self, cells: &[CellId]) -> Vec<String> {
+        let untested = [Arm::Cached, Arm::Concurrent].into_iter().filter(|&arm| {
+            let on_arm = Vec::from_iter(cells.iter().filter(|&&id| self.cell(id).topology == arm));
+            !on_arm.is_empty() && on_arm.into_iter().all(|&id| self.shares_nothing(id))
+        });
+        let sentence = |arm| {
+            format!(
+                "Under {arm} every question went alone, so its effect was not measured; ask several \
+                 questions about each state, or add companions."
+            )
+        };
+        untested.map(sentence).collect()
+    }
+}
+
+impl CacheUse {
     /// As the tables write it.
     pub fn name(self) -> &'static str {
         match self {

@@ -8,6 +8,7 @@ use super::decided::Response;
 use super::quality::reliability;
 use super::questions::Answered;
 use super::{ByQuestion, CellNames, Decided, Drift, MacroScores, Pair, Run, units};
+use crate::engine::Precision;
 use crate::metrics::{self, Estimate, Gaps, Mean, Reliability, Speedups, Timings};
 use crate::record::{CellId, QuestionRecord, StateRecord};
 use crate::spec::{Arm, Axis, Cell, Distractors, Role};
@@ -222,6 +223,9 @@ impl<'a> Partners<'a> {
         // single value on it.
         let mut ignored = Axis::with_roles(&[Role::Subject, Role::Remedy]);
         ignored.retain(is_single);
+        // A server's precision is not known, so it pairs with the local f32 if there is one.
+        let is_across = run.manifest.api.is_engine() != other.manifest.api.is_engine();
+        ignored.extend(is_across.then_some(Axis::Precision));
         let are_replays = run.manifest.is_replay && other.manifest.is_replay;
         if are_replays {
             // A replay is one system's answers, however it was asked.
@@ -229,8 +233,10 @@ impl<'a> Partners<'a> {
         }
         let is_same_tasks =
             are_replays && run.manifest.datasets[0].sha256 == other.manifest.datasets[0].sha256;
-        let cells = other
-            .cell_ids()
+        let mut ids = Vec::from_iter(other.cell_ids());
+        ids.sort_by_key(|&id| other.cell(id).precision == Precision::F32);
+        let cells = ids
+            .into_iter()
             .map(|id| (Axis::key(other.cell(id), &ignored), id))
             .collect();
         let states = other

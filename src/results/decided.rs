@@ -135,8 +135,8 @@ impl Decided {
 
     /// Whether what the server left out could make another option the answer.
     pub fn is_in_doubt(&self) -> bool {
-        let margin = self.distribution.as_ref().map_or(1.0, Distribution::margin);
-        self.unknown() > 0.0 && margin <= 2.0 * self.unknown()
+        let both = self.served.zip(self.distribution.as_ref());
+        both.is_some_and(|(served, estimate)| served.could_turn(estimate))
     }
 
     /// The chosen option, unless the answer was unparsed.

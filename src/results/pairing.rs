@@ -173,7 +173,7 @@ impl Proof {
         for (id, tree) in cells
             .iter()
             .enumerate()
-            .filter(|(_, cell)| cell.topology == Arm::TREE)
+            .filter(|(_, cell)| cell.topology == Arm::TREE && cell.image_size.0.is_none())
         {
             proofs
                 .entry(tree.on(Arm::INDEPENDENT).inference())
@@ -211,10 +211,10 @@ impl Run {
             })),
         }?;
         let is_drift = against == Against::Reference && base != id;
+        let is_twin = cell.topology == Arm::TREE && self.manifest.asks_as_reference(cell);
         // `tree` is no evidence on itself, and on any other topology only once it has matched true
         // independent prompts.
-        let takes_stand_ins =
-            !is_drift || (cell.topology != Arm::TREE && self.has_proven_stand_ins(base));
+        let takes_stand_ins = !is_drift || (!is_twin && self.has_proven_stand_ins(base));
         let choices_only =
             against == Against::OptionOrder && !self.manifest.capabilities().has_prompts;
         (base != id || against == Against::Reference).then_some(Pairing {

@@ -45,6 +45,7 @@ pub fn plainest(
         let disturbed = [
             cell.option_order != Order::Original,
             !cell.layout().is_isolated(),
+            cell.image_size.0.is_some(),
             cell.state_tokens != StateTokens::Native,
             cell.distractors != Distractors::None,
             cell.question_order != Order::Original,

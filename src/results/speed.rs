@@ -15,7 +15,7 @@ pub struct Speed {
     pub cached_p50_ms: Option<f64>,
     /// The mean of each of [`Speed::PHASES`]. Means add up to the mean latency, as medians would
     /// not.
-    pub phases_ms: [f64; 4],
+    pub phases_ms: [f64; 5],
     /// Distractors count, since they took time too.
     pub decisions_per_second: Option<f64>,
     /// The mean of the tokens computed.
@@ -28,7 +28,7 @@ pub struct Speed {
 }
 
 impl Speed {
-    pub const PHASES: [&str; 4] = ["tokenize", "state", "branches", "readout"];
+    pub const PHASES: [&str; 5] = ["tokenize", "encoder", "state", "branches", "readout"];
 
     /// None if nothing was timed.
     pub(super) fn of(rows: &CellRows, backend: &Backend) -> Option<Self> {
@@ -47,6 +47,7 @@ impl Speed {
             ),
             phases_ms: [
                 mean(|timing| timing.cold.tokenize_ms)?,
+                mean(|timing| timing.cold.encoder_ms)?,
                 mean(|timing| timing.cold.state_ms)?,
                 mean(|timing| timing.cold.branches_ms)?,
                 mean(|timing| timing.cold.readout_ms)?,
@@ -81,8 +82,9 @@ fn noise(rows: &CellRows, backend: &Backend) -> Option<f64> {
         .flat_map(|&state| relative(rows.times.latencies(state)))
         .collect();
     if ratios.is_empty() && !backend.is_gpu() {
-        let per_token =
-            |timing: &Timing| timing.cold.latency_ms() / timing.cold.tokens.max(1) as f64;
+        let per_token = |Timing { cold, .. }: &Timing| {
+            (cold.latency_ms() - cold.encoder_ms) / cold.tokens.max(1) as f64
+        };
         ratios.extend(relative(
             rows.times
                 .own()

@@ -48,6 +48,8 @@ pub struct Summary {
     pub retried: usize,
     /// Set for an engine's server.
     pub cache: Option<CacheUse>,
+    /// See [`Run::shares_nothing`].
+    pub shares_nothing: bool,
     pub unknown: Option<Unknown>,
     pub label_mass: Option<f64>,
     pub quality: Option<Quality>,
@@ -142,8 +144,9 @@ impl Run {
                 })
                 .count(),
             retried: rows.retried,
-            cache: CacheUse::of(cell, decisions()),
-            unknown: Unknown::of(decisions()),
+            cache: self.cache_use(id),
+            shares_nothing: self.shares_nothing(id),
+            unknown: self.unknown(id),
             label_mass: decisions()
                 .filter_map(|decided| decided.label_mass)
                 .collect::<Mean>()

@@ -1,7 +1,8 @@
 //! What the labels that a server left out of its lists could change.
 
-use super::{Decided, Pair, units};
+use super::{Decided, Pair, Run, units};
 use crate::metrics::{Mean, Sample};
+use crate::record::CellId;
 
 /// The decisions of a cell in which some label was not listed.
 #[derive(Debug, Clone, Copy)]
@@ -13,9 +14,32 @@ pub struct Unknown {
     pub largest: f64,
 }
 
+impl Run {
+    /// None if every label of the cell was listed.
+    pub fn unknown(&self, id: CellId) -> Option<Unknown> {
+        let responses = self.rows(id).responses.values();
+        Unknown::of(responses.flat_map(|response| &response.decisions))
+    }
+}
+
+impl std::fmt::Display for Unknown {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self {
+            decisions,
+            in_doubt,
+            largest,
+        } = self;
+        write!(
+            f,
+            "the server left labels out of its list for {decisions} of the answers, so a probability \
+             may be off by {largest:.2e}, and {in_doubt} of them could be another"
+        )
+    }
+}
+
 impl Unknown {
     /// None if every label was listed.
-    pub(super) fn of<'a>(decisions: impl Iterator<Item = &'a Decided>) -> Option<Self> {
+    fn of<'a>(decisions: impl Iterator<Item = &'a Decided>) -> Option<Self> {
         let partial = Vec::from_iter(decisions.filter(|decided| decided.unknown() > 0.0));
         Some(Self {
             decisions: partial.len(),

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use uuid::Uuid;
 
-use crate::decision::Request;
+use crate::decision::{IMAGES, Request};
 use crate::hash::sha256;
 
 pub struct Recorder {
@@ -49,8 +49,11 @@ impl Recorder {
     /// Writes the whole row, or none of it. Requests about one state form a group, as they are one
     /// piece of evidence.
     pub(super) fn append(&mut self, id: Uuid, request: &Request) -> Result<()> {
-        let (wire, group) = (request.to_wire(), sha256(&*request.state().text()));
-        let row = json!({"id": id.to_string(), "group": group[..16], "state": wire["state"], "questions": wire["questions"]});
+        let (wire, group) = (request.to_wire(), sha256(request.state().key()));
+        let mut row = json!({"id": id.to_string(), "group": group[..16], "state": wire["state"], "questions": wire["questions"]});
+        if let Some(images) = wire.get(IMAGES) {
+            row[IMAGES] = images.clone();
+        }
         let length = self.file.metadata()?.len();
         let written = self.file.write_all(format!("{row}\n").as_bytes());
         written

@@ -56,7 +56,9 @@ impl Refusal {
     pub fn no_images(status: StatusCode, found: &str) -> Self {
         Self::usage(
             status,
-            format!("this server reads text only, and {found} is for images; send text as JSON"),
+            format!(
+                "{found} is for images, and this server reads text only, or data URLs under \"images\" if its model has vision; send JSON"
+            ),
         )
     }
 

@@ -68,6 +68,10 @@ impl Sizer {
         Request::from_wire(&json!({"state": "?", "questions": {"any": question}}))
     }
 
+    pub fn takes_pictures(&self) -> bool {
+        self.prompter.vision.is_ok()
+    }
+
     pub(super) fn max_tokens(&self) -> usize {
         self.max_tokens
     }
@@ -118,7 +122,13 @@ impl Sizer {
         request: &Request,
         mut measure: impl FnMut(&str) -> Result<usize, Refusal>,
     ) -> Result<Size, Refusal> {
-        let (state, topology) = (measure(&request.state().text())?, self.settings.topology);
+        let pictures = self
+            .prompter
+            .picture_tokens(request.state(), self.settings.image_size)?;
+        let (state, topology) = (
+            pictures + measure(&request.state().text())?,
+            self.settings.topology,
+        );
         let (questions, isolated) = (request.questions().values(), !topology.mixes_questions());
         // Where questions see each other, each round of debiasing is the whole request again.
         let most = questions

@@ -9,7 +9,9 @@ use serde_json::{Value, json};
 use super::Server;
 use super::refusal::Refusal;
 use crate::decider::{DEFAULT_MODEL, Settings};
-use crate::decision::{Content, Kind, MAX_OPTIONS, Question, Request, json, media_key};
+use crate::decision::{
+    Content, IMAGES, Kind, MAX_OPTIONS, Picture, Question, Request, json, media_key,
+};
 
 /// Levels of objects and arrays, the body's own included. A state is shown indented, so depth
 /// multiplies its size.
@@ -106,7 +108,12 @@ pub fn parse(body: &[u8], server: &Server) -> Result<Request, Refusal> {
         return Err(too_deep());
     }
     server.names.check(&wire["model"])?;
-    if let Some(key) = media_key(&wire) {
+    let read: &[&str] = if server.sizer.takes_pictures() {
+        &[IMAGES]
+    } else {
+        &[]
+    };
+    if let Some(key) = media_key(&wire, read) {
         return Err(Refusal::no_images(
             StatusCode::BAD_REQUEST,
             &format!("{key:?}"),
@@ -125,12 +132,18 @@ pub fn parse(body: &[u8], server: &Server) -> Result<Request, Refusal> {
         return Err(server.sizer.over_budget());
     }
 
+    let pictures = Picture::all_from_wire(&wire[IMAGES])
+        .map_err(|why| Refusal::invalid(&[IMAGES], "value_error", why))?;
+    if !pictures.is_empty() && wire.get("state").is_none() {
+        wire["state"] = "".into();
+    }
     let mut field = |key: &str| {
         let missing =
             || Refusal::invalid(&[key], "missing", format!("there is no {key:?}; add it"));
         wire.get_mut(key).map(Value::take).ok_or_else(missing)
     };
     let state = Content::new(field("state")?, "\"state\"")
+        .and_then(|state| state.with_pictures(pictures))
         .map_err(|why| Refusal::invalid(&["state"], "value_error", why))?;
     let Value::Object(questions) = field("questions")? else {
         let message = "\"questions\" must be an object of question ids to questions";

@@ -23,10 +23,10 @@ impl Cell {
     }
 
     /// What the cell's drift and speedup are measured against: the same workload under the set-up
-    /// of `baseline`, or else under `independent`.
+    /// of `baseline`, or else under `independent` with pictures at the model's own size.
     pub fn reference(&self, baseline: Option<&Self>) -> Self {
         let Some(baseline) = baseline else {
-            return self.on(Arm::INDEPENDENT);
+            return self.on(Arm::INDEPENDENT).without([Axis::ImageSize]);
         };
         let mut cell = self.clone();
         Axis::setup()

@@ -14,7 +14,7 @@ use super::values::List;
 use super::{Source, Spec};
 use crate::dataset::jevbench::Tier;
 use crate::dataset::{Mapping, QuestionSource};
-use crate::decision::Question;
+use crate::decision::{IMAGES, Question};
 
 /// One source of rows.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
@@ -44,6 +44,10 @@ pub struct Columns {
     /// What the model reads: one column, or several, each after its name. `state` by default.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<List<String>>,
+    /// The state's pictures: paths from the dataset's folder, data URLs, or the hub's image columns.
+    /// A wire request's `images` are read unasked, and so are a row's beside its `state`; "" reads none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub images: Option<List<String>>,
     /// What names a row. `id` if there is one; otherwise, or with "", rows are numbered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
@@ -76,6 +80,7 @@ impl Spec {
     pub fn mapping(&self, source: &Source) -> Result<Mapping> {
         let Columns {
             state,
+            images,
             id,
             group,
             slice,
@@ -98,9 +103,29 @@ impl Spec {
             },
             false => QuestionSource::Spec(templates.collect::<Result<_>>()?),
         };
+        let named = images
+            .iter()
+            .flat_map(|names| names.iter())
+            .filter(|name| !name.is_empty());
+        let named = Vec::from_iter(named.cloned());
+        let (needs_images, needs_state) = (!named.is_empty(), state.is_some() || named.is_empty());
+        let images = match (&images, &state, &asking) {
+            // A wire request has them beside its questions.
+            (None, _, QuestionSource::Rows { questions, .. }) => {
+                let wrapper = questions
+                    .rsplit_once('.')
+                    .map(|(wrapper, _)| format!("{wrapper}."));
+                vec![wrapper.unwrap_or_default() + IMAGES]
+            }
+            (None, None, _) => vec![IMAGES.to_owned()],
+            _ => named,
+        };
         let state = state.map_or_else(|| vec!["state".to_owned()], |state| state.to_vec());
         let slices = slice.as_deref().unwrap_or_default().to_vec();
         Ok(Mapping {
+            needs_state,
+            images,
+            needs_images,
             state,
             id,
             group,

@@ -99,6 +99,7 @@ impl Spec {
         let keys = [
             ("adapter", Needs::Model),
             ("device", Needs::Model),
+            ("mmproj", Needs::Model),
             ("reference", Needs::Model),
             ("tokenizer", Needs::Prompts),
             ("wordings", Needs::Prompts),

@@ -12,7 +12,7 @@ const MAX_CELLS: f64 = 100_000.0;
 
 /// The axes that change more slowly than the topology down a list of cells, the slowest first.
 /// `model` is slower still.
-const OUTER: [Axis; 10] = [
+const OUTER: [Axis; 11] = [
     Axis::Questions,
     Axis::Adapter,
     Axis::Precision,
@@ -23,6 +23,7 @@ const OUTER: [Axis; 10] = [
     Axis::Distractors,
     Axis::OptionOrder,
     Axis::QuestionOrder,
+    Axis::ImageSize,
 ];
 
 /// The topology and the axes that change faster. Any that is in neither list comes after these.

@@ -76,6 +76,14 @@ pub struct Spec {
     )]
     #[schemars(with = "String")]
     pub tokenizer: Option<String>,
+    /// llama.cpp's file with the vision of a GGUF model: a path, or `owner/name/file.gguf`.
+    #[serde(
+        default,
+        deserialize_with = "given",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schemars(with = "String")]
+    pub mmproj: Option<String>,
     /// What runs the model.
     #[serde(default)]
     pub device: Device,

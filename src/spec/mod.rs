@@ -27,6 +27,7 @@ mod values;
 mod weights;
 mod written;
 
+pub use axis::image_size::ImageSize;
 pub use axis::layer::Layer;
 pub use axis::recheck::Recheck;
 pub use axis::state_tokens::StateTokens;

@@ -8,7 +8,8 @@ use super::axis::share::Share;
 use super::layout::{Layout, Parameters};
 use super::values::{Count, List, Orders};
 use super::{
-    Arm, Debias, Gated, Layer, Layers, MAX_REPEATS, Recheck, Repeats, StateTokens, Temperature,
+    Arm, Debias, Gated, ImageSize, Layer, Layers, MAX_REPEATS, Recheck, Repeats, StateTokens,
+    Temperature,
 };
 
 macro_rules! schema {
@@ -29,6 +30,7 @@ schema!(Arm, |_| {"type": "string", "enum": Arm::all().collect::<Vec<_>>()});
 schema!(Gated, |_| {"type": "string", "enum": Gated::all().collect::<Vec<_>>()});
 schema!(Count, |_| {"anyOf": [{"const": "all"}, {"type": "integer", "minimum": 1}]});
 schema!(StateTokens, |_| {"anyOf": [{"const": "native"}, {"type": "integer", "minimum": 1}]});
+schema!(ImageSize, |_| {"anyOf": [{"const": "native"}, {"type": "integer", "minimum": 1, "maximum": crate::engine::Vision::MAX_SIZE}]});
 schema!(Temperature, |_| {"type": "number", "exclusiveMinimum": 0});
 schema!(Layer, |_| {"anyOf": [{"enum": ["last", "best"]}, {"type": "integer", "minimum": 1}]});
 schema!(Layers, |_| {"anyOf": [{"enum": ["auto", "all"]}, {"type": "string", "pattern": "^[1-9][0-9]* ?[-–] ?[1-9][0-9]*$"}]});

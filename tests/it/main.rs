@@ -13,6 +13,7 @@ mod imports;
 mod jevbench;
 mod label;
 mod limits;
+mod pictures;
 mod questions;
 mod remote;
 mod report;

@@ -17,6 +17,7 @@ def fold_score_scale(checkpoint: Path) -> None:
     A reader of the file scales scores by the head size. Norms are stored in f32, so the model stays the same.
     """
     config = json.loads((checkpoint / "config.json").read_text())
+    config = config.get("text_config", config)
     gain = (config["head_dim"] / config["query_pre_attn_scalar"]) ** 0.5
     tensors = load_file(checkpoint / "model.safetensors")
     for name, weight in tensors.items():

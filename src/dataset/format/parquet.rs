@@ -16,6 +16,8 @@ use serde_json::Value;
 
 use super::{Record, time, within_limit, within_size};
 use crate::dataset::column::Wanted;
+use crate::decision::Picture;
+use crate::decision::picture::data_url;
 
 pub fn read(path: &Path, name: &str, wanted: &Wanted) -> Result<Vec<Record>> {
     let (count, records) = stream(path, name, wanted)?;
@@ -147,8 +149,15 @@ fn records<'a>(
 /// The value of `field`, whose type is `kind` or lies inside it.
 fn cell(field: &Field, kind: &Type) -> Result<Value> {
     Ok(match field {
-        // Older writers store text as plain bytes, which the library would turn into Base64.
-        Field::Bytes(bytes) => bytes.as_utf8().ok().context("is not UTF-8 text")?.into(),
+        Field::Bytes(bytes) => match Picture::format_of(bytes.data()) {
+            Some(format) => data_url(format, bytes.data()).into(),
+            // Older writers store text as plain bytes, which the library would turn into Base64.
+            None => bytes
+                .as_utf8()
+                .ok()
+                .context("is not UTF-8 text, or a PNG, JPEG or WebP file")?
+                .into(),
+        },
         Field::ListInternal(list) => list
             .elements()
             .iter()

@@ -83,7 +83,7 @@ impl QuestionMeans {
 
         let mut empty = Plan::default();
         empty.stop_at(settings.layer);
-        for example in 0..examples.len() {
+        for (example, prompts) in prompts.iter().enumerate() {
             let asked = recurring
                 .values()
                 .filter_map(|question| Some((question, *question.prompts.get(&example)?)));
@@ -92,6 +92,7 @@ impl QuestionMeans {
                 .iter()
                 .map(|(question, prompt)| &prompt.ids[..question.lead(prompt)]);
             let mut plan = empty.clone();
+            plan.show(prompts.pictures.as_ref());
             let ends = if asked.is_empty() {
                 Vec::new()
             } else {

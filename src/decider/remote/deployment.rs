@@ -11,7 +11,7 @@ use super::{Api, HttpClient, Policy};
 use crate::decider::{Checkpoint, Fingerprint};
 use crate::hash::sha256;
 use crate::hub::ModelFolder;
-use crate::prompt::{PINNED_DATE, Prompt, Prompter, TokenizerLocation};
+use crate::prompt::{LOCAL_ONLY, PINNED_DATE, Prompt, Prompter, TokenizerLocation};
 use crate::{Error, Result};
 
 /// Only the server knows its context, and refuses what is over it. This bounds the work here.
@@ -49,6 +49,8 @@ impl Deployment {
         policy: Policy,
     ) -> Result<Self> {
         let dialect = api.dialect().expect("it is an engine's api");
+        let base_url = base_url.trim().trim_end_matches('/');
+        let base_url = base_url.strip_suffix(dialect.route()).unwrap_or(base_url);
         let client = HttpClient::new(base_url, policy.timeout)?.at(dialect.route());
         let prompter = find_prompter(tokenizer, base).map_err(|error| {
             Error::Model(format!(
@@ -87,6 +89,7 @@ impl Deployment {
             tokenizer: self.prompter.tokenizer_hash.clone(),
             template: self.prompter.template_hash.clone(),
             date: PINNED_DATE.into(),
+            vision: None,
         }
     }
 
@@ -182,7 +185,9 @@ impl Deployment {
 
 fn find_prompter(tokenizer: &str, base: &Path) -> Result<Arc<Prompter>> {
     if tokenizer.contains(".gguf") {
-        return Ok(Checkpoint::open_with(tokenizer, None, base)?.prompter);
+        let mut prompter = Prompter::clone(&Checkpoint::open_with(tokenizer, None, base)?.prompter);
+        prompter.vision = Err(LOCAL_ONLY.into());
+        return Ok(prompter.into());
     }
     let (folder, file) = ModelFolder::locate(tokenizer, base)?;
     let location = TokenizerLocation::Given(folder, file);

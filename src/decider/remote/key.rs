@@ -9,15 +9,6 @@ const KEY_VARIABLE: &str = "TYPESAFE_API_KEY";
 /// The address that the key is for, as TypeSafe's SDK reads it.
 const ADDRESS_VARIABLE: &str = "TYPESAFE_BASE_URL";
 const PROVIDER: &str = "https://api.typesafe.ai";
-/// What users paste along with a server's address.
-const ROUTES: [&str; 6] = [
-    "/v1/systemone",
-    "/v1/chat/completions",
-    "/v1/completions",
-    "/v1",
-    "/completion",
-    "/generate",
-];
 
 /// The key in the environment, and whether it is for one server.
 pub struct ApiKey {
@@ -73,7 +64,7 @@ impl ApiKey {
     }
 }
 
-/// A server's address in one spelling, without a route. No message repeats `written`, which
+/// A server's address in one spelling, without `/v1/systemone`. No message repeats `written`, which
 /// may hold a secret.
 pub fn base_url(written: &str) -> Result<String, String> {
     let url = Url::parse(written.trim())
@@ -90,8 +81,11 @@ pub fn base_url(written: &str) -> Result<String, String> {
         ));
     }
     let base = url.as_str().trim_end_matches('/');
-    let without_route = ROUTES.iter().find_map(|route| base.strip_suffix(route));
-    Ok(without_route.unwrap_or(base).to_owned())
+    Ok(base
+        .strip_suffix("/v1/systemone")
+        .or(base.strip_suffix("/v1"))
+        .unwrap_or(base)
+        .to_owned())
 }
 
 #[test]

@@ -11,8 +11,10 @@ use crate::prompt::{Fork, Vocabulary};
 
 /// What servers write for the logarithm of 0.
 const NO_CHANCE: f64 = -9999.0;
-/// The probability that rounding may hide, in a list that seems to add up to 1.
-const ROUNDING: f64 = 1e-6;
+/// The probability that rounding may hide, as in log-probabilities with three decimals.
+const ROUNDING: f64 = 1e-3;
+/// A list that leaves over more than this many times its last token may have lost a likely one.
+const LONGEST_TAIL: usize = 1000;
 /// A server sums its softmax in f32, so a list may come to a little more than 1.
 const LARGEST_SUM: f64 = 1.01;
 
@@ -72,17 +74,16 @@ impl Listing {
     }
 
     fn total(&self) -> f64 {
-        let known = self.by_id();
-        let mut logs = Vec::from_iter(known.into_values());
-        logs.extend(
-            self.tokens
-                .iter()
-                .filter(|token| token.id.is_none())
-                .filter_map(|token| token.log),
-        );
+        let mut logs = Vec::from_iter(self.by_id().into_values());
         // The sum must not depend on the order of a map.
         logs.sort_by(f64::total_cmp);
-        logs.into_iter().map(f64::exp).sum()
+        logs.into_iter().map(f64::exp).sum::<f64>() + self.unnamed()
+    }
+
+    /// What the texts that are no token here hold. Any of them may be a label in another spelling.
+    fn unnamed(&self) -> f64 {
+        let unnamed = self.tokens.iter().filter(|token| token.id.is_none());
+        unnamed.filter_map(|token| token.log).map(f64::exp).sum()
     }
 
     fn least(&self) -> f64 {
@@ -95,7 +96,7 @@ impl Listing {
         let (known, total) = (self.by_id(), self.total());
         let lacks_label = fork.ids.iter().any(|id| !known.contains_key(id));
         // A true softmax has a long tail, so it does not end on a likely token.
-        let has_no_tail = total > 1.0 - 10.0 * ROUNDING && self.least() > 1e-3;
+        let has_no_tail = total > 1.0 - 1e-5 && self.least() > 1e-3;
         if total > LARGEST_SUM {
             Some("gives logits or probabilities where log-probabilities should be")
         } else if self.is_cut || (lacks_label && has_no_tail) {
@@ -120,21 +121,22 @@ impl Listing {
     /// `asked` is the size of list that was asked for, and `vocabulary` the number of tokens.
     pub fn read(&self, fork: &Fork, asked: usize, vocabulary: usize) -> ForkReading {
         let known = self.by_id();
-        let left_over = (1.0 - self.total()).max(0.0) + ROUNDING;
+        let unlisted = 1.0 - self.total();
+        let left_over = unlisted.abs() + ROUNDING;
         if fork.ending.is_some() {
             return self.read_vocabulary(&known, left_over, vocabulary);
         }
         let labels = Vec::from_iter(fork.ids.iter().map(|id| known.get(id).copied()));
         let missing = labels.iter().filter(|log| log.is_none()).count() as f64;
-        let is_full = self.is_top
-            && self
-                .tokens
-                .iter()
-                .filter(|token| token.log.is_some())
-                .count()
-                >= asked;
+        let listed = self
+            .tokens
+            .iter()
+            .filter(|token| token.log.is_some())
+            .count();
+        let tail = vocabulary.saturating_sub(listed).min(LONGEST_TAIL) as f64;
+        let is_full = self.is_top && listed >= asked && unlisted <= tail * self.least();
         let each_at_most = if is_full { self.least() } else { left_over };
-        let hidden = left_over.min(missing * each_at_most);
+        let hidden = left_over.min(missing * each_at_most) + self.unnamed();
         let shown: f64 = labels.iter().flatten().map(|log| log.exp()).sum();
         let estimate = (hidden / 2.0 / missing).max(f64::MIN_POSITIVE).ln();
         ForkReading {
@@ -157,12 +159,7 @@ impl Listing {
         left_over: f64,
         vocabulary: usize,
     ) -> ForkReading {
-        let unnamed = self.tokens.iter().filter(|token| token.id.is_none());
-        let hidden = left_over
-            + unnamed
-                .filter_map(|token| token.log)
-                .map(f64::exp)
-                .sum::<f64>();
+        let hidden = left_over + self.unnamed();
         // The tokenizer here has one token of its own.
         let is_whole = self.tokens.len() + 1 >= vocabulary;
         let estimate = match is_whole {
@@ -227,7 +224,14 @@ mod tests {
         let error = |asked| listing.read(&labels.forks[0], asked, TOKENS).error;
         assert!((error(3) - 0.05 / 0.65).abs() < 1e-9);
         // A list that is shorter than was asked for may have lost any token.
-        assert!((error(20) - 0.15 / 0.75).abs() < 1e-5);
+        assert!((error(20) - 0.151 / 0.751).abs() < 1e-9);
+        // So may one that leaves over more than its tail could hold.
+        let holed = top(&[0.5, 0.0002, 0.0001, 0.0].map(f64::ln), 3);
+        assert!(holed.read(&labels.forks[0], 3, 50_000).error > 0.5);
+        // A text that is no token here may be the missing label.
+        let mut respelt = top(&[0.5, 0.49, 0.005, 0.0].map(f64::ln), 3);
+        respelt.tokens[1].id = None;
+        assert!(respelt.read(&labels.forks[0], 3, TOKENS).error > 0.49);
     }
 
     #[test]

@@ -4,6 +4,7 @@ use super::connection::{Connection, Retries};
 use super::{HttpClient, Policy, wire};
 use crate::decider::{Cost, Decider, Outcome};
 use crate::decision::Request;
+use crate::prompt::LOCAL_ONLY;
 use crate::{Error, Failure, Result};
 
 /// The model that a server is asked for when the user names none.
@@ -52,7 +53,18 @@ impl Remote {
         self.connection.answered_by()
     }
 
+    /// Refuses what cannot be sent.
+    pub(crate) fn check(request: &Request) -> Result<()> {
+        match request.state().pictures() {
+            [] => Ok(()),
+            _ => Err(Error::Request(format!(
+                "the state has a picture, and {LOCAL_ONLY}"
+            ))),
+        }
+    }
+
     fn ask(&self, request: &Request) -> Result<Outcome> {
+        Self::check(request)?;
         let reply = self.connection.post(&wire::body(request, &self.model))?;
         let client = &self.connection.client;
         let redacted = |why: Failure| Failure {

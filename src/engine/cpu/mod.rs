@@ -231,6 +231,37 @@ impl Ops for Cpu {
         )
     }
 
+    fn activate(&self, rows: &mut Activations, activation: Activation) -> Result<()> {
+        self.for_each_panel(
+            rows,
+            #[inline(always)]
+            |_, panel| {
+                for x in panel {
+                    *x = x.activate(activation);
+                }
+            },
+        )
+    }
+
+    fn centre(&self, rows: &Activations) -> Result<Activations> {
+        let mut out = rows.with_width(rows.width);
+        self.for_each_panel(
+            &mut out,
+            #[inline(always)]
+            |index, out| {
+                let (panel, mut sum) = (rows.panels().panel(index), Lanes::default());
+                for &x in panel {
+                    sum = sum + x;
+                }
+                let mean = sum / Lanes::splat(rows.width as f32);
+                for (out, &x) in out.iter_mut().zip(panel) {
+                    *out = x - mean;
+                }
+            },
+        )?;
+        Ok(out)
+    }
+
     fn norm(&self, rows: &Activations, weight: &Vec<f32>, epsilon: f32) -> Result<Activations> {
         let mut out = rows.with_width(rows.width);
         self.for_each_panel(

@@ -22,6 +22,7 @@ const FAMILIES: &[Family] = &[
     qwen3_5::QWEN3_5,
     gemma3::GEMMA3,
     gemma4::GEMMA4,
+    llama::SMOLVLM,
 ];
 
 pub struct Family {

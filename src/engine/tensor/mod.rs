@@ -145,6 +145,15 @@ impl Ops for Tensors {
         Ok(())
     }
 
+    fn activate(&self, x: &mut Tensor, activation: Activation) -> Result<()> {
+        *x = activate(x, activation)?;
+        Ok(())
+    }
+
+    fn centre(&self, x: &Tensor) -> Result<Tensor> {
+        Ok(x.broadcast_sub(&x.mean_keepdim(1)?)?)
+    }
+
     fn norm(&self, x: &Tensor, weight: &Tensor, epsilon: f32) -> Result<Tensor> {
         let parts = x.reshape(((), weight.elem_count()))?;
         Ok(candle_nn::ops::rms_norm(&parts, weight, epsilon)?.reshape(x.shape())?)

@@ -86,6 +86,10 @@ impl Gguf {
             let (rows, columns) = match tensor.dimensions[..] {
                 [columns] => (1, columns as usize),
                 [columns, rows] => (rows as usize, columns as usize),
+                // A convolution over patches, each of which is one input.
+                [width @ ..=256, height @ ..=256, 3, rows] => {
+                    (rows as usize, (3 * height * width) as usize)
+                }
                 _ => {
                     return Err(self.file.error(format!(
                         "{name:?} has {} dimensions",

@@ -18,6 +18,8 @@ const INDEX: &str = "model.safetensors.index.json";
 /// head from training, and layers that predict further tokens.
 const BYSTANDERS: &[&str] = &[
     "vision_tower.",
+    "vision_model.",
+    "connector.",
     "visual.",
     "audio_tower.",
     "embed_vision.",
@@ -151,7 +153,7 @@ pub fn header(file: &ModelFile) -> Result<Vec<(String, TensorInfo)>> {
 
 /// The name within the text model, under any of the prefixes that transformers has used.
 pub fn text_name(name: &str) -> Option<&str> {
-    let prefixes = ["model.", "language_model.", "model."];
+    let prefixes = ["model.", "language_model.", "text_model.", "model."];
     let name = prefixes.iter().fold(name, |name, prefix| {
         name.strip_prefix(prefix).unwrap_or(name)
     });
@@ -179,6 +181,8 @@ pub fn locate_floats(
         [columns] if columns > 0 => (1, columns),
         // The second is a convolution of each feature apart.
         [rows, columns] | [rows, 1, columns] if rows * columns > 0 => (rows, columns),
+        // A convolution over patches, each of which is one input.
+        [rows, 3, height, width] if rows * height * width > 0 => (rows, 3 * height * width),
         _ => {
             return Err(file.error(format!(
                 "{name:?} has the shape {:?}, which is no matrix",

@@ -34,6 +34,9 @@ fn block(block: &Block) -> String {
         }
         Block::Table(content) if content.caption.is_empty() => table(content),
         Block::Table(content) => format!("### {}\n\n{}", escape(&content.caption), table(content)),
+        Block::Picture(encoded) => {
+            format!("![A picture of the state](data:image/jpeg;base64,{encoded})")
+        }
         Block::Charts(charts) => {
             let images = charts
                 .iter()

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 
 use crate::decision::LOW_LABEL_MASS;
 use crate::prompt::Readout;
-use crate::record::{Manifest, OldReplay};
+use crate::record::{CellId, Manifest, OldReplay};
 use crate::report::document::{Block, Document, Table};
 use crate::report::figure::{count, estimate, or_missing, percent};
 use crate::report::format;
@@ -162,6 +162,12 @@ fn warnings(replay: &Scorecard) -> Vec<String> {
         under,
     ) = (replay.overall(), replay.under());
     let mut warnings = Vec::from_iter(replay.run.damage());
+    warnings.extend(
+        replay
+            .run
+            .unknown(CellId(0))
+            .map(|unknown| format!("The figures{under} rest on estimates: {unknown}.")),
+    );
     if figures.n_attempted < figures.n_planned {
         warnings.push(format!(
             "Only {} of {} were attempted{under}, and the figures are of those alone. The same \

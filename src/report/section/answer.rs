@@ -102,7 +102,15 @@ pub fn answer(study: &Findings) -> (String, Vec<String>) {
 
 fn recommend(study: &Findings, workload: &[&Summary]) -> (String, Vec<String>) {
     if reference(workload).is_none() {
-        let cure = "Add independent to the sweep's topologies to measure drift and speedup.";
+        let cure = match workload
+            .iter()
+            .any(|summary| summary.cell.image_size.0.is_some())
+        {
+            true => {
+                "Sweep independent at the image_size native, or name a baseline, to measure drift and speedup."
+            }
+            false => "Add independent to the sweep's topologies to measure drift and speedup.",
+        };
         return (
             "There is no reference, so no topology can be recommended.".to_owned(),
             vec![cure.to_owned()],

@@ -100,6 +100,7 @@ fn case(pair: Pair, cell: &str, base: &str) -> Block {
         state
             .text
             .as_deref()
+            .filter(|text| !text.is_empty())
             .map(|text| Block::Verbatim(excerpt(text))),
     ];
     let summary = format!(
@@ -111,7 +112,11 @@ fn case(pair: Pair, cell: &str, base: &str) -> Block {
     );
     Block::Folded {
         summary,
-        blocks: blocks.into_iter().flatten().collect(),
+        blocks: blocks
+            .into_iter()
+            .chain(state.pictures.iter().map(|url| Block::picture(url)))
+            .flatten()
+            .collect(),
     }
 }
 

@@ -41,6 +41,7 @@ pub fn effects(summaries: &[&Summary]) -> Option<String> {
         let on_arm = summaries
             .iter()
             .filter(|summary| summary.cell.topology == arm);
+        let on_arm = on_arm.filter(|summary| !summary.shares_nothing);
         effect(cause(arm)?, on_arm.filter_map(|summary| summary.drift()))
     };
     Some(Vec::from_iter(Arm::all().filter_map(of_arm)).join(", and ")).filter(|all| !all.is_empty())
@@ -159,5 +160,6 @@ pub fn warnings(study: &Findings) -> Vec<String> {
         ),
         one_model,
     ];
-    warnings.into_iter().flatten().collect()
+    let untested = study.run.untested(&Vec::from_iter(study.run.cell_ids()));
+    warnings.into_iter().flatten().chain(untested).collect()
 }

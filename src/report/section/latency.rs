@@ -45,19 +45,22 @@ pub fn section(study: &Findings) -> Result<Option<Section>> {
         "Cold p95",
         "Cached p50",
         "Tokenize",
+        "Encoder",
         "State",
         "Branches",
         "Readout",
     ];
     let times = study.table("Time per request", figures, |summary| {
         let speed = summary.speed.as_ref()?;
-        let [tokenize, state, branches, readout] = speed.phases_ms.map(duration);
+        let [tokenize, _, state, branches, readout] = speed.phases_ms.map(duration);
+        let encoder = or_missing(Some(speed.phases_ms[1]).filter(|&ms| ms > 0.0), duration);
         let cached = or_missing(speed.cached_p50_ms, duration);
         Some([
             duration(speed.p50_ms),
             duration(speed.p95_ms),
             cached,
             tokenize,
+            encoder,
             state,
             branches,
             readout,

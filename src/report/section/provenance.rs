@@ -123,6 +123,11 @@ pub fn facts(caption: &str, manifest: &Manifest) -> Table {
             fact("Weights SHA-256", &model.fingerprint.weights);
             fact("Config SHA-256", &model.fingerprint.config);
         }
+        model
+            .fingerprint
+            .vision
+            .iter()
+            .for_each(|hash| fact("Vision SHA-256", hash));
         fact("Tokenizer SHA-256", &model.fingerprint.tokenizer);
         fact("Template SHA-256", &model.fingerprint.template);
         fact("Template's date", &model.fingerprint.date);

@@ -249,7 +249,8 @@ pub fn warnings(study: &Findings) -> Vec<String> {
                 let drift = summary
                     .drift()
                     .filter(|drift| summary.cell.topology == Arm::TREE && drift.max_drift > 0.0)?;
-                (summary.stand_in_states > 0).then(|| format!("drift {:e}", drift.max_drift))
+                (summary.stand_in_states > 0 && summary.asks_as_reference)
+                    .then(|| format!("drift {:e}", drift.max_drift))
             },
             "Drift leaves out the states on which it stood in; run again without reference: tree.",
         ),

@@ -69,6 +69,15 @@ impl Calibrated {
         let manifest = &training.run.manifest;
         let (source, plain) = plainest(&manifest.cells, &options.only, "a profile")?.swap_remove(0);
         let summary = training.run.summary(source);
+        if let Some(unknown) = summary.unknown {
+            ensure!(
+                unknown.in_doubt == 0,
+                "{unknown}; use fewer options, or an api that gives every label"
+            );
+            crate::observer::warn(format!(
+                "{unknown}; the profile escalates every such answer"
+            ));
+        }
         // What was prepared or tuned is worth saving with no fit.
         let needs_no_fit = !options.names_a_remedy()
             && (summary.preparation.is_some() || summary.margin().is_some());

@@ -60,6 +60,10 @@ pub fn setup(run: &Run, cell: &Cell, model: &ModelRecord, folder: &Path) -> Resu
             .map(|name| seen_from(folder, name, &bases.adapter))
             .transpose()?,
         server,
+        mmproj: spec["mmproj"]
+            .as_str()
+            .map(|name| seen_from(folder, name, &bases.mmproj))
+            .transpose()?,
         tokenizer: tokenizer
             .map(|(name, base)| seen_from(folder, name, base))
             .transpose()?,

@@ -23,6 +23,7 @@ axes! {
     Share = share::ShareAxis,
     Concurrency = concurrency::ConcurrencyAxis,
     Recheck = recheck::RecheckAxis,
+    ImageSize = image_size::ImageSizeAxis,
     Questions = questions::QuestionsAxis,
     StateTokens = state_tokens::StateTokensAxis,
     Evidence = evidence::EvidenceAxis,

@@ -32,7 +32,7 @@ const SHARING: [Topology; 4] = [
     Topology::Trie,
 ];
 /// Where the tensor path is tested.
-const TENSORS: Device = if cfg!(feature = "cuda") {
+pub const TENSORS: Device = if cfg!(feature = "cuda") {
     Device::Cuda
 } else {
     Device::CpuTensor

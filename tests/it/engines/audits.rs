@@ -126,6 +126,17 @@ fn a_server_that_drops_a_label_passes_no_gate_that_the_label_could_turn() {
                 "{api} {budget} {stdout}"
             );
         }
+        let label = [
+            "label",
+            "data.jsonl",
+            "--spec",
+            "spec.yaml",
+            "--out",
+            "labelled.jsonl",
+        ];
+        for command in [&label[..], &["calibrate", "out", "--out", "profile.json"]] {
+            assert!(sandbox.exits(2, command).1.contains("left labels out"));
+        }
     }
 }
 
@@ -203,6 +214,18 @@ fn a_cache_that_does_not_do_as_it_is_asked_is_named_and_passes_no_gate() {
         let (stdout, _) = sandbox.exits(3, &["check", "spec.yaml", "--out", "out"]);
         assert_eq!(figure(&sandbox, topology, "cache"), cache);
         assert!(stdout.contains(cache), "{stdout}");
+        run_local(&sandbox, &[]);
+        sandbox.exits(
+            3,
+            &[
+                "check",
+                "out",
+                "--against",
+                "local",
+                "--budget",
+                "all.max_drift=1e-4",
+            ],
+        );
     }
 }
 
@@ -241,6 +264,36 @@ fn a_comparison_tells_the_weights_from_the_cache() {
     };
     against(0, "concurrent.max_drift=1e-5");
     against(1, "cached.max_drift=1e-3");
+
+    for (set, said) in [
+        ("sweep.precision=[f32, int8]", "local model in f32"),
+        ("sweep.readout=letters", "also differ in their readout"),
+        (
+            "wordings.own.system=Be brief.",
+            "also differ in their wording",
+        ),
+    ] {
+        std::fs::remove_dir_all(sandbox.path("local")).unwrap();
+        run_local(&sandbox, &[set]);
+        let (stdout, _) = sandbox.exits(0, &["compare", "local", "out", "--out", "both"]);
+        assert!(
+            stdout.contains(said) && stdout.contains("arithmetic changed") == said.contains("f32"),
+            "{stdout}"
+        );
+    }
+}
+
+#[test]
+fn one_question_for_each_state_tests_neither_the_cache_nor_batching() {
+    let sandbox = sandbox(&mock::honest().url, "vllm", 2, "sweep: {questions: 1}");
+    let (stdout, _) = sandbox.exits(0, &RUN);
+    assert!(
+        stdout.contains("was not measured") && !stdout.contains("changed nothing"),
+        "{stdout}"
+    );
+    for budget in ["cached.max_drift=0", "concurrent.max_drift=0"] {
+        sandbox.exits(3, &["check", "out", "--budget", budget]);
+    }
 }
 
 #[test]

@@ -26,6 +26,8 @@ pub struct Adapter {
     pub file: ModelFile,
     /// The text of its configuration.
     pub config: String,
+    /// Whether it also updates an encoder of pictures, which is not applied.
+    pub updates_vision: bool,
     /// By the name of the matrix, less its `.weight`.
     updates: BTreeMap<String, UpdateLocation>,
 }
@@ -61,8 +63,9 @@ impl Adapter {
             ))
         })?;
 
-        let mut updates = BTreeMap::new();
+        let (mut updates, mut updates_vision) = (BTreeMap::new(), false);
         for (module, [down, up]) in pairs(&file)? {
+            updates_vision |= text_name(&module).is_none();
             // The update of an image encoder, or of a matrix that nothing uses, has no say in the
             // logits of a text.
             let Some(name) = text_name(&module).filter(|name| !is_leftover(name, architecture))
@@ -82,6 +85,7 @@ impl Adapter {
             return Err(file.error("it updates no matrix of the text model"));
         }
         Ok(Self {
+            updates_vision,
             folder,
             file,
             config: config_file.text()?,
