@@ -26,7 +26,11 @@ pub fn of_pass<O: Ops>(decoder: &Decoder<O>, pass: &Pass) -> Result<PictureRows>
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => {
                     let encoder = decoder.encoder()?;
-                    new.insert(Rc::new(encoder.encode(decoder, picture, pictures.size())?))
+                    new.insert(Rc::new(encoder.encode(
+                        decoder,
+                        picture,
+                        pictures.size(),
+                    )?))
                 }
             };
             each.push(Rc::clone(rows));

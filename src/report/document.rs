@@ -51,6 +51,8 @@ pub enum Block {
     Charts(Vec<Chart>),
     /// A JPEG file in Base64.
     Picture(String),
+    /// A place that a [`Link`] can lead to. A browser opens the folds around it.
+    Anchor(String),
     /// Closed until the reader opens it.
     Folded {
         summary: String,
@@ -137,6 +139,16 @@ pub struct TableRow {
     /// The colour of the topology that the row is about.
     pub colour: Option<String>,
     pub cells: Vec<String>,
+    pub link: Option<Link>,
+}
+
+/// Makes a link of one of a row's cells.
+#[derive(Clone, Serialize)]
+pub struct Link {
+    /// The title of the cell's column.
+    pub column: &'static str,
+    /// A relative address, or `#` and a [`Block::Anchor`].
+    pub target: String,
 }
 
 impl Table {
@@ -171,7 +183,15 @@ impl Table {
         self.rows.push(TableRow {
             colour: arm.map(colour_code),
             cells,
+            link: None,
         });
+    }
+
+    /// Has the last row's cell in `column` lead to `target`, if there is one.
+    pub fn link(&mut self, column: &'static str, target: Option<String>) {
+        if let Some(row) = self.rows.last_mut() {
+            row.link = target.map(|target| Link { column, target });
+        }
     }
 
     /// Drops the columns that say nothing in any row.

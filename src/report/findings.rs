@@ -6,7 +6,8 @@ use indexmap::IndexMap;
 
 use super::document::Table;
 use super::figure;
-use crate::results::{CellNames, Run, Summary};
+use super::section::flips;
+use crate::results::{Against, CellNames, Run, Summary};
 use crate::spec::{Axis, Cell, Distractors, Order};
 
 pub struct Findings<'a> {
@@ -152,6 +153,17 @@ impl<'a> Findings<'a> {
         figures: [&str; N],
         row: impl Fn(&Summary) -> Option<[String; N]>,
     ) -> Table {
+        self.table_with_flips(caption, None, figures, row)
+    }
+
+    /// The same, in which the column "Flips" leads to the flips against `against`.
+    pub fn table_with_flips<const N: usize>(
+        &self,
+        caption: &str,
+        against: Option<Against>,
+        figures: [&str; N],
+        row: impl Fn(&Summary) -> Option<[String; N]>,
+    ) -> Table {
         let first = if self.has_baseline() {
             "Set-up"
         } else {
@@ -170,6 +182,10 @@ impl<'a> Findings<'a> {
             table.push(
                 Some(summary.cell.topology),
                 names.into_iter().chain(figures),
+            );
+            table.link(
+                "Flips",
+                against.and_then(|against| flips::address(summary, against)),
             );
         }
         table.trimmed()

@@ -9,10 +9,12 @@ mod document;
 pub mod figure;
 mod findings;
 pub mod format;
+pub mod index;
 pub mod jevbench;
 pub mod profile;
 mod recommendation;
 mod section;
+mod terms;
 
 use std::path::Path;
 
@@ -43,6 +45,7 @@ pub fn publish(run_dir: &Path, report_dir: &Path) -> Result<String> {
         .collect();
     let terminal = format::terminal::render(&brief, &headline);
 
+    let explained_at = reasons.len();
     let lead = reasons
         .into_iter()
         .map(Block::Text)
@@ -50,15 +53,15 @@ pub fn publish(run_dir: &Path, report_dir: &Path) -> Result<String> {
         .chain(section::choices(&study))
         .collect();
     let title = format!("isolab report: {}", run.manifest.name);
-    format::write(
-        &Document {
-            title,
-            headline,
-            lead,
-            sections: section::all(&study)?,
-        },
-        report_dir,
-        &[],
-    )?;
+    let mut document = Document {
+        title,
+        headline,
+        lead,
+        sections: section::all(&study)?,
+    };
+    document
+        .lead
+        .insert(explained_at, terms::explain(&document));
+    format::write(&document, report_dir, &[])?;
     Ok(terminal)
 }

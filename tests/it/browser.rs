@@ -6,6 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::report_pages::known_flips;
 use crate::synthetic::{Synthetic, TOPOLOGIES, cell, cells, wide_sweep};
 
 const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run \
@@ -84,5 +85,35 @@ fn no_text_overlaps_or_is_clipped_with_one_cell_or_two_hundred() {
             assert!(page["labels"].as_u64().unwrap() > 50);
             assert_eq!(page["faults"], json!([]));
         }
+    }
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn every_point_of_a_frontier_is_seen_with_three_cells_or_thirty() {
+    // All but the first few take the same time, and many drift alike.
+    let sheets = (1..=22).map(|size| cell("sheet-batch", json!({"size": size})));
+    let crowd = Vec::from_iter(cells(&TOPOLOGIES).into_iter().chain(sheets));
+    for cells in [cells(&["independent", "tree", "trie"]), crowd] {
+        // Each has a marker on the chart, and one in the legend.
+        let markers = 2 * cells.len();
+        for page in inspect(Synthetic::new(cells, 4)) {
+            assert_eq!(
+                (&page["markers"], &page["faults"]),
+                (&json!([markers]), &json!([]))
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_flip_count_opens_that_cell_s_flips() {
+    let expected = json!([
+        {"count": "15 of 40", "heading": "sheet: 15 flips against independent", "opened": true},
+        {"count": "1 of 40", "heading": "chain: 1 flip against independent", "opened": true},
+    ]);
+    for page in inspect(known_flips(10)) {
+        assert_eq!(page["flips"], expected);
     }
 }

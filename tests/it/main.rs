@@ -17,6 +17,7 @@ mod pictures;
 mod questions;
 mod remote;
 mod report;
+mod report_pages;
 mod run;
 mod serve;
 mod synthetic;

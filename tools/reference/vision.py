@@ -114,6 +114,10 @@ def write_gemma3(folder: Path) -> None:
     tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(base, extra_special_tokens=names)
     settings = json.loads((base / "config.json").read_text())
     # The window is shorter than a picture, so that it cuts into what a picture's tokens see.
+    # A GGUF file does not say which layers have a window, so they must be those of the published models.
+    layers = {"num_hidden_layers": 6, "layer_types": ["sliding_attention"] * 5 + ["full_attention"]}
+    settings["text_config"] |= layers | {"sliding_window_pattern": 6, "_sliding_window_pattern": 6}
+    settings["text_config"] |= {"hidden_size": 28, "intermediate_size": 36}
     tower = TOWER | {"image_size": 64, "vision_use_head": False}
     config = transformers.Gemma3Config(**settings | {"vision_config": tower, "mm_tokens_per_image": 16})
     model = transformers.Gemma3ForConditionalGeneration(config)

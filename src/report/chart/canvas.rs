@@ -121,6 +121,12 @@ impl Canvas<'_> {
             .draw(&Polygon::new(corners, palette::colour(arm).filled()))?)
     }
 
+    /// A dot at a point's true place, and a line from there to where its marker was moved.
+    pub fn leader(&self, place: Pixel, marker: Pixel, colour: RGBColor) -> Result<()> {
+        self.path(vec![place, marker], colour.stroke_width(1))?;
+        Ok(self.0.draw(&Circle::new(place, 2, colour.filled()))?)
+    }
+
     /// An interval, level or upright, with a cap at each end.
     pub fn whisker(&self, from: Pixel, to: Pixel, colour: RGBColor) -> Result<()> {
         let (dx, dy) = if from.1 == to.1 { (0, 3) } else { (3, 0) };

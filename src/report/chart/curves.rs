@@ -104,7 +104,8 @@ pub(super) fn legend(curves: &[Curve]) -> Vec<LegendEntry> {
                 .join(" = "),
         )
     };
-    drawn(curves).map(entry).collect()
+    let whiskers = frame::whiskers(points(curves).any(|point| point.bounds.is_some()));
+    drawn(curves).map(entry).chain(whiskers).collect()
 }
 
 pub(super) fn trace(canvas: &Canvas, plot: &Plot, curves: &[Curve]) -> Result<()> {

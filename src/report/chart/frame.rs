@@ -57,11 +57,19 @@ pub enum LegendKey {
     /// A topology's line in one of its variants.
     Curve(Arm, usize),
     Dashes,
+    Whisker,
+    /// The line from a marker that was moved aside to its true place.
+    Leader,
     Swatch(RGBAColor),
 }
 
 /// A key and what it means.
 pub type LegendEntry = (LegendKey, String);
+
+/// What the whiskers are, for a chart that has any.
+pub fn whiskers(is_drawn: bool) -> Option<LegendEntry> {
+    is_drawn.then(|| (LegendKey::Whisker, "90% interval".to_owned()))
+}
 
 /// Lays out the card, and has `body` draw on a canvas of `height` in its middle.
 pub fn draw(
@@ -102,15 +110,19 @@ pub fn draw(
         }
         card.0.present()?;
     }
-    let themed = format!("<style>{}</style>\n</svg>", palette::dark_theme());
-    let svg = svg
-        .replacen("<svg ", OPENING, 1)
-        .replacen("</svg>", &themed, 1);
+    let svg = svg.replacen("<svg ", OPENING, 1);
     Ok(Chart {
         file,
         description: format!("{title}. {subtitle}"),
         svg,
     })
+}
+
+/// Has `body` draw on a canvas of `height` that is thrown away, to learn where things will fall.
+pub fn rehearse<T>(height: i32, body: impl FnOnce(&Canvas) -> Result<T>) -> Result<T> {
+    let mut svg = String::new();
+    let backend = SVGBackend::with_string(&mut svg, (WIDTH as u32, height as u32));
+    body(&Canvas(backend.into_drawing_area()))
 }
 
 /// Flows the entries into rows and columns, and gives the height that they take.
@@ -153,6 +165,8 @@ fn draw_key(card: &Canvas, key: LegendKey, (x, y): Pixel) -> Result<()> {
             card.marker(arm, (x + KEY_WIDTH - 13, y))
         }
         LegendKey::Dashes => card.dashed(sample, 2, FAINT.stroke_width(1)),
+        LegendKey::Whisker => card.whisker(sample[0], sample[1], FAINT),
+        LegendKey::Leader => card.leader(sample[0], sample[1], FAINT),
         LegendKey::Swatch(colour) => {
             card.rectangle([(x + 1, y - 6), (x + 13, y + 6)], colour.filled())
         }

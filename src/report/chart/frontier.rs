@@ -1,11 +1,12 @@
 //! Latency against what it costs in answers, with the Pareto front.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use plotters::style::Color;
 use plotters::style::text_anchor::HPos;
 
-use super::canvas::{Canvas, Pixel, text_width};
-use super::frame::{self, Chart, Heading, LegendKey};
+use super::badges::{self, Badge};
+use super::canvas::{Canvas, Pixel};
+use super::frame::{self, Chart, Heading, LegendEntry, LegendKey};
 use super::palette::{FAINT, INK, colour};
 use super::plot::Plot;
 use super::scale::{Measure, Scale};
@@ -13,6 +14,10 @@ use crate::metrics::{Estimate, Interval};
 use crate::spec::Arm;
 
 const HEIGHT: i32 = 340;
+/// Each point past this many makes the chart taller.
+const ROOMY: usize = 16;
+/// Points are numbered in place of named when a name would push a marker further than this.
+const FURTHEST: i32 = 36;
 /// A bound on a flip rate that is under this does not widen the axis.
 const LEAST_RATE: f64 = 0.005;
 
@@ -87,25 +92,21 @@ pub fn draw(
     let ([least_drift, most_drift], [_, most_latency]) = (x.ends(), y.ends());
 
     let shade = FAINT.mix(0.15);
-    let entries = points.iter().map(|point| {
-        (
-            LegendKey::Marker(point.arm),
-            format!("{}: {}", point.name, point.note),
-        )
-    });
-    let noise_entry = noise_floor.map(|_| {
+    let height = HEIGHT + 8 * points.len().saturating_sub(ROOMY) as i32;
+    let axes = ((x, x_name), (y, "median latency (log)"));
+    let marks = frame::rehearse(height, |canvas| {
+        let plot = Plot::draw(canvas, axes.0.clone(), axes.1.clone())?;
+        Marks::of(&plot, points)
+    })?;
+    let mut legend = legend(points, &marks);
+    legend.extend(noise_floor.map(|_| {
         (
             LegendKey::Swatch(shade),
             "within the noise floor".to_owned(),
         )
-    });
-    let legend: Vec<_> = entries
-        .chain([(LegendKey::Dashes, "Pareto front".to_owned())])
-        .chain(noise_entry)
-        .collect();
+    }));
 
-    frame::draw(heading, HEIGHT, &legend, |canvas| {
-        let axes = ((x, x_name), (y, "median latency (log)"));
+    frame::draw(heading, height, &legend, |canvas| {
         let plot = Plot::draw(canvas, axes.0, axes.1)?;
         let [top_left, (_, bottom)] = plot.corners();
         if let Some(floor) = noise_floor {
@@ -127,62 +128,131 @@ pub fn draw(
         let steps = staircase(points, most_drift)
             .into_iter()
             .map(|(drift, latency)| plot.at(drift, latency));
-        let front: Vec<Pixel> = steps.collect();
-        canvas.dashed(front.clone(), 2, FAINT.stroke_width(1))?;
-        let spots = spots(&plot, points);
-        for (
-            &FrontierPoint {
-                arm,
-                price,
-                latency_ms,
-                latency_bounds,
-                ..
-            },
-            &(x, _),
-        ) in points.iter().zip(&spots)
-        {
-            if let Some(Interval { low, high }) = price.interval {
-                canvas.whisker(
-                    plot.at(low, latency_ms),
-                    plot.at(high, latency_ms),
-                    colour(arm),
-                )?;
-            }
-            if let Some(Interval { low, high }) = latency_bounds {
-                canvas.whisker(
-                    (x, plot.at(0.0, low).1),
-                    (x, plot.at(0.0, high).1),
-                    colour(arm),
-                )?;
-            }
-        }
-
-        name_points(canvas, &plot, points, &spots, &front)?;
+        canvas.dashed(steps.collect(), 2, FAINT.stroke_width(1))?;
         points
             .iter()
-            .zip(spots)
-            .try_for_each(|(point, spot)| canvas.marker(point.arm, spot))
+            .try_for_each(|point| draw_whiskers(canvas, &plot, point))?;
+        marks.draw(canvas)
     })
 }
 
-/// Where each marker goes. Exact zeros that would hide each other step aside, within the room that
-/// zero has.
-fn spots(plot: &Plot, points: &[FrontierPoint]) -> Vec<Pixel> {
-    let mut spots: Vec<Pixel> = Vec::new();
-    for point in points {
-        let (x, y) = plot.at(point.price.value, point.latency_ms);
-        let is_free = |x: &i32| {
-            spots
-                .iter()
-                .all(|spot| (spot.0 - x).abs() > 10 || (spot.1 - y).abs() > 10)
-        };
-        let aside = [x, x - 12, x + 12]
-            .into_iter()
-            .find(is_free)
-            .filter(|_| point.price.value == 0.0);
-        spots.push((aside.unwrap_or(x), y));
+fn draw_whiskers(canvas: &Canvas, plot: &Plot, point: &FrontierPoint) -> Result<()> {
+    let (price, latency) = (point.price.value, point.latency_ms);
+    let level = point
+        .price
+        .interval
+        .map(|ends| [(ends.low, latency), (ends.high, latency)]);
+    let upright = point
+        .latency_bounds
+        .map(|ends| [(price, ends.low), (price, ends.high)]);
+    for ends in level.into_iter().chain(upright) {
+        let [from, to] = ends.map(|(x, y)| plot.at(x, y));
+        canvas.whisker(from, to, colour(point.arm))?;
     }
-    spots
+    Ok(())
+}
+
+fn legend(points: &[FrontierPoint], marks: &Marks) -> Vec<LegendEntry> {
+    let entry = |(index, point): (usize, &FrontierPoint)| {
+        let number = marks.is_numbered.then(|| format!("{}. ", index + 1));
+        let text = format!(
+            "{}{}: {}",
+            number.unwrap_or_default(),
+            point.name,
+            point.note
+        );
+        (LegendKey::Marker(point.arm), text)
+    };
+    let has_whiskers =
+        |point: &FrontierPoint| point.price.interval.or(point.latency_bounds).is_some();
+    let leader = (
+        LegendKey::Leader,
+        "the true place of a marker that was moved aside".to_owned(),
+    );
+    points
+        .iter()
+        .enumerate()
+        .map(entry)
+        .chain([(LegendKey::Dashes, "Pareto front".to_owned())])
+        .chain(frame::whiskers(points.iter().any(has_whiskers)))
+        .chain(marks.each.iter().any(Mark::is_moved).then_some(leader))
+        .collect()
+}
+
+/// Every point's marker, each with its name beside it or, in a crowd, its number in the legend.
+struct Marks {
+    each: Vec<Mark>,
+    is_numbered: bool,
+}
+
+struct Mark {
+    arm: Arm,
+    place: Pixel,
+    label: String,
+    badge: Badge,
+}
+
+impl Mark {
+    fn is_moved(&self) -> bool {
+        self.badge.marker != self.place
+    }
+}
+
+impl Marks {
+    fn of(plot: &Plot, points: &[FrontierPoint]) -> Result<Self> {
+        let is_near = |mark: &Mark| mark.badge.distance(mark.place) <= FURTHEST;
+        let named = Self::labelled(plot, points, false);
+        named
+            .filter(|marks| marks.each.iter().all(is_near))
+            .or_else(|| Self::labelled(plot, points, true))
+            .context("the frontier has no room for all its points")
+    }
+
+    fn labelled(plot: &Plot, points: &[FrontierPoint], is_numbered: bool) -> Option<Self> {
+        // The points of the front choose first, so that they keep their true places.
+        let mut order = Vec::from_iter(points.iter().enumerate());
+        order.sort_by_key(|(_, point)| !point.is_on_front(points));
+        let wanted = Vec::from_iter(order.into_iter().map(|(index, point)| {
+            let label = if is_numbered {
+                (index + 1).to_string()
+            } else {
+                point.name.clone()
+            };
+            (
+                point.arm,
+                plot.at(point.price.value, point.latency_ms),
+                label,
+            )
+        }));
+        let places = Vec::from_iter(
+            wanted
+                .iter()
+                .map(|(_, place, label)| (*place, label.as_str())),
+        );
+        let badges = badges::place(&places, plot.corners())?;
+        let each = wanted.into_iter().zip(badges);
+        let each = each.map(|((arm, place, label), badge)| Mark {
+            arm,
+            place,
+            label,
+            badge,
+        });
+        Some(Self {
+            each: each.collect(),
+            is_numbered,
+        })
+    }
+
+    fn draw(&self, canvas: &Canvas) -> Result<()> {
+        for mark in self.each.iter().filter(|mark| mark.is_moved()) {
+            canvas.leader(mark.place, mark.badge.marker, colour(mark.arm))?;
+        }
+        for mark in &self.each {
+            canvas.marker(mark.arm, mark.badge.marker)?;
+            canvas.text(&mark.label, mark.badge.label, HPos::Left, INK)?;
+        }
+        Ok(())
+    }
 }
 
 /// The corners of the least latency that each amount of drift buys, up to `last_drift`.
@@ -202,65 +272,6 @@ fn staircase(points: &[FrontierPoint], last_drift: f64) -> Vec<(f64, f64)> {
     }
     corners.extend(corners.last().map(|&(_, best)| (last_drift, best)));
     corners
-}
-
-/// Puts each name in the nearest free place beside its point. A name without one is left to the
-/// legend.
-fn name_points(
-    canvas: &Canvas,
-    plot: &Plot,
-    points: &[FrontierPoint],
-    spots: &[Pixel],
-    front: &[Pixel],
-) -> Result<()> {
-    let [(left, top), (right, bottom)] = plot.corners();
-    let overlap =
-        |[a, b]: [Pixel; 2], [c, d]: [Pixel; 2]| a.0 < d.0 && c.0 < b.0 && a.1 < d.1 && c.1 < b.1;
-    let mut taken: Vec<[Pixel; 2]> = spots
-        .iter()
-        .map(|&(x, y)| [(x - 7, y - 7), (x + 7, y + 7)])
-        .collect();
-    taken.extend(front.windows(2).map(|step| [step[0], step[1]]));
-    let mut from_the_bottom: Vec<_> = points.iter().zip(spots).collect();
-    from_the_bottom.sort_by_key(|(_, spot)| -spot.1);
-    for (point, &(x, y)) in from_the_bottom {
-        let width = text_width(&point.name);
-        // A name stays on the side that an exact zero stepped to, or its line would cross the zeros
-        // beside it.
-        let zero = plot.at(0.0, 0.0).0;
-        let starts = match point.price.value {
-            0.0 if x < zero => [x - 4 - width; 2],
-            0.0 => [zero + 26; 2],
-            _ => [x + 14, x - 14 - width],
-        };
-        // Never level with the point, where its interval and the front run.
-        let rises = [-10, 10]
-            .into_iter()
-            .chain((6..30).flat_map(|step| [-2 * step, 2 * step]));
-        let mut places = rises.flat_map(|dy| starts.map(|start| (start, y + dy)));
-        let free = places.find_map(|(start, middle)| {
-            let place = [(start, middle - 8), (start + width, middle + 8)];
-            let is_inside = start >= left
-                && start + width <= right
-                && middle - 8 >= top
-                && middle + 8 <= bottom;
-            (is_inside && !taken.iter().any(|&other| overlap(place, other))).then_some(place)
-        });
-        if let Some(place @ [(start, above), (end, _)]) = free {
-            let (edge, anchor, gap) = if start > x {
-                (start, HPos::Left, -2)
-            } else {
-                (end, HPos::Right, 2)
-            };
-            canvas.path(
-                vec![(x, y), (edge + gap, above + 8)],
-                colour(point.arm).stroke_width(1),
-            )?;
-            canvas.text(&point.name, (edge, above + 8), anchor, INK)?;
-            taken.push(place);
-        }
-    }
-    Ok(())
 }
 
 #[cfg(test)]

@@ -30,7 +30,9 @@ pub fn draw(heading: Heading, rows: &[IntervalRow], unit: Measure, axis: &str) -
         rows.iter().map(|row| row.name.as_str()),
         Scale::linear(rows.iter().flat_map(ends), unit),
     );
-    frame::draw(heading, layout.height(), &[], |canvas| {
+    let has_whiskers = rows.iter().any(|row| row.estimate.interval.is_some());
+    let legend = Vec::from_iter(frame::whiskers(has_whiskers));
+    frame::draw(heading, layout.height(), &legend, |canvas| {
         for (row, y) in rows.iter().zip(layout.draw(canvas, axis)?) {
             let [low, high] = ends(row).map(|end| (layout.x(end), y));
             canvas.whisker(low, high, colour(row.arm))?;

@@ -1,5 +1,6 @@
 //! The charts, drawn by plotters as SVG. Each takes plain points, and knows nothing of runs.
 
+mod badges;
 mod canvas;
 pub mod curves;
 mod frame;
@@ -14,5 +15,5 @@ pub mod risk;
 mod scale;
 
 pub use frame::{Chart, Heading};
-pub use palette::colour_code;
+pub use palette::{colour_code, dark_theme};
 pub use scale::Measure;

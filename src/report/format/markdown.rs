@@ -20,7 +20,8 @@ pub fn render(document: &Document) -> String {
 }
 
 fn blocks(blocks: &[Block]) -> String {
-    blocks.iter().map(block).collect::<Vec<_>>().join("\n\n")
+    let shown = blocks.iter().map(block).filter(|text| !text.is_empty());
+    shown.collect::<Vec<_>>().join("\n\n")
 }
 
 fn block(block: &Block) -> String {
@@ -34,6 +35,7 @@ fn block(block: &Block) -> String {
         }
         Block::Table(content) if content.caption.is_empty() => table(content),
         Block::Table(content) => format!("### {}\n\n{}", escape(&content.caption), table(content)),
+        Block::Anchor(_) => String::new(),
         Block::Picture(encoded) => {
             format!("![A picture of the state](data:image/jpeg;base64,{encoded})")
         }

@@ -21,7 +21,7 @@ fn block(content: &Block) -> Vec<String> {
         Block::Warning(text) => vec![format!("warning: {}", line(text))],
         Block::Verbatim(text) => vec![printable(text)],
         Block::Table(content) => vec![table(content)],
-        Block::Charts(_) | Block::Picture(_) => Vec::new(),
+        Block::Charts(_) | Block::Picture(_) | Block::Anchor(_) => Vec::new(),
         Block::Folded { blocks, .. } => blocks.iter().flat_map(block).collect(),
     }
 }

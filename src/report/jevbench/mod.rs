@@ -77,7 +77,7 @@ fn write(replays: &[Scorecard], folder: &Path) -> Result<String> {
     );
 
     let sections = [
-        others::section(replays, replays[0].dataset_hash())?,
+        others::section(replays)?,
         sections::accuracy(replays)?,
         calibration::section(replays)?,
         sections::latency(replays),
@@ -86,7 +86,11 @@ fn write(replays: &[Scorecard], folder: &Path) -> Result<String> {
     let document = Document {
         title: format!("isolab jevbench: {}", replays[0].model()),
         headline,
-        lead: warnings().chain([Block::Table(scores(replays))]).collect(),
+        lead: others::ranks(replays)
+            .into_iter()
+            .chain(warnings())
+            .chain([Block::Table(scores(replays))])
+            .collect(),
         sections: sections.into_iter().flatten().collect(),
     };
     format::write(&document, folder, &[])?;

@@ -1,6 +1,6 @@
 //! The opening: which topology to deploy, or why the run cannot say.
 
-use super::{effort, engine, remedies, server, subjects};
+use super::{effort, engine, remedies, sensitivity, server, subjects};
 use crate::gate::rivals::{DEFAULT_FLIP_RATE, DEFAULT_RARE_FLIP_RATE};
 use crate::gate::{Finding, GateVerdict};
 use crate::metrics::ALPHA;
@@ -8,7 +8,7 @@ use crate::report::document::{Block, Table};
 use crate::report::figure::{self, count, factor, or_missing, percent};
 use crate::report::findings::{Findings, reference};
 use crate::report::recommendation::{Candidate, Ranking, Recommendation, speedup};
-use crate::results::{Quality, Summary};
+use crate::results::{Drift, Quality, Summary};
 use crate::spec::Axis;
 
 const NOT_SHOWN_FASTER: &str = "meets the budget but is not shown to be faster than";
@@ -67,15 +67,27 @@ pub fn answer(study: &Findings) -> (String, Vec<String>) {
                 .to_owned();
         }
     }
-    if let Some(remedy) = remedies::verdict(study) {
-        reasons.insert(
-            if workload.len() == 1 {
-                0
-            } else {
-                reasons.len()
-            },
-            remedy,
-        );
+    // A spec that sweeps remedies or orders asks about those, unless it also has topologies to gate.
+    let is_open = study.run.manifest.gate.is_empty() && study.run.manifest.endpoint.is_none();
+    if let Some(order) = sensitivity::verdict(study, &workload) {
+        match is_open && !judged.is_near_floor() {
+            true => reasons.insert(0, std::mem::replace(&mut headline, order)),
+            false => reasons.push(order),
+        }
+    }
+    if let Some((remedy, backing)) = remedies::verdict(study) {
+        if workload.len() == 1 {
+            let displaced = std::mem::replace(&mut headline, remedy);
+            reasons.splice(0..0, backing.into_iter().chain([displaced]));
+        } else {
+            reasons.extend([remedy].into_iter().chain(backing));
+        }
+    }
+    match remedies::steadying(study) {
+        Some(steadying) if workload.len() == 1 => {
+            reasons.insert(0, std::mem::replace(&mut headline, steadying))
+        }
+        steadying => reasons.extend(steadying),
     }
     match subjects::preference(study) {
         // With one topology, which of them to use is the study's question.
@@ -91,6 +103,13 @@ pub fn answer(study: &Findings) -> (String, Vec<String>) {
         "Measured on {}. Ranges are 90% intervals over states.",
         study.subject(judged, &[])
     ));
+    let timed = workload.iter().filter_map(|summary| summary.speed.as_ref());
+    reasons.extend(timed.map(|speed| speed.requests).min().map(|fewest| {
+        format!(
+            "Each time and speedup rests on at least {}.",
+            count(fewest, "timed request")
+        )
+    }));
     reasons.extend(effort::stopped_early(study));
     let (units, states) = (study.run.units(), study.run.manifest.states);
     let shared = format!(
@@ -396,7 +415,11 @@ pub fn choices(study: &Findings) -> Vec<Block> {
         let (chosen, note) = match ranking.recommendation() {
             Recommendation::Deploy(best) => (best.summary, None),
             Recommendation::NotShownFaster(best) => (
-                reference,
+                // One that gives the reference's very answers costs nothing to prefer.
+                match best.summary.drift().and_then(Drift::identical) {
+                    Some(_) => best.summary,
+                    None => reference,
+                },
                 Some(format!(
                     "{} {NOT_SHOWN_FASTER} {}",
                     study.labels.layout(&best.summary.cell),

@@ -1,6 +1,6 @@
 //! The worst changed answers, each with its state, its question and both distributions.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::report::document::{Block, Section, Table};
 use crate::report::figure::{number, or_missing, percent};
@@ -22,7 +22,7 @@ pub fn section(study: &Findings) -> Option<Section> {
     worst(pairs, &study.labels, study.reference_name())
 }
 
-/// The flips among `pairs` with the largest drift, one per question. `base` names the other side.
+/// The flips among `pairs` with the largest drift, one per state and question. `base` names the other side.
 pub fn worst<'a>(
     pairs: impl Iterator<Item = (&'a Cell, Pair<'a>)>,
     labels: &CellNames,
@@ -39,28 +39,32 @@ pub fn worst<'a>(
             .cmp(&is_generated(right))
             .then(b.total_cmp(a))
     });
-    let mut seen = HashSet::new();
-    let distinct = flips
-        .into_iter()
-        .filter(|(_, (_, pair))| seen.insert((pair.state.state, pair.decided.question)));
+    // The cells take turns, so that the one with the largest drift does not fill the list.
+    let (mut seen, mut taken) = (HashSet::new(), HashMap::<&Cell, usize>::new());
+    flips.retain(|(_, (_, pair))| seen.insert((pair.state.state, pair.decided.question)));
+    let mut turns = Vec::from_iter(flips.into_iter().map(|(_, (cell, pair))| {
+        let turn = taken.entry(cell).or_default();
+        *turn += 1;
+        ((is_generated(cell), *turn), (cell, pair))
+    }));
+    turns.sort_by_key(|(turn, _)| *turn);
+    let distinct = turns.into_iter();
     let cases = distinct
         .take(SHOWN)
         .map(|(_, (cell, pair))| case(pair, &labels.cell(cell), base));
     Section::new(
         "Worst changed answers",
-        "The flips with the largest drift, at most one for each question.",
+        "The flips with the largest drift, from each cell in turn.",
         cases,
     )
 }
 
-fn case(pair: Pair, cell: &str, base: &str) -> Block {
-    let Pair {
-        state, question, ..
-    } = pair;
+/// Such as `yes became no, right to wrong`.
+pub fn change(pair: Pair) -> String {
     let answer = |decided: &Decided| {
         decided
             .selected()
-            .map_or("no option", |option| &question.options[option])
+            .map_or("no option", |option| &pair.question.options[option])
     };
     let direction = match pair.loss() {
         Some(1.0) => ", right to wrong",
@@ -68,6 +72,23 @@ fn case(pair: Pair, cell: &str, base: &str) -> Block {
         Some(_) => ", wrong both times",
         None => "",
     };
+    format!(
+        "{} became {}{direction}",
+        answer(pair.base),
+        answer(pair.decided)
+    )
+}
+
+/// Such as `97.0% to 2.1%`.
+pub fn label_masses(pair: Pair) -> Option<String> {
+    let [before, after] = [pair.base.label_mass?, pair.decided.label_mass?].map(percent);
+    Some(format!("{before} to {after}"))
+}
+
+fn case(pair: Pair, cell: &str, base: &str) -> Block {
+    let Pair {
+        state, question, ..
+    } = pair;
     let asked = question
         .text
         .as_deref()
@@ -97,19 +118,14 @@ fn case(pair: Pair, cell: &str, base: &str) -> Block {
             number(pair.max_drift()),
             state.id
         ))),
+        label_masses(pair).map(|masses| Block::Text(format!("The label mass went from {masses}."))),
         state
             .text
             .as_deref()
             .filter(|text| !text.is_empty())
-            .map(|text| Block::Verbatim(excerpt(text))),
+            .map(|text| Block::Verbatim(excerpt(text, STATE_CHARACTERS))),
     ];
-    let summary = format!(
-        "{} of {}: {} became {}{direction}",
-        question.id,
-        state.id,
-        answer(pair.base),
-        answer(pair.decided)
-    );
+    let summary = format!("{} of {}: {}", question.id, state.id, change(pair));
     Block::Folded {
         summary,
         blocks: blocks
@@ -120,8 +136,8 @@ fn case(pair: Pair, cell: &str, base: &str) -> Block {
     }
 }
 
-fn excerpt(text: &str) -> String {
-    match text.char_indices().nth(STATE_CHARACTERS) {
+pub fn excerpt(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
         Some((cut, _)) => {
             format!(
                 "{}\n[{} more characters are in the journal]",

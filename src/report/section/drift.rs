@@ -208,17 +208,22 @@ fn directions(study: &Findings) -> Table {
         "Accuracy lost, points",
         "Reference's median margin",
     ];
-    study.table("Which way answers flipped", figures, |summary| {
-        let drift = summary.drift().filter(|drift| drift.flips > 0)?;
-        let loss = drift.loss.as_ref();
-        Some([
-            drift.flips.to_string(),
-            or_missing(loss, |loss| loss.right_to_wrong.to_string()),
-            or_missing(loss, |loss| loss.wrong_to_right.to_string()),
-            or_missing(loss, |loss| estimate(loss.accuracy, points)),
-            or_missing(drift.flip_margin, number),
-        ])
-    })
+    study.table_with_flips(
+        "Which way answers flipped",
+        Some(Against::Reference),
+        figures,
+        |summary| {
+            let drift = summary.drift().filter(|drift| drift.flips > 0)?;
+            let loss = drift.loss.as_ref();
+            Some([
+                drift.flips.to_string(),
+                or_missing(loss, |loss| loss.right_to_wrong.to_string()),
+                or_missing(loss, |loss| loss.wrong_to_right.to_string()),
+                or_missing(loss, |loss| estimate(loss.accuracy, points)),
+                or_missing(drift.flip_margin, number),
+            ])
+        },
+    )
 }
 
 /// The parts are distances between three sets of answers, so they need not add up to the whole.

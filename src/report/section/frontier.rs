@@ -10,7 +10,7 @@ use crate::report::figure::{
     count, duration, estimate, factor, flip_rate, number, or_missing, percent,
 };
 use crate::report::findings::{Findings, reference};
-use crate::results::Summary;
+use crate::results::{Against, Summary};
 use crate::spec::Arm;
 
 pub fn section(study: &Findings) -> Result<Option<Section>> {
@@ -61,23 +61,25 @@ pub fn section(study: &Findings) -> Result<Option<Section>> {
         "Mean JS, bits",
         "Accuracy",
     ];
-    let table = study.table("Every cell", figures, |summary| {
-        let drift = summary.drift();
-        Some([
-            or_missing(summary.speed.as_ref(), |speed| duration(speed.p50_ms)),
-            or_missing(summary.speedup, |speedup| estimate(speedup, factor)),
-            or_missing(drift, |drift| {
-                format!("{} of {}", drift.flips, drift.decisions)
-            }),
-            or_missing(drift, flip_rate),
-            or_missing(drift, |drift| number(drift.max_drift)),
-            or_missing(summary.noise_floor, number),
-            or_missing(drift, |drift| number(drift.js_bits.value)),
-            or_missing(summary.quality.as_ref(), |quality| {
-                percent(quality.accuracy.value)
-            }),
-        ])
-    });
+    let table =
+        study.table_with_flips("Every cell", Some(Against::Reference), figures, |summary| {
+            let drift = summary.drift();
+            Some([
+                or_missing(summary.speed.as_ref(), |speed| duration(speed.p50_ms)),
+                or_missing(summary.speedup, |speedup| estimate(speedup, factor)),
+                or_missing(drift, |drift| {
+                    format!("{} of {}", drift.flips, drift.decisions)
+                }),
+                or_missing(drift, flip_rate),
+                or_missing(drift, |drift| number(drift.max_drift)),
+                or_missing(summary.noise_floor, number),
+                or_missing(drift, |drift| number(drift.js_bits.value)),
+                or_missing(summary.quality.as_ref(), |quality| {
+                    percent(quality.accuracy.value)
+                }),
+                or_missing(summary.speed.as_ref(), |speed| speed.requests.to_string()),
+            ])
+        });
     let reference = if study.has_baseline() {
         "the baseline's"
     } else {

@@ -9,6 +9,7 @@ mod drift;
 mod effort;
 pub mod engine;
 mod escalation;
+pub mod flips;
 mod frontier;
 mod latency;
 mod preparation;
@@ -53,6 +54,7 @@ pub fn all(study: &Findings) -> Result<Vec<Section>> {
         remedies::section(study)?,
         depth::section(study)?,
         escalation::section(study)?,
+        flips::section(study),
         changes::section(study),
         effort::stops(study),
         effort::repeats(study),

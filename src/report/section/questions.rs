@@ -1,10 +1,11 @@
 //! Quality question by question, and on each slice of the data.
 
+use super::flips::address;
 use crate::decision::{Kind, YES};
 use crate::report::document::{Block, Section, Table};
 use crate::report::figure::{MISSING, count, estimate, flip_rate, number, or_missing, percent};
 use crate::report::findings::Findings;
-use crate::results::{QuestionScores, Summary};
+use crate::results::{Against, QuestionScores, Summary};
 
 /// The page shows this many cells' questions, and this many of each. `questions.parquet` has them
 /// all.
@@ -123,6 +124,11 @@ fn questions(summary: &Summary, caption: &str) -> Table {
             }),
         ];
         table.push(None, cells);
+        let has_flips = flips.is_some_and(|flips| flips > 0);
+        table.link(
+            "Flips",
+            address(summary, Against::Reference).filter(|_| has_flips),
+        );
     }
     table.trimmed()
 }

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::drift::flips_and_drift;
 use super::quality::reliability_curve;
+use crate::calibration::OperatingPoint;
 use crate::report::chart::curves::Curve;
 use crate::report::chart::{Heading, Measure, intervals, reliability};
 use crate::report::document::{Block, Section, Table};
@@ -16,13 +17,24 @@ fn nll(summary: &Summary) -> Option<f64> {
     summary.quality.as_ref()?.nll
 }
 
-/// The remedy with the lowest log loss, which rewards both being right and knowing when.
+/// The threshold that holds the run's target error, if one can be guaranteed.
+fn threshold(summary: &Summary) -> Option<&OperatingPoint> {
+    summary.escalation.as_ref()?.threshold.as_ref()
+}
+
+/// The remedy that lets most answers be acted on. Among equals, it is the one with the lowest log
+/// loss, which rewards both being right and knowing when.
 pub fn best<'a>(group: &Group<'a>) -> Option<&'a Summary> {
+    let coverage = |summary: &Summary| threshold(summary).map_or(0.0, |point| point.coverage);
     let scored = group
         .iter()
         .filter_map(|&summary| Some((summary, nll(summary)?)));
     scored
-        .min_by(|a, b| a.1.total_cmp(&b.1))
+        .min_by(|a, b| {
+            coverage(b.0)
+                .total_cmp(&coverage(a.0))
+                .then(a.1.total_cmp(&b.1))
+        })
         .map(|(summary, _)| summary)
 }
 
@@ -34,40 +46,135 @@ pub fn plainest<'a>(group: &Group<'a>) -> &'a Summary {
         .unwrap_or(&group[0])
 }
 
-/// A sentence on the best remedy of the opening workload.
-pub fn verdict(study: &Findings) -> Option<String> {
+/// Whether `best` mends something that is shown to be wrong with the answers `before` it.
+fn is_needed(best: &Summary, plain: &Summary, before: &Quality) -> bool {
+    let loss = best
+        .against(Against::Raw)
+        .and_then(|drift| drift.loss.as_ref());
+    let is_more_accurate = loss
+        .and_then(|loss| loss.accuracy.interval)
+        .is_some_and(|lost| lost.high < 0.0);
+    let ece = |quality: &Quality| quality.ece.map(|ece| ece.value);
+    let was_miscalibrated = ece(before)
+        .zip(before.ece_floor)
+        .is_some_and(|(ece, floor)| ece > floor);
+    let is_better_calibrated = best
+        .quality
+        .as_ref()
+        .and_then(ece)
+        .zip(ece(before))
+        .is_some_and(|(after, before)| after < before);
+    let enables_acting = threshold(best).is_some() && threshold(plain).is_none();
+    is_more_accurate || was_miscalibrated && is_better_calibrated || enables_acting
+}
+
+/// For the opening workload: whether a remedy is needed, which, and how much can then be acted on.
+/// The sentences that back that come with it.
+pub fn verdict(study: &Findings) -> Option<(String, Vec<String>)> {
     let group = study.remedies().into_iter().next()?;
     let (best, plain) = (best(&group)?, plainest(&group));
+    let name = CellNames::remedy(&best.cell, &[]);
+    let (before, other) = match plain.id == best.id {
+        true => (best.quality_before.as_ref(), "before the fit".to_owned()),
+        false => (
+            plain.quality.as_ref(),
+            format!("for {}", CellNames::remedy(&plain.cell, &[])),
+        ),
+    };
+    let (advice, chosen) = match before {
+        Some(before) if is_needed(best, plain, before) => {
+            (format!("Use the remedy \"{name}\"."), best)
+        }
+        None if best.cell != best.cell.raw() => (format!("The best remedy is \"{name}\"."), best),
+        _ if plain.cell == plain.cell.raw() => (
+            "No remedy is shown to be needed for accuracy or calibration.".to_owned(),
+            plain,
+        ),
+        _ => (
+            format!("\"{name}\" is the best remedy, and is not shown to be needed."),
+            best,
+        ),
+    };
+
     let scores = |quality: &Quality| {
-        let (ece, nll) = (
+        format!(
+            "accuracy {}, ECE {} and NLL {}",
+            percent(quality.accuracy.value),
             or_missing(quality.ece, |ece| number(ece.value)),
             or_missing(quality.nll, number),
-        );
-        format!(
-            "accuracy {}, ECE {ece} and NLL {nll}",
-            percent(quality.accuracy.value)
         )
     };
-    let (name, after) = (
-        CellNames::remedy(&best.cell, &[]),
+    let against = before.map(|before| format!(", against {} {other}", scores(before)));
+    let mut backing = vec![format!(
+        "The best is \"{name}\", with {}{}.",
         scores(best.quality.as_ref()?),
-    );
-    let before = if plain.id == best.id {
-        best.quality_before.as_ref()
-    } else {
-        plain.quality.as_ref()
-    };
-    let other = if plain.id == best.id {
-        "before the fit".to_owned()
-    } else {
-        format!("for {}", CellNames::remedy(&plain.cell, &[]))
-    };
-    let against = before.map_or(String::new(), |before| {
-        format!(", against {} {other}", scores(before))
+        against.unwrap_or_default()
+    )];
+    if group.len() > 1 {
+        backing.push(format!(
+            "It is the one of {} that can act on most answers or, among equals, has the lowest log \
+             loss. It was picked on these same states, which flatters its figures.",
+            group.len()
+        ));
+    }
+    let sharper = group.iter().filter(|other| {
+        nll(other)
+            .zip(nll(best))
+            .is_some_and(|(other, best)| other < best)
     });
+    if let Some(other) = sharper.min_by(|a, b| {
+        nll(a)
+            .unwrap_or_default()
+            .total_cmp(&nll(b).unwrap_or_default())
+    }) {
+        backing.push(format!(
+            "If nothing is to be escalated, prefer \"{}\", which has the lowest log loss, with {}.",
+            CellNames::remedy(&other.cell, &[]),
+            scores(other.quality.as_ref()?)
+        ));
+    }
+    Some((advice + &acting(study, chosen).unwrap_or_default(), backing))
+}
+
+/// A sentence on whether debiasing steadies the answers, where the spec sweeps it with an order.
+pub fn steadying(study: &Findings) -> Option<String> {
+    let (summary, unseen) = study
+        .summaries
+        .iter()
+        .find_map(|summary| Some((summary, summary.unseen.as_ref()?)))?;
+    let is_shown = unseen.saved.interval.is_some_and(|saved| saved.low > 0.0);
     Some(format!(
-        "The lowest log loss is that of \"{name}\", with {after}{against}."
+        "The remedy \"{}\" {} the answers: reordering the options changes {} of them with it, and {} without.",
+        CellNames::remedy(&summary.cell, &[]),
+        if is_shown {
+            "steadies"
+        } else {
+            "is not shown to steady"
+        },
+        percent(unseen.with.value),
+        percent(unseen.without.value),
     ))
+}
+
+/// A sentence on the share of `summary`'s answers that need no review.
+fn acting(study: &Findings, summary: &Summary) -> Option<String> {
+    let manifest = &study.run.manifest;
+    // A profile that has seen these states guarantees nothing on them.
+    if manifest
+        .profile
+        .as_ref()
+        .is_some_and(|profile| profile.seen_states > 0)
+    {
+        return None;
+    }
+    let target = percent(manifest.target_error);
+    Some(match &summary.escalation.as_ref()?.threshold {
+        Some(point) => format!(
+            " {} of the answers can then be acted on, at a target error of {target}.",
+            percent(point.coverage)
+        ),
+        None => format!(" No share of the answers is shown to hold an error of {target}."),
+    })
 }
 
 pub fn section(study: &Findings) -> Result<Option<Section>> {

@@ -9,6 +9,39 @@ use crate::report::figure::{estimate, number, percent};
 use crate::report::findings::Findings;
 use crate::results::{Against, Summary};
 
+/// A sentence on what reordering does to the answers of `workload`, where the spec sweeps an order.
+pub fn verdict(study: &Findings, workload: &[&Summary]) -> Option<String> {
+    let orders = [
+        (Against::OptionOrder, "options"),
+        (Against::QuestionOrder, "questions"),
+    ];
+    let sentences = orders.into_iter().filter_map(|(against, things)| {
+        // For each of the workload's cells, the order that changed most of its answers.
+        let worst = |own: &&Summary| {
+            let is_reordered = |other: &&&Summary| {
+                let pairing = study.run.pairing(other.id, against);
+                pairing.is_some_and(|pairing| pairing.base == own.id)
+            };
+            let reordered = study.summaries.iter().filter(is_reordered);
+            let rates = reordered.filter_map(|other| Some(other.against(against)?.flip_rate));
+            let rate = rates.max_by(|a, b| a.value.total_cmp(&b.value))?;
+            Some((rate, study.labels.layout(&own.cell)))
+        };
+        let mut rates = workload.iter().filter_map(worst);
+        let (rate, name) = rates.next()?;
+        let higher = rates
+            .filter(|(other, _)| other.value > rate.value)
+            .max_by(|a, b| a.0.value.total_cmp(&b.0.value))
+            .map(|(rate, name)| format!(", and {} under {name}", estimate(rate, percent)));
+        Some(format!(
+            "The worst order of {things} that was tried changes {} of the answers under {name}{}.",
+            estimate(rate, percent),
+            higher.unwrap_or_default()
+        ))
+    });
+    Some(Vec::from_iter(sentences).join(" ")).filter(|text| !text.is_empty())
+}
+
 pub fn order(study: &Findings) -> Result<Option<Section>> {
     let kinds = [
         (
@@ -69,8 +102,9 @@ pub fn precision(study: &Findings) -> Option<Section> {
 }
 
 fn table(study: &Findings, caption: &str, against: Against) -> Table {
-    study.table(
+    study.table_with_flips(
         caption,
+        Some(against),
         [
             "Flips",
             "Flip rate",

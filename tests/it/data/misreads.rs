@@ -242,7 +242,7 @@ fn an_exam_may_key_its_options_with_letters_in_one_row_and_digits_in_another() {
 }
 
 #[test]
-fn a_logged_request_with_a_picture_is_refused() {
+fn a_logged_request_s_picture_is_never_passed_over() {
     let mut request = crate::run::sandbox::row(0);
     request["images"] = json!(["aGk="]);
     study("").refuses("t.jsonl", request.to_string(), &["t.jsonl:1", "\"images\""]);
@@ -250,6 +250,6 @@ fn a_logged_request_with_a_picture_is_refused() {
     wrapped.refuses(
         "t.jsonl",
         format!("[{}]", json!({"request": request})),
-        &["\"images\""],
+        &["\"request.images\"", "no such file"],
     );
 }

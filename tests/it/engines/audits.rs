@@ -78,6 +78,11 @@ fn labels_that_fork_or_fall_outside_the_list_stay_within_what_is_recorded_as_unk
 
 /// A sandbox of `states` states with one yes/no question that is always answered Yes.
 fn yes_or_no(server: &Mock, api: &str, states: usize) -> Sandbox {
+    asking_about(&["gate"], server, api, states)
+}
+
+/// The same with a question on each of `things`.
+fn asking_about(things: &[&str], server: &Mock, api: &str, states: usize) -> Sandbox {
     let sandbox = sandbox(
         &server.url,
         api,
@@ -85,11 +90,13 @@ fn yes_or_no(server: &Mock, api: &str, states: usize) -> Sandbox {
         "sweep: {readout: letters, topology: [independent, concurrent]}",
     );
     let row = |n| {
-        let question = json!({"type": "noul", "instructions": "Is there a gate?"});
-        format!(
-            "{}\n",
-            json!({"state": format!("Plot {n}."), "questions": {"gate": question}, "expected": {"gate": true}})
-        )
+        let mut row = json!({"state": format!("Plot {n}.")});
+        for thing in things {
+            row["questions"][thing] =
+                json!({"type": "noul", "instructions": format!("Is there a {thing}?")});
+            row["expected"][thing] = json!(true);
+        }
+        format!("{row}\n")
     };
     sandbox.write("data.jsonl", String::from_iter((0..states).map(row)));
     sandbox
@@ -106,7 +113,7 @@ fn a_server_that_drops_a_label_passes_no_gate_that_the_label_could_turn() {
     ];
     for api in ["llama-cpp", "vllm", "sglang", "openai"] {
         let server = mock::serving(shares);
-        let sandbox = yes_or_no(&server, api, 20);
+        let sandbox = asking_about(&["gate", "pond"], &server, api, 20);
         sandbox.exits(0, &RUN);
         for budget in budgets {
             sandbox.exits(0, &["check", "out", "--budget", budget]);
@@ -142,14 +149,21 @@ fn a_server_that_drops_a_label_passes_no_gate_that_the_label_could_turn() {
 
 #[test]
 fn a_label_that_is_too_unlikely_to_matter_does_not_block_a_gate() {
-    let server = mock::serving(|read| read.set(&[(" A", 0.9), (" B", 1e-9)]));
-    let sandbox = yes_or_no(&server, "openai", 20);
+    let server = mock::serving(|read| {
+        let fillers = "c d e f g h i j k l m n o p q r s t u".split(' ').map(|text| (text, 0.001));
+        read.set(&Vec::from_iter(fillers.chain([(" A", 0.9), (" B", 1e-9)])))
+    });
+    let sandbox = asking_about(&["gate", "pond"], &server, "openai", 20);
     sandbox.exits(0, &RUN);
-    // Each of the other tokens holds about 0.1 / 500.
+    // The list of 20 ends on a token with 0.001, so the label has at most that.
+    let hidden = 0.001;
     let unknown: f64 = figure(&sandbox, "concurrent", "unknown_max")
         .parse()
         .unwrap();
-    assert!((1e-4..4e-4).contains(&unknown), "{unknown}");
+    assert!(
+        (unknown - hidden / (0.9 + hidden)).abs() < 1e-6,
+        "{unknown}"
+    );
     for (code, budget) in [
         (0, "concurrent.flip_rate=0.3"),
         (0, "concurrent.max_drift=0.01"),

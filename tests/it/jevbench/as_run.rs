@@ -157,17 +157,10 @@ fn the_first_releases_published_replay_is_reported_and_compared_as_it_stands() {
     );
     assert_eq!(contents(), stored);
 
-    // Up to its provenance, the page has every table row that the release published.
-    let published =
-        std::fs::read_to_string(Path::new(ROOT).join("reports/published/jevbench/report.md"))
-            .unwrap();
+    // The page has every row of figures that the release published.
+    let published = include_str!("../../../fixtures/formats/jevbench-rows.md");
     let page = sandbox.read("old/report/report.md");
-    let table_rows = published
-        .split("## Provenance")
-        .next()
-        .unwrap()
-        .lines()
-        .filter(|line| line.starts_with('|'));
+    let table_rows = published.lines();
     let (found, missing): (Vec<&str>, Vec<&str>) = table_rows.partition(|row| page.contains(row));
     assert!(found.len() > 50 && missing.is_empty(), "{missing:#?}");
 

@@ -381,7 +381,7 @@ fn flags_for_a_local_model_are_refused() {
     let (sandbox, mock) = (sandbox(&nouls(1)), Mock::start(sure));
     for flag in ["--readout=letters", "--precision=f32", "--both-readouts"] {
         let (_, stderr) = replay(&sandbox, 2, &["--endpoint", &mock.url, flag]);
-        assert!(stderr.contains("cannot be used with"), "{stderr}");
+        assert!(stderr.contains(flag.split('=').next().unwrap()), "{stderr}");
     }
     assert!(mock.seen().is_empty());
 }

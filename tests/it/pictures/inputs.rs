@@ -112,7 +112,9 @@ fn a_smaller_size_is_held_against_the_models_own_and_its_flips_show_their_pictur
         "tree 4 false 3",
     ];
     assert_eq!(Vec::from_iter(rows.iter().map(figures)), expected);
-    assert!(rows[3]["flips"] != "0" && rows[3]["encoder_ms_mean"] != "0.0");
+    assert_ne!(rows[3]["flips"], "0");
+    let timed = crate::synthetic::rows(&sandbox.path("out/summary.csv"));
+    assert!(timed[3].text("encoder_ms_mean").parse::<f64>().unwrap() > 0.0);
     let page = sandbox.read("out/report/index.html");
     assert!(page.contains("<img src=\"data:image/jpeg;base64,") && !page.contains("count as one"));
     assert_eq!(
@@ -287,12 +289,12 @@ fn serve_takes_data_urls_and_no_path_and_records_what_it_saw() {
     );
 
     let cut = Picture::new(bytes("wide.png")[..300].to_vec()).unwrap();
-    for (item, why) in [
-        (fixture("pictures/tiny.png"), "no data URL"),
-        (cut.to_data_url(), "cut off"),
+    for (item, place, why) in [
+        (fixture("pictures/tiny.png"), "body.images", "no data URL"),
+        (cut.to_data_url(), "body", "cut off"),
     ] {
         let mut wire = row(0);
         wire["images"] = json!([item]);
-        server.ask(&wire).is(422, "value_error", why);
+        server.ask(&wire).is_invalid(place, why);
     }
 }

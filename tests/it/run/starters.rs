@@ -61,13 +61,20 @@ fn every_shipped_spec_can_be_honoured() {
             .replace("HuggingFaceTB/SmolLM2-1.7B-Instruct", "./model")
             .replace("HuggingFaceTB/SmolLM2-360M-Instruct", "./model/");
         let models = if text.contains("model: [") {
-            "model=[./model, ./model/]"
+            "model=[./model, ./model/]".to_owned()
+        } else if text.contains("SmolVLM") {
+            format!("model={ROOT}/fixtures/vision/smolvlm")
         } else {
-            "model=./model"
+            "model=./model".to_owned()
         };
+        // The tiny model's tiles are small, so its pictures must be.
+        let text = text
+            .replace("[native, 1024, 512]", "[native, 64, 32]")
+            .replace("image_size: 512", "image_size: 32")
+            .replace("image_size: 1024", "image_size: 64");
         let text = text.replace("../datasets", &format!("{ROOT}/datasets"));
         sandbox.write("shipped.yaml", text);
-        let sets = ["--set", models, "--set", "states=1", "--set", "device=cpu"];
+        let sets = ["--set", &models, "--set", "states=1", "--set", "device=cpu"];
         let (stdout, _) = sandbox.exits(
             0,
             &[&["run", "shipped.yaml", "--dry-run"][..], &sets].concat(),
