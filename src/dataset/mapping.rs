@@ -13,7 +13,7 @@ use super::format::{Record, TableStream};
 use super::template::content;
 use super::text::{fold, identifier, spelling};
 use super::{Dataset, Row, Template, pictures};
-use crate::decision::{Content, IMAGES, Picture, Request, check_all_is_read};
+use crate::decision::{Content, Picture, Request, check_all_is_read};
 
 /// Which columns hold what.
 #[derive(Debug)]
@@ -21,6 +21,8 @@ pub struct Mapping {
     pub state: Vec<String>,
     /// Whether a table must have those. With pictures, a state needs no text.
     pub needs_state: bool,
+    /// For wire requests whose state the spec does not name: the keys of which either will do.
+    pub state_or_images: Option<[String; 2]>,
     /// The columns of pictures, and whether the spec named them, so that they must be there.
     pub images: Vec<String>,
     pub needs_images: bool,
@@ -54,17 +56,22 @@ impl Mapping {
             header: self.header,
             ..Wanted::default()
         };
+        let cure = "name the column to read in the spec, as columns.state";
+        wanted
+            .needed
+            .extend(self.state_or_images.iter().map(|names| Needed {
+                names,
+                cure: cure.to_owned(),
+            }));
         let mut need = |name, cure: &str| {
             wanted.needed.push(Needed {
                 names: from_ref(name),
                 cure: cure.to_owned(),
             })
         };
-        for name in self.state.iter().filter(|_| self.needs_state) {
-            need(
-                name,
-                "name the column to read in the spec, as columns.state",
-            );
+        let is_needed = self.needs_state && self.state_or_images.is_none();
+        for name in self.state.iter().filter(|_| is_needed) {
+            need(name, cure);
         }
         for name in self.images.iter().filter(|_| self.needs_images) {
             need(name, "see columns.images in the spec");
@@ -192,23 +199,7 @@ impl Mapping {
             "{name} holds JevBench tasks; name their folder, as in `dataset: {{jevbench: easy, \
              tasks: FOLDER}}`"
         );
-        let has_images = |cells: &Value| {
-            self.images
-                .iter()
-                .any(|name| !matches!(cell(cells, name), Ok(None)))
-        };
-        let is_spared = |needed: &&Needed| {
-            needed.names == self.state
-                && !self.needs_images
-                && self.images == [IMAGES]
-                && all().any(has_images)
-        };
-        for needed in self
-            .wanted()
-            .needed
-            .iter()
-            .filter(|needed| !is_spared(needed))
-        {
+        for needed in &self.wanted().needed {
             needed.among(all()).with_context(|| name.to_owned())?;
         }
         let has_ids =
@@ -235,11 +226,20 @@ impl Mapping {
                 let id = id.map_or(Ok(format!("{prefix}{number}")), |column| {
                     own_id(&record.cells, column)
                 })?;
+                let slices = self.slices(&record.cells)?;
+                ensure!(
+                    !slices
+                        .values()
+                        .chain([&id])
+                        .any(|name| pictures::is_inside(name)),
+                    "a picture cannot be an id or a slice, which are recorded as they are; name \
+                     another column"
+                );
                 let (row, missing_labels) = self.row(id, state, record, &labels)?;
                 dataset.missing_labels += missing_labels;
                 dataset.push(Row {
                     group: self.group(&record.cells)?,
-                    slices: self.slices(&record.cells)?,
+                    slices,
                     request: row.request.with_pictures(pictures)?,
                     ..row
                 })
@@ -366,6 +366,10 @@ impl Mapping {
         }
         let mut lines = Vec::new();
         for column in &self.state {
+            ensure!(
+                !cell(cells, column)?.is_some_and(|cell| pictures::is_picture(&cell)),
+                "the column {column:?} holds a picture, and not text; name it as columns.images"
+            );
             match content(cells, column)? {
                 Some(only) if self.state.len() == 1 => return Ok(Some(only)),
                 Some(part) => lines.push(format!("{column}: {}", spelling(&part))),

@@ -44,6 +44,21 @@ pub fn of_record(cells: &Value, columns: &[String], folder: &Path) -> Result<Vec
     items.iter().map(read).collect()
 }
 
+/// Whether a cell is a picture's data URL, as it stands or as the hub stores one, or a list of them.
+pub fn is_picture(cell: &Value) -> bool {
+    match cell {
+        Value::String(text) => text.starts_with("data:image/") && is_inside(text),
+        Value::Array(items) => items.iter().any(is_picture),
+        Value::Object(fields) => fields.get("bytes").is_some_and(is_picture),
+        _ => false,
+    }
+}
+
+/// Whether `text` has a picture's data URL anywhere in it.
+pub fn is_inside(text: &str) -> bool {
+    text.contains("data:image/") && text.contains(";base64,")
+}
+
 fn picture(item: &Value, folder: &Path) -> Result<Picture> {
     // The hub's image columns have the file's bytes, or else its path.
     let written = [item, &item["bytes"], &item["path"]]

@@ -71,6 +71,9 @@ impl<D: Decider> Profiled<D> {
             },
             clock,
         ) = (&*self.profile, Instant::now());
+        // Thresholds that were proven on text alone say nothing about a picture.
+        let has_seen = self.profile.fitted_on.fingerprint.vision.is_some();
+        let is_proven = self.is_proven && (has_seen || request.state().pictures().is_empty());
         for ((id, question), decision) in request.questions().iter().zip(&mut outcome.decisions) {
             let example = self.example(question, decision);
             let distribution = self.profile.rescore(example.clone()).ok_or_else(|| {
@@ -89,7 +92,7 @@ impl<D: Decider> Profiled<D> {
             decision.fit = Some(fit.scope(&example));
             let verdict = escalation.verdict(&example.question, &distribution);
             decision.served = decision.served.map(Served::rescored);
-            decision.verdict = Some(if self.is_proven && decision.unknown() == 0.0 {
+            decision.verdict = Some(if is_proven && decision.unknown() == 0.0 {
                 verdict
             } else {
                 Verdict::Escalate

@@ -36,6 +36,9 @@ impl Picture {
     /// Enough for a camera's 50 megapixels. At 16 bits and with transparency they take 416 MB.
     pub const MAX_PIXELS: u64 = 52_000_000;
 
+    /// The longest side. Resizing a thin strip takes memory in step with its length.
+    pub const MAX_SIDE: u32 = 32_768;
+
     /// Reads the header of a file's `bytes`, and refuses a picture that is past the limits.
     pub fn new(bytes: Vec<u8>) -> Result<Self> {
         if bytes.len() > Self::MAX_BYTES {
@@ -58,6 +61,12 @@ impl Picture {
             return Err(refusal(format!(
                 "has {width} by {height} pixels, and the limit is {} million; scale it down",
                 Self::MAX_PIXELS / 1_000_000
+            )));
+        }
+        if width.max(height) > Self::MAX_SIDE {
+            return Err(refusal(format!(
+                "has {width} by {height} pixels, and the limit for a side is {}; scale it down",
+                Self::MAX_SIDE
             )));
         }
         let is_on_its_side = matches!(

@@ -120,10 +120,16 @@ impl Spec {
             (None, None, _) => vec![IMAGES.to_owned()],
             _ => named,
         };
+        let is_wire = matches!(asking, QuestionSource::Rows { .. });
+        let state_or_images = images
+            .first()
+            .filter(|_| is_wire && state.is_none() && !needs_images)
+            .map(|images| ["state".to_owned(), images.clone()]);
         let state = state.map_or_else(|| vec!["state".to_owned()], |state| state.to_vec());
         let slices = slice.as_deref().unwrap_or_default().to_vec();
         Ok(Mapping {
             needs_state,
+            state_or_images,
             images,
             needs_images,
             state,

@@ -51,7 +51,8 @@ def ask_transformers(model: Any, processor: Any, picture: Path, size: int, trace
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--isolab", default="isolab", help="the binary")
-    parser.add_argument("--precision", choices=["f32", "bf16"], default="f32")
+    parser.add_argument("--precision", choices=["f32", "bf16", "int8"], default="f32", help="isolab's")
+    parser.add_argument("--dtype", choices=["float32", "bfloat16"], default="float32", help="that of transformers")
     parser.add_argument("--image-size", type=int, default=2048)
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
@@ -60,8 +61,7 @@ def main() -> None:
     picture = CARDS / row["images"][0]
     data_url = "data:image/png;base64," + base64.b64encode(picture.read_bytes()).decode()
     request = {"images": [data_url], "questions": row["questions"]}
-    dtype = torch.float32 if arguments.precision == "f32" else torch.bfloat16
-    model = transformers.AutoModelForImageTextToText.from_pretrained(MODEL, dtype=dtype)
+    model = transformers.AutoModelForImageTextToText.from_pretrained(MODEL, dtype=arguments.dtype)
     processor = transformers.AutoProcessor.from_pretrained(MODEL, backend="pil")
 
     command = [arguments.isolab, "serve", "--model", MODEL, "--device", "cpu", "--port", "0", "--cache", "0", "--trace"]

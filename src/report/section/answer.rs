@@ -75,7 +75,7 @@ pub fn answer(study: &Findings) -> (String, Vec<String>) {
             false => reasons.push(order),
         }
     }
-    if let Some((remedy, backing)) = remedies::verdict(study) {
+    if let Some((remedy, backing)) = remedies::verdict(study, judged) {
         if workload.len() == 1 {
             let displaced = std::mem::replace(&mut headline, remedy);
             reasons.splice(0..0, backing.into_iter().chain([displaced]));
@@ -83,7 +83,7 @@ pub fn answer(study: &Findings) -> (String, Vec<String>) {
             reasons.extend([remedy].into_iter().chain(backing));
         }
     }
-    match remedies::steadying(study) {
+    match remedies::steadying(study, judged) {
         Some(steadying) if workload.len() == 1 => {
             reasons.insert(0, std::mem::replace(&mut headline, steadying))
         }
@@ -103,7 +103,10 @@ pub fn answer(study: &Findings) -> (String, Vec<String>) {
         "Measured on {}. Ranges are 90% intervals over states.",
         study.subject(judged, &[])
     ));
-    let timed = workload.iter().filter_map(|summary| summary.speed.as_ref());
+    let timed = study
+        .summaries
+        .iter()
+        .filter_map(|summary| summary.speed.as_ref());
     reasons.extend(timed.map(|speed| speed.requests).min().map(|fewest| {
         format!(
             "Each time and speedup rests on at least {}.",
@@ -113,7 +116,7 @@ pub fn answer(study: &Findings) -> (String, Vec<String>) {
     reasons.extend(effort::stopped_early(study));
     let (units, states) = (study.run.units(), study.run.manifest.states);
     let shared = format!(
-        "States with one group or one text count as one, so the {states} count as {units}."
+        "States with one group or the same content count as one, so the {states} count as {units}."
     );
     reasons.extend((units < states).then_some(shared));
     (headline, reasons)

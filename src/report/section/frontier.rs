@@ -77,7 +77,6 @@ pub fn section(study: &Findings) -> Result<Option<Section>> {
                 or_missing(summary.quality.as_ref(), |quality| {
                     percent(quality.accuracy.value)
                 }),
-                or_missing(summary.speed.as_ref(), |speed| speed.requests.to_string()),
             ])
         });
     let reference = if study.has_baseline() {

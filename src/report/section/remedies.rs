@@ -22,12 +22,20 @@ fn threshold(summary: &Summary) -> Option<&OperatingPoint> {
     summary.escalation.as_ref()?.threshold.as_ref()
 }
 
-/// The remedy that lets most answers be acted on. Among equals, it is the one with the lowest log
-/// loss, which rewards both being right and knowing when.
+/// Of the remedies that are needed, or else of all, the one that lets most answers be acted on.
+/// Among equals, it is the one with the lowest log loss, which rewards both being right and
+/// knowing when.
 pub fn best<'a>(group: &Group<'a>) -> Option<&'a Summary> {
     let coverage = |summary: &Summary| threshold(summary).map_or(0.0, |point| point.coverage);
+    let plain = plainest(group);
+    let mends = |summary: &&Summary| {
+        let before = plain.quality.as_ref();
+        summary.id != plain.id && before.is_some_and(|before| is_needed(summary, plain, before))
+    };
+    let any_mends = group.iter().any(mends);
     let scored = group
         .iter()
+        .filter(|summary| !any_mends || mends(summary))
         .filter_map(|&summary| Some((summary, nll(summary)?)));
     scored
         .min_by(|a, b| {
@@ -68,10 +76,11 @@ fn is_needed(best: &Summary, plain: &Summary, before: &Quality) -> bool {
     is_more_accurate || was_miscalibrated && is_better_calibrated || enables_acting
 }
 
-/// For the opening workload: whether a remedy is needed, which, and how much can then be acted on.
+/// For the cell that the report opens with: whether a remedy is needed, which, and how much can then be acted on.
 /// The sentences that back that come with it.
-pub fn verdict(study: &Findings) -> Option<(String, Vec<String>)> {
-    let group = study.remedies().into_iter().next()?;
+pub fn verdict(study: &Findings, opening: &Summary) -> Option<(String, Vec<String>)> {
+    let has_opening = |group: &Group| group.iter().any(|summary| summary.id == opening.id);
+    let group = study.remedies().into_iter().find(has_opening)?;
     let (best, plain) = (best(&group)?, plainest(&group));
     let name = CellNames::remedy(&best.cell, &[]);
     let (before, other) = match plain.id == best.id {
@@ -112,8 +121,7 @@ pub fn verdict(study: &Findings) -> Option<(String, Vec<String>)> {
     )];
     if group.len() > 1 {
         backing.push(format!(
-            "It is the one of {} that can act on most answers or, among equals, has the lowest log \
-             loss. It was picked on these same states, which flatters its figures.",
+            "It was picked from {} on these same states, which flatters its figures.",
             group.len()
         ));
     }
@@ -137,11 +145,13 @@ pub fn verdict(study: &Findings) -> Option<(String, Vec<String>)> {
 }
 
 /// A sentence on whether debiasing steadies the answers, where the spec sweeps it with an order.
-pub fn steadying(study: &Findings) -> Option<String> {
-    let (summary, unseen) = study
-        .summaries
-        .iter()
-        .find_map(|summary| Some((summary, summary.unseen.as_ref()?)))?;
+pub fn steadying(study: &Findings, opening: &Summary) -> Option<String> {
+    let ignored = [&Axis::remedies()[..], &[Axis::OptionOrder]].concat();
+    let is_alike = |summary: &&&Summary| {
+        Axis::key(&summary.cell, &ignored) == Axis::key(&opening.cell, &ignored)
+    };
+    let mut alike = study.summaries.iter().filter(is_alike);
+    let (summary, unseen) = alike.find_map(|summary| Some((summary, summary.unseen.as_ref()?)))?;
     let is_shown = unseen.saved.interval.is_some_and(|saved| saved.low > 0.0);
     Some(format!(
         "The remedy \"{}\" {} the answers: reordering the options changes {} of them with it, and {} without.",

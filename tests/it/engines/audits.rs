@@ -150,7 +150,9 @@ fn a_server_that_drops_a_label_passes_no_gate_that_the_label_could_turn() {
 #[test]
 fn a_label_that_is_too_unlikely_to_matter_does_not_block_a_gate() {
     let server = mock::serving(|read| {
-        let fillers = "c d e f g h i j k l m n o p q r s t u".split(' ').map(|text| (text, 0.001));
+        let fillers = "c d e f g h i j k l m n o p q r s t u"
+            .split(' ')
+            .map(|text| (text, 0.001));
         read.set(&Vec::from_iter(fillers.chain([(" A", 0.9), (" B", 1e-9)])))
     });
     let sandbox = asking_about(&["gate", "pond"], &server, "openai", 20);
@@ -339,9 +341,10 @@ fn one_state_that_fails_is_journalled_and_an_outage_resumes() {
     let (mut honest, mut reads) = (mock::script(|_| {}), 0);
     let server = Mock::start(move |seen| {
         reads += 1;
+        // The count of reads varies a little, as the control request has a random text.
         match reads {
             2 => Say::status(400, "over the context"),
-            12.. => Say::Raw(503, "retry-after-ms: 1", String::new()),
+            16.. => Say::Raw(503, "retry-after-ms: 1", String::new()),
             _ => honest(seen),
         }
     });

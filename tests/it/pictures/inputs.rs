@@ -189,10 +189,10 @@ fn frozen_and_a_profile_keep_the_pictures_and_their_size() {
     );
 }
 
-/// A PNG file's header, which claims `side` by `side` pixels.
-fn huge(side: u32) -> Vec<u8> {
+/// A PNG file's header, which claims `width` by `height` pixels.
+fn huge(width: u32, height: u32) -> Vec<u8> {
     let mut file = bytes("tiny.png");
-    file[16..24].copy_from_slice(&[side.to_be_bytes(); 2].concat());
+    file[16..24].copy_from_slice(&[width, height].map(u32::to_be_bytes).concat());
     let checksum = crc32fast::hash(&file[12..29]);
     file[29..33].copy_from_slice(&checksum.to_be_bytes());
     file
@@ -207,7 +207,8 @@ fn a_picture_that_cannot_be_used_is_refused_before_anything_is_asked() {
         (cut("turned.jpg"), "damaged or cut off"),
         (cut("lossy.webp"), "damaged or cut off"),
         (b"GIF89a".to_vec(), "no PNG, JPEG or WebP"),
-        (huge(9000), "the limit is 52 million"),
+        (huge(9000, 9000), "the limit is 52 million"),
+        (huge(1, 50_000_000), "the limit for a side is 32768"),
         (vec![0; 13 << 20], "over the limit of 12 MiB"),
     ] {
         sandbox.write("set/grey.png", content);
@@ -297,4 +298,73 @@ fn serve_takes_data_urls_and_no_path_and_records_what_it_saw() {
         wire["images"] = json!([item]);
         server.ask(&wire).is_invalid(place, why);
     }
+}
+
+#[test]
+fn a_column_that_is_misnamed_is_never_passed_over_or_asked_as_text() {
+    let wire = sandbox("columns: {state: txet}");
+    assert!(wire.exits(2, &RUN).1.contains("\"txet\""));
+
+    for (columns, why) in [
+        ("{state: photo}", "name it as columns.images"),
+        (
+            "{images: photo, slice: photo}",
+            "cannot be an id or a slice",
+        ),
+    ] {
+        let table = sandbox(&format!("columns: {columns}\n{QUESTIONS}"));
+        write_parquet(&table.path("set/hub.parquet"));
+        let run = [&RUN[..], &["--set", "dataset=set/hub.parquet"]].concat();
+        let (_, stderr) = table.exits(2, &run);
+        assert!(stderr.contains(why), "{stderr}");
+    }
+}
+
+#[test]
+fn requests_with_a_picture_and_no_text_are_run_and_labelled() {
+    let sandbox = sandbox("sweep: {topology: tree}");
+    let mut row = row(0);
+    row.as_object_mut().unwrap().remove("state");
+    row["images"] = json!(["tiny.png"]);
+    sandbox.write("set/rows.jsonl", row.to_string());
+    sandbox.exits(0, &RUN);
+    let label = [
+        "label",
+        "set/rows.jsonl",
+        "--spec",
+        "spec.yaml",
+        "--out",
+        "labelled.jsonl",
+    ];
+    sandbox.exits(0, &label);
+    assert_eq!(sandbox.read("labelled.jsonl").lines().count(), 1);
+}
+
+#[test]
+fn a_profile_that_never_saw_a_picture_acts_on_none() {
+    let sandbox = sandbox("sweep: {topology: tree}");
+    let rows = (0..16).map(|n| format!("{}\n", row(n)));
+    sandbox.write("set/rows.jsonl", String::from_iter(rows));
+    sandbox.exits(0, &RUN);
+    sandbox.exits(0, &["calibrate", "out", "--out", "profile.json"]);
+    let mut profile: Value = serde_json::from_str(&sandbox.read("profile.json")).unwrap();
+    profile["acting"] =
+        json!({"target_error": 0.05, "threshold": 0.0, "coverage": 1.0, "questions": null});
+    sandbox.write("profile.json", profile.to_string());
+    sandbox.write("request.json", row(0).to_string());
+
+    let ask = [
+        "ask",
+        "request.json",
+        "--profile",
+        "profile.json",
+        "--device",
+        "cpu",
+    ];
+    assert!(!sandbox.exits(0, &ask).0.contains("escalate"));
+    let (reply, _) = sandbox.exits(0, &[&ask[..], &["--image", "set/tiny.png"]].concat());
+    assert!(
+        reply.contains("escalate") && !reply.contains("\"act\""),
+        "{reply}"
+    );
 }
