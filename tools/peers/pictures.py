@@ -1,4 +1,4 @@
-"""Times one whole request about a picture in `isolab serve`, and in transformers with the picture's cache shared by hand.
+"""Times one request about a picture in `isolab serve`, and in transformers with the picture's cache shared by hand.
 
 Both go from the picture's file to the labels' probabilities, on the same threads, and take turns.
 """
