@@ -7,7 +7,7 @@ use super::cache::Prefix;
 use super::planned::{Planned, read_paths};
 use super::{Cost, Decider, Model, Outcome, Preparation, Settings, StateCache};
 use crate::Result;
-use crate::decision::{Decision, Distribution, Request, Trace};
+use crate::decision::{Decision, Distribution, Request};
 use crate::engine::{Plan, Retained};
 use crate::prompt::{Fork, Prompt, Prompts};
 use crate::topology::Topology;
@@ -179,14 +179,7 @@ impl Local {
         {
             decision.label_mass = Some(mass);
             if self.settings.trace {
-                decision.trace = Some(Trace {
-                    prompt: self.model.decode(&prompt.ids)?,
-                    prompt_ids: prompt.ids.clone(),
-                    label_ids: prompt.labels.forks[0].ids.iter().copied().collect(),
-                    logits: logits.clone(),
-                    label_paths: prompt.labels.paths.clone(),
-                    label_mass: mass,
-                });
+                decision.trace = Some(self.model.prompter.trace(prompt, logits.clone(), mass)?);
             }
         }
         Ok(())

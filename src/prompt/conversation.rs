@@ -11,7 +11,7 @@ use super::pictures::Shown;
 use super::vocabulary::SpanMemo;
 use super::{Prompter, Readout, Wording};
 use crate::decision::quote::quoted;
-use crate::decision::{Question, Request};
+use crate::decision::{Question, Request, Trace};
 use crate::engine::{Pictures, common_length};
 use crate::{Error, Result};
 
@@ -86,6 +86,18 @@ pub(super) struct Turn {
 }
 
 impl Prompter {
+    /// What the model saw of `prompt`. `logits` are those of the labels at its first fork.
+    pub fn trace(&self, prompt: &Prompt, logits: Vec<f32>, label_mass: f64) -> Result<Trace> {
+        Ok(Trace {
+            prompt: self.vocabulary.decode(&prompt.ids)?,
+            prompt_ids: prompt.ids.clone(),
+            label_ids: prompt.labels.forks[0].ids.iter().copied().collect(),
+            logits,
+            label_paths: prompt.labels.paths.clone(),
+            label_mass,
+        })
+    }
+
     pub fn prompts(
         &self,
         request: &Request,

@@ -272,15 +272,23 @@ impl Vocabulary {
     }
 
     /// What one token adds to a text.
+    #[cfg(feature = "harness")]
     pub fn text_of(&self, id: u32) -> String {
-        // Some decoders drop the space at the start of a text, so it is decoded after another.
+        self.speller()(id)
+    }
+
+    /// Gives what each token adds to a text, and does the work that they share only once.
+    fn speller(&self) -> impl Fn(u32) -> String {
+        // Some decoders drop the space at the start of a text, so a token is decoded after another.
         let anchor = self
             .tokenizer
             .token_to_id(ANCHOR)
             .expect("the anchor was added");
         let skipped = self.decode(&[anchor]).unwrap_or_default();
-        let text = self.decode(&[anchor, id]).unwrap_or_default();
-        text.strip_prefix(&skipped).unwrap_or_default().to_owned()
+        move |id| {
+            let text = self.decode(&[anchor, id]).unwrap_or_default();
+            text.strip_prefix(&skipped).unwrap_or_default().to_owned()
+        }
     }
 
     /// The token that is written as `text`. A part of a character has no text.
@@ -288,7 +296,7 @@ impl Vocabulary {
     pub fn id_of(&self, text: &str) -> Option<u32> {
         let all = || {
             // Byte tokens repeat letters that have tokens of their own. Those come later, and win.
-            let texts = (0..self.size() as u32).map(|id| (self.text_of(id), id));
+            let texts = (0..self.size() as u32).map(self.speller()).zip(0..);
             texts
                 .filter(|(text, _)| !text.contains(char::REPLACEMENT_CHARACTER))
                 .collect()
@@ -363,10 +371,11 @@ impl Spelling for Vocabulary {
     }
 
     fn starts(&self) -> Arc<[Start]> {
-        let start = |id| Start::of(&self.text_of(id));
-        self.starts
-            .get_or_init(|| (0..self.size() as u32).map(start).collect())
-            .clone()
+        let all = || {
+            let texts = (0..self.size() as u32).map(self.speller());
+            texts.map(|text| Start::of(&text)).collect()
+        };
+        self.starts.get_or_init(all).clone()
     }
 }
 

@@ -37,7 +37,8 @@ pub fn publish(comparison: &Comparison, gate: &Gate, folder: &Path) -> Result<St
     };
     let differences = differences(comparison, &labels);
     let unpaired = || Block::table(unpaired(comparison));
-    let warnings = || warnings(comparison).into_iter().map(Block::Warning);
+    let warnings = warnings(comparison);
+    let warnings = || warnings.iter().cloned().map(Block::Warning);
     let audit = Audit::of(comparison);
     let headline = headline(comparison, audit.as_ref());
 

@@ -8,7 +8,7 @@ use super::Deployment;
 use super::api::Cache;
 use super::deployment::ForkReply;
 use crate::decider::{Cost, Decider, Outcome, Settings};
-use crate::decision::{Decision, Distribution, Request, Served, Trace};
+use crate::decision::{Decision, Distribution, Request, Served};
 use crate::engine::common_length;
 use crate::prompt::{Prompt, Prompts};
 use crate::{Error, Result};
@@ -190,18 +190,13 @@ impl Completions {
                 .min(1.0),
         };
         let trace = || {
-            Ok::<_, Error>(Trace {
-                prompt: self.deployment.prompter.vocabulary.decode(&prompt.ids)?,
-                prompt_ids: prompt.ids.clone(),
-                label_ids: first.ids.iter().copied().collect(),
-                logits: first
-                    .ids
-                    .iter()
-                    .filter_map(|&id| first.logit(id, &logits[0]))
-                    .collect(),
-                label_paths: labels.paths.clone(),
-                label_mass,
-            })
+            let of_labels = first
+                .ids
+                .iter()
+                .filter_map(|&id| first.logit(id, &logits[0]));
+            self.deployment
+                .prompter
+                .trace(prompt, of_labels.collect(), label_mass)
         };
         Ok(Decision {
             log_scores: Some(log_scores),

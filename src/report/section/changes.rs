@@ -48,8 +48,8 @@ pub fn worst<'a>(
         ((is_generated(cell), *turn), (cell, pair))
     }));
     turns.sort_by_key(|(turn, _)| *turn);
-    let distinct = turns.into_iter();
-    let cases = distinct
+    let cases = turns
+        .into_iter()
         .take(SHOWN)
         .map(|(_, (cell, pair))| case(pair, &labels.cell(cell), base));
     Section::new(

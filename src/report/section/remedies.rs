@@ -125,16 +125,11 @@ pub fn verdict(study: &Findings, opening: &Summary) -> Option<(String, Vec<Strin
             group.len()
         ));
     }
-    let sharper = group.iter().filter(|other| {
-        nll(other)
-            .zip(nll(best))
-            .is_some_and(|(other, best)| other < best)
-    });
-    if let Some(other) = sharper.min_by(|a, b| {
-        nll(a)
-            .unwrap_or_default()
-            .total_cmp(&nll(b).unwrap_or_default())
-    }) {
+    let lowest = group
+        .iter()
+        .filter_map(|other| Some((other, nll(other)?)))
+        .min_by(|a, b| a.1.total_cmp(&b.1));
+    if let Some((other, _)) = lowest.filter(|&(_, loss)| Some(loss) < nll(best)) {
         backing.push(format!(
             "If nothing is to be escalated, prefer \"{}\", which has the lowest log loss, with {}.",
             CellNames::remedy(&other.cell, &[]),
