@@ -13,6 +13,7 @@ time_cached: false
 reference: tree
 sweep:
   topology: [independent, tree, sheet-batch, chain]
+  pointer: "{n}." # the bare number, as the prototypes ask a sheet
   questions: 4
   distractors: [none, unrelated, near-duplicate, contradictory, instruction-like]
 gate:

@@ -14,6 +14,7 @@ reference: tree
 sweep:
   # A sheet of one question has the sheet's wording and no companions, which tells the two causes of drift apart.
   topology: [independent, tree, {sheet-batch: {size: [1, all]}}, chain]
+  pointer: "{n}." # the bare number, as the prototypes ask a sheet
   questions: [8, 32]
   exclude:
     - {size: 1, questions: 32}

@@ -20,7 +20,7 @@ questions:
       love, nervousness, optimism, pride, realization, relief, remorse, sadness, surprise]
 sweep:
   precision: w8a8
-  topology: [tree, {frozen: {recheck: [none, auto]}}, {sheet-first: {pointer: "{n}. Answer:"}}]
+  topology: [tree, {frozen: {recheck: [none, auto]}}, sheet-first]
 baseline: {topology: tree}
 gate:
   all: {flip_rate: 0.04}

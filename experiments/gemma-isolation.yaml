@@ -5,5 +5,6 @@ model: unsloth/gemma-3-4b-it-GGUF/gemma-3-4b-it-Q4_K_M.gguf
 dataset: ../datasets/prototypes/linker-incident.jsonl
 sweep:
   topology: [independent, shared-prefix, shared-batch, sheet, sheet-batch]
+  pointer: "{n}." # the bare number, as the prototypes ask a sheet
   option_order: rotations
   readout: letters

@@ -12,6 +12,7 @@ time_cached: false
 reference: tree
 sweep:
   topology: [independent, tree, sheet-batch]
+  pointer: "{n}." # the bare number, as the prototypes ask a sheet
   questions: 8
   option_order: [original, reversed, {shuffles: 1}]
   readout: [names, letters]

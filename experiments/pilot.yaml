@@ -14,6 +14,7 @@ time_cached: false
 reference: tree
 sweep:
   topology: [independent, tree, sheet-batch, chain]
+  pointer: "{n}." # the bare number, as the prototypes ask a sheet
   questions: 8
   precision: int8
 gate:

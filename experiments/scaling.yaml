@@ -11,6 +11,7 @@ states: 3
 time_cached: false
 sweep:
   topology: [independent, shared-prefix, shared-batch, tree, trie, sheet, sheet-batch, chain, generate]
+  pointer: "{n}." # the bare number, as the prototypes ask a sheet
   questions: [1, 2, 4, 8, 16, 32]
 gate:
   shared-prefix: {max_drift: 0}

@@ -11,5 +11,6 @@ timed_states: 2
 reference: tree
 sweep:
   topology: [independent, tree, sheet-batch, chain]
+  pointer: "{n}." # the bare number, as the prototypes ask a sheet
   questions: [2, 4]
   state_tokens: [native, 1024, 4096]

@@ -14,6 +14,7 @@ questions:
   contrast: {type: noul, each: questions, instructions_from: question, expected: answer}
 sweep:
   topology: [independent, tree, sheet-batch, chain]
+  pointer: "{n}." # the bare number, as the prototypes ask a sheet
   precision: int8
 gate:
   tree: {max_drift: 0}

@@ -263,11 +263,13 @@ impl OldReplay {
             ["precision", "readout", "topology", "pointer", "temperature"].contains(&&**part)
                 || is_remedy(part)
         });
-        let cell = Cell {
+        let mut cell = Cell {
             model: self.description.model.clone(),
             questions: Some(1),
             ..Cell::deserialize(Value::from(axes))?
         };
+        // Format 1 left out the pointer that was then the default.
+        cell.pointer.get_or_insert_with(|| "{n}.".to_owned());
         Ok(cell.on(if is_server {
             Arm::Together
         } else {

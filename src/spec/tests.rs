@@ -79,7 +79,7 @@ fn a_cells_content_leaves_every_default_out() {
         .collect::<Vec<_>>();
     let plain = json!({"model": "m", "questions": 8, "state_tokens": 64, "evidence": "start"});
     let sheet = json!({"model": "m", "questions": 8, "state_tokens": 64, "evidence": "start", "topology": "sheet",
-        "pointer": "{n}.", "temperature": 2.0});
+        "pointer": "{n}. Answer:", "temperature": 2.0});
     assert_eq!([&contents[0], &contents[3]], [&plain, &sheet]);
 }
 
@@ -88,8 +88,8 @@ fn size_and_pointer_multiply_only_sheets() {
     let sweep = r#"topology: [tree, sheet, {sheet-batch: {size: 2, pointer: ["{n}", "{n})"]}}], size: [1, all]"#;
     let expected = [
         "tree - -",
-        "sheet 1 {n}.",
-        "sheet all {n}.",
+        "sheet 1 {n}. Answer:",
+        "sheet all {n}. Answer:",
         "sheet-batch 2 {n}",
         "sheet-batch 2 {n})",
     ];

@@ -37,7 +37,7 @@ pub struct Sheet {
 
 impl Sheet {
     /// The pointer that is used when none is given.
-    pub const DEFAULT_POINTER: &str = "{n}.";
+    pub const DEFAULT_POINTER: &str = "{n}. Answer:";
 
     /// Refuses a pointer that does not tell the questions apart.
     pub fn check(&self) -> Result<()> {

@@ -194,12 +194,12 @@ fn a_sheet_points_past_nine_and_restarts_its_numbers() {
     let outcome = Local::new(&model, settings).decide(&request).unwrap();
     let prompt = |question: usize| &outcome.decisions[question].trace.as_ref().unwrap().prompt;
     assert!(
-        prompt(9).ends_with("assistant\n10.")
+        prompt(9).ends_with("assistant\n10. Answer:")
             && prompt(9).contains("Is it 10x?")
             && !prompt(9).contains("Is it 11x?")
     );
     assert!(
-        prompt(11).ends_with("assistant\n1.")
+        prompt(11).ends_with("assistant\n1. Answer:")
             && prompt(11).contains("Is it 11x?")
             && !prompt(11).contains("Is it 0x?")
     );

@@ -134,7 +134,7 @@ fn fewer_questions_distractors_shards_and_a_later_extension_change_no_frozen_ans
 fn auto_rechecks_more_under_a_tighter_budget_and_few_states_leave_the_gate_inconclusive() {
     let sandbox = Sandbox::new(
         18,
-        "sweep: {topology: [independent, sheet-batch], recheck: [none, auto], precision: f32}",
+        "sweep: {topology: [independent, sheet-batch], pointer: '{n}.', recheck: [none, auto], precision: f32}",
     );
     let [loose, tight] = ["1", "0.01"].map(|budget| {
         let run = sandbox.run(
@@ -364,7 +364,7 @@ fn beside_a_profile_a_window_is_refused_auto_is_tuned_anew_and_its_preparation_s
 
 #[test]
 fn under_rotations_the_margin_is_tuned_on_whole_answers() {
-    let keys = "sweep: {topology: [tree, sheet-batch], recheck: auto, debias: rotations}\nbaseline: {topology: tree}";
+    let keys = "sweep: {topology: [tree, sheet-batch], pointer: '{n}.', recheck: auto, debias: rotations}\nbaseline: {topology: tree}";
     let sandbox = Sandbox::new(18, &format!("{keys}\ngate: {{all: {{flip_rate: 1}}}}"));
     let flip_rate = sandbox.run("run", &[]).entries("prepared")[0]["tuning"]["flip_rate"]
         .as_f64()
