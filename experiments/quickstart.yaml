@@ -1,20 +1,12 @@
-# Every topology on a small model, in a few minutes on a laptop. It shows the method; four states settle nothing.
+# Which way of sharing should answer eight questions about a short message? A small model says, in a few minutes.
 name: quickstart
 model: HuggingFaceTB/SmolLM2-360M-Instruct
-dataset:
-  - ../datasets/incidents.jsonl
-  - ../datasets/tickets.jsonl
-  - ../datasets/orders.jsonl
-  - ../datasets/agent-steps.jsonl
-states: 4
+device: cpu
+dataset: ../datasets/messages.jsonl
+timed_states: 12
 time_cached: false
 sweep:
-  topology: [independent, shared-prefix, shared-batch, tree, trie, sheet, sheet-batch, chain]
-  questions: [1, 8]
-  precision: f32 # in BF16, a GPU's rounding alone would break the budgets below
+  topology: [independent, tree, {frozen: {recheck: [none, 0.1]}}, chain]
+  precision: f32
 gate:
-  shared-prefix: {max_drift: 0.0001}
-  shared-batch: {max_drift: 0.0001}
-  tree: {max_drift: 0.0001}
-  trie: {max_drift: 0.0001}
-  sheet-batch: {flip_rate: 0.05}
+  tree: {max_drift: 0.0001} # 0 holds on a CPU; this leaves room for a GPU's rounding

@@ -24,7 +24,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
         (folder.join(SPEC), include_str!("init/experiment.yaml")),
         (
             folder.join("dataset.jsonl"),
-            include_str!("init/dataset.jsonl"),
+            include_str!("../../datasets/messages.jsonl"),
         ),
         (folder.join("spec.schema.json"), &super::schema::text()),
     ];

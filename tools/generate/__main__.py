@@ -3,10 +3,11 @@
 import argparse
 from pathlib import Path
 
-from . import agent_steps, incidents, orders, tickets
+from . import agent_steps, incidents, messages, orders, tickets
 from .rows import MAX_QUESTIONS, lines
 
 DOMAINS = (incidents.DOMAIN, tickets.DOMAIN, orders.DOMAIN, agent_steps.DOMAIN)
+QUICKSTART_STATES = 36
 
 
 def main() -> None:
@@ -25,12 +26,14 @@ def main() -> None:
     if not 1 <= args.questions <= MAX_QUESTIONS:
         parser.error(f"--questions is {args.questions}; give 1 to {MAX_QUESTIONS}")
 
-    for domain in DOMAINS:
+    files = [(domain, args.states, args.questions) for domain in DOMAINS]
+    files.append((messages.DOMAIN, QUICKSTART_STATES, len(messages.FACTS)))
+    for domain, states, questions in files:
         path = args.out / f"{domain.name}.jsonl"
         try:
             args.out.mkdir(parents=True, exist_ok=True)
             with path.open("w", encoding="utf-8", newline="\n") as file:
-                file.writelines(lines(domain, args.seed, args.states, args.questions))
+                file.writelines(lines(domain, args.seed, states, questions))
         except OSError as error:
             parser.error(f"cannot write {path}: {error.strerror}; give --out a folder that you can write to")
         print(path)

@@ -8,6 +8,7 @@ from tools.tests.test_generate import NAMES, ROOT, generate, parse
 
 # For a stated noul, the subject of the one clause that answers it. The answer is no if that clause is negated.
 SUBJECTS = {
+    "messages": {"urgent": "urgent"},
     "incidents": {
         "customers": "customers",
         "reverted": "revert",
@@ -66,6 +67,7 @@ DURATION = ("minutes", "hours", "days")
 
 # For an implied fact, the evidence for each answer, in option order (no before yes).
 EVIDENCE = {
+    "messages": {},
     "incidents": {
         "cause": ("space|storage", "RAM|heap", "host|connection", "denied|Forbidden"),
         "continent": (
@@ -128,7 +130,7 @@ def readings(name, id, question, text):
 
 class LabelTest(unittest.TestCase):
     def test_each_state_supports_its_label_and_no_other_answer(self):
-        for name in NAMES:
+        for name in (*NAMES, "messages"):
             for row in map(json.loads, (ROOT / "datasets" / f"{name}.jsonl").read_text().splitlines()):
                 text = text_of(row["state"])
                 for id, question in row["questions"].items():

@@ -39,7 +39,8 @@ class GenerateTest(unittest.TestCase):
         cls.all_files = [*cls.committed.values(), *cls.wide.values()]
 
     def test_the_defaults_reproduce_the_committed_files(self):
-        self.assertTrue(generate()[1] == self.bytes, "run `python3 -m tools.generate` and commit datasets/")
+        committed = {path.stem: path.read_bytes() for path in (ROOT / "datasets").glob("*.jsonl")}
+        self.assertTrue(generate()[1] == committed, "run `python3 -m tools.generate` and commit datasets/")
 
     def test_another_seed_gives_other_labels(self):
         for name, rows in parse(generate("--seed", "1", "--states", "1")[1]).items():

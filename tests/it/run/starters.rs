@@ -20,19 +20,12 @@ fn what_init_writes_runs_from_another_folder_and_is_never_overwritten() {
         "{stdout}"
     );
     assert!(sandbox.path("reports/experiment/index.html").exists());
-    assert!(
-        (5 * 8..6 * 8).contains(
-            &sandbox
-                .open("results/experiment")
-                .entries("measurement")
-                .len()
-        )
-    );
-    assert!(
-        sandbox
-            .read("reports/experiment/report.md")
-            .contains("stopped after 5 of 6 states")
-    );
+    // A third of the 36 rows prepare `frozen`, and each of five cells is asked about the rest.
+    let measurements = sandbox
+        .open("results/experiment")
+        .entries("measurement")
+        .len();
+    assert_eq!(measurements, 24 * 5);
 
     sandbox.write("study/experiment.yaml", "mine");
     assert!(
