@@ -3,7 +3,7 @@
 use super::document::{Block, Document, Table};
 use super::format::markdown;
 
-const TERMS: [(&str, &str); 22] = [
+const TERMS: &[(&str, &str)] = &[
     ("state", "The text or picture that the questions are about."),
     (
         "decision",
@@ -29,6 +29,23 @@ const TERMS: [(&str, &str); 22] = [
         "tree",
         "The topology that computes the state once, and all the questions in one pass in which none sees another.",
     ),
+    (
+        "frozen",
+        "Like tree, but most of each question's tokens are reused from other states, and not computed.",
+    ),
+    (
+        "recheck",
+        "Asking again exactly when the two likeliest options are within a margin of each other.",
+    ),
+    (
+        "chain",
+        "The topology that asks the questions in one conversation, so that each sees those before it.",
+    ),
+    (
+        "sheet",
+        "A topology that lists numbered questions in one prompt, so that each sees the others.",
+    ),
+    ("noul", "A yes/no question."),
     (
         "flip",
         "An answer that differs from the reference's answer to the same question.",
@@ -96,7 +113,7 @@ pub fn explain(document: &Document) -> Block {
     let text = markdown::render(document);
     let lower = text.to_lowercase();
     let mut table = Table::new("", &["Term", "Meaning"], &[]);
-    for (term, meaning) in TERMS {
+    for &(term, meaning) in TERMS {
         if text.contains(term) || lower.contains(term) {
             table.push(None, [term, meaning].map(str::to_owned));
         }

@@ -100,6 +100,26 @@ pub fn place(points: &[(Pixel, &str)], grid: Area) -> Option<Vec<Badge>> {
     Some(placed)
 }
 
+/// Where to draw the markers of curves, which have no labels. One that would hide another is moved
+/// sideways, so that its height stays true. It is left out if there is no room nearby.
+pub fn dodge(places: &[Pixel], [(left, _), (right, _)]: Area) -> Vec<Option<Pixel>> {
+    const HALF: i32 = MARKER - 2;
+    // Any further, and it would seem to belong to the next value on the axis.
+    const MOST_STEPS: i32 = 2;
+    let mut placed: Vec<Option<Pixel>> = Vec::new();
+    for &(x, y) in places {
+        let steps = (0..=MOST_STEPS).flat_map(|step| [step, -step]);
+        let mut spots = steps.map(|step| (x + 2 * HALF * step, y));
+        let is_free = |&spot: &Pixel| {
+            let mut others = placed.iter().flatten();
+            (spot.0 == x || (left..=right).contains(&spot.0))
+                && !others.any(|&other| overlap(square(other, HALF), square(spot, HALF)))
+        };
+        placed.push(spots.find(is_free));
+    }
+    placed
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -114,6 +134,13 @@ mod tests {
             [badges[0].marker, badges[1].marker],
             [(100, 50), (300, 200)]
         );
+    }
+
+    #[test]
+    fn the_markers_of_curves_that_meet_stand_side_by_side_within_the_grid() {
+        let places = [(60, 100), (60, 103), (60, 98), (60, 200)];
+        let expected = [(60, 100), (72, 103), (84, 98), (60, 200)].map(Some);
+        assert_eq!(dodge(&places, GRID), expected);
     }
 
     #[test]

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use plotters::style::Color;
 
+use super::badges;
 use super::canvas::Canvas;
 use super::frame::{self, Chart, Heading, LegendEntry, LegendKey};
 use super::palette::colour;
@@ -126,14 +127,21 @@ pub(super) fn trace(canvas: &Canvas, plot: &Plot, curves: &[Curve]) -> Result<()
             }
         }
     }
-    let mut marked = drawn(curves).flat_map(|(curve, _)| {
+    let marked = drawn(curves).flat_map(|(curve, _)| {
         curve
             .points
             .iter()
             .step_by(curve.points.len().div_ceil(16).max(1))
-            .map(|point| (curve.arm, point))
+            .map(|point| (curve.arm, plot.at(point.x, point.y)))
     });
-    marked.try_for_each(|(arm, point)| canvas.marker(arm, plot.at(point.x, point.y)))
+    let (arms, places): (Vec<_>, Vec<_>) = marked.unzip();
+    let spots = badges::dodge(&places, plot.corners());
+    let marks =
+        || (0..arms.len()).filter_map(|mark| Some((arms[mark], places[mark], spots[mark]?)));
+    for (arm, place, spot) in marks().filter(|(_, place, spot)| place != spot) {
+        canvas.leader(place, spot, colour(arm))?;
+    }
+    marks().try_for_each(|(arm, _, spot)| canvas.marker(arm, spot))
 }
 
 /// Each curve that would not just hide an equal one, and how many before it have its topology and

@@ -87,12 +87,14 @@ const CROSS: Marker = &[
 /// again, each is paired with the next marker.
 fn look(arm: Arm) -> (RGBColor, Marker) {
     let place = match arm {
-        Arm::Local(topology) => topology as usize,
         Arm::Together => Topology::Chain as usize,
         // A server has neither of these two, so their looks are free.
         Arm::Cached => Topology::Tree as usize,
         Arm::Concurrent => Topology::SharedBatch as usize,
+        // Its turn would give it the grey of `independent`.
+        Arm::Local(Topology::Frozen) => return (VIOLET, MARKERS[1]),
         Arm::Generate => return (VIOLET, CROSS),
+        Arm::Local(topology) => topology as usize,
     };
     let round = place / COLOURS.len();
     (

@@ -373,7 +373,15 @@ fn passed_over(name: &str, candidate: &Candidate, base: &str) -> String {
             against(open),
             figure::advice(open)
         ),
-        (None, None) if candidate.findings.is_empty() => "has no budget in the gate".to_owned(),
+        (None, None) if candidate.findings.is_empty() => {
+            let changed = candidate.summary.drift().map(|drift| {
+                format!(
+                    ", and changed {} of the answers",
+                    percent(drift.flip_rate.value)
+                )
+            });
+            format!("has no budget in the gate{}", changed.unwrap_or_default())
+        }
         (None, None) if !candidate.is_shown_faster => {
             format!("is not shown to be faster than {base}")
         }

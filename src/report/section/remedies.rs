@@ -136,7 +136,39 @@ pub fn verdict(study: &Findings, opening: &Summary) -> Option<(String, Vec<Strin
             scores(other.quality.as_ref()?)
         ));
     }
-    Some((advice + &acting(study, chosen).unwrap_or_default(), backing))
+    let floor = match chosen.id != plain.id && chosen.is_near_floor() {
+        true => " Even with it, the model is near its floor.",
+        false => "",
+    };
+    let advice = advice + floor + &acting(study, chosen).unwrap_or_default();
+    match saving_of_depth(&group, plain) {
+        Some(saving) => Some((saving, [advice].into_iter().chain(backing).collect())),
+        None => Some((advice, backing)),
+    }
+}
+
+/// What stopping early saves, where a timed study sweeps no remedy but the layer.
+fn saving_of_depth(group: &Group, plain: &Summary) -> Option<String> {
+    let rest = |summary: &Summary| Axis::key(&summary.cell, &[Axis::Layer]);
+    let accuracy = |summary: &Summary| Some(percent(summary.quality.as_ref()?.accuracy.value));
+    let saving = |summary: &&Summary| {
+        let speedup = summary
+            .remedy_speedup
+            .filter(|_| rest(summary) == rest(plain))?;
+        Some(format!(
+            "at layer {} is {} as fast and {} right",
+            Axis::Layer.of(&summary.cell)?,
+            factor(speedup.value),
+            accuracy(summary)?
+        ))
+    };
+    let early = group.iter().filter(|summary| summary.id != plain.id);
+    let savings: Vec<String> = early.map(saving).collect::<Option<_>>()?;
+    let whole = accuracy(plain).filter(|_| !savings.is_empty())?;
+    Some(format!(
+        "Stopping {}. The whole model is {whole} right.",
+        savings.join("; stopping ")
+    ))
 }
 
 /// A sentence on whether debiasing steadies the answers, where the spec sweeps it with an order.
