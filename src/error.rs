@@ -30,12 +30,11 @@ pub enum Error {
     /// the key.
     #[error("{0}")]
     Endpoint(String),
-    /// A spec cannot be run: it, its data or its folder is at fault, or its model or server cannot
-    /// be used.
+    /// A call that does a whole command's work has failed, and this is the command's message.
     #[error("{0}")]
     Run(String),
-    /// A run was cancelled. What it measured is kept, and the same call resumes it.
-    #[error("the run was cancelled; the same call resumes it")]
+    /// The work was cancelled. What was measured or downloaded is kept, and the same call resumes.
+    #[error("the work was cancelled; the same call resumes it")]
     Cancelled,
     /// A file cannot be read.
     #[error("{}: {cause}", path.display())]
@@ -84,6 +83,12 @@ impl Error {
             path: path.to_owned(),
             cause,
         }
+    }
+
+    /// What a command would print for `error`.
+    #[cfg(feature = "harness")]
+    pub(crate) fn of_command(error: anyhow::Error) -> Self {
+        Self::Run(format!("{error:#}"))
     }
 }
 

@@ -34,6 +34,7 @@
 #[macro_use]
 mod console;
 
+mod cancel;
 pub mod decider;
 pub mod decision;
 pub mod engine;
@@ -45,13 +46,14 @@ mod observer;
 pub mod prompt;
 pub mod topology;
 
+pub use cancel::Cancel;
 pub use error::{Error, Failure, Result};
 pub use observer::{Observer, Progress, Unit, observe};
 
 #[cfg(feature = "harness")]
-pub mod calibration;
+mod ask;
 #[cfg(feature = "harness")]
-mod cancel;
+pub mod calibration;
 #[cfg(feature = "harness")]
 #[doc(hidden)]
 pub mod cli;
@@ -82,11 +84,17 @@ mod serve;
 #[cfg(feature = "harness")]
 mod spec;
 #[cfg(feature = "harness")]
+mod stored;
+#[cfg(feature = "harness")]
 mod whole;
 
 #[cfg(feature = "harness")]
-pub use cancel::Cancel;
+pub use ask::Asker;
+#[cfg(feature = "harness")]
+pub use console::printable;
 #[cfg(feature = "harness")]
 pub use record::Shard;
 #[cfg(feature = "harness")]
-pub use run::{Finished, RunOptions, run};
+pub use run::{Finished, RunOptions, run, run_json};
+#[cfg(feature = "harness")]
+pub use stored::{Checked, check, report};

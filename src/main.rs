@@ -1,5 +1,5 @@
 //! The `isolab` command.
 
 fn main() -> std::process::ExitCode {
-    isolab::cli::main()
+    isolab::cli::main(std::env::args_os())
 }

@@ -62,6 +62,35 @@ impl Progress {
     }
 }
 
+/// One line for a user.
+#[cfg(feature = "harness")]
+impl std::fmt::Display for Progress {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self {
+            task, done, total, ..
+        } = self;
+        let unit = match self.unit {
+            Unit::Bytes => {
+                let [done, total] = [*done, *total].map(indicatif::HumanBytes);
+                return write!(f, "{task}: {done} of {total}");
+            }
+            Unit::Requests => "requests",
+            Unit::Rows => "rows",
+        };
+        let open = match &self.open_limits[..] {
+            [] => String::new(),
+            [only] => format!(" at most; {only}"),
+            [first, rest @ ..] => format!(" at most; {first}, and {} more open", rest.len()),
+        };
+        let left = crate::console::clock(self.remaining.unwrap_or_default());
+        let percent = 100.0 * self.share;
+        write!(
+            f,
+            "{percent:.0}%, {done} of {total} {unit}, ETA {left}{open}"
+        )
+    }
+}
+
 thread_local! {
     static CURRENT: RefCell<Option<Arc<dyn Observer>>> = const { RefCell::new(None) };
 }

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use crate::experiment::{OtherRun, Study};
 use crate::gate::coverage;
 use crate::record::{Hold, Shard};
@@ -49,19 +51,30 @@ pub struct Finished {
 /// # Ok::<(), isolab::Error>(())
 /// ```
 pub fn run(spec: impl AsRef<Path>, options: &RunOptions) -> crate::Result<Finished> {
-    let work = || {
-        let study = open(spec.as_ref(), options)?;
-        let (folders, _hold) = measure(&study, spec.as_ref(), options)?;
+    let path = spec.as_ref();
+    run_source(options, |overrides| Source::read(path, overrides))
+}
+
+/// The same for a spec that is no file. Its paths start from the current folder.
+pub fn run_json(spec: &Value, options: &RunOptions) -> crate::Result<Finished> {
+    run_source(options, |overrides| Source::of_json(spec, overrides))
+}
+
+fn run_source(
+    options: &RunOptions,
+    read: impl FnOnce(&[Override]) -> anyhow::Result<Source>,
+) -> crate::Result<Finished> {
+    let steps = || {
+        let source = read(&options.overrides()?)?;
+        let study = open(&source, options)?;
+        let (folders, _hold) = measure(&study, source.path(), options)?;
         folders.publish()
     };
-    let outcome = match &options.observer {
+    let work = || options.cancel.watch(|| steps().map_err(Error::of_command));
+    match &options.observer {
         Some(observer) => observe(observer.clone(), work),
         None => work(),
-    };
-    outcome.map_err(|error| match error.downcast_ref() {
-        Some(Error::Cancelled) => Error::Cancelled,
-        _ => Error::Run(format!("{error:#}")),
-    })
+    }
 }
 
 impl RunOptions {
@@ -113,9 +126,9 @@ impl Folders {
     }
 }
 
-/// Reads the spec and its data, and finds its models.
-pub(crate) fn open(spec: &Path, options: &RunOptions) -> anyhow::Result<Study> {
-    let study = Study::open(&Source::read(spec, &options.overrides()?)?, options.shard)?;
+/// Reads the spec's data, and finds its models.
+pub(crate) fn open(source: &Source, options: &RunOptions) -> anyhow::Result<Study> {
+    let study = Study::open(source, options.shard)?;
     warn_of_budgets(&study, study.gate(), true);
     Ok(study)
 }
@@ -153,6 +166,6 @@ pub(crate) fn measure(
             .flat_map(|set| ["--set".to_owned(), set.clone()]),
     );
     let command = shlex::try_join(words.iter().map(String::as_str))?;
-    let hold = study.run(&folders.run, folders.other_run, command, &options.cancel)?;
+    let hold = study.run(&folders.run, folders.other_run, command)?;
     Ok((folders, hold))
 }

@@ -5,13 +5,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use serde_json::Value;
 
-use super::model_args::ModelArgs;
+use crate::ask::{ModelArgs, warn_of_readouts, with_defaults};
 use crate::console::{self, line as plain};
 use crate::dataset::{SizeLimit, read_picture, read_stream, read_text};
 use crate::decider::Outcome;
-use crate::decision::{Kind, Request, Scope, json};
+use crate::decision::{Kind, Request};
 
 const BAR_WIDTH: f64 = 30.0;
 
@@ -73,26 +72,7 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     factory.prepare(&mut opened.recipe, Some(&request))?;
     let outcome = factory.decider(&opened.recipe).decide(&request)?;
 
-    for (id, decision) in request.questions().keys().zip(&outcome.decisions) {
-        if decision.unknown() > 0.0 {
-            eprintln!(
-                "warning: the server left labels of {id:?} out of its list, so a probability may be \
-                 off by up to {:.2e}",
-                decision.unknown()
-            );
-        }
-        // A probe does not read the labels.
-        let mass = decision
-            .label_mass
-            .filter(|_| !(probed && decision.fit == Some(Scope::Question)));
-        if let Some(mass) = mass.filter(|&mass| mass < crate::decision::LOW_LABEL_MASS) {
-            eprintln!(
-                "warning: the labels of {id:?} hold only {:.1}% of the model's probability, so it \
-                 would rather say something else; try another --readout or a larger model",
-                100.0 * mass
-            );
-        }
-    }
+    warn_of_readouts(&request, &outcome, probed);
     let mut stdout = std::io::stdout().lock();
     if stdout.is_terminal() && !trace {
         write_bars(&mut stdout, &request, &outcome)?;
@@ -100,21 +80,6 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
         console::print_json(&format!("{:#}", outcome.to_wire(&choice.name, &request)))?;
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// The `request` with the profile's `questions` if it has none of its own, and with an empty state
-/// if it has none and `has_pictures`.
-fn with_defaults(request: String, questions: Option<Value>, has_pictures: bool) -> String {
-    let Ok(Value::Object(mut wire)) = json::parse(&request) else {
-        return request;
-    };
-    if let Some(questions) = questions {
-        wire.entry("questions").or_insert(questions);
-    }
-    if has_pictures {
-        wire.entry("state").or_insert("".into());
-    }
-    Value::from(wire).to_string()
 }
 
 fn write_bars(out: &mut impl Write, request: &Request, outcome: &Outcome) -> std::io::Result<()> {

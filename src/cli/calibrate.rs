@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::ValueHint;
 
-use super::model::one_of;
+use crate::ask::one_of;
 use crate::calibration::Calibration;
 use crate::decider::Profile;
 use crate::results::profile::{CalibrateOptions, Calibrated};

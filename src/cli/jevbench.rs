@@ -8,8 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::ValueHint;
 
-use super::model::one_of;
-use super::model_args::{ModelArgs, ModelChoice};
+use crate::ask::{ModelArgs, ModelChoice, one_of};
 use crate::calibration::{Debias, Probe};
 use crate::dataset::jevbench::{Task, Tier, load};
 use crate::decider::{DEFAULT_MODEL, Endpoint, Profile, Settings, Subject};

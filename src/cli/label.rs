@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use clap::ValueHint;
 
-use super::model_args::{self, ModelArgs, OpenedModel};
+use crate::ask::{self, ModelArgs, OpenedModel};
 use crate::console;
 use crate::decider::Profile;
 use crate::experiment::open_subject;
@@ -45,7 +45,7 @@ pub struct Args {
 
 /// A spec says all of this itself, and takes `--set`.
 fn flags_beside_spec() -> Vec<clap::Id> {
-    model_args::flags()
+    ask::flags()
         .into_iter()
         .filter(|flag| flag != "profile")
         .collect()

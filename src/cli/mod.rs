@@ -1,7 +1,6 @@
 //! The command line: each command parses, calls the library and prints.
 
 mod ask;
-mod axis_flags;
 mod calibrate;
 mod check;
 mod compare;
@@ -13,13 +12,13 @@ mod jevbench;
 mod label;
 mod merge;
 mod model;
-mod model_args;
 mod report;
 mod run;
 mod schema;
 mod serve;
 mod terminal;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -66,9 +65,9 @@ enum Command {
     Completions(completions::Args),
 }
 
-/// Runs the command that the process was started with. Any error exits 2.
-pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
+/// Runs a command line, whose first word is the program's name. Any error exits 2.
+pub fn main(words: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let command = Cli::parse_from(words).command;
     let outcome = crate::observe(Arc::new(terminal::Terminal::default()), || {
         dispatch(command)
     });

@@ -1,11 +1,8 @@
 //! The flags that say how a local model is loaded.
 
-use std::fmt::Display;
 use std::path::Path;
-use std::str::FromStr;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-
+use crate::ask::one_of;
 use crate::decider::Checkpoint;
 use crate::engine::{Device, Precision};
 
@@ -31,15 +28,4 @@ impl Loading {
         }
         Ok(checkpoint)
     }
-}
-
-/// Parses a keyword, and lists its values in help and completions.
-pub fn one_of<T>(
-    all: &[T],
-    name: fn(T) -> &'static str,
-) -> impl TypedValueParser<Value = T> + use<T>
-where
-    T: FromStr<Err = crate::Error> + Display + Copy + Send + Sync + 'static,
-{
-    PossibleValuesParser::new(all.iter().copied().map(name)).try_map(|word| word.parse())
 }

@@ -8,7 +8,7 @@ use clap::ValueHint;
 use serde_json::json;
 
 use crate::record::Shard;
-use crate::spec::Override;
+use crate::spec::{Override, Source};
 use crate::{Finished, RunOptions, console};
 
 #[derive(clap::Args)]
@@ -68,7 +68,8 @@ pub fn main(args: Args) -> Result<ExitCode> {
         ..args.options.for_library()
     };
     if args.dry_run {
-        let study = crate::run::open(&args.spec, &options)?;
+        let source = Source::read(&args.spec, &options.overrides()?)?;
+        let study = crate::run::open(&source, &options)?;
         console::print(study.estimate()?.to_string().trim_end())?;
         return Ok(ExitCode::SUCCESS);
     }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::builder::RangedU64ValueParser;
 
-use super::model_args::{ModelArgs, OpenedModel};
+use crate::ask::{ModelArgs, OpenedModel};
 use crate::decider::{Model, StateCache};
 use crate::serve::{Access, KEY_VARIABLE, Limits, Names, Recorder, Server, Sizer};
 

@@ -7,8 +7,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 
-use crate::console::{self, clock};
-use crate::{Observer, Progress, Unit};
+use crate::{Observer, Progress, Unit, console};
 
 const STEPS: u64 = 1000;
 const BETWEEN_LINES: Duration = Duration::from_secs(15);
@@ -55,7 +54,7 @@ impl Terminal {
             (_, Some(time)) if time.elapsed() < BETWEEN_LINES && progress.done < progress.total => {
                 return;
             }
-            _ => eprintln!("{}", describe(progress)),
+            _ => eprintln!("{progress}"),
         }
         *last_line = Some((progress.task.clone(), Instant::now()));
     }
@@ -68,32 +67,8 @@ fn draw(progress: &Progress) {
         ProgressBar::new(STEPS).with_style(style)
     });
     bar.set_position((progress.share * STEPS as f64) as u64);
-    bar.set_message(console::line(&describe(progress)));
+    bar.set_message(console::line(&progress.to_string()));
     if progress.done == progress.total {
         console::clear_bar();
     }
-}
-
-fn describe(progress: &Progress) -> String {
-    let Progress {
-        task, done, total, ..
-    } = progress;
-    if progress.unit == Unit::Bytes {
-        return format!("{task}: {} of {}", HumanBytes(*done), HumanBytes(*total));
-    }
-    let open = match &progress.open_limits[..] {
-        [] => String::new(),
-        [only] => format!(" at most; {only}"),
-        [first, rest @ ..] => format!(" at most; {first}, and {} more open", rest.len()),
-    };
-    let unit = if progress.unit == Unit::Rows {
-        "rows"
-    } else {
-        "requests"
-    };
-    let left = clock(progress.remaining.unwrap_or_default());
-    format!(
-        "{:.0}%, {done} of {total} {unit}, ETA {left}{open}",
-        100.0 * progress.share
-    )
 }

@@ -96,6 +96,16 @@ impl Factory {
         Ok(())
     }
 
+    /// Prepares for any number of requests. Questions that stand before the state are kept as they
+    /// are met.
+    pub fn prepare_for_many(&self, recipe: &mut Recipe) -> Result<()> {
+        const KEPT_QUESTION_BYTES: usize = 4 << 30;
+        if recipe.settings.topology.puts_state_last() {
+            recipe.cache = Some(StateCache::new(KEPT_QUESTION_BYTES));
+        }
+        self.prepare(recipe, None)
+    }
+
     pub fn model(&self) -> Option<&Model> {
         match self {
             Self::Model(model) => Some(model),

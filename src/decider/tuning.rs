@@ -94,6 +94,7 @@ impl Tuning {
 
 /// Each question of `request`, debiased as the recipe says.
 fn calls(model: &Model, recipe: &Recipe, request: &Request) -> Result<Vec<Call>> {
+    crate::cancel::check()?;
     let (debias, topology) = (recipe.debias, recipe.settings.topology);
     let local = recipe.local(model).keeping_states();
     let readings = |local: &Local| {

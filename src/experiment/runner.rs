@@ -17,18 +17,12 @@ use crate::decider::SelfTest;
 use crate::engine::Device;
 use crate::record::{Entry, Hold, Manifest, Measurement, Responder, hidden};
 use crate::spec::{Reference, Stop};
-use crate::{Cancel, observer};
+use crate::{cancel, observer};
 
 impl Study {
     /// Runs the study in `folder`, or resumes or extends it. `command` is recorded as the way to
     /// repeat it. Until the result is dropped, no other run can take the folder.
-    pub fn run(
-        &self,
-        folder: &Path,
-        other: OtherRun,
-        command: String,
-        cancel: &Cancel,
-    ) -> Result<Hold> {
+    pub fn run(&self, folder: &Path, other: OtherRun, command: String) -> Result<Hold> {
         let stages = self.steps()?;
         let manifest = self.manifest(command, self.self_test()?)?;
         let mut runner = Runner::open(self, &stages, folder, other, manifest)?;
@@ -47,7 +41,6 @@ impl Study {
             meter: None,
             adapter: None,
             tracker,
-            cancel,
         };
         for (steps, flops) in stages.into_iter().zip(left) {
             runner.later_flops -= flops;
@@ -79,7 +72,6 @@ pub struct Bench<'a> {
     /// Takes the meter's place when JevBench is replayed on a server.
     pub adapter: Option<&'a ServerAdapter>,
     pub tracker: Tracker,
-    pub cancel: &'a Cancel,
 }
 
 /// A study at work in its folder.
@@ -225,7 +217,7 @@ impl<'a> Runner<'a> {
 
     /// Gives what it recorded.
     pub fn run_step(&mut self, bench: &mut Bench, step: &Step) -> Result<Vec<Measurement>> {
-        bench.cancel.check()?;
+        cancel::check()?;
         let meter = match &mut bench.meter {
             Some(meter) => meter,
             empty => empty.insert(self.load(step)?),

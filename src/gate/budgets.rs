@@ -14,6 +14,13 @@ pub struct Budgets {
 }
 
 impl Budgets {
+    /// From texts such as `tree.max_drift=0`.
+    pub fn parse(limits: &[String]) -> Result<Self> {
+        let one = |limit: &String| parse(limit).with_context(|| format!("the budget {limit}"));
+        let budget = limits.iter().map(one).collect::<Result<_>>()?;
+        Ok(Self { budget })
+    }
+
     /// The limits that were given, or `gate` if none was.
     pub fn or(&self, gate: &Gate) -> Gate {
         let mut given = IndexMap::<_, Budget>::new();

@@ -106,6 +106,7 @@ impl Download<'_> {
         self.report(received);
         let mut buffer = vec![0; 1 << 18];
         loop {
+            crate::cancel::check().map_err(|_| HubError::Cancelled)?;
             let count = reply
                 .read(&mut buffer)
                 .map_err(|error| self.broken(&error, received))?;

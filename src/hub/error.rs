@@ -33,6 +33,7 @@ pub enum HubError {
     /// The content does not have the hash that the hub announced.
     Damaged,
     Unsaved(std::io::Error),
+    Cancelled,
 }
 
 impl HubError {
@@ -93,6 +94,7 @@ impl HubError {
             Self::Damaged => format!(
                 "the download of {file} does not have the SHA-256 that the hub gave; {AGAIN}"
             ),
+            Self::Cancelled => format!("the download of {file} was cancelled; {AGAIN}"),
             Self::Unsaved(error) => format!(
                 "{file} cannot be saved in {}: {error}; make room there, or set HF_HOME to another folder",
                 settings::cache().display()

@@ -20,13 +20,10 @@ use serde_json::json;
 use survey::Survey;
 
 use crate::dataset::{Mapping, Row, Seed, Shaping, sha256};
-use crate::decider::{Backend, Decider, NUMERICS_VERSION, Recipe, StateCache, Subject};
+use crate::decider::{Backend, Decider, NUMERICS_VERSION, Recipe, Subject};
 use crate::decision::{Decision, Question};
 use crate::engine::{Device, Precision};
 use crate::{Error, Progress, Unit, observer};
-
-/// The memory for questions that stand before the state.
-const KEPT_QUESTION_BYTES: usize = 4 << 30;
 
 /// What is asked of each row, and of whom.
 pub struct Labeller {
@@ -74,10 +71,7 @@ impl Labeller {
                 self.subject.load(self.precision, self.device)?,
                 self.recipe.clone(),
             );
-            factory.prepare(&mut recipe, None)?;
-            if recipe.settings.topology.puts_state_last() {
-                recipe.cache = Some(StateCache::new(KEPT_QUESTION_BYTES));
-            }
+            factory.prepare_for_many(&mut recipe)?;
             let decider = factory.decider(&recipe);
             let (clock, mut place) = (Instant::now(), 0);
             stream.for_each(|record| {

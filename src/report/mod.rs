@@ -18,7 +18,7 @@ mod terms;
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 
 use crate::results::{Run, table};
 use document::{Block, Document};
@@ -31,11 +31,33 @@ pub fn publish(run_dir: &Path, report_dir: &Path) -> Result<String> {
     if !replays.is_empty() {
         return jevbench::publish(&replays, None, report_dir);
     }
-    let run = Run::read(run_dir)?;
-    let summaries = run.summaries();
-    table::write(&run, &summaries, run_dir)?;
+    publish_study(&Run::read(run_dir)?, run_dir, report_dir)
+}
 
-    let study = Findings::new(&run, &summaries);
+/// Writes the tables and the report of one run or replay into `out`, and nothing into `run_dir`.
+pub fn publish_apart(run_dir: &Path, out: &Path) -> Result<String> {
+    let replays = jevbench::replays_in(run_dir);
+    if let Some(inner) = replays.first().filter(|replay| *replay != run_dir) {
+        bail!(
+            "{} holds a replay for each readout; name one, such as {}",
+            run_dir.display(),
+            inner.display()
+        );
+    }
+    let run = Run::read(run_dir)?;
+    std::fs::create_dir_all(out).with_context(|| format!("cannot make {}", out.display()))?;
+    if run.manifest.is_replay {
+        jevbench::publish_apart(&run, run_dir, out)
+    } else {
+        publish_study(&run, out, out)
+    }
+}
+
+fn publish_study(run: &Run, tables_dir: &Path, report_dir: &Path) -> Result<String> {
+    let summaries = run.summaries();
+    table::write(run, &summaries, tables_dir)?;
+
+    let study = Findings::new(run, &summaries);
     let (headline, reasons) = section::answer(&study);
     let warnings = || section::warnings(&study).into_iter().map(Block::Warning);
     let brief: Vec<Block> = section::brief(&study)

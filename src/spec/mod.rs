@@ -26,6 +26,7 @@ mod tests;
 mod values;
 mod weights;
 mod written;
+mod yaml;
 
 pub use axis::image_size::ImageSize;
 pub use axis::layer::Layer;
@@ -48,3 +49,4 @@ pub use weights::WeightsName;
 
 pub use crate::calibration::{Calibration, Debias, Probe};
 pub use crate::dataset::{Distractors, Order};
+pub use yaml::to_yaml;

@@ -14,7 +14,7 @@ use serde_yaml::Value;
 use self::advice::advise;
 pub use self::set::Override;
 use super::line::{line_of, line_of_repeat};
-use crate::dataset::{SizeLimit, read_text};
+use crate::dataset::{SizeLimit, read_stream, read_text};
 
 const SHAPE: &str = "a spec is one mapping of keys, as `isolab init` writes";
 
@@ -23,6 +23,8 @@ const SHAPE: &str = "a spec is one mapping of keys, as `isolab init` writes";
 pub struct Source {
     path: PathBuf,
     text: String,
+    /// Whether the user wrote the text, so that its lines mean something to them.
+    has_lines: bool,
     overrides: Vec<Override>,
 }
 
@@ -36,13 +38,28 @@ impl Source {
         ))
     }
 
+    /// A spec that a program gave. Messages call it `spec`.
+    pub fn of_json(spec: &serde_json::Value, overrides: &[Override]) -> Result<Self> {
+        let text = super::to_yaml(spec)?;
+        let text = read_stream(text.as_bytes(), "spec", SizeLimit::SPEC)?;
+        Ok(Self {
+            has_lines: false,
+            ..Self::new(Path::new("spec"), &text, overrides)
+        })
+    }
+
     pub(super) fn new(path: &Path, text: &str, overrides: &[Override]) -> Self {
         let text = text.trim_start_matches('\u{feff}').to_owned();
         Self {
             path: path.to_owned(),
             text,
+            has_lines: true,
             overrides: overrides.to_vec(),
         }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     /// The folder that a relative path under `key` starts from: the current one for `--set`, or
@@ -78,8 +95,8 @@ impl Source {
         match (set, line) {
             (Some(set), _) => anyhow!("--set {set}: {why}"),
             _ if key == "." => anyhow!("{file}: {why}"),
-            (None, Some(line)) => anyhow!("{file}:{line}: {key}: {why}"),
-            (None, None) => anyhow!("{file}: {key}: {why}"),
+            (None, Some(line)) if self.has_lines => anyhow!("{file}:{line}: {key}: {why}"),
+            (None, _) => anyhow!("{file}: {key}: {why}"),
         }
     }
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module may import only from those after it. `fuzz` is built for tests alone.
-const ORDER: &str = "fuzz cli serve label run report experiment gate results record spec dataset \
+const ORDER: &str = "fuzz cli serve ask label stored run report experiment gate results record spec dataset \
                      decider calibration metrics topology prompt engine hub decision keyword \
                      cancel error hash http whole observer console";
 

@@ -84,6 +84,7 @@ impl QuestionMeans {
         let mut empty = Plan::default();
         empty.stop_at(settings.layer);
         for (example, prompts) in prompts.iter().enumerate() {
+            crate::cancel::check()?;
             let asked = recurring
                 .values()
                 .filter_map(|question| Some((question, *question.prompts.get(&example)?)));

@@ -24,6 +24,7 @@ impl Preparation {
         let (mut preparation, mut seen) = (Self::default(), HashSet::new());
         let (mut time, mut bytes) = (Duration::ZERO, 0);
         for request in requests {
+            crate::cancel::check()?;
             let prompts = settings.prompts(&model.prompter, &request)?.questions;
             let openings = prompts.iter().map(|prompt| &prompt.ids[..prompt.opening]);
             for ids in openings

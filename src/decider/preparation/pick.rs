@@ -111,6 +111,7 @@ impl QuestionMeans {
             let local = Local::new(&self.model, self.settings.clone()).keeping_states();
             let exact = local.exact().decide(request)?.decisions;
             for (choice, preparation) in preparations.iter().enumerate() {
+                crate::cancel::check()?;
                 let frozen = local
                     .clone()
                     .with_preparation(preparation.clone())

@@ -18,12 +18,12 @@ use super::runner::{Bench, Runner};
 use super::steps::Steps;
 use super::study::{record_profile, resolve};
 use super::{OtherRun, Study};
+use crate::Error;
 use crate::dataset::jevbench::{Task, dataset_hash};
 use crate::dataset::{Row, Seed, sha256};
 use crate::decider::{Backend, Profile, Subject};
 use crate::record::{Bases, DatasetRecord, Hold, Manifest, Measurement, TaskRecord};
 use crate::spec::{Cell, Spec};
-use crate::{Cancel, Error};
 
 /// JevBench's runner takes this many for an outage.
 const FAILURES_IN_A_ROW: usize = 3;
@@ -99,7 +99,6 @@ impl Replay {
             meter: None,
             adapter: self.adapter.as_ref(),
             tracker,
-            cancel: &Cancel::default(),
         };
         let stop = match ask_tasks(&mut runs, &mut bench) {
             Ok(()) => None,

@@ -58,10 +58,17 @@ pub fn publish(
     );
     let mut replays = Vec::new();
     for (run, folder) in runs.iter().zip(folders) {
-        replays.push(Scorecard::publish(run, folder, rescore)?);
+        replays.push(Scorecard::publish(run, folder, rescore, folder)?);
         table::write(run, &run.summaries(), folder)?;
     }
     write(&replays, report_dir)
+}
+
+/// Writes the results, tables and report of the replay in `folder` into `out`.
+pub fn publish_apart(run: &Run, folder: &Path, out: &Path) -> Result<String> {
+    let scorecard = Scorecard::publish(run, folder, None, out)?;
+    table::write(run, &run.summaries(), out)?;
+    write(&[scorecard], out)
 }
 
 fn write(replays: &[Scorecard], folder: &Path) -> Result<String> {

@@ -2,8 +2,6 @@
 
 use anyhow::Result;
 use indexmap::IndexSet;
-use serde_json::Value;
-use serde_yaml::Value as Yaml;
 
 use crate::record::{Manifest, Responder};
 use crate::report::document::{Block, Section, Table};
@@ -23,7 +21,7 @@ pub fn section(run: &Run) -> Result<Option<Section>> {
         );
     }
     let blocks = [
-        Block::Verbatim(serde_yaml::to_string(&yaml(&manifest.spec))?),
+        Block::Verbatim(crate::spec::to_yaml(&manifest.spec)?),
         Block::Table(facts),
         Block::Text("To repeat the run:".to_owned()),
         Block::Verbatim(manifest.command.clone()),
@@ -33,25 +31,6 @@ pub fn section(run: &Run) -> Result<Option<Section>> {
         "The spec, with its defaults filled in:",
         blocks,
     ))
-}
-
-/// A JSON number keeps its digits as text, in a form that only JSON's own writer knows.
-fn yaml(value: &Value) -> Yaml {
-    match value {
-        Value::Null => Yaml::Null,
-        Value::Bool(flag) => Yaml::Bool(*flag),
-        Value::Number(number) => number
-            .as_str()
-            .parse()
-            .map_or_else(|_| number.as_str().into(), Yaml::Number),
-        Value::String(text) => text.as_str().into(),
-        Value::Array(items) => items.iter().map(yaml).collect(),
-        Value::Object(keys) => Yaml::Mapping(
-            keys.iter()
-                .map(|(key, value)| (key.as_str().into(), yaml(value)))
-                .collect(),
-        ),
-    }
 }
 
 /// The machine, the build, and the SHA-256 of everything that was read.

@@ -32,7 +32,12 @@ pub struct Scorecard<'a> {
 impl<'a> Scorecard<'a> {
     /// Grades the replay that was read from `folder`, and writes its files there. `rescore` is used
     /// if it is for its readout.
-    pub fn publish(run: &'a Run, folder: &Path, rescore: Option<&Rescore>) -> Result<Self> {
+    pub fn publish(
+        run: &'a Run,
+        folder: &Path,
+        rescore: Option<&Rescore>,
+        out: &Path,
+    ) -> Result<Self> {
         let tasks: Option<Vec<_>> = run
             .states()
             .iter()
@@ -59,8 +64,8 @@ impl<'a> Scorecard<'a> {
         }
         let rescore = rescore.filter(|rescore| Some(rescore.readout()) == scorecard.readout());
         scorecard.fits = fitted::all(&scorecard.tasks, rescore)?;
-        official::write(&scorecard.tasks, scorecard.dataset_hash(), folder)?;
-        table::write(&scorecard, folder)?;
+        official::write(&scorecard.tasks, scorecard.dataset_hash(), out)?;
+        table::write(&scorecard, out)?;
         Ok(scorecard)
     }
 

@@ -1,4 +1,4 @@
-//! The tables, as Parquet and CSV. `docs/method.md` describes every column.
+//! The tables, as Parquet and CSV. `docs/tables.md` describes every column.
 
 pub mod builder;
 mod comparison;

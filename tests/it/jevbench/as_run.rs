@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use polars::prelude::{ParquetReader, SerReader};
+
 use super::*;
 use crate::remote::mock::Mock;
 use crate::run::sandbox::ROOT;
@@ -177,4 +179,20 @@ fn the_first_releases_published_replay_is_reported_and_compared_as_it_stands() {
     ];
     rows(&sandbox.path("both/comparison.csv"))[0]
         .assert(&figures.map(|(column, figure)| (column, Some(figure))));
+}
+
+#[test]
+fn the_first_releases_replay_of_a_sheet_keeps_the_pointer_that_was_its_default() {
+    let sandbox = sandbox(&[]);
+    sandbox.copy(
+        &Path::new(ROOT).join("results/published/jevbench/names"),
+        "old",
+    );
+    let mut replay: Value = serde_json::from_str(&sandbox.read("old/replay.json")).unwrap();
+    replay["key"]["topology"] = json!("sheet");
+    sandbox.write("old/replay.json", replay.to_string());
+    isolab::report(sandbox.path("old"), sandbox.path("new")).unwrap();
+    let file = std::fs::File::open(sandbox.path("new/summary.parquet")).unwrap();
+    let summary = ParquetReader::new(file).finish().unwrap();
+    assert_eq!(summary["pointer"].str().unwrap().get(0), Some("{n}."));
 }

@@ -1,22 +1,24 @@
-//! The flags that say how a model is asked, which `ask`, `serve`, `label` and `jevbench`
-//! share.
+//! The flags that say how a model is asked, which `ask`, `serve`, `label`, `jevbench` and
+//! [`Asker`](super::Asker) share.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueHint;
-use serde_json::Value;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::axis_flags::{self, AxisFlags};
-use super::model::one_of;
+use super::choice::ModelChoice;
 use crate::calibration::Debias;
-use crate::decider::{Api, Checkpoint, DEFAULT_MODEL, Endpoint, Factory, Profile, Recipe, Subject};
-use crate::engine::{Device, Precision};
+use crate::decider::{Api, DEFAULT_MODEL, Endpoint, Profile};
+use crate::engine::Device;
 use crate::experiment::locate;
 use crate::prompt::Wording;
-use crate::spec::{Arm, Axis, Cell, Layer, Spec, Sweep};
+use crate::spec::{Arm, Axis, Cell, Layer, Sweep};
 use crate::topology::Topology;
 
 #[derive(clap::Args)]
@@ -69,31 +71,6 @@ pub fn flags() -> Vec<clap::Id> {
         .get_arguments()
         .map(|flag| flag.get_id().clone())
         .collect()
-}
-
-/// What the flags come to, with the profile's set-up wherever they are silent. It is checked, with
-/// no model.
-#[derive(Clone)]
-pub struct ModelChoice {
-    /// What the model is called in replies.
-    pub name: String,
-    /// Of one cell.
-    pub sweep: Sweep,
-    pub cell: Cell,
-    pub wording: Wording,
-    pub device: Device,
-    pub endpoint: Option<Endpoint>,
-    pub tokenizer: Option<String>,
-    mmproj: Option<String>,
-    pub profile: Option<(PathBuf, Arc<Profile>)>,
-}
-
-/// A model and how it is asked, before its weights are read.
-pub struct OpenedModel {
-    pub subject: Subject,
-    pub recipe: Recipe,
-    pub precision: Precision,
-    pub device: Device,
 }
 
 impl ModelArgs {
@@ -272,76 +249,13 @@ impl ModelArgs {
     }
 }
 
-impl ModelChoice {
-    /// The server, or else the model with its adapter.
-    pub fn subject(&self) -> Result<Subject> {
-        let (here, model) = (Path::new(""), &self.cell.model);
-        let subject = match (&self.endpoint, &self.tokenizer) {
-            (Some(endpoint), tokenizer) => {
-                endpoint.subject(model, (tokenizer.as_ref().unwrap_or(model), here))?
-            }
-            (None, tokenizer) => {
-                let mut checkpoint = Checkpoint::open_seeing(
-                    model,
-                    tokenizer.as_deref(),
-                    self.mmproj.as_deref(),
-                    here,
-                )?;
-                if let Some(adapter) = &self.cell.weights().adapter {
-                    checkpoint = checkpoint.with_adapter(adapter, here)?;
-                }
-                Subject::Model(Arc::new(checkpoint))
-            }
-        };
-        if let Some(warning) = subject.warning() {
-            eprintln!("warning: {} {warning}", self.name);
-        }
-        Ok(subject)
-    }
-
-    pub fn open(&self) -> Result<OpenedModel> {
-        let (subject, precision) = (self.subject()?, self.cell.precision);
-        let recipe = self.cell.recipe(
-            self.wording.clone(),
-            self.profile.as_ref().map(|(_, profile)| profile),
-        );
-        if let Some((path, _)) = &self.profile {
-            let warning = recipe
-                .check_profile(&subject, precision)
-                .with_context(|| path.display().to_string())?;
-            warning
-                .iter()
-                .for_each(|warning| eprintln!("warning: {warning}"));
-        }
-        let (layer, layers) = (
-            recipe.settings.layer.map_or(0, usize::from),
-            subject
-                .checkpoint()
-                .map_or(0, |checkpoint| checkpoint.layers()),
-        );
-        ensure!(
-            layer <= layers,
-            "there is no layer {layer}; this model has 1 to {layers}"
-        );
-        Ok(OpenedModel {
-            subject,
-            recipe,
-            precision,
-            device: self.device,
-        })
-    }
-
-    /// The wire form of the profile's questions, if they are the same for every state.
-    pub fn questions(&self) -> Result<Option<Value>> {
-        let Some((path, profile)) = &self.profile else {
-            return Ok(None);
-        };
-        Ok(Spec::of_profile(path, profile)?.and_then(|(spec, _)| spec.fixed_questions()))
-    }
-}
-
-impl OpenedModel {
-    pub fn load(&self) -> Result<Factory> {
-        Ok(self.subject.load(self.precision, self.device)?)
-    }
+/// Parses a keyword, and lists its values in help and completions.
+pub fn one_of<T>(
+    all: &[T],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> + use<T>
+where
+    T: FromStr<Err = crate::Error> + Display + Copy + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(all.iter().copied().map(name)).try_map(|word| word.parse())
 }
