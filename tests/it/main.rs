@@ -14,6 +14,7 @@ mod jevbench;
 mod label;
 mod limits;
 mod pictures;
+mod published;
 mod questions;
 mod remote;
 mod report;
