@@ -14,19 +14,18 @@ T = TypeVar("T")
 class Printer:
     """Writes notices and progress to stderr. Progress stays on one line in a terminal or a notebook."""
 
-    def __init__(self, quiet: bool) -> None:
-        self.quiet = quiet
+    def __init__(self, shows_progress: bool) -> None:
+        self.shows_progress = shows_progress
         self.rewrites = sys.stderr.isatty() or "ipykernel" in sys.modules
         self.next_time = 0.0
         self.width = 0
 
     def notice(self, text: str) -> None:
-        if not self.quiet or text.startswith("warning:"):
-            self.end_line()
-            print(text, file=sys.stderr, flush=True)
+        self.end_line()
+        print(text, file=sys.stderr, flush=True)
 
     def progress(self, text: str, is_done: bool) -> None:
-        if self.quiet or (time.monotonic() < self.next_time and not is_done):
+        if not self.shows_progress or (time.monotonic() < self.next_time and not is_done):
             return
         self.next_time = time.monotonic() + (0.5 if self.rewrites else 15)
         if self.rewrites:
@@ -41,9 +40,9 @@ class Printer:
             self.width = 0
 
 
-def perform(work: Callable[[Job], T], quiet: bool = False) -> T:
+def perform(work: Callable[[Job], T], shows_progress: bool = True) -> T:
     """Python sees a signal only in its main thread, and not during a native call, so the work gets a thread."""
-    printer = Printer(quiet)
+    printer = Printer(shows_progress)
     job = Job(printer)
     # Leaving the pool waits for the work, so that a run has let go of its folder when the caller goes on.
     with ThreadPoolExecutor(max_workers=1) as pool:

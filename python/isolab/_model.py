@@ -16,7 +16,7 @@ class Model:
     Args:
         name: A hub id, a folder or a .gguf file. It may be left out beside `profile` or `endpoint`.
         trace: Whether replies hold `x_trace`, with each question's prompt, ids and logits.
-        quiet: Whether to print nothing but warnings.
+        progress: Whether to show progress on stderr. Warnings and other notices go there either way.
         options: The flags of `isolab ask`, such as `precision="int8"`, `topology="trie"` or `profile="profile.json"`.
 
     Raises:
@@ -28,17 +28,17 @@ class Model:
         name: str | os.PathLike[str] | None = None,
         *,
         trace: bool = False,
-        quiet: bool = False,
+        progress: bool = True,
         **options: str | float | os.PathLike[str] | None,
     ) -> None:
         given = {"model": name, **options}
         flags = [f"--{key.replace('_', '-')}={value}" for key, value in given.items() if value is not None]
         if trace:
             flags.append("--trace")
-        self._asker = perform(lambda job: Asker(job, flags), quiet)
+        self._asker = perform(lambda job: Asker(job, flags), progress)
 
-    def ask(self, request: Mapping[str, Any]) -> dict[str, Any]:
-        """Answers a `/v1/systemone` request, which has a `state` and `questions`, in the wire form."""
-        text = to_json(request)
+    def ask(self, request: Mapping[str, Any] | str) -> dict[str, Any]:
+        """Answers a `/v1/systemone` request, as a dict or as JSON text, in the wire form."""
+        text = request if isinstance(request, str) else to_json(request)
         reply: dict[str, Any] = json.loads(perform(lambda job: self._asker.ask(job, text)))
         return reply

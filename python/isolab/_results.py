@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from . import _native
+from ._folder import Folder
 from ._job import perform
 
 # The command imports this module too, and should not wait for polars.
@@ -42,7 +43,6 @@ class Verdict:
 class Run:
     """A run's results. It prints as the command's summary, and a notebook shows its report."""
 
-    folder: Path
     summary: polars.DataFrame
     """One row for each cell."""
     questions: polars.DataFrame
@@ -55,9 +55,15 @@ class Run:
     """The report's page, as HTML."""
     text: str
     """What the command prints."""
+    _folder: Folder
+
+    @property
+    def folder(self) -> Path:
+        """Where the run is stored. It raises `isolab.Error` once the run has been extended or gated anew."""
+        return self._folder.find()
 
     def check(self, budgets: Mapping[str, float] | None = None) -> Verdict:
-        """Holds the run's folder to its spec's gate, or to `budgets` such as `{"frozen.flip_rate": 0.05}`."""
+        """Holds the run to its spec's gate, or to `budgets` such as `{"frozen.flip_rate": 0.05}`."""
         limits = [f"{key}={limit}" for key, limit in (budgets or {}).items()]
         text, found = perform(lambda job: _native.check(job, self.folder, limits))
         checked = json.loads(found)
@@ -90,11 +96,11 @@ def read_run(folder: Path, tables: Path, page: Path, text: str) -> Run:
         return polars.read_parquet((tables / f"{name}.parquet").read_bytes())
 
     return Run(
-        folder=folder.absolute(),
         summary=table("summary"),
         questions=table("questions"),
         decisions=table("decisions"),
         requests=table("requests"),
         report=page.read_text(encoding="utf-8"),
         text=text,
+        _folder=Folder(folder),
     )

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import isolab
+import numpy
 import pandas
 import polars
 import pytest
@@ -30,12 +31,12 @@ def test_a_dict_a_file_and_the_command_give_the_same_decisions(spec, command):
     assert_frame_equal(isolab.run(Path("spec.yaml"), out="by-file").decisions, expected)
 
 
-@pytest.mark.parametrize("frame", [polars.DataFrame, polars.LazyFrame, pandas.DataFrame])
+@pytest.mark.parametrize("frame", [polars.DataFrame, polars.LazyFrame, pandas.DataFrame, list])
 def test_a_data_frame_gives_what_its_file_does_and_leaves_no_copy(spec, rows, frame):
     expected = isolab.run(spec, out="file").decisions
     assert_frame_equal(isolab.run(spec, dataset=frame(rows), out="argument").decisions, expected)
     assert_frame_equal(isolab.run(spec | {"dataset": frame(rows)}, out="key").decisions, expected)
-    assert not list(Path().glob("*.parquet"))
+    assert not list(Path().glob("data-frame*"))
 
 
 def test_a_frame_of_whole_requests_gives_what_its_file_does(model):
@@ -51,6 +52,45 @@ def test_a_frame_of_whole_requests_gives_what_its_file_does(model):
     # polars has given both rows all three options, and which were whose cannot be told.
     with pytest.raises(isolab.Error, match="JSON text"):
         isolab.run(spec, dataset=polars.DataFrame(requests), out="merged")
+
+
+def test_pandas_cells_reach_the_model_as_pandas_prints_them(spec):
+    cells = {
+        "weight": numpy.array([0.1], dtype="float32"),
+        "due": pandas.to_datetime(["2024-01-02 03:04:05"]),
+        "band": pandas.cut([1], [0, 5]),
+        "notes": [{"seen": pandas.NaT, "sizes": numpy.array([1.5, numpy.nan])}],
+    }
+    frame = pandas.DataFrame(cells | {"team": ["billing"], "late": [True]})
+    isolab.run(spec | {"columns": {"state": list(cells)}}, dataset=frame, out="run")
+    journal = Path("run/journal.jsonl").read_text().replace("\\n", "|").replace('\\"', "").replace(" ", "")
+    assert "weight:0.1|due:2024-01-0203:04:05|band:(0,5]|notes:" in journal
+    assert "seen:null,sizes:[1.5,null]" in journal.replace("|", "")
+
+
+def test_a_bad_frame_is_refused_by_its_column_or_row(spec, rows):
+    frame = pandas.DataFrame(rows)
+    for bad, message in [
+        (frame.set_axis(["text", "team", "team"], axis=1), 'two columns called "team"'),
+        (frame.assign(blob=b"x"), 'column "blob": a value of type bytes'),
+        (frame.assign(team="sales"), "the data frame, row 1"),
+    ]:
+        with pytest.raises(isolab.Error, match=message):
+            isolab.run(spec, dataset=bad)
+
+
+def test_a_source_that_is_a_dict_is_no_frame(spec):
+    with pytest.raises(isolab.Error, match="nowhere.*easy"):
+        isolab.run({"model": spec["model"], "dataset": {"jevbench": ["easy"], "tasks": "nowhere"}})
+
+
+def test_a_run_is_never_judged_by_one_that_took_or_extended_its_folder(spec, rows):
+    first = isolab.run(spec, overrides={"states": 3})
+    second = isolab.run(spec, dataset=rows[:5], overrides={"states": 4})
+    assert [run.check().findings[0]["states"] for run in (first, second)] == [3, 4]
+    isolab.run(spec, dataset=rows[:5])
+    with pytest.raises(isolab.Error, match="has changed"):
+        second.check()
 
 
 def test_the_same_frame_extends_its_run(spec, rows):
