@@ -1,4 +1,4 @@
-# The same question on real, long states: non-disclosure agreements, each with 17 claims to judge.
+# What does `frozen` save on real, long states: non-disclosure agreements, each with 17 claims to judge?
 # The data is ContractNLI (Koreeda and Manning, 2021), CC BY 4.0, as rows of `id`, `state`, `questions` and `expected`.
 # A copy elsewhere: --set dataset=FILE
 name: frontier-contracts
@@ -12,7 +12,7 @@ time_cached: false
 too_long: skip
 keep_text: false
 sweep:
-  precision: w8a8
+  precision: int8
   topology: [tree, {frozen: {recheck: auto}}]
 baseline: {topology: tree}
 gate:
