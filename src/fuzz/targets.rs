@@ -96,7 +96,7 @@ fn model_configuration() {
 /// What is accepted must also come back the same from its own wire form.
 #[test]
 fn request() {
-    let rows = fs::read_to_string("src/cli/init/dataset.jsonl").unwrap();
+    let rows = fs::read_to_string("fixtures/tables/requests.jsonl").unwrap();
     let samples = rows
         .lines()
         .map(|row| Specimen::new("request.json", row))
@@ -164,7 +164,7 @@ fn dataset_rows() {
     let json = r#"[{"id": 1, "state": {"oak": [1, 2.5]}, "asked": [{"text": "Oak?", "right": true}, {"text": "Elm?", "right": "no"}]},
                    {"id": 2, "state": "Ash", "asked": [{"text": "Ash?", "right": null}]}]"#;
     let samples = [
-        (Specimen::of("src/cli/init/dataset.jsonl"), ""),
+        (Specimen::of("fixtures/tables/requests.jsonl"), ""),
         (Specimen::new("t.csv", csv), TABLE),
         (Specimen::new("t.tsv", tsv), TABLE),
         (Specimen::new("t.json", json), LISTS),

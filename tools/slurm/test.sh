@@ -59,7 +59,7 @@ submit() {
 }
 cat > study.yaml <<END
 model: $root/fixtures/tiny/llama
-dataset: $root/src/cli/init/dataset.jsonl
+dataset: $root/fixtures/tables/requests.jsonl
 device: cpu
 timed_states: 3
 sweep: {topology: [independent, tree, sheet]}
