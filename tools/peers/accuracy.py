@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from engines import SMOL, Engines, LlamaSettings
+from engines import SMOL, Engines
 from numpy.typing import NDArray
 from protocol import Request, Worker
 from report import print_table, progress
@@ -43,8 +43,8 @@ def measure_format(
         logits["isolab"] = all_logits(engines.isolab(model, form), requests)
     if form == "bf16":
         logits["PyTorch"] = all_logits(engines.pytorch(model, form), requests)
-    if form not in ("f32", "int8", "w8a8"):
-        logits["llama.cpp"] = all_logits(engines.llama(model, form, requests, LlamaSettings()), requests)
+    for peer in engines.peers_for(form):
+        logits[peer.name] = all_logits(engines.peer(peer, model, form, requests, peer.defaults), requests)
     return {name: Distance.between(values, reference) for name, values in logits.items()}
 
 

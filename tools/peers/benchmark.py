@@ -1,4 +1,4 @@
-"""Compares isolab with llama.cpp, PyTorch and stock Candle on the same weights, tokens and threads."""
+"""Compares isolab with other engines on the same model, tokens and threads."""
 
 import argparse
 import os
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from accuracy import FORMATS, run_accuracy
 from engines import GGUF_FORMATS, SMOL, TIMED, WIDE, Engines
+from peers import IkLlamaCpp, LlamaCpp, OpenVino, Peer
 from prefill import DEFAULT_ROWS, Effort, Row, run_prefill
 from protocol import BenchmarkError
 from report import processor
@@ -22,8 +23,10 @@ def count(text: str) -> int:
 def build_parser() -> argparse.ArgumentParser:
     shared = argparse.ArgumentParser(add_help=False)
     shared.add_argument("--worker", type=Path, help="isolab's worker program; without it only the peers run")
-    shared.add_argument("--llama-cpp", type=Path, required=True, help="a llama.cpp source folder")
-    shared.add_argument("--llama-build", default="build", help="its build folder, with shared libraries")
+    shared.add_argument("--llama-cpp", type=Path, help="a llama.cpp source folder")
+    shared.add_argument("--ik-llama-cpp", type=Path, help="an ik_llama.cpp source folder")
+    shared.add_argument("--llama-build", default="build", help="the build folder in each, with shared libraries")
+    shared.add_argument("--openvino", type=Path, help="a Python that has OpenVINO")
     shared.add_argument("--files", type=Path, required=True, help="where quantised_models.py wrote its files")
     shared.add_argument("--threads", type=count, default=os.cpu_count())
     shared.add_argument("--kernels", help="hold isolab to one instruction set, such as avx2")
@@ -35,7 +38,7 @@ def build_parser() -> argparse.ArgumentParser:
     prefill.add_argument("--repeats", type=count, default=2)
     prefill.add_argument("--slow-factor", type=float, default=2.5, help="a peer this far behind another runs once")
     prefill.add_argument("--patience", type=float, default=30, help="the most seconds that its one run may take")
-    prefill.add_argument("--tune-each-row", action="store_true", help="tune llama.cpp per row, not per prompt length")
+    prefill.add_argument("--tune-each-row", action="store_true", help="tune the peers anew for every row")
 
     sharing = commands.add_parser("sharing", parents=[shared], help="the speedup from sharing a state")
     sharing.add_argument("--model", choices=TIMED, default="smol360")
@@ -52,10 +55,15 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def chosen_peers(options: argparse.Namespace) -> list[Peer]:
+    sources = ((LlamaCpp, options.llama_cpp), (IkLlamaCpp, options.ik_llama_cpp))
+    peers: list[Peer] = [kind(source, source / options.llama_build) for kind, source in sources if source]
+    return [*peers, OpenVino(options.openvino)] if options.openvino else peers
+
+
 def run(options: argparse.Namespace) -> None:
-    build = options.llama_cpp / options.llama_build
     worker = options.worker and options.worker.resolve()
-    engines = Engines(worker, options.llama_cpp, build, options.files, options.threads, options.kernels)
+    engines = Engines(worker, chosen_peers(options), options.files, options.threads, options.kernels)
     print(f"{processor()}; threads: {options.threads}.\n")
     if options.command == "prefill":
         effort = Effort(options.repeats, options.slow_factor, options.patience, options.tune_each_row)

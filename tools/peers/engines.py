@@ -5,14 +5,12 @@ import os
 import subprocess
 import sys
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
+from peers import HERE, Peer, Settings
 from protocol import BenchmarkError, Request, Worker
-from report import progress
 
-HERE = Path(__file__).resolve().parent
 SMOL = {"smol135": "135M", "smol360": "360M", "smol1700": "1.7B"}
 WIDE = ["wide-llama3", "wide-smollm3", "wide-qwen2", "wide-qwen3", "wide-qwen3_5", "wide-gemma3", "wide-gemma4"]
 # The models that are large enough to time, with their titles.
@@ -21,20 +19,10 @@ GGUF_FORMATS = ["q8_0", "q4_k_m"]
 WARM_UP_TOKENS = 64
 
 
-@dataclass(frozen=True)
-class LlamaSettings:
-    flash_attention: bool = True
-    ubatch: int = 512
-
-    def __str__(self) -> str:
-        return f"flash attention {'on' if self.flash_attention else 'off'}, ubatch {self.ubatch}"
-
-
 @dataclass
 class Engines:
     worker: Path | None
-    llama_source: Path
-    llama_build: Path
+    peers: list[Peer]
     files: Path
     threads: int
     kernels: str | None
@@ -58,7 +46,7 @@ class Engines:
     def made_file(self, name: str) -> Path:
         path = self.files / name
         if not path.exists():
-            raise BenchmarkError(f"{path} is missing; tools/reference/quantised_models.py writes it")
+            raise BenchmarkError(f"{path} is missing; tools/peers/README.md says how to make it")
         return path
 
     def peak(self) -> dict[str, float]:
@@ -84,40 +72,16 @@ class Engines:
         command = [sys.executable, str(HERE / "torch_worker.py"), str(self.checkpoint(model)), form, str(self.threads)]
         return Worker("PyTorch", command, self.environment)
 
-    def llama(self, model: str, form: str, requests: list[Request], settings: LlamaSettings) -> Worker:
-        """Starts llama.cpp with a context that is just large enough for `requests`."""
-        context = max(request.tokens for request in requests)
-        sequences = max(len(request.suffixes) for request in requests)
-        numbers = [self.threads, int(settings.flash_attention), settings.ubatch, context, sequences]
-        command = [str(self.llama_driver), str(self.made_file(f"{model}-{form}.gguf")), *map(str, numbers)]
-        return Worker("llama.cpp", command, self.environment, str(settings))
+    def peers_for(self, form: str) -> list[Peer]:
+        return [peer for peer in self.peers if form in peer.formats]
 
-    def tune_llama(self, model: str, form: str, request: Request) -> LlamaSettings:
-        """Tries flash attention on and off, then other batch sizes under the winner, once each."""
-        seconds: dict[LlamaSettings, float] = {}
-
-        def fastest(*candidates: LlamaSettings) -> LlamaSettings:
-            for settings in candidates:
-                with self.llama(model, form, [request], settings) as worker:
-                    worker.ask(request.opening(WARM_UP_TOKENS))
-                    seconds[settings] = worker.ask(request).seconds
-                progress(f"tuning llama.cpp at {request.tokens} tokens: {settings}: {seconds[settings]:.2f} s")
-            return min(seconds, key=seconds.__getitem__)
-
-        flash = fastest(LlamaSettings(flash_attention=True), LlamaSettings(flash_attention=False)).flash_attention
-        return fastest(LlamaSettings(flash, 128), LlamaSettings(flash, 256 if request.tokens <= 512 else 1024))
-
-    @cached_property
-    def llama_driver(self) -> Path:
-        """Compiles our worker beside llama.cpp's own programs, unless it is up to date."""
-        source, libraries = HERE / "llama_worker.cpp", self.llama_build.resolve() / "bin"
-        library = next(libraries.glob("libllama.*"), None)
-        if not library:
-            raise BenchmarkError(f"{libraries} holds no libllama; build llama.cpp with -DBUILD_SHARED_LIBS=ON")
-        driver = libraries / "isolab-llama-worker"
-        if not driver.exists() or driver.stat().st_mtime < max(source.stat().st_mtime, library.stat().st_mtime):
-            includes = [f"-I{self.llama_source / folder}" for folder in ("include", "ggml/include", "vendor")]
-            linking = [f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lllama"]
-            compiler = [os.environ.get("CXX", "c++"), "-std=c++17", "-O1", "-Wall", "-Wextra"]
-            subprocess.run([*compiler, *includes, str(source), "-o", str(driver), *linking], check=True)
-        return driver
+    def peer(self, peer: Peer, model: str, form: str, requests: list[Request], settings: Settings) -> Worker:
+        """Starts a peer with a context that is just large enough for `requests`."""
+        sizes: Settings = {
+            "threads": self.threads,
+            "context": max(WARM_UP_TOKENS, *(request.tokens for request in requests)),
+            "sequences": max(len(request.suffixes) for request in requests),
+        }
+        command = [*peer.command, str(self.made_file(peer.file_name(model, form))), json.dumps(settings | sizes)]
+        described = ", ".join(f"{name}: {value}" for name, value in settings.items())
+        return Worker(peer.name, command, self.environment, described)

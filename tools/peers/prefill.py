@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from statistics import median
 
 import numpy as np
-from engines import GGUF_FORMATS, TIMED, WARM_UP_TOKENS, Engines, LlamaSettings
+from engines import GGUF_FORMATS, TIMED, WARM_UP_TOKENS, Engines
 from protocol import Reply, Request, Worker
 from report import print_table, progress
+from tuning import Tuner
 from workloads import random_request
 
 ARITHMETIC = {"f32": "f32", "bf16": "bf16"} | dict.fromkeys(GGUF_FORMATS, "int8")
@@ -22,16 +23,16 @@ class Row:
     @staticmethod
     def parse(text: str) -> "Row":
         model, form, tokens = text.split(":")
-        if model not in TIMED or form not in ARITHMETIC or int(tokens) < 2:
+        if model not in TIMED or form not in ARITHMETIC or int(tokens) < 1:
             raise ValueError(text)
         return Row(model, form, int(tokens))
 
 
 DEFAULT_ROWS = [
-    Row(model, form, tokens)
-    for form in ("bf16", "q8_0", "f32")
-    for model, tokens in (("smol360", 512), ("smol360", 2048), ("smol1700", 512))
-] + [Row("smol1700", "q4_k_m", 512)]
+    Row(model, form, tokens) for model in ("smol360", "smol1700") for form in GGUF_FORMATS for tokens in (512, 2048)
+]
+# A turn repeats a shorter request until this much time has gone, and counts their median.
+LEAST_TURN_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,11 @@ def measure(workers: list[Worker], request: Request, effort: Effort) -> list[Arm
         # The order alternates, so that a machine that slows down favours nobody.
         for arm in arms[:: -1 if repeat % 2 else 1]:
             if deserves_a_turn(arm, arms, request.tokens, effort):
-                arm.replies.append(arm.worker.ask(request))
-                arm.rates.append(request.tokens / arm.replies[-1].seconds)
+                turn = [arm.worker.ask(request)]
+                while sum(reply.seconds for reply in turn) < LEAST_TURN_SECONDS:
+                    turn.append(arm.worker.ask(request))
+                arm.replies += turn
+                arm.rates.append(request.tokens / median(reply.seconds for reply in turn))
                 progress(f"  {arm.worker.name}: {arm.rates[-1]:.1f} tokens/s")
     return arms
 
@@ -98,10 +102,7 @@ def peak_cells(row: Row, ours: Arm, peak: dict[str, float]) -> dict[str, str]:
     seconds = row.tokens / ours.rate
     # Without bf16 instructions, bf16 weights are multiplied in f32.
     limit = peak.get(ARITHMETIC[row.form], peak["f32"])
-    return {
-        "Share of peak": f"{(weights + attention) / limit / seconds:.0%}",
-        "With attention at the f32 peak": f"{(weights / limit + attention / peak['f32']) / seconds:.0%}",
-    }
+    return {"Share of peak": f"{(weights + attention) / limit / seconds:.1%}"}
 
 
 def table_lines(row: Row, arms: list[Arm], peak: dict[str, float]) -> list[dict[str, str]]:
@@ -129,14 +130,15 @@ def table_lines(row: Row, arms: list[Arm], peak: dict[str, float]) -> list[dict[
     return lines
 
 
-def start_workers(engines: Engines, row: Row, request: Request, llama: LlamaSettings, stack: ExitStack) -> list[Worker]:
+def start_workers(engines: Engines, row: Row, request: Request, tuner: Tuner, stack: ExitStack) -> list[Worker]:
+    tuned = [(peer, tuner.best(peer, row.model, row.form, request)) for peer in engines.peers_for(row.form)]
     workers = []
     if engines.worker:
         workers.append(stack.enter_context(engines.isolab(row.model, row.form)))
     if engines.worker and row.form == "f32":
         workers.append(stack.enter_context(engines.candle(row.model)))
-    if row.form != "f32":
-        workers.append(stack.enter_context(engines.llama(row.model, row.form, [request], llama)))
+    for peer, settings in tuned:
+        workers.append(stack.enter_context(engines.peer(peer, row.model, row.form, [request], settings)))
     # A third f32 copy of the 1.7B model would take the workers past 20 GB.
     if row.form == "bf16" or (row.form == "f32" and row.model != "smol1700"):
         workers.append(stack.enter_context(engines.pytorch(row.model, row.form)))
@@ -147,16 +149,14 @@ def run_prefill(engines: Engines, rows: list[Row], effort: Effort) -> None:
     peak = engines.peak()
     if peak:
         print("Peak, Gop/s: " + ", ".join(f"{name} {rate:.0f}" for name, rate in peak.items()) + ".\n")
-    tuned: dict[int, LlamaSettings] = {}
+    tuner = Tuner(engines, effort.tune_each_row)
     lines = []
     try:
         for row in rows:
             progress(f"{row.model}:{row.form}:{row.tokens}")
             request = random_request(engines.checkpoint(row.model), row.tokens - 1, 1, 1)
-            if row.form != "f32" and (effort.tune_each_row or row.tokens not in tuned):
-                tuned[row.tokens] = engines.tune_llama(row.model, row.form, request)
             with ExitStack() as stack:
-                workers = start_workers(engines, row, request, tuned.get(row.tokens, LlamaSettings()), stack)
+                workers = start_workers(engines, row, request, tuner, stack)
                 lines += table_lines(row, measure(workers, request, effort), peak)
     finally:
         # Rows that took minutes are worth having even if a later one fails.

@@ -55,7 +55,8 @@ class Worker:
 
     def read(self) -> dict[str, Any]:
         assert self.process.stdout
-        line = self.process.stdout.readline()
+        # ik_llama.cpp prints its own progress on the same stream.
+        line = next((line for line in self.process.stdout if line.startswith("{")), None)
         if not line:
             raise BenchmarkError(f"the {self.name} worker stopped with status {self.process.wait()}")
         message: dict[str, Any] = json.loads(line)

@@ -6,8 +6,10 @@ from statistics import mean, median
 
 import numpy as np
 from engines import TIMED, WARM_UP_TOKENS, Engines
+from peers import LlamaCpp
 from protocol import Request, Worker
 from report import print_table, progress
+from tuning import Tuner
 from workloads import random_request
 
 
@@ -64,11 +66,15 @@ def run_sharing(engines: Engines, study: Study) -> None:
         f"{TIMED[study.model]} in {study.form}; a state of {study.state_tokens} tokens "
         f"and questions of {study.question_tokens}.\n"
     )
-    settings = engines.tune_llama(study.model, study.form, requests[0])
+    tuner = Tuner(engines)
+    # OpenVINO's worker shares nothing.
+    peers = [peer for peer in engines.peers if isinstance(peer, LlamaCpp)]
+    tuned = [(peer, tuner.best(peer, study.model, study.form, requests[0])) for peer in peers]
     lines = []
     with ExitStack() as stack:
         workers = [stack.enter_context(engines.isolab(study.model, study.form))] if engines.worker else []
-        workers.append(stack.enter_context(engines.llama(study.model, study.form, requests, settings)))
+        for peer, settings in tuned:
+            workers.append(stack.enter_context(engines.peer(peer, study.model, study.form, requests, settings)))
         for worker in workers:
             worker.ask(requests[0].opening(WARM_UP_TOKENS))
         for request in requests:
