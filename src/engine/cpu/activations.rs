@@ -23,14 +23,19 @@ pub struct Panels<'a> {
 impl Activations {
     /// Room for `count` rows of `width`, to be overwritten.
     pub fn new(pool: &Pool, count: usize, width: usize) -> Self {
-        let mut lanes = pool.take(count.div_ceil(LANES) * width);
+        let mut rows = Self::uncleared(pool, count, width);
         // Lanes that hold no token are computed along with the rest, and old bits could be slow
         // subnormal numbers.
-        lanes[count / LANES * width..].fill(Lanes::default());
+        rows.lanes[count / LANES * width..].fill(Lanes::default());
+        rows
+    }
+
+    /// The same, for a writer that fills every lane.
+    pub fn uncleared(pool: &Pool, count: usize, width: usize) -> Self {
         Self {
             count,
             width,
-            lanes,
+            lanes: pool.take(count.div_ceil(LANES) * width),
         }
     }
 

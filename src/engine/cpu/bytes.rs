@@ -9,12 +9,11 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::coded::LONGEST_RUN;
 use super::lanes::{LANES, Lanes, ROUNDER};
 use super::matrix::{K_BLOCK, M_BLOCK, WeightBlock};
 use crate::engine::weights::StoredMatrix;
 
-/// Zeros fill a row out to a multiple of this, as they do in Q8_0.
-pub const SMALLEST_BLOCK: usize = 32;
 const RANGE: f32 = 127.0;
 /// The instruction takes one side without a sign, so this is added to each weight.
 const OFFSET: i32 = 128;
@@ -112,7 +111,7 @@ fn weights_to_bytes(rows: &[&[f32]], out: &mut [f32]) -> Lanes {
 pub fn activations_to_bytes(values: &[Lanes], words: &mut [Lanes]) -> (Lanes, Lanes) {
     let mut padded = [Lanes::default(); K_BLOCK];
     padded[..values.len()].copy_from_slice(values);
-    let length = values.len().next_multiple_of(SMALLEST_BLOCK);
+    let length = values.len().next_multiple_of(LONGEST_RUN);
     let (scale, totals) = to_bytes(&mut padded[..length], words, 0);
     let start = Lanes::from_fn(
         #[inline(always)]

@@ -46,16 +46,37 @@ impl Lanes {
         )
     }
 
+    /// `self * factor + term`, rounded once.
+    #[inline(always)]
+    pub fn mul_add(self, factor: Self, term: Self) -> Self {
+        Self::from_fn(
+            #[inline(always)]
+            |lane| self.0[lane].mul_add(factor.0[lane], term.0[lane]),
+        )
+    }
+
+    /// The larger of `self`, which is a magnitude already, and the magnitude of `other`.
     /// Magnitudes order as their bits do, and NaN above them all, so a NaN comes through.
+    #[inline(always)]
+    pub fn larger_magnitude(self, other: Self) -> Self {
+        self.zip(other, |largest, value| {
+            f32::from_bits(largest.to_bits().max(value.abs().to_bits()))
+        })
+    }
+
     #[inline(always)]
     pub fn largest_magnitude(values: &[Self]) -> Self {
         let mut largest = Self::default();
         for &value in values {
-            largest = largest.zip(value, |largest, value| {
-                f32::from_bits(largest.to_bits().max(value.abs().to_bits()))
-            });
+            largest = largest.larger_magnitude(value);
         }
         largest
+    }
+
+    /// One over each step, or 0 where it is too small to have an inverse.
+    #[inline(always)]
+    pub fn inverse_or_zero(self) -> Self {
+        self.map(|step| if step > 1e-33 { step.recip() } else { 0.0 })
     }
 
     /// `e` to each lane's power, within two units in the last place, and exactly 0 below -80. NaN
@@ -88,19 +109,47 @@ impl Lanes {
         )
     }
 
-    /// SiLU and GELU are both `x` times a sigmoid, since `(1 + tanh(y)) / 2` is the sigmoid of
-    /// `2y`.
+    /// 2 to each lane's power, which is under 127, within four parts in a million. It is exactly 0
+    /// from -127 down, and NaN stays NaN.
+    #[inline(always)]
+    pub fn rough_power_of_two(self) -> Self {
+        // The polynomial with the least relative error between -1/2 and 1/2.
+        const TERMS: [f32; 5] = [0.009_582_853, 0.055_906_426, 0.240_240_99, 0.693_124_2, 1.0];
+        let x = self.map(|x| if x < -127.0 { -127.0 } else { x });
+        let shifted = x + Self::splat(ROUNDER + 127.0);
+        let rest = x - (shifted - Self::splat(ROUNDER + 127.0));
+        let mut series = Self::splat(TERMS[0]);
+        for &term in &TERMS[1..] {
+            series = series.mul_add(rest, Self::splat(term));
+        }
+        series * shifted.map(|shifted| f32::from_bits(shifted.to_bits() << 23))
+    }
+
     #[inline(always)]
     pub fn activate(self, activation: Activation) -> Self {
-        let (linear, cubic) = match activation {
-            Activation::Sigmoid => {
-                return Self::splat(1.0) / (Self::splat(1.0) + (self * Self::splat(-1.0)).exp());
-            }
-            Activation::Silu => (-1.0, 0.0),
-            Activation::GeluTanh => (-1.595_769_2, -1.595_769_2 * 0.044_715),
-        };
-        self / (Self::splat(1.0)
-            + (self * (Self::splat(linear) + Self::splat(cubic) * self * self)).exp())
+        let (numerator, exponent) = self.as_sigmoid(activation);
+        numerator / (Self::splat(1.0) + exponent.exp())
+    }
+
+    /// The same in half the time, for values that will be rounded to bytes.
+    #[inline(always)]
+    pub fn activate_roughly(self, activation: Activation) -> Self {
+        let (numerator, exponent) = self.as_sigmoid(activation);
+        let twos = exponent * Self::splat(std::f32::consts::LOG2_E);
+        let twos = twos.map(|twos| if twos > 126.0 { 126.0 } else { twos });
+        numerator / (Self::splat(1.0) + twos.rough_power_of_two())
+    }
+
+    /// Every activation is `numerator / (1 + exp(exponent))`. GELU is too, since `(1 + tanh(y)) / 2`
+    /// is the sigmoid of `2y`.
+    #[inline(always)]
+    fn as_sigmoid(self, activation: Activation) -> (Self, Self) {
+        let (linear, cubic) = (-1.595_769_2, -1.595_769_2 * 0.044_715);
+        match activation {
+            Activation::Sigmoid => (Self::splat(1.0), self * Self::splat(-1.0)),
+            Activation::Silu => (self, self * Self::splat(-1.0)),
+            Activation::GeluTanh => (self, self * (Self::splat(linear) + Self::splat(cubic) * self * self)),
+        }
     }
 }
 
@@ -133,6 +182,17 @@ mod tests {
     }
 
     #[test]
+    fn a_rough_power_of_two_matches_the_standard_library() {
+        let power = |x: f32| Lanes::splat(x).rough_power_of_two().0[0];
+        for x in (-12_500..=12_600).map(|x| x as f32 / 100.0) {
+            let error = f64::from(power(x)) / f64::from(x).exp2() - 1.0;
+            assert!(error.abs() < 4e-6, "2 to {x} is off by {error}");
+        }
+        assert_eq!(power(f32::NEG_INFINITY), 0.0);
+        assert!(power(f32::NAN).is_nan());
+    }
+
+    #[test]
     fn each_activation_gives_its_published_values() {
         let cases = [
             (Activation::GeluTanh, [0.841_192, -0.158_808]),
@@ -142,6 +202,7 @@ mod tests {
         for (activation, expected) in cases {
             for (x, expected) in [1.0, -1.0].into_iter().zip(expected) {
                 assert!((Lanes::splat(x).activate(activation).0[0] - expected).abs() < 1e-6);
+                assert!((Lanes::splat(x).activate_roughly(activation).0[0] - expected).abs() < 2e-6);
             }
         }
     }

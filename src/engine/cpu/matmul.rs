@@ -14,7 +14,7 @@
 //! A panel is 16 tokens. A task owns one block of the output: `M_BLOCK` features of up to
 //! `MAX_PANELS` panels. It takes the steps 1, 2, 3 in order. In each it unpacks one block of
 //! weights into 32-bit words (one f32, or several narrower values), and multiplies that by each of its
-//! panels.
+//! panels. Packed weights take the same steps in [`coded`](super::coded).
 
 use std::cell::RefCell;
 
@@ -22,9 +22,9 @@ use rayon::prelude::*;
 
 use super::activations::Activations;
 use super::buffer::{Pool, grown_to};
-use super::kernels::{Kernels, OutputBlock, Product, Scales, for_each_block, prefetch};
+use super::kernels::{Arithmetic, Kernels, OutputBlock, Product, Scales, for_each_block, prefetch};
 use super::lanes::Lanes;
-use super::matrix::{M_BLOCK, Matrix, Unpacked};
+use super::matrix::{K_BLOCK, M_BLOCK, Matrix, Method, Weights, k_blocks};
 use super::operand::{Converted, Operand};
 use crate::engine::architecture::Activation;
 use crate::engine::ops::Mlp;
@@ -34,7 +34,7 @@ use crate::engine::ops::Mlp;
 const MAX_PANELS: usize = 40;
 
 thread_local! {
-    static UNPACKED: RefCell<Unpacked> = RefCell::default();
+    static UNPACKED: RefCell<Vec<f32>> = RefCell::new(vec![0.0; M_BLOCK * K_BLOCK]);
     static GATES: RefCell<Vec<Lanes>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -43,7 +43,7 @@ pub fn project(kernels: Kernels, x: &Activations, matrices: &[&Matrix]) -> Vec<A
     let converted = Converted::new(kernels, x.pool(), x.panels(), matrices);
     let mut outputs: Vec<_> = matrices
         .iter()
-        .map(|matrix| x.with_width(matrix.rows()))
+        .map(|matrix| room_for(matrix, x.pool(), x.count))
         .collect();
     outputs
         .par_iter_mut()
@@ -65,13 +65,13 @@ pub fn feed_forward(kernels: Kernels, x: &Activations, mlp: &Mlp<Matrix>) -> Act
     } = mlp;
     let runs = x.panels().len().div_ceil(MAX_PANELS);
     let run_length = x.panels().len().div_ceil(runs);
-    let mut out = x.with_width(down.rows());
+    let mut out = room_for(down, x.pool(), x.count);
     for (panels, out) in x
         .panels()
         .chunks(run_length)
         .zip(out.lanes.chunks_mut(run_length * down.rows()))
     {
-        let mut inner = Activations::new(x.pool(), panels.count, gate.rows());
+        let mut inner = room_for(gate, x.pool(), panels.count);
         let input = Converted::new(kernels, x.pool(), panels, &[gate, up]);
         let [gates, ups] =
             [gate, up].map(|matrix| Multiplication::new(kernels, x.pool(), matrix, &input));
@@ -80,6 +80,14 @@ pub fn feed_forward(kernels: Kernels, x: &Activations, mlp: &Mlp<Matrix>) -> Act
         Multiplication::new(kernels, x.pool(), down, &inner).write(out);
     }
     out
+}
+
+/// Room for the products of `matrix` with `count` rows. Only those of codes write every lane.
+fn room_for(matrix: &Matrix, pool: &Pool, count: usize) -> Activations {
+    match matrix.method {
+        Method::Coded(_) => Activations::uncleared(pool, count, matrix.rows()),
+        _ => Activations::new(pool, count, matrix.rows()),
+    }
 }
 
 /// A matrix and the rows that it multiplies.
@@ -117,7 +125,12 @@ impl<'a> Multiplication<'a> {
 
     /// One task.
     fn fill(&self, block: &mut OutputBlock) {
-        multiply_block(self.kernels, self.matrix, self.input, false, block);
+        match (&self.matrix.weights, self.input.scales) {
+            (Weights::Coded(codes), Some(units)) => {
+                codes.multiply(self.kernels, self.input.words, units, block);
+            }
+            _ => multiply_block(self.kernels, self.matrix, self.input, false, block),
+        }
         if let Some((up, reduced)) = &self.update {
             multiply_block(
                 self.kernels,
@@ -136,6 +149,7 @@ impl<'a> Multiplication<'a> {
 /// `out = activation(gate) * up`, while both products are still in the cache.
 fn gated(gate: &Multiplication, up: &Multiplication, activation: Activation, out: &mut [Lanes]) {
     let kernels = gate.kernels;
+    let is_rounded = matches!(gate.matrix.method, Method::Coded(_));
     for_each_block(
         out,
         gate.matrix.rows(),
@@ -149,7 +163,10 @@ fn gated(gate: &Multiplication, up: &Multiplication, activation: Activation, out
                     || {
                         for (panel, gates) in gates.chunks_mut(M_BLOCK).enumerate() {
                             for (gate, sum) in gates.iter_mut().zip(block.panel(panel)) {
-                                *gate = sum.activate(activation);
+                                *gate = match is_rounded {
+                                    true => sum.activate_roughly(activation),
+                                    false => sum.activate(activation),
+                                };
                             }
                         }
                     },
@@ -188,14 +205,22 @@ fn multiply_block(
     accumulate: bool,
     block: &mut OutputBlock,
 ) {
-    let arithmetic = matrix.arithmetic;
+    let arithmetic = match matrix.method {
+        Method::Bf16 => Arithmetic::Bf16,
+        Method::Transformed => Arithmetic::I8,
+        _ => Arithmetic::F32,
+    };
     let m_block = block.features.start / M_BLOCK;
-    UNPACKED.with_borrow_mut(|unpacked| {
-        for (k_block, columns) in matrix.k_blocks().enumerate() {
-            let weights = kernels.vectorised(
-                #[inline(always)]
-                || matrix.block(m_block, &columns, unpacked),
-            );
+    UNPACKED.with_borrow_mut(|room| {
+        for (k_block, columns) in k_blocks(matrix.columns).enumerate() {
+            let weights = match &matrix.weights {
+                Weights::Packed(packed) => kernels.vectorised(
+                    #[inline(always)]
+                    || packed.block(arithmetic, m_block, &columns, room),
+                ),
+                Weights::Bytes(bytes) => bytes.block(m_block, &columns),
+                Weights::Coded(_) => unreachable!("codes have a product of their own"),
+            };
             // A quantised row may end in zeros that the input has no features for.
             let words = arithmetic.words(columns.start)
                 ..arithmetic.words(columns.end).min(input.words.width);
@@ -236,14 +261,12 @@ fn multiply_block(
 mod tests {
     use half::bf16;
 
-    use super::super::kernels::Arithmetic;
-    use super::super::matrix::K_BLOCK;
     use super::*;
     use crate::engine::weights::{StorageType, StoredMatrix};
 
     /// Sizes that leave a remainder in every direction: rows, columns, pairs and panels.
     #[test]
-    fn every_arithmetic_on_every_instruction_set_gives_the_product_computed_in_f64() {
+    fn floats_on_every_instruction_set_give_the_product_computed_in_f64() {
         let (rows, columns, tokens) = (M_BLOCK + 5, K_BLOCK + 45, 199);
         let value = |seed: usize| ((seed * seed * 7919 + seed) % 2003) as f32 / 1001.0 - 1.0;
         let weights: Vec<bf16> = (0..rows * columns)
@@ -259,15 +282,9 @@ mod tests {
         let fill = |token, out: &mut [f32]| (0..columns).for_each(|c| out[c] = x(token, c));
         let input = Activations::from_fn(&Pool::default(), tokens, columns, fill);
 
-        // Integers round each factor to within 1/4094 and 1/8190; over 301 terms that is about
-        // 0.002.
-        for (arithmetic, tolerance) in [
-            (Arithmetic::F32, 2e-5),
-            (Arithmetic::Bf16, 2e-5),
-            (Arithmetic::I16, 0.01),
-        ] {
+        for method in [Method::F32, Method::Bf16] {
             let seen = |x: f32| {
-                if arithmetic == Arithmetic::Bf16 {
+                if method == Method::Bf16 {
                     bf16::from_f32(x).to_f64()
                 } else {
                     x.into()
@@ -275,7 +292,7 @@ mod tests {
             };
             for kernels in Kernels::available() {
                 let out =
-                    project(kernels, &input, &[&Matrix::new(stored.clone(), arithmetic)]).remove(0);
+                    project(kernels, &input, &[&Matrix::new(stored.clone(), method)]).remove(0);
                 for token in 0..tokens {
                     for (ours, weights) in out.row(token).zip(weights.chunks(columns)) {
                         let exact: f64 = weights
@@ -284,8 +301,8 @@ mod tests {
                             .map(|(c, w)| w.to_f64() * seen(x(token, c)))
                             .sum();
                         assert!(
-                            (f64::from(ours) - exact).abs() < tolerance,
-                            "{arithmetic:?} on {}",
+                            (f64::from(ours) - exact).abs() < 2e-5,
+                            "{method:?} on {}",
                             kernels.name()
                         );
                     }
@@ -315,7 +332,7 @@ mod tests {
             let out = project(
                 kernels,
                 &input,
-                &[&Matrix::new(stored.clone(), Arithmetic::I8)],
+                &[&Matrix::new(stored.clone(), Method::Transformed)],
             )
             .remove(0);
             Vec::from_iter((0..tokens).flat_map(|token| out.row(token)))

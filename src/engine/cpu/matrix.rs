@@ -5,8 +5,8 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::bytes::ByteMatrix;
-use super::kernels::Arithmetic;
-use super::lanes::ROUNDER;
+use super::coded::CodedMatrix;
+use super::kernels::{Arithmetic, Scheme};
 use crate::engine::weights::{StorageType, StoredMatrix};
 
 /// Rows that are unpacked together: a multiple of every tile's height, and few enough to give each
@@ -16,25 +16,30 @@ pub const M_BLOCK: usize = 48;
 /// first-level cache.
 pub const K_BLOCK: usize = 256;
 
-/// The largest integers of a weight and an activation. A block of their products cannot overflow an
-/// i32.
-const WEIGHT_RANGE: f32 = 2047.0;
-pub const ACTIVATION_RANGE: f32 = 4095.0;
-const _: () =
-    assert!(K_BLOCK as f64 * WEIGHT_RANGE as f64 * (ACTIVATION_RANGE as f64) < i32::MAX as f64);
+/// How a matrix is multiplied, which also says what its activations are turned into.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    F32,
+    Bf16,
+    /// Both sides go through a Hadamard transform, and are rounded to bytes.
+    Transformed,
+    /// The weights' own codes meet activations that are rounded to bytes.
+    Coded(Scheme),
+}
 
-/// Weights, with the arithmetic in which they are multiplied.
+/// Weights, with the method by which they are multiplied.
 pub struct Matrix {
     rows: usize,
-    columns: usize,
-    weights: Weights,
-    pub(super) arithmetic: Arithmetic,
+    pub(super) columns: usize,
+    pub(super) weights: Weights,
+    pub(super) method: Method,
     pub(super) update: Option<Box<Update>>,
 }
 
-enum Weights {
+pub(super) enum Weights {
     Packed(Packed),
     Bytes(ByteMatrix),
+    Coded(CodedMatrix),
 }
 
 /// An adapter adds `up * (down * x)` to each product.
@@ -47,44 +52,30 @@ pub(super) struct Update {
 pub(super) struct WeightBlock<'a> {
     pub words: &'a [f32],
     pub row_stride: usize,
-    /// For integers, one for each row.
+    /// For bytes, one for each row.
     pub scales: &'a [f32],
     /// The bytes that are read after these.
     pub next: &'a [u8],
 }
 
-/// Where a block is unpacked to.
-pub(super) struct Unpacked {
-    words: Vec<f32>,
-    scales: [f32; M_BLOCK],
-}
-
-impl Default for Unpacked {
-    fn default() -> Self {
-        Self {
-            words: vec![0.0; M_BLOCK * K_BLOCK],
-            scales: [0.0; M_BLOCK],
-        }
-    }
-}
-
 impl Matrix {
-    pub fn new(stored: StoredMatrix, arithmetic: Arithmetic) -> Self {
+    pub fn new(stored: StoredMatrix, method: Method) -> Self {
         Self {
             rows: stored.rows,
             columns: stored.columns,
-            weights: match arithmetic {
-                Arithmetic::I8 => Weights::Bytes(ByteMatrix::new(&stored)),
-                _ => Weights::Packed(Packed::new(stored)),
+            weights: match method {
+                Method::F32 | Method::Bf16 => Weights::Packed(Packed::new(stored)),
+                Method::Transformed => Weights::Bytes(ByteMatrix::new(&stored)),
+                Method::Coded(scheme) => Weights::Coded(CodedMatrix::new(stored, scheme)),
             },
-            arithmetic,
+            method,
             update: None,
         }
     }
 
     /// A matrix that is multiplied in f32, whatever it is stored in.
     pub fn exact(stored: StoredMatrix) -> Self {
-        Self::new(stored, Arithmetic::F32)
+        Self::new(stored, Method::F32)
     }
 
     pub fn rows(&self) -> usize {
@@ -97,7 +88,7 @@ impl Matrix {
         let Weights::Packed(packed) = &self.weights else {
             panic!("only an exact matrix has its rows");
         };
-        for (columns, out) in self.k_blocks().zip(out.chunks_mut(K_BLOCK)) {
+        for (columns, out) in k_blocks(self.columns).zip(out.chunks_mut(K_BLOCK)) {
             let bytes = packed.rows(row / M_BLOCK, &columns).nth(row % M_BLOCK);
             packed
                 .stored
@@ -105,38 +96,17 @@ impl Matrix {
                 .decode(bytes.expect("the row is in its block"), out);
         }
     }
+}
 
-    pub(super) fn k_blocks(&self) -> impl Iterator<Item = Range<usize>> {
-        (0..self.columns)
-            .step_by(K_BLOCK)
-            .map(|start| start..self.columns.min(start + K_BLOCK))
-    }
-
-    /// `columns`, which is one of the `k_blocks`, in the rows of `m_block`.
-    #[inline(always)]
-    pub(super) fn block<'a>(
-        &'a self,
-        m_block: usize,
-        columns: &Range<usize>,
-        room: &'a mut Unpacked,
-    ) -> WeightBlock<'a> {
-        let packed = match &self.weights {
-            Weights::Bytes(bytes) => return bytes.block(m_block, columns),
-            Weights::Packed(packed) => packed,
-        };
-        packed.unpack(self.arithmetic, m_block, columns, room);
-        WeightBlock {
-            words: &room.words,
-            row_stride: self.arithmetic.words(K_BLOCK),
-            scales: &room.scales,
-            next: packed.next(m_block, columns),
-        }
-    }
+pub fn k_blocks(columns: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..columns)
+        .step_by(K_BLOCK)
+        .map(move |start| start..columns.min(start + K_BLOCK))
 }
 
 /// A matrix in its stored type. Its bytes run by blocks of `M_BLOCK` rows, and within those by
 /// blocks of `K_BLOCK` columns.
-struct Packed {
+pub(super) struct Packed {
     stored: StoredMatrix,
 }
 
@@ -162,35 +132,32 @@ impl Packed {
         Self { stored }
     }
 
-    /// Unpacks `columns` of an `M_BLOCK` of rows into the words of `arithmetic`, with a scale a row
-    /// for integers.
+    /// Unpacks `columns`, one of the `k_blocks`, in the rows of `m_block`, to f32 or to pairs of
+    /// bf16.
     #[inline(always)]
-    fn unpack(
-        &self,
+    pub fn block<'a>(
+        &'a self,
         arithmetic: Arithmetic,
         m_block: usize,
         columns: &Range<usize>,
-        Unpacked { words, scales }: &mut Unpacked,
-    ) {
-        let (format, count) = (self.stored.format, columns.len());
-        let mut values = [0.0; K_BLOCK];
-        let rows = words.chunks_mut(arithmetic.words(K_BLOCK));
-        for ((bytes, words), scale) in self.rows(m_block, columns).zip(rows).zip(scales) {
-            let words = &mut words[..arithmetic.words(count)];
-            match arithmetic {
-                Arithmetic::F32 => format.decode(bytes, words),
-                Arithmetic::Bf16 => {
-                    debug_assert_eq!(format, StorageType::BF16);
-                    words[words.len() - 1] = 0.0;
-                    bytemuck::cast_slice_mut::<f32, u8>(words)[..bytes.len()]
-                        .copy_from_slice(bytes);
-                }
-                Arithmetic::I8 => unreachable!("bytes are converted once, when they are loaded"),
-                Arithmetic::I16 => {
-                    format.decode(bytes, &mut values[..count]);
-                    *scale = to_integers(&values[..count], bytemuck::cast_slice_mut(words));
-                }
+        room: &'a mut [f32],
+    ) -> WeightBlock<'a> {
+        let row_stride = arithmetic.words(K_BLOCK);
+        for (bytes, words) in self.rows(m_block, columns).zip(room.chunks_mut(row_stride)) {
+            let words = &mut words[..arithmetic.words(columns.len())];
+            if arithmetic == Arithmetic::Bf16 {
+                debug_assert_eq!(self.stored.format, StorageType::BF16);
+                words[words.len() - 1] = 0.0;
+                bytemuck::cast_slice_mut::<f32, u8>(words)[..bytes.len()].copy_from_slice(bytes);
+            } else {
+                self.stored.format.decode(bytes, words);
             }
+        }
+        WeightBlock {
+            words: room,
+            row_stride,
+            scales: &[],
+            next: self.next(m_block, columns),
         }
     }
 
@@ -219,37 +186,4 @@ impl Packed {
         let start = m_block * M_BLOCK * format.bytes(width) + height * format.bytes(columns.start);
         start..start + height * format.bytes(columns.len())
     }
-}
-
-impl Arithmetic {
-    /// The number of words that hold `values`.
-    #[inline(always)]
-    pub(super) fn words(self, values: usize) -> usize {
-        match self {
-            Self::F32 => values,
-            Self::Bf16 | Self::I16 => values.div_ceil(2),
-            Self::I8 => values.div_ceil(4),
-        }
-    }
-}
-
-/// Puts the stored blocks of a `K_BLOCK` on one scale, which it returns, so that the kernel never
-/// stops between blocks. The new step is a sixteenth of that of the widest 8-bit block among them.
-#[inline(always)]
-fn to_integers(values: &[f32], out: &mut [i16]) -> f32 {
-    // Magnitudes order as their bits do, and NaN above them all, from where it reaches the scale.
-    let largest = f32::from_bits(
-        values
-            .iter()
-            .fold(0, |largest, value| largest.max(value.abs().to_bits())),
-    );
-    let inverse = if largest > 0.0 {
-        WEIGHT_RANGE / largest
-    } else {
-        0.0
-    };
-    for (out, value) in out.iter_mut().zip(values) {
-        *out = (value * inverse + ROUNDER).to_bits() as i16;
-    }
-    largest / WEIGHT_RANGE
 }

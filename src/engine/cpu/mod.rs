@@ -4,6 +4,7 @@ mod activations;
 mod attention;
 mod buffer;
 mod bytes;
+mod coded;
 mod delta_rule;
 mod kernels;
 mod kv;
@@ -11,6 +12,7 @@ mod lanes;
 mod matmul;
 mod matrix;
 mod operand;
+mod words;
 
 use std::ops::Range;
 
@@ -24,7 +26,7 @@ use self::buffer::Pool;
 use self::kernels::Arithmetic;
 use self::kv::Kv;
 use self::lanes::{LANES, Lanes};
-use self::matrix::{K_BLOCK, Update};
+use self::matrix::{K_BLOCK, Method, Update};
 use super::Precision;
 use super::architecture::{Activation, AttentionSpec};
 use super::ops::{DeltaRule, EndStates, KeysAndValues, Mlp, Ops, RowSource};
@@ -46,11 +48,11 @@ impl Cpu {
     /// The speed of nothing but multiply-adds between registers, on every thread at once: the best
     /// of ten tries.
     pub fn peak_flops_per_second(&self) -> f64 {
-        let arithmetic = self.arithmetic(if self.precision == Precision::Bf16 {
-            StorageType::BF16
-        } else {
-            StorageType::Q8_0
-        });
+        let arithmetic = match self.precision {
+            Precision::Bf16 if self.kernels.has_bf16() => Arithmetic::Bf16,
+            Precision::Bf16 | Precision::F32 => Arithmetic::F32,
+            Precision::Native | Precision::Int8 | Precision::W8a8 => Arithmetic::I8,
+        };
         let flops_per_word = 2.0 * (K_BLOCK / arithmetic.words(K_BLOCK)) as f64;
         let speed = |_: rayon::BroadcastContext| {
             let clock = std::time::Instant::now();
@@ -61,16 +63,21 @@ impl Cpu {
             .fold(0.0, f64::max)
     }
 
-    fn arithmetic(&self, format: StorageType) -> Arithmetic {
+    fn method(&self, format: StorageType) -> Method {
         match format {
-            _ if self.precision == Precision::F32 => Arithmetic::F32,
-            StorageType::BF16 if self.kernels.has_bf16() => Arithmetic::Bf16,
-            _ if format.is_float() => Arithmetic::F32,
+            _ if self.precision == Precision::F32 => Method::F32,
+            StorageType::BF16 if self.kernels.has_bf16() => Method::Bf16,
+            _ if format.is_float() => Method::F32,
             StorageType::Q8_0 if self.precision == Precision::W8a8 && self.kernels.has_i8() => {
-                Arithmetic::I8
+                Method::Transformed
             }
-            _ => Arithmetic::I16,
+            _ => Method::Coded(coded::scheme_of(format, self.kernels.sums())),
         }
+    }
+
+    /// Beside products that round to 8 bits, attention loses nothing by rounding to 12.
+    fn attends_in_integers(&self) -> bool {
+        !matches!(self.precision, Precision::F32 | Precision::Bf16) && self.kernels.has_i16()
     }
 
     /// Runs `work`, which must be `#[inline(always)]`, on each panel of `rows` with its index.
@@ -108,8 +115,8 @@ impl Ops for Cpu {
     const CHUNK: usize = LANES;
 
     fn matrix(&self, stored: StoredMatrix) -> Result<Matrix> {
-        let arithmetic = self.arithmetic(stored.format);
-        Ok(Matrix::new(stored, arithmetic))
+        let method = self.method(stored.format);
+        Ok(Matrix::new(stored, method))
     }
 
     fn with_update(&self, mut matrix: Matrix, update: LowRank) -> Result<Matrix> {
@@ -339,7 +346,11 @@ impl Ops for Cpu {
         kv: &KeysAndValues<Self>,
         mask: &Vec<PanelMask>,
     ) -> Result<Activations> {
-        Ok(attention::attend(self.kernels, spec, queries, kv, mask))
+        let attend = match self.attends_in_integers() {
+            true => attention::in_integers,
+            false => attention::in_floats,
+        };
+        Ok(attend(self.kernels, spec, queries, kv, mask))
     }
 
     fn delta_rule(&self, rule: &DeltaRule<Self>) -> Result<(Activations, EndStates<Self>)> {

@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 pub use adapter::LowRank;
 pub use gguf_model::read_gguf;
 pub use loader::{LinearWeights, Loader};
-pub use storage_type::{StorageType, iq4_levels, iq4_xs_run};
+pub use storage_type::{IQ4_LEVELS, StorageType, iq4_levels, iq4_xs_run};
 pub use stored::StoredMatrix;
 
 use super::architecture::{Architecture, MixerSpec};

@@ -297,7 +297,7 @@ fn q6_k(block: &[u8; 210], out: &mut [f32; 256]) {
 
 /// The values of the sixteen codes of the IQ4 types, from llama.cpp. They lie closer together near
 /// zero.
-const IQ4_LEVELS: [i8; 16] = [
+pub const IQ4_LEVELS: [i8; 16] = [
     -127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113,
 ];
 

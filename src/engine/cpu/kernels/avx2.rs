@@ -1,10 +1,12 @@
 //! AVX2 with FMA.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
+use super::coded_tile::{self, Bytes};
 use super::delta::{self, DeltaStep, Strip};
-use super::tile::{self, vector};
-use super::{Arithmetic, Lanes, Product};
+use super::tile::{self, Vector, vector};
+use super::{Arithmetic, CodedProduct, LANES, Lanes, Product, RowSums, Sums};
 
 pub fn detected() -> bool {
     is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
@@ -38,6 +40,70 @@ pub unsafe fn multiply(product: &Product, out: &mut [Lanes]) {
     }
 }
 
+struct Pairs;
+
+impl Bytes for Pairs {
+    type Vector = __m256;
+    const SUMS: Sums = Sums::Pairs;
+
+    #[inline]
+    #[target_feature(enable = "avx2,fma")]
+    unsafe fn add(sums: __m256, codes: __m256, bytes: __m256) -> __m256 {
+        let products = _mm256_maddubs_epi16(_mm256_castps_si256(codes), _mm256_castps_si256(bytes));
+        in_order(_mm256_castsi256_ps(_mm256_add_epi16(_mm256_castps_si256(sums), products)))
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2,fma")]
+    unsafe fn widen(totals: __m256, sums: __m256, factors: __m256) -> __m256 {
+        // SAFETY: this function has the instructions.
+        in_order(unsafe { totals.add_i16(sums, factors) })
+    }
+}
+
+/// Has `sums` computed at this point. Left to itself, the compiler regroups integer sums into more
+/// than the registers can hold.
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+fn in_order(mut sums: __m256) -> __m256 {
+    // SAFETY: there is no instruction.
+    unsafe { asm!("/* {0} */", inout(ymm_reg) sums, options(nomem, nostack, preserves_flags)) };
+    sums
+}
+
+/// # Safety
+/// As for [`coded_tile::multiply`].
+#[target_feature(enable = "avx2,fma")]
+pub unsafe fn multiply_codes(product: &CodedProduct, out: &mut [RowSums]) {
+    // SAFETY: the caller's promises are passed on, and a block is two vectors.
+    unsafe {
+        match out.len() == 3 && !product.scheme.is_nested() {
+            true => coded_tile::multiply::<Pairs, 3, 2>(product, out),
+            false => coded_tile::multiply::<Pairs, 2, 4>(product, out),
+        }
+    }
+}
+
+/// Transposes four by four at a time in each half of a register.
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+pub fn transpose(square: &[Lanes; LANES]) -> [Lanes; LANES] {
+    let fours: &[[__m128; 4]; LANES] = bytemuck::cast_ref(square);
+    let mut out = [[_mm256_setzero_ps(); 2]; LANES];
+    for (half, rows) in fours.as_chunks::<8>().0.iter().enumerate() {
+        for (four, out) in out.as_chunks_mut::<4>().0.iter_mut().enumerate() {
+            let row = |row: usize| _mm256_set_m128(rows[row + 4][four], rows[row][four]);
+            let low = [_mm256_unpacklo_ps(row(0), row(1)), _mm256_unpacklo_ps(row(2), row(3))];
+            let high = [_mm256_unpackhi_ps(row(0), row(1)), _mm256_unpackhi_ps(row(2), row(3))];
+            out[0][half] = _mm256_shuffle_ps::<0x44>(low[0], low[1]);
+            out[1][half] = _mm256_shuffle_ps::<0xee>(low[0], low[1]);
+            out[2][half] = _mm256_shuffle_ps::<0x44>(high[0], high[1]);
+            out[3][half] = _mm256_shuffle_ps::<0xee>(high[0], high[1]);
+        }
+    }
+    bytemuck::cast(out)
+}
+
 #[target_feature(enable = "avx2,fma")]
 pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
     work()
@@ -52,5 +118,5 @@ pub fn delta_step(step: &DeltaStep, memory: &mut [Strip]) -> Strip {
 #[target_feature(enable = "avx2,fma")]
 pub fn spin(arithmetic: Arithmetic) -> usize {
     // SAFETY: this function has the instructions.
-    unsafe { tile::spin::<__m256, 12>(arithmetic) }
+    unsafe { tile::spin::<Pairs, 12>(arithmetic) }
 }

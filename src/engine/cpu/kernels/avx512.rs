@@ -3,9 +3,10 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::Arithmetic;
+use super::coded_tile::{self, Bytes};
 use super::delta::{self, DeltaStep, Strip};
 use super::tile::{self, Products, vector};
+use super::{Arithmetic, CodedProduct, RowSums, Sums};
 use crate::engine::cpu::matrix::K_BLOCK;
 
 /// One vector holds a panel's lanes. Twelve sums cover the latency of two multiply-adds a cycle.
@@ -46,7 +47,7 @@ pub unsafe fn multiply<const P: usize>(panels: Products<P>) {
         match panels[0].0.arithmetic {
             Arithmetic::I8 => {
                 tile::strided::<__m512, ROWS, P, P, true>(panels, K_BLOCK / 4, |sum, a, b| {
-                    add_i8(sum, a, b)
+                    Fours::add(sum, a, b)
                 })
             }
             _ => tile::multiply::<__m512, ROWS, P, P>(panels),
@@ -75,12 +76,7 @@ pub fn delta_step(step: &DeltaStep, memory: &mut [Strip]) -> Strip {
 #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
 pub fn spin(arithmetic: Arithmetic) -> usize {
     // SAFETY: this function has the instructions.
-    unsafe {
-        match arithmetic {
-            Arithmetic::I8 => tile::spin_with::<__m512, 24>(|sum, a, b| add_i8(sum, a, b)),
-            _ => tile::spin::<__m512, 24>(arithmetic),
-        }
-    }
+    unsafe { tile::spin::<Fours, 24>(arithmetic) }
 }
 
 #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512bf16")]
@@ -89,14 +85,38 @@ pub fn spin_bf16() -> usize {
     unsafe { tile::spin_with::<__m512, 24>(|sum, a, b| add_bf16(sum, a, b)) }
 }
 
-#[inline]
+struct Fours;
+
+impl Bytes for Fours {
+    type Vector = __m512;
+    const SUMS: Sums = Sums::Fours;
+
+    #[inline]
+    #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
+    unsafe fn add(sums: __m512, codes: __m512, bytes: __m512) -> __m512 {
+        _mm512_castsi512_ps(_mm512_dpbusd_epi32(
+            _mm512_castps_si512(sums),
+            _mm512_castps_si512(codes),
+            _mm512_castps_si512(bytes),
+        ))
+    }
+}
+
+/// A tile takes every block, each in one vector. Twelve integer sums and their twelve results stay
+/// in registers.
+///
+/// # Safety
+/// As for [`coded_tile::multiply`], with at most three blocks.
 #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
-fn add_i8(sum: __m512, unsigned: __m512, signed: __m512) -> __m512 {
-    _mm512_castsi512_ps(_mm512_dpbusd_epi32(
-        _mm512_castps_si512(sum),
-        _mm512_castps_si512(unsigned),
-        _mm512_castps_si512(signed),
-    ))
+pub unsafe fn multiply_codes(product: &CodedProduct, out: &mut [RowSums]) {
+    // SAFETY: the caller's promises are passed on.
+    unsafe {
+        match out.len() {
+            3 => coded_tile::multiply::<Fours, 3, 4>(product, out),
+            2 => coded_tile::multiply::<Fours, 2, 4>(product, out),
+            _ => coded_tile::multiply::<Fours, 1, 8>(product, out),
+        }
+    }
 }
 
 #[inline]

@@ -1,68 +1,37 @@
-//! The narrow interface to the instruction sets: one small matrix product in four arithmetics, and
-//! one step of the delta rule.
+//! The narrow interface to the instruction sets: one small matrix product in four arithmetics, the
+//! product of packed weights' codes, and one step of the delta rule.
 //!
-//! In a product, tokens lie across the lanes of a vector and no instruction mixes lanes, so a
-//! token's result cannot depend on its neighbours. Every sum runs once from its first term to its
-//! last, so it cannot depend on how the work is cut up.
+//! No instruction mixes two tokens, so a token's result cannot depend on its neighbours. Every sum
+//! runs once from its first term to its last, so it cannot depend on how the work is cut up.
 #![allow(unsafe_code)]
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod coded;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod coded_tile;
 mod delta;
 mod disjoint;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod plain;
+mod product;
+mod scheme;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod tile;
 mod twin;
 
+pub use coded::{CodeBlock, CodedProduct, RowSums};
 pub use delta::{DeltaStep, STRIP_LANES, Strip};
 pub use disjoint::{OutputBlock, for_each_block};
+pub use product::{Arithmetic, Product, Scales};
+pub use scheme::{Codes, Scheme, Sums};
 
-use super::lanes::Lanes;
+use super::lanes::{LANES, Lanes};
+use super::matrix::{K_BLOCK, M_BLOCK};
 use crate::{Error, Result, error};
-
-/// What one 32-bit word of a product's operands holds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Arithmetic {
-    /// One f32.
-    F32,
-    /// Two bf16, whose products are summed in f32.
-    Bf16,
-    /// Two i16, whose products are summed exactly in i32 and then scaled.
-    I16,
-    /// Four bytes, summed and scaled in the same way. Those of the scalars have no sign.
-    I8,
-}
-
-/// What turns an integer product's sums into numbers.
-#[derive(Clone, Copy)]
-pub struct Scales<'a> {
-    /// What multiplies the sum in each row.
-    pub rows: &'a [f32],
-    /// What multiplies it in each lane.
-    pub lanes: &'a Lanes,
-    /// The i32 from which each lane's sum starts.
-    pub start: &'a Lanes,
-}
-
-/// `out[row] (+)= sum over step of scalars[row * row_stride + step * step_stride] * vectors[step]`.
-pub struct Product<'a> {
-    pub arithmetic: Arithmetic,
-    pub scalars: &'a [f32],
-    pub row_stride: usize,
-    pub step_stride: usize,
-    pub vectors: &'a [Lanes],
-    /// Only integers have them.
-    pub scales: Option<Scales<'a>>,
-    /// Lanes from this one on hold no token, and may be left as they are.
-    pub live: usize,
-    /// Continues the sums that `out` holds.
-    pub accumulate: bool,
-}
 
 /// Starts to bring `bytes` into the second-level cache, where the processor has a way to ask.
 #[inline(always)]
@@ -75,26 +44,6 @@ pub fn prefetch(bytes: &[u8]) {
                 _line.as_ptr().cast(),
             );
         }
-    }
-}
-
-impl Product<'_> {
-    /// Whether there is anything to do. Panics unless there is a scalar and a scale for every row
-    /// of `out`.
-    fn is_runnable(&self, out: &[Lanes]) -> bool {
-        let Some((row, step)) = out
-            .len()
-            .checked_sub(1)
-            .zip(self.vectors.len().checked_sub(1))
-        else {
-            return false;
-        };
-        assert!(row * self.row_stride + step * self.step_stride < self.scalars.len());
-        assert!(
-            !matches!(self.arithmetic, Arithmetic::I16 | Arithmetic::I8)
-                || self.scales.is_some_and(|scales| row < scales.rows.len())
-        );
-        true
     }
 }
 
@@ -113,6 +62,8 @@ enum InstructionSet {
     Avx512Bf16,
     #[cfg(target_arch = "aarch64")]
     Neon,
+    #[cfg(target_arch = "aarch64")]
+    NeonDot,
 }
 
 impl Kernels {
@@ -130,6 +81,8 @@ impl Kernels {
             (InstructionSet::Avx512Bf16, avx512::bf16_detected()),
             #[cfg(target_arch = "aarch64")]
             (InstructionSet::Neon, true),
+            #[cfg(target_arch = "aarch64")]
+            (InstructionSet::NeonDot, neon::dot_detected()),
         ];
         sets.into_iter()
             .filter_map(|(set, found)| found.then_some(Self(set)))
@@ -156,7 +109,7 @@ impl Kernels {
                     ))
                 })?,
         };
-        if twin::agrees(chosen, 19, 5) && twin::delta_agrees(chosen, 5) {
+        if twin::agrees(chosen, 19, 5) && twin::codes_agree(chosen, 3, 128, 7) && twin::delta_agrees(chosen, 5) {
             return Ok(chosen);
         }
         let (name, slower) = (
@@ -179,6 +132,8 @@ impl Kernels {
             InstructionSet::Avx512Bf16 => "avx512-bf16",
             #[cfg(target_arch = "aarch64")]
             InstructionSet::Neon => "neon",
+            #[cfg(target_arch = "aarch64")]
+            InstructionSet::NeonDot => "neon-dot",
         }
     }
 
@@ -196,6 +151,53 @@ impl Kernels {
         return matches!(self.0, InstructionSet::Avx512 | InstructionSet::Avx512Bf16);
         #[cfg(not(target_arch = "x86_64"))]
         false
+    }
+
+    /// Whether [`Arithmetic::I16`] is faster than f32. NEON has no instruction for it.
+    pub fn has_i16(self) -> bool {
+        cfg!(target_arch = "x86_64") && self != Self::PLAIN
+    }
+
+    /// How [`Self::multiply_codes`] wants its products summed. The plain set takes any.
+    pub fn sums(self) -> Sums {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx2 => Sums::Pairs,
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx512 | InstructionSet::Avx512Bf16 => Sums::Fours,
+            _ => Sums::SignedFours,
+        }
+    }
+
+    pub fn multiply_codes(self, product: &CodedProduct, out: &mut [RowSums]) {
+        assert!(self == Self::PLAIN || product.scheme.sums == self.sums());
+        assert!(product.groups.len() <= product.scheme.words(K_BLOCK) && product.live <= LANES);
+        assert!(product.weights.len() == out.len() && out.len() <= M_BLOCK / LANES);
+        // SAFETY: the processor has the set, and the checks bound every index that a kernel forms.
+        match self.0 {
+            InstructionSet::Plain => coded::plain(product, out),
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx2 => unsafe { avx2::multiply_codes(product, out) },
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx512 | InstructionSet::Avx512Bf16 => unsafe {
+                avx512::multiply_codes(product, out)
+            },
+            #[cfg(target_arch = "aarch64")]
+            InstructionSet::Neon => unsafe { neon::multiply_codes::<neon::Widening>(product, out) },
+            #[cfg(target_arch = "aarch64")]
+            InstructionSet::NeonDot => unsafe { neon::multiply_codes_with_dot(product, out) },
+        }
+    }
+
+    /// Swaps the lanes and the places of sixteen vectors.
+    #[inline(always)]
+    pub fn transpose(self, square: &[Lanes; LANES]) -> [Lanes; LANES] {
+        #[cfg(target_arch = "x86_64")]
+        if self != Self::PLAIN {
+            // SAFETY: every other set has AVX2.
+            return unsafe { avx2::transpose(square) };
+        }
+        std::array::from_fn(|place| Lanes::from_fn(|lane| square[lane].0[place]))
     }
 
     /// Two products that differ only in their vectors and their lanes' scales, with the bits of
@@ -244,7 +246,7 @@ impl Kernels {
                 avx512::multiply([(product, out)])
             },
             #[cfg(target_arch = "aarch64")]
-            (InstructionSet::Neon, _) => unsafe { neon::multiply(product, out) },
+            (InstructionSet::Neon | InstructionSet::NeonDot, _) => unsafe { neon::multiply(product, out) },
         }
     }
 
@@ -260,7 +262,7 @@ impl Kernels {
                 avx512::delta_step(step, memory)
             },
             #[cfg(target_arch = "aarch64")]
-            InstructionSet::Neon => unsafe {
+            InstructionSet::Neon | InstructionSet::NeonDot => unsafe {
                 delta::tuned::<std::arch::aarch64::float32x4_t, 8>(step, memory)
             },
         }
@@ -283,9 +285,9 @@ impl Kernels {
                 avx512::spin(arithmetic)
             },
             #[cfg(target_arch = "aarch64")]
-            InstructionSet::Neon => unsafe {
-                tile::spin::<std::arch::aarch64::float32x4_t, 24>(arithmetic)
-            },
+            InstructionSet::Neon => unsafe { tile::spin::<neon::Widening, 24>(arithmetic) },
+            #[cfg(target_arch = "aarch64")]
+            InstructionSet::NeonDot => unsafe { neon::spin_with_dot(arithmetic) },
         }
     }
 

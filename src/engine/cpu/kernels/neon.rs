@@ -1,9 +1,15 @@
-//! NEON, which every 64-bit Arm processor has.
+//! NEON, which every 64-bit Arm processor has, and the dot product that most have.
 
 use std::arch::aarch64::*;
+use std::arch::asm;
 
+use super::coded_tile::{self, Bytes};
 use super::tile::{self, vector};
-use super::{Lanes, Product};
+use super::{Arithmetic, CodedProduct, Lanes, Product, RowSums, Sums};
+
+pub fn dot_detected() -> bool {
+    std::arch::is_aarch64_feature_detected!("dotprod")
+}
 
 vector! { float32x4_t, 4,
     splat(word: f32) -> Self = vdupq_n_f32(word);
@@ -31,4 +37,71 @@ pub unsafe fn multiply(product: &Product, out: &mut [Lanes]) {
             _ => tile::multiply::<float32x4_t, 6, 4, 1>([(product, out)]),
         }
     }
+}
+
+/// Sums of four products without the instruction for them. Two fit in 16 bits, since no activation
+/// is -128.
+pub struct Widening;
+
+impl Bytes for Widening {
+    type Vector = float32x4_t;
+    const SUMS: Sums = Sums::SignedFours;
+
+    #[inline(always)]
+    unsafe fn add(sums: float32x4_t, codes: float32x4_t, bytes: float32x4_t) -> float32x4_t {
+        // SAFETY: every 64-bit Arm processor has these.
+        unsafe {
+            let (codes, bytes) = (vreinterpretq_s8_f32(codes), vreinterpretq_s8_f32(bytes));
+            let low = vmull_s8(vget_low_s8(codes), vget_low_s8(bytes));
+            let pairs = vpaddq_s16(low, vmull_high_s8(codes, bytes));
+            vreinterpretq_f32_s32(vpadalq_s16(vreinterpretq_s32_f32(sums), pairs))
+        }
+    }
+}
+
+struct Dot;
+
+impl Bytes for Dot {
+    type Vector = float32x4_t;
+    const SUMS: Sums = Sums::SignedFours;
+
+    #[inline]
+    #[target_feature(enable = "dotprod")]
+    unsafe fn add(mut sums: float32x4_t, codes: float32x4_t, bytes: float32x4_t) -> float32x4_t {
+        // SAFETY: this function has the instruction, for which stable Rust has no intrinsic.
+        unsafe {
+            asm!(
+                "sdot {0:v}.4s, {1:v}.16b, {2:v}.16b",
+                inout(vreg) sums,
+                in(vreg) codes,
+                in(vreg) bytes,
+                options(pure, nomem, nostack, preserves_flags),
+            );
+        }
+        sums
+    }
+}
+
+/// A tile is one block, in four vectors, by four tokens.
+///
+/// # Safety
+/// As for [`coded_tile::multiply`].
+#[inline(always)]
+pub unsafe fn multiply_codes<B: Bytes>(product: &CodedProduct, out: &mut [RowSums]) {
+    // SAFETY: the caller's promises are passed on.
+    unsafe { coded_tile::multiply::<B, 4, 4>(product, out) }
+}
+
+/// # Safety
+/// As for [`coded_tile::multiply`].
+#[target_feature(enable = "dotprod")]
+pub unsafe fn multiply_codes_with_dot(product: &CodedProduct, out: &mut [RowSums]) {
+    // SAFETY: the caller's promises are passed on.
+    unsafe { multiply_codes::<Dot>(product, out) }
+}
+
+#[target_feature(enable = "dotprod")]
+pub fn spin_with_dot(arithmetic: Arithmetic) -> usize {
+    // SAFETY: this function has the instructions.
+    unsafe { tile::spin::<Dot, 24>(arithmetic) }
 }

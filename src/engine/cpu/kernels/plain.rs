@@ -14,12 +14,6 @@ pub fn multiply(product: &Product, out: &mut [Lanes]) {
                 .enumerate()
                 .map(|(step, vector)| (scalar(step), vector.0[lane]));
             let before = if product.accumulate { *sum } else { 0.0 };
-            let scaled = |exact: i32| {
-                let Scales { rows, lanes, start } =
-                    product.scales.expect("an integer product has scales");
-                let exact = exact.wrapping_add(start.0[lane].to_bits().cast_signed());
-                (exact as f32).mul_add(rows[row] * lanes.0[lane], before)
-            };
             *sum = match product.arithmetic {
                 Arithmetic::F32 => terms.fold(before, |sum, (a, b)| a.mul_add(b, sum)),
                 Arithmetic::Bf16 => terms.fold(before, |sum, (a, b)| {
@@ -29,20 +23,19 @@ pub fn multiply(product: &Product, out: &mut [Lanes]) {
                 }),
                 Arithmetic::I16 => {
                     let pair = |word| halves(word).map(|half| i32::from(half as i16));
-                    scaled(
-                        terms
-                            .map(|(a, b)| pair(a)[0] * pair(b)[0] + pair(a)[1] * pair(b)[1])
-                            .sum(),
-                    )
+                    let exact = terms.fold(before.to_bits().cast_signed(), |sum, (a, b)| {
+                        sum.wrapping_add(pair(a)[0] * pair(b)[0] + pair(a)[1] * pair(b)[1])
+                    });
+                    f32::from_bits(exact.cast_unsigned())
                 }
                 Arithmetic::I8 => {
-                    let bytes =
-                        terms.flat_map(|(a, b)| a.to_le_bytes().into_iter().zip(b.to_le_bytes()));
-                    scaled(
-                        bytes
-                            .map(|(a, b)| i32::from(a) * i32::from(b.cast_signed()))
-                            .sum(),
-                    )
+                    let Scales { rows, lanes, start } = product.scales.expect("bytes have scales");
+                    let exact: i32 = terms
+                        .flat_map(|(a, b)| a.to_le_bytes().into_iter().zip(b.to_le_bytes()))
+                        .map(|(a, b)| i32::from(a) * i32::from(b.cast_signed()))
+                        .sum();
+                    let exact = exact.wrapping_add(start.0[lane].to_bits().cast_signed());
+                    (exact as f32).mul_add(rows[row] * lanes.0[lane], before)
                 }
             };
         }

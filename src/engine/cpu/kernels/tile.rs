@@ -1,5 +1,6 @@
 //! The register tile that all instruction sets share.
 
+use super::coded_tile::Bytes;
 use super::{Arithmetic, Lanes, Product, Scales};
 use crate::engine::cpu::lanes::LANES;
 use crate::engine::cpu::matrix::K_BLOCK;
@@ -39,8 +40,14 @@ pub unsafe fn multiply<V: Vector, const ROWS: usize, const N: usize, const P: us
             |sum: V, a, b| sum.add_f32(a, b),
         );
         match panels[0].0.arithmetic {
-            Arithmetic::I16 => strided::<V, ROWS, N, P, true>(panels, K_BLOCK / 2, integer),
-            // Attention reads its values down their columns, and most heads are 64 or 128 wide.
+            // Only attention multiplies these. It reads its values down their columns, and most
+            // heads are 64 or 128 wide.
+            Arithmetic::I16 => match (panels[0].0.row_stride, panels[0].0.step_stride) {
+                (1, step) => tiles::<V, ROWS, N, P, false>(panels, (1, step), integer),
+                (32, 1) => tiles::<V, ROWS, N, P, false>(panels, (32, 1), integer),
+                _ => strided::<V, ROWS, N, P, false>(panels, 64, integer),
+            },
+            // The first three are attention's again.
             _ => match (P, panels[0].0.row_stride, panels[0].0.step_stride) {
                 (1, 1, step) => tiles::<V, ROWS, N, P, false>(panels, (1, step), float),
                 (1, 64, 1) => tiles::<V, ROWS, N, P, false>(panels, (64, 1), float),
@@ -62,7 +69,7 @@ pub unsafe fn strided<
     const ROWS: usize,
     const N: usize,
     const P: usize,
-    const INTEGER: bool,
+    const SCALED: bool,
 >(
     panels: Products<P>,
     usual: usize,
@@ -72,9 +79,9 @@ pub unsafe fn strided<
     unsafe {
         match (panels[0].0.row_stride, panels[0].0.step_stride) {
             (stride, 1) if stride == usual => {
-                tiles::<V, ROWS, N, P, INTEGER>(panels, (usual, 1), add)
+                tiles::<V, ROWS, N, P, SCALED>(panels, (usual, 1), add)
             }
-            strides => tiles::<V, ROWS, N, P, INTEGER>(panels, strides, add),
+            strides => tiles::<V, ROWS, N, P, SCALED>(panels, strides, add),
         }
     }
 }
@@ -91,7 +98,7 @@ unsafe fn tiles<
     const ROWS: usize,
     const N: usize,
     const P: usize,
-    const INTEGER: bool,
+    const SCALED: bool,
 >(
     mut panels: Products<P>,
     strides: (usize, usize),
@@ -104,11 +111,11 @@ unsafe fn tiles<
         row += unsafe {
             match rows - row {
                 left if left >= ROWS => {
-                    tile::<V, ROWS, N, P, INTEGER>(&mut panels, strides, row, add)
+                    tile::<V, ROWS, N, P, SCALED>(&mut panels, strides, row, add)
                 }
-                4.. => tile::<V, 4, N, P, INTEGER>(&mut panels, strides, row, add),
-                2.. => tile::<V, 2, N, P, INTEGER>(&mut panels, strides, row, add),
-                _ => tile::<V, 1, N, P, INTEGER>(&mut panels, strides, row, add),
+                4.. => tile::<V, 4, N, P, SCALED>(&mut panels, strides, row, add),
+                2.. => tile::<V, 2, N, P, SCALED>(&mut panels, strides, row, add),
+                _ => tile::<V, 1, N, P, SCALED>(&mut panels, strides, row, add),
             }
         };
     }
@@ -125,7 +132,7 @@ unsafe fn tile<
     const ROWS: usize,
     const N: usize,
     const P: usize,
-    const INTEGER: bool,
+    const SCALED: bool,
 >(
     panels: &mut Products<P>,
     (row_stride, step_stride): (usize, usize),
@@ -147,7 +154,7 @@ unsafe fn tile<
     unsafe {
         let place = |row: usize, n: usize| outs[panel(n)].add(row).cast::<f32>().add(lane(n));
         let mut sums = [[V::splat(0.0); N]; ROWS];
-        if INTEGER {
+        if SCALED {
             for n in 0..N {
                 let start = panels[panel(n)].0.scales.unwrap_unchecked().start;
                 for row in 0..ROWS {
@@ -180,7 +187,7 @@ unsafe fn tile<
         for row in 0..ROWS {
             for n in 0..N {
                 let mut sum = sums[row][n];
-                if INTEGER {
+                if SCALED {
                     let Scales { rows, lanes, .. } = panels[panel(n)].0.scales.unwrap_unchecked();
                     let scale = V::splat(*rows.get_unchecked(first + row))
                         .mul(V::load(lanes.0.as_ptr().add(lane(n))));
@@ -198,20 +205,20 @@ unsafe fn tile<
     ROWS
 }
 
-/// [`spin_with`] in f32 or i16.
+/// [`spin_with`] in f32 or in bytes.
 ///
 /// # Safety
-/// The processor has `V`'s instructions.
+/// The processor has `B`'s instructions.
 #[inline(always)]
-pub unsafe fn spin<V: Vector, const SUMS: usize>(arithmetic: Arithmetic) -> usize {
+pub unsafe fn spin<B: Bytes, const SUMS: usize>(arithmetic: Arithmetic) -> usize {
     // SAFETY: the caller's promise is passed on.
     unsafe {
         match arithmetic {
-            Arithmetic::I16 => spin_with::<V, SUMS>(
+            Arithmetic::I8 => spin_with::<B::Vector, SUMS>(
                 #[inline(always)]
-                |sum, a, b| sum.add_i16(a, b),
+                |sum, a, b| B::add(sum, a, b),
             ),
-            _ => spin_with::<V, SUMS>(
+            _ => spin_with::<B::Vector, SUMS>(
                 #[inline(always)]
                 |sum, a, b| sum.add_f32(a, b),
             ),

@@ -1,7 +1,12 @@
 //! Holds a set of kernels to its plain twin.
 
-use super::{Arithmetic, DeltaStep, Kernels, Lanes, Product, Scales, Strip};
-use crate::engine::cpu::lanes::LANES;
+use super::{
+    Arithmetic, CodeBlock, CodedProduct, DeltaStep, Kernels, LANES, Lanes, Product, RowSums,
+    Scales, Strip,
+};
+use crate::engine::cpu::coded;
+use crate::engine::cpu::words::Words;
+use crate::engine::weights::StorageType::{Q2_K, Q4_K, Q5_0, Q5_1, Q6_K, Q8_0};
 
 /// Whether `kernels` give the plain kernel's bits on a product of `rows` by `steps`, in every mode.
 pub fn agrees(kernels: Kernels, rows: usize, steps: usize) -> bool {
@@ -68,10 +73,68 @@ pub fn agrees(kernels: Kernels, rows: usize, steps: usize) -> bool {
                     kernels.multiply_two([(&product, &mut one), (&beside, &mut other)]);
                     [alone, one, other].concat()
                 });
+                let bits = |lanes: &Lanes| lanes.0.map(f32::to_bits);
                 fast.iter()
                     .zip(&plain)
-                    .all(|(fast, plain)| fast.0[..live] == plain.0[..live])
+                    .all(|(fast, plain)| bits(fast)[..live] == bits(plain)[..live])
             })
+    })
+}
+
+/// Whether `kernels` give the plain kernel's bits on `blocks` of codes of each kind, `columns` wide,
+/// for `live` tokens. The first rows and tokens are those that come nearest to overflowing a sum.
+pub fn codes_agree(kernels: Kernels, blocks: usize, columns: usize, live: usize) -> bool {
+    let value = |column: usize, token: usize| match token {
+        0 => 1.0,
+        1 => -1.0,
+        2 => [1.0, -1.0][column % 2],
+        3 => [1.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0][column % 7],
+        _ => word(Arithmetic::F32, column * LANES + token).powi(token as i32 / 3),
+    };
+    // One type for each kind of codes.
+    let formats = [Q8_0, Q5_0, Q5_1, Q2_K, Q4_K, Q6_K];
+    formats.into_iter().all(|format| {
+        let scheme = coded::scheme_of(format, kernels.sums());
+        let (least, most) = scheme.range();
+        let columns = columns.next_multiple_of(scheme.stretch());
+        let values = Vec::from_iter((0..columns).map(|at| Lanes::from_fn(|token| value(at, token))));
+        let code = |row: usize, column: usize| match row {
+            0 => most,
+            1 => least,
+            2 => [most, least][column % 2],
+            3 => [least, most][column % 2],
+            _ => least + ((row * 977 + column).pow(2) % 4001) as i32 % (most - least + 1),
+        };
+        let four_codes = |row: usize, at: usize| {
+            f32::from_le_bytes([0, 1, 2, 3].map(|i| (code(row, 4 * at + i) + scheme.bias()) as u8))
+        };
+        let floats = |seed: usize| Lanes::from_fn(|lane| word(Arithmetic::F32, seed * LANES + lane));
+        let block = |block: usize| CodeBlock {
+            codes: std::array::from_fn(|at| Lanes::from_fn(|row| four_codes(block * LANES + row, at))),
+            scales: std::array::from_fn(|run| match scheme.is_nested() {
+                true => {
+                    let scale = Words::from_fn(|row| (row * 37 + run * 11 + block) as i32 % 256 - 128);
+                    Words::pair(scale, scale).bits()
+                }
+                false => floats(50 * block + run),
+            }),
+            offsets: std::array::from_fn(|run| floats(50 * block + 20 + run)),
+            step: floats(50 * block + 40),
+        };
+        let mut groups = vec![Lanes::default(); scheme.words(columns)];
+        coded::round(scheme, &values, &mut groups);
+        let product = CodedProduct {
+            scheme,
+            weights: &Vec::from_iter((0..blocks).map(block)),
+            groups: &groups,
+            live,
+        };
+        let [fast, plain] = [kernels, Kernels::PLAIN].map(|kernels| {
+            let mut sums: Vec<RowSums> = vec![std::array::from_fn(floats); blocks];
+            kernels.multiply_codes(&product, &mut sums);
+            kernels.transpose(&sums[0]).into_iter().chain(sums.into_flattened())
+        });
+        fast.eq(plain)
     })
 }
 
@@ -125,6 +188,15 @@ fn every_instruction_set_here_gives_the_bits_of_the_plain_kernel() {
                 "{} differs on {rows} rows by {steps}",
                 kernels.name()
             );
+        }
+        for (blocks, live) in (1..=3).flat_map(|blocks| (1..=LANES).map(move |live| (blocks, live))) {
+            for columns in [32, 96, 256] {
+                assert!(
+                    codes_agree(kernels, blocks, columns, live),
+                    "{} differs on {blocks} blocks of {columns} codes for {live} tokens",
+                    kernels.name()
+                );
+            }
         }
         for key_size in [1, 7, 128] {
             assert!(

@@ -1,65 +1,16 @@
-//! Attention for one head of one panel at a time. A hidden key adds an exact zero, so it changes no
-//! bit.
-
-use std::cell::RefCell;
-use std::ops::Range;
+//! Attention in f32.
 
 use rayon::prelude::*;
 
-use super::Cpu;
-use super::activations::Activations;
-use super::buffer::grown_to;
-use super::kernels::{Arithmetic, Kernels, Product};
-use super::lanes::{LANES, Lanes};
+use super::mask::{PanelMask, Reach, find};
+use super::{SCORES, VALUE_BLOCK_BYTES};
 use crate::engine::architecture::AttentionSpec;
+use crate::engine::cpu::Cpu;
+use crate::engine::cpu::activations::Activations;
+use crate::engine::cpu::buffer::grown_to;
+use crate::engine::cpu::kernels::{Arithmetic, Kernels, Product};
+use crate::engine::cpu::lanes::Lanes;
 use crate::engine::ops::KeysAndValues;
-use crate::engine::pass::{Chunk, Span};
-
-/// Values are summed this many bytes at a time, so that they stay in the first-level cache across a
-/// head's tiles.
-const VALUE_BLOCK_BYTES: usize = 16 << 10;
-
-thread_local! {
-    static SCORES: RefCell<Vec<Lanes>> = const { RefCell::new(Vec::new()) };
-}
-
-/// A panel's queries, and for each of its spans the keys that any of them sees.
-pub struct PanelMask {
-    chunk: Chunk,
-    reaches: Vec<Reach>,
-}
-
-struct Reach {
-    keys: Range<usize>,
-    /// The keys that every query sees, which need no mask.
-    unmasked: Range<usize>,
-    /// The first and one past the last key of each lane.
-    from: Lanes,
-    until: Lanes,
-}
-
-impl PanelMask {
-    pub fn new(chunk: Chunk, window: Option<usize>) -> Self {
-        let reach = |span: &Span| {
-            // A lane with no token copies the last one, which keeps its sums finite.
-            let seen: [_; LANES] = std::array::from_fn(|lane| {
-                chunk.visible(span, lane.min(chunk.positions.len() - 1), window)
-            });
-            Reach {
-                keys: chunk.reach(span, window),
-                unmasked: seen
-                    .iter()
-                    .fold(0..usize::MAX, |a, b| a.start.max(b.start)..a.end.min(b.end)),
-                from: Lanes::from_fn(|lane| seen[lane].start as f32),
-                until: Lanes::from_fn(|lane| seen[lane].end as f32),
-            }
-        };
-        Self {
-            reaches: chunk.spans.iter().map(reach).collect(),
-            chunk,
-        }
-    }
-}
 
 pub fn attend(
     kernels: Kernels,
@@ -87,7 +38,7 @@ pub fn attend(
                 mask: &masks[panel],
             };
             SCORES.with_borrow_mut(|scores| {
-                let keys = task.mask.reaches.iter().map(|reach| reach.keys.len()).sum();
+                let keys = task.mask.reaches.iter().map(|reach| reach.rows.len()).sum();
                 let scores = grown_to(scores, keys);
                 task.score(query, scores);
                 let total = kernels.vectorised(
@@ -120,23 +71,14 @@ struct HeadTask<'a> {
 impl HeadTask<'_> {
     /// Each segment that the panel sees, with the keys and the values of it that are in reach.
     fn spans(&self) -> impl Iterator<Item = (&Reach, &[f32], &[f32])> {
-        self.mask
-            .chunk
-            .spans
-            .iter()
-            .zip(&self.mask.reaches)
-            .map(|(span, reach)| {
-                let (kv, first) = match span.first_row {
-                    Some(row) => (&self.kv.current, row),
-                    None => (&self.kv.earlier[span.segment.0], 0),
-                };
-                let tokens = first + reach.keys.start..first + reach.keys.end;
-                (
-                    reach,
-                    kv.keys.head(self.kv_head, &tokens),
-                    kv.values.head(self.kv_head, &tokens),
-                )
-            })
+        self.mask.reaches.iter().map(|reach| {
+            let kv = find(self.kv, reach.source);
+            (
+                reach,
+                kv.keys.head(self.kv_head, &reach.rows),
+                kv.values.head(self.kv_head, &reach.rows),
+            )
+        })
     }
 
     /// Writes the product of each key with the queries, or minus infinity where a query does not
@@ -144,7 +86,7 @@ impl HeadTask<'_> {
     fn score(&self, query: &[Lanes], mut scores: &mut [Lanes]) {
         for (reach, keys, _) in self.spans() {
             let scores = scores
-                .split_off_mut(..reach.keys.len())
+                .split_off_mut(..reach.rows.len())
                 .expect("there is a score per key");
             let product = Product {
                 row_stride: self.spec.head_size,
@@ -186,7 +128,7 @@ impl HeadTask<'_> {
             step_stride: 1,
             vectors,
             scales: None,
-            live: self.mask.chunk.positions.len(),
+            live: self.mask.live,
             accumulate: false,
         }
     }
@@ -194,18 +136,9 @@ impl HeadTask<'_> {
 
 #[inline(always)]
 fn mask(scores: &mut [Lanes], reach: &Reach) {
-    for (key, score) in reach.keys.clone().zip(scores) {
-        if !reach.unmasked.contains(&key) {
-            let seen = |lane: usize| {
-                (reach.from.0[lane] <= key as f32) & ((key as f32) < reach.until.0[lane])
-            };
-            *score = Lanes::from_fn(|lane| {
-                if seen(lane) {
-                    score.0[lane]
-                } else {
-                    f32::NEG_INFINITY
-                }
-            });
+    for (row, score) in reach.rows.clone().zip(scores) {
+        if !reach.unmasked.contains(&row) {
+            *score = reach.hide(row, *score);
         }
     }
 }

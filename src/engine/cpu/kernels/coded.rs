@@ -1,0 +1,90 @@
+//! The product of packed weights' own codes with eight-bit activations, and its definition in plain
+//! Rust.
+//!
+//! Here the lanes of a vector are sixteen rows of weights, and tokens go through one at a time. So
+//! one kernel serves a pass of any length.
+
+use super::{Lanes, Scheme};
+use crate::engine::cpu::lanes::LANES;
+use crate::engine::cpu::matrix::K_BLOCK;
+
+/// Up to a `K_BLOCK` of columns in sixteen rows, of which each has a lane.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct CodeBlock {
+    /// Four columns to a word, with the scheme's bias.
+    pub codes: [Lanes; K_BLOCK / 4],
+    /// These two have an entry for each run. A nested scale is an i16, twice.
+    pub scales: [Lanes; K_BLOCK / 16],
+    pub offsets: [Lanes; K_BLOCK / 16],
+    /// What multiplies every nested scale.
+    pub step: Lanes,
+}
+
+/// The sums of sixteen rows, for each token of a panel.
+pub type RowSums = [Lanes; LANES];
+
+/// `out[block][token] += weights[block] * token`, for each live token of a panel.
+pub struct CodedProduct<'a> {
+    pub scheme: Scheme,
+    pub weights: &'a [CodeBlock],
+    /// The panel's groups for the same columns.
+    pub groups: &'a [Lanes],
+    pub live: usize,
+}
+
+/// The definition that every fast kernel is held to. Its integers are wide enough never to
+/// overflow, so a match also shows that the kernel's did not.
+pub fn plain(product: &CodedProduct, out: &mut [RowSums]) {
+    let (scheme, groups) = (product.scheme, product.groups);
+    let words = scheme.group() / 4;
+    for (weights, out) in product.weights.iter().zip(out) {
+        for (token, sums) in out[..product.live].iter_mut().enumerate() {
+            for (stretch, groups) in groups.chunks(scheme.words(scheme.stretch())).enumerate() {
+                let first = stretch * scheme.stretch();
+                let exact = integer_sums(scheme, weights, first, groups, token);
+                let step = Lanes::splat(groups[words].0[token]);
+                let scale = match (scheme.is_nested(), scheme.has_factors()) {
+                    (true, _) => weights.step * step,
+                    (_, true) => weights.scales[stretch],
+                    _ => weights.scales[stretch] * step,
+                };
+                *sums = Lanes(exact.map(|exact| exact as f32)).mul_add(scale, *sums);
+            }
+            if scheme.has_offsets() {
+                for (group, offset) in groups.chunks(words + 2).zip(weights.offsets) {
+                    *sums = offset.mul_add(Lanes::splat(group[words + 1].0[token]), *sums);
+                }
+            }
+        }
+    }
+}
+
+/// One token's products with each row, over the `groups` that begin at the column `first`.
+fn integer_sums(
+    scheme: Scheme,
+    weights: &CodeBlock,
+    first: usize,
+    groups: &[Lanes],
+    token: usize,
+) -> [i64; LANES] {
+    let words = scheme.group() / 4;
+    let mut sums = [0; LANES];
+    for (group, column) in groups.chunks(words + 2).zip((first..).step_by(scheme.group())) {
+        for (row, sum) in sums.iter_mut().enumerate() {
+            let factors: [i16; 2] = match (scheme.is_nested(), scheme.has_factors()) {
+                (true, _) => bytemuck::cast(weights.scales[column / scheme.run()].0[row]),
+                (_, true) => bytemuck::cast(group[words].0[token]),
+                _ => [1, 1],
+            };
+            for (bytes, codes) in group[..words].iter().zip(&weights.codes[column / 4..]) {
+                let bytes: [i8; 4] = bytemuck::cast(bytes.0[token]);
+                for (place, code) in codes.0[row].to_le_bytes().into_iter().enumerate() {
+                    let code = code.wrapping_sub(scheme.bias() as u8).cast_signed();
+                    *sum += i64::from(code) * i64::from(bytes[place]) * i64::from(factors[place / 2]);
+                }
+            }
+        }
+    }
+    sums
+}

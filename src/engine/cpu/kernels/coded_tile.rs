@@ -1,0 +1,251 @@
+//! The register tile of a product of codes, which all instruction sets share.
+
+use std::array::from_fn;
+use std::mem::{MaybeUninit, offset_of};
+
+use super::tile::Vector;
+use super::{CodeBlock, CodedProduct, Codes, RowSums, Scheme, Sums};
+use crate::engine::cpu::lanes::LANES;
+use crate::engine::cpu::matrix::K_BLOCK;
+
+/// One instruction set's way with bytes.
+pub trait Bytes {
+    type Vector: Vector;
+    const SUMS: Sums;
+
+    /// `sums` plus the products of `codes` and `bytes`, as `SUMS` says.
+    ///
+    /// # Safety
+    /// The processor has the set.
+    unsafe fn add(sums: Self::Vector, codes: Self::Vector, bytes: Self::Vector) -> Self::Vector;
+
+    /// `totals` plus `sums` times their `factors`. Sums of fours have none, and no earlier totals.
+    ///
+    /// # Safety
+    /// The processor has the set.
+    #[inline(always)]
+    unsafe fn widen(_totals: Self::Vector, sums: Self::Vector, _factors: Self::Vector) -> Self::Vector {
+        sums
+    }
+}
+
+/// Runs `product` in tiles of `N` vectors of rows by `TOKENS` tokens, and then smaller ones.
+///
+/// # Safety
+/// The processor has `B`'s instructions. The product is in `B`'s sums, has at most a `K_BLOCK` of
+/// columns and sixteen tokens, and has as many blocks as `out`, which hold a multiple of `N` vectors.
+#[inline(always)]
+pub unsafe fn multiply<B: Bytes, const N: usize, const TOKENS: usize>(
+    product: &CodedProduct,
+    out: &mut [RowSums],
+) {
+    // SAFETY: the caller's promises are passed on.
+    unsafe {
+        // With the codes spelled out in each call, every inner loop has a constant length.
+        match product.scheme.codes {
+            Codes::Signed8 => tiles::<B, N, TOKENS>(Codes::Signed8, product, out),
+            Codes::Signed5 => tiles::<B, N, TOKENS>(Codes::Signed5, product, out),
+            Codes::Offset5 => tiles::<B, N, TOKENS>(Codes::Offset5, product, out),
+            Codes::Offset6 => tiles::<B, N, TOKENS>(Codes::Offset6, product, out),
+            _ if B::SUMS != Sums::Pairs => unreachable!("only pairs have factors"),
+            Codes::Nested4 => tiles::<B, N, TOKENS>(Codes::Nested4, product, out),
+            Codes::Nested6 => tiles::<B, N, TOKENS>(Codes::Nested6, product, out),
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn tiles<B: Bytes, const N: usize, const TOKENS: usize>(
+    codes: Codes,
+    product: &CodedProduct,
+    out: &mut [RowSums],
+) {
+    let scheme = Scheme {
+        codes,
+        sums: B::SUMS,
+    };
+    let stretches = product.groups.len() / scheme.words(scheme.stretch());
+    for first in (0..out.len() * LANES).step_by(N * B::Vector::WIDTH) {
+        // A vector's rows lie in one block, and a tile's vectors run on through the blocks.
+        let row = |n: usize| first + n * B::Vector::WIDTH;
+        let (weights, out) = (product.weights.as_ptr(), out.as_mut_ptr());
+        // SAFETY: each vector lies within the blocks, and each tile within the live tokens.
+        unsafe {
+            let mut tile = Tile::<N> {
+                scheme,
+                stretches,
+                weights: from_fn(|n| weights.add(row(n) / LANES).cast::<f32>().add(row(n) % LANES)),
+                out: from_fn(|n| out.add(row(n) / LANES).cast::<f32>().add(row(n) % LANES)),
+                groups: product.groups.as_ptr().cast(),
+                token: 0,
+            };
+            while tile.token < product.live {
+                tile.token += match product.live - tile.token {
+                    left if left >= TOKENS => tile.run::<B, TOKENS>(),
+                    2.. => tile.run::<B, 2>(),
+                    _ => tile.run::<B, 1>(),
+                };
+            }
+        }
+    }
+}
+
+/// `N` vectors of rows, and the tokens from `token` on.
+struct Tile<const N: usize> {
+    scheme: Scheme,
+    stretches: usize,
+    /// Where each vector's first lane lies in its [`CodeBlock`]'s first word, and in its [`RowSums`].
+    weights: [*const f32; N],
+    out: [*mut f32; N],
+    groups: *const f32,
+    token: usize,
+}
+
+#[allow(
+    clippy::needless_range_loop,
+    reason = "constant index loops are what keeps the sums in registers"
+)]
+impl<const N: usize> Tile<N> {
+    /// Adds to the sums of `TOKENS` tokens, and returns `TOKENS`.
+    ///
+    /// All the integers come first and all the floats after, so that each has every register.
+    #[inline(always)]
+    unsafe fn run<B: Bytes, const TOKENS: usize>(&self) -> usize {
+        let (scheme, words) = (self.scheme, self.scheme.group() / 4);
+        let groups = scheme.stretch() / scheme.group();
+        let mut totals = [MaybeUninit::<[[B::Vector; N]; TOKENS]>::uninit(); K_BLOCK / 16];
+        // SAFETY: the caller bounds the rows, the tokens and the stretches, of which each is
+        // written before it is read.
+        unsafe {
+            let zeros = [[B::Vector::splat(0.0); N]; TOKENS];
+            for stretch in 0..self.stretches {
+                let totals = totals.get_unchecked_mut(stretch).as_mut_ptr().cast();
+                self.add_group::<B, TOKENS>(stretch * groups, totals, true);
+                for group in 1..groups {
+                    self.add_group::<B, TOKENS>(stretch * groups + group, totals, false);
+                }
+            }
+
+            let place = |token: usize, n: usize| self.out[n].add((self.token + token) * LANES);
+            let mut results = zeros;
+            for token in 0..TOKENS {
+                for n in 0..N {
+                    results[token][n] = B::Vector::load(place(token, n));
+                }
+            }
+            for stretch in 0..self.stretches {
+                let totals = totals.get_unchecked(stretch).assume_init_ref();
+                for token in 0..TOKENS {
+                    for n in 0..N {
+                        let mut scale: B::Vector = match scheme.is_nested() {
+                            true => self.rows(n, offset_of!(CodeBlock, step), 0),
+                            false => self.rows(n, offset_of!(CodeBlock, scales), stretch),
+                        };
+                        if !scheme.has_factors() {
+                            scale = scale.mul(self.word(stretch * groups, words, token));
+                        }
+                        let total = totals[token][n].i32_to_f32();
+                        results[token][n] = results[token][n].add_f32(total, scale);
+                    }
+                }
+            }
+            if scheme.has_offsets() {
+                for group in 0..self.stretches * groups {
+                    for token in 0..TOKENS {
+                        let total = self.word(group, words + 1, token);
+                        for n in 0..N {
+                            let offset = self.rows(n, offset_of!(CodeBlock, offsets), group);
+                            results[token][n] = results[token][n].add_f32(offset, total);
+                        }
+                    }
+                }
+            }
+            for token in 0..TOKENS {
+                for n in 0..N {
+                    results[token][n].store(place(token, n));
+                }
+            }
+        }
+        TOKENS
+    }
+
+    /// Adds the products of one group of each token to `totals`, which the first group of a stretch
+    /// begins. They are volatile to keep them out of the registers.
+    #[inline(always)]
+    unsafe fn add_group<B: Bytes, const TOKENS: usize>(
+        &self,
+        group: usize,
+        totals: *mut B::Vector,
+        is_first: bool,
+    ) {
+        let (scheme, words) = (self.scheme, self.scheme.group() / 4);
+        // SAFETY: the caller bounds the rows, the tokens and the group.
+        unsafe {
+            let zeros = [B::Vector::splat(0.0); N];
+            let mut sums = [zeros; TOKENS];
+            if scheme.bias() != 0 {
+                for token in 0..TOKENS {
+                    sums[token] = [self.word(group, words + 1, token); N];
+                }
+            }
+            // Written out, since the compiler does not always unroll a loop this long.
+            macro_rules! add_words {
+                ($($index:literal)+) => {$(self.add_word::<B, TOKENS>(group, $index, &mut sums);)+};
+            }
+            add_words!(0 1 2 3);
+            if words == 8 {
+                add_words!(4 5 6 7);
+            }
+            for token in 0..TOKENS {
+                for n in 0..N {
+                    let factors = match scheme.is_nested() {
+                        true => self.rows(n, offset_of!(CodeBlock, scales), group),
+                        false => self.word(group, words, token),
+                    };
+                    let total = totals.add(token * N + n);
+                    let before = if is_first { zeros[n] } else { total.read_volatile() };
+                    total.write_volatile(B::widen(before, sums[token][n], factors));
+                }
+            }
+        }
+    }
+
+    /// Adds the products of four columns to `sums`.
+    #[inline(always)]
+    unsafe fn add_word<B: Bytes, const TOKENS: usize>(
+        &self,
+        group: usize,
+        index: usize,
+        sums: &mut [[B::Vector; N]; TOKENS],
+    ) {
+        let word = group * (self.scheme.group() / 4) + index;
+        // SAFETY: the caller bounds the rows, the tokens and the word.
+        unsafe {
+            let mut codes = [B::Vector::splat(0.0); N];
+            for n in 0..N {
+                codes[n] = self.rows(n, offset_of!(CodeBlock, codes), word);
+            }
+            for token in 0..TOKENS {
+                let bytes = self.word(group, index, token);
+                for n in 0..N {
+                    sums[token][n] = B::add(sums[token][n], codes[n], bytes);
+                }
+            }
+        }
+    }
+
+    /// The `n`th vector's entry at `index`, in the field of its block that starts at a byte `offset`.
+    #[inline(always)]
+    unsafe fn rows<V: Vector>(&self, n: usize, offset: usize, index: usize) -> V {
+        // SAFETY: the caller bounds the index.
+        unsafe { V::load(self.weights[n].byte_add(offset).add(index * LANES)) }
+    }
+
+    /// A word of a token's group, in every lane.
+    #[inline(always)]
+    unsafe fn word<V: Vector>(&self, group: usize, index: usize, token: usize) -> V {
+        let word = group * (self.scheme.group() / 4 + 2) + index;
+        // SAFETY: the caller bounds the group and the token.
+        unsafe { V::splat(*self.groups.add(word * LANES + self.token + token)) }
+    }
+}
