@@ -10,6 +10,13 @@ pub const LANES: usize = 16;
 /// instruction.
 pub const ROUNDER: f32 = 12_582_912.0;
 
+/// Ends a turn of a loop over [`Lanes`], at no cost. Without it the compiler may vectorise across
+/// the turns instead of across the lanes, which is several times slower.
+#[inline(always)]
+pub fn end_turn() {
+    std::hint::black_box(());
+}
+
 /// One cache line.
 #[derive(Debug, Clone, Copy, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(64))]
@@ -69,6 +76,7 @@ impl Lanes {
         let mut largest = Self::default();
         for &value in values {
             largest = largest.larger_magnitude(value);
+            end_turn();
         }
         largest
     }

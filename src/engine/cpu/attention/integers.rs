@@ -8,22 +8,19 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::mask::{PanelMask, Reach, Source, find};
-use super::rounded::{RoundedHead, RowScales, VALUE_BITS, round_queries};
+use super::mask::{PanelMask, Source, find};
+use super::rounded::{RoundedHead, round_queries};
+use super::softmax::{Sums, Weights, scale_scores, weight_scale};
 use super::{SCORES, VALUE_BLOCK_BYTES};
 use crate::engine::architecture::AttentionSpec;
 use crate::engine::cpu::Cpu;
 use crate::engine::cpu::activations::Activations;
 use crate::engine::cpu::buffer::grown_to;
 use crate::engine::cpu::kernels::{Arithmetic, Kernels, Product};
-use crate::engine::cpu::lanes::{Lanes, ROUNDER};
+use crate::engine::cpu::lanes::Lanes;
 use crate::engine::cpu::words::Words;
 use crate::engine::ops::KeysAndValues;
 
-/// The integer of a weight of 1, which is the largest. It leaves an i16 room for rounding.
-const LARGEST_WEIGHT: f32 = 32_000.0;
-/// Weights that add up to this, times any values, fit in an i32.
-const LARGEST_TOTAL: f32 = ((1 << (31 - VALUE_BITS)) - 16) as f32;
 /// Scores are made this many at a time, so that they are scaled while in the first-level cache.
 const KEY_BLOCK: usize = 96;
 
@@ -63,12 +60,7 @@ pub fn attend(
                 sources,
                 mask,
             };
-            SCORES.with_borrow_mut(|room| {
-                kernels.vectorised(
-                    #[inline(always)]
-                    || task.run(query, room, out),
-                );
-            });
+            SCORES.with_borrow_mut(|room| task.run(query, room, out));
         });
     });
     out
@@ -93,7 +85,6 @@ struct HeadTask<'a> {
 }
 
 impl HeadTask<'_> {
-    #[inline(always)]
     fn run(&self, query: &[Lanes], room: &mut Vec<Lanes>, out: &mut [Lanes]) {
         let pairs_at_once = (VALUE_BLOCK_BYTES / size_of::<f32>() / self.spec.head_size).max(32);
         let keys = self.mask.reaches.iter().map(|reach| reach.rows.len()).sum();
@@ -102,23 +93,26 @@ impl HeadTask<'_> {
 
         // The output's room is free until the values are summed.
         let query_words = &mut out[..query.len().div_ceil(2)];
-        let step = round_queries(query, query_words);
+        let step = self.kernels.vectorised(#[inline(always)] || round_queries(query, query_words));
         let scale = step * Lanes::splat(self.spec.scale * std::f32::consts::LOG2_E);
         let top = self.score(query_words, scale, scores);
         let denominator = self.exponentiate(top, scores);
 
-        let total = scores[keys - 1];
-        let scale = total.map(|total| (LARGEST_TOTAL / total).min(LARGEST_WEIGHT));
+        let scale = weight_scale(scores[keys - 1]);
         self.sum_values(scores, scale, weights, out);
         let step = Lanes::splat(1.0) / (scale * denominator);
-        for sum in out {
-            *sum = Words::of_bits(*sum).to_f32() * step;
-        }
+        self.kernels.vectorised(
+            #[inline(always)]
+            || {
+                for sum in out {
+                    *sum = Words::of_bits(*sum).to_f32() * step;
+                }
+            },
+        );
     }
 
     /// Writes the base-2 logarithm of each key's weight times its value's step, and returns the
     /// largest.
-    #[inline(always)]
     fn score(&self, query: &[Lanes], scale: Lanes, mut scores: &mut [Lanes]) -> Lanes {
         let mut top = Lanes::splat(f32::NEG_INFINITY);
         for reach in &self.mask.reaches {
@@ -133,7 +127,10 @@ impl HeadTask<'_> {
                     ..self.product(head.keys(&rows), query)
                 };
                 self.kernels.multiply(&product, scores);
-                top = scale_scores(scores, head.scales(&rows), scale, (reach, &rows), top);
+                self.kernels.vectorised(
+                    #[inline(always)]
+                    || scale_scores(scores, head.scales(&rows), scale, (reach, &rows), &mut top),
+                );
             }
         }
         top
@@ -141,55 +138,43 @@ impl HeadTask<'_> {
 
     /// Replaces the scores by the running sum of their powers, and returns the denominator of the
     /// softmax.
-    #[inline(always)]
     fn exponentiate(&self, top: Lanes, mut scores: &mut [Lanes]) -> Lanes {
-        let (mut total, mut denominator) = (Lanes::default(), Lanes::default());
+        let mut sums = Sums::default();
         for reach in &self.mask.reaches {
             let scales = self.sources[&reach.source].scales(&reach.rows);
             let scores = scores
                 .split_off_mut(..scales.len())
                 .expect("there is a score per key");
-            for (score, scales) in scores.iter_mut().zip(scales) {
-                let weight = (*score - top).rough_power_of_two();
-                denominator = weight.mul_add(Lanes::splat(scales.inverse_value_step), denominator);
-                total = total + weight;
-                *score = total;
-            }
+            self.kernels.vectorised(
+                #[inline(always)]
+                || sums.add_powers(scores, scales, &top),
+            );
         }
-        denominator
+        sums.denominator
     }
 
-    /// Each integer weight is what its key adds to the rounded running sum. So the many small
-    /// weights of a long prompt still count in full, where each alone would round to zero.
-    #[inline(always)]
     fn sum_values(&self, mut totals: &[Lanes], scale: Lanes, room: &mut [Lanes], out: &mut [Lanes]) {
         let head_size = self.spec.head_size;
-        let rounder = Lanes::splat(ROUNDER);
-        let mut so_far = Words::of_bits(rounder);
+        let mut weights = Weights::new(scale);
         out.fill(Lanes::default());
         for reach in &self.mask.reaches {
-            let (values, mut starts_late) = self.sources[&reach.source].values(&reach.rows);
+            let (values, starts_late) = self.sources[&reach.source].values(&reach.rows);
             let mut totals = totals
                 .split_off(..reach.rows.len())
                 .expect("there is a total per key");
+            let mut skipped = usize::from(starts_late);
             for values in values.chunks(room.len() * head_size) {
-                let weights = &mut room[..values.len() / head_size];
-                for pair in weights.iter_mut() {
-                    let mut halves = [Words::default(); 2];
-                    for half in &mut halves {
-                        if !std::mem::take(&mut starts_late)
-                            && let Some(total) = totals.split_off_first()
-                        {
-                            let rounded = Words::of_bits(total.mul_add(scale, rounder));
-                            (*half, so_far) = (rounded - so_far, rounded);
-                        }
-                    }
-                    *pair = Words::pair(halves[0], halves[1]).bits();
-                }
+                let pairs = &mut room[..values.len() / head_size];
+                let (now, later) = totals.split_at(totals.len().min(2 * pairs.len() - skipped));
+                self.kernels.vectorised(
+                    #[inline(always)]
+                    || weights.write(now, skipped, pairs),
+                );
+                (totals, skipped) = (later, 0);
                 let product = Product {
                     step_stride: head_size,
                     accumulate: true,
-                    ..self.product(values, weights)
+                    ..self.product(values, pairs)
                 };
                 self.kernels.multiply(&product, out);
             }
@@ -208,25 +193,4 @@ impl HeadTask<'_> {
             accumulate: false,
         }
     }
-}
-
-/// Turns the integer products of some `rows` into scores, and returns the largest of those and `top`.
-#[inline(always)]
-fn scale_scores(
-    scores: &mut [Lanes],
-    scales: &[RowScales],
-    query_scale: Lanes,
-    (reach, rows): (&Reach, &Range<usize>),
-    mut top: Lanes,
-) -> Lanes {
-    for ((row, out), scales) in rows.clone().zip(scores).zip(scales) {
-        let product = Words::of_bits(*out).to_f32() * Lanes::splat(scales.key_step);
-        let mut score = product.mul_add(query_scale, Lanes::splat(scales.value_exponent));
-        if !reach.unmasked.contains(&row) {
-            score = reach.hide(row, score);
-        }
-        top = top.zip(score, |top, score| if score > top { score } else { top });
-        *out = score;
-    }
-    top
 }

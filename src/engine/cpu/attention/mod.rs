@@ -5,6 +5,7 @@ mod floats;
 mod integers;
 mod mask;
 mod rounded;
+mod softmax;
 
 use std::cell::RefCell;
 

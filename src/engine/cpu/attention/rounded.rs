@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::engine::cpu::kv::Kv;
-use crate::engine::cpu::lanes::{Lanes, ROUNDER};
+use crate::engine::cpu::lanes::{Lanes, ROUNDER, end_turn};
 use crate::engine::cpu::words::Words;
 
 /// No value's integer is larger than 2 to this power.
@@ -79,9 +79,13 @@ impl RoundedHead {
 pub fn round_queries(queries: &[Lanes], words: &mut [Lanes]) -> Lanes {
     let step = Lanes::largest_magnitude(queries) / Lanes::splat(key_range(queries.len()));
     let inverse = step.inverse_or_zero();
-    for (pair, word) in queries.chunks(2).zip(words) {
-        let second = pair.get(1).copied().unwrap_or_default();
-        *word = Words::pair(Words::nearest(pair[0] * inverse), Words::nearest(second * inverse)).bits();
+    let (pairs, last) = queries.as_chunks::<2>();
+    for (&[one, other], word) in pairs.iter().zip(&mut *words) {
+        *word = Words::pair(Words::nearest(one * inverse), Words::nearest(other * inverse)).bits();
+        end_turn();
+    }
+    if let &[last] = last {
+        words[pairs.len()] = (Words::nearest(last * inverse) & 0xffff).bits();
     }
     step
 }

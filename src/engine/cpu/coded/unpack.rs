@@ -4,7 +4,7 @@
 //! together.
 
 use crate::engine::cpu::kernels::{CodeBlock, Codes, Scheme, Sums};
-use crate::engine::cpu::lanes::{LANES, Lanes};
+use crate::engine::cpu::lanes::{LANES, Lanes, end_turn};
 use crate::engine::cpu::words::Words;
 use crate::engine::weights::{IQ4_LEVELS, StorageType};
 
@@ -297,6 +297,7 @@ fn q6_k(block: Block, mut out: Out) {
     for run in 0..16 {
         let scale = (block.bits(192 + run, 0, 8) ^ 128) - 128;
         out.centred_scale(run, step, scale);
+        end_turn();
     }
     for half in 0..2 {
         for word in 0..8 {
@@ -306,6 +307,7 @@ fn q6_k(block: Block, mut out: Out) {
                 let codes = low.fields(quarter / 2 * 4, 4) | high.fields(2 * quarter, 2) << 4;
                 out.codes[32 * half + 8 * quarter + word] = codes.bits();
             }
+            end_turn();
         }
     }
 }
