@@ -4,7 +4,7 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Mul, Shl, Shr, Sub};
 
 use super::lanes::{LANES, Lanes, ROUNDER};
 
-/// Its arithmetic wraps, and a shift to the right keeps the sign.
+/// Its arithmetic wraps, and a shift brings in zeros.
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(64))]
 pub struct Words(pub [i32; LANES]);
@@ -87,7 +87,7 @@ macro_rules! lane_by_lane {
 
             #[inline(always)]
             fn $method(self, other: Self) -> Self {
-                Self::from_fn(#[inline(always)] |lane| $operation(self.0[lane], other.0[lane]))
+                Self::from_fn(#[inline(always)] |lane| ($operation)(self.0[lane], other.0[lane]))
             }
         }
 
@@ -96,7 +96,7 @@ macro_rules! lane_by_lane {
 
             #[inline(always)]
             fn $method(self, other: i32) -> Self {
-                Self::from_fn(#[inline(always)] |lane| $operation(self.0[lane], other))
+                Self::from_fn(#[inline(always)] |lane| ($operation)(self.0[lane], other))
             }
         })+
     };
@@ -109,7 +109,7 @@ lane_by_lane! {
     BitOr::bitor = i32::bitor;
     BitXor::bitxor = i32::bitxor;
     Shl::shl = i32::shl;
-    Shr::shr = i32::shr;
+    Shr::shr = |word: i32, by: i32| (word.cast_unsigned() >> by).cast_signed();
 }
 
 #[test]

@@ -301,13 +301,13 @@ fn q6_k(block: Block, mut out: Out) {
     }
     for half in 0..2 {
         for word in 0..8 {
-            let high = block.word(128 + 32 * half + 4 * word);
             for quarter in 0..4 {
                 let low = block.word(64 * half + quarter % 2 * 32 + 4 * word);
+                let high = block.word(128 + 32 * half + 4 * word);
                 let codes = low.fields(quarter / 2 * 4, 4) | high.fields(2 * quarter, 2) << 4;
                 out.codes[32 * half + 8 * quarter + word] = codes.bits();
+                end_turn();
             }
-            end_turn();
         }
     }
 }

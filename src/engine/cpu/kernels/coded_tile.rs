@@ -170,7 +170,7 @@ impl<const N: usize> Tile<N> {
     }
 
     /// Adds the products of one group of each token to `totals`, which the first group of a stretch
-    /// begins. They are volatile to keep them out of the registers.
+    /// begins. With several tokens they are volatile, to keep them out of the registers.
     #[inline(always)]
     unsafe fn add_group<B: Bytes, const TOKENS: usize>(
         &self,
@@ -203,8 +203,16 @@ impl<const N: usize> Tile<N> {
                         false => self.word(group, words, token),
                     };
                     let total = totals.add(token * N + n);
-                    let before = if is_first { zeros[n] } else { total.read_volatile() };
-                    total.write_volatile(B::widen(before, sums[token][n], factors));
+                    let before = match (is_first, TOKENS) {
+                        (true, _) => zeros[n],
+                        (false, 1) => total.read(),
+                        (false, _) => total.read_volatile(),
+                    };
+                    let after = B::widen(before, sums[token][n], factors);
+                    match TOKENS {
+                        1 => total.write(after),
+                        _ => total.write_volatile(after),
+                    }
                 }
             }
         }
