@@ -22,7 +22,7 @@ use crate::engine::weights::{StorageType, StoredMatrix};
 const SIXTEENS: usize = M_BLOCK / LANES;
 
 /// Up to this many tokens wait for the weights to come from memory.
-const FEW_TOKENS: usize = 4;
+const FEW_TOKENS: usize = 8;
 /// They ask for the bytes this far ahead of those in hand.
 const AHEAD: usize = 4096;
 
@@ -116,10 +116,23 @@ impl CodedMatrix {
                 let ahead = bytes.get(AHEAD..AHEAD + size).unwrap_or_default();
                 let (early, late) = ahead.split_at(ahead.len() / 2);
                 prefetch(early);
-                self.unpack_next(kernels, &mut bytes, size, unpacked);
+                let stored = bytes.split_off(..size).expect("the rows are whole");
+                let nibbles = (self.format == StorageType::Q4_K).then(|| {
+                    kernels.vectorised(
+                        #[inline(always)]
+                        || unpack::leave_nibbles(self.scheme, stored, unpacked),
+                    )
+                });
+                if nibbles.is_none() {
+                    self.unpack(kernels, stored, unpacked);
+                }
                 prefetch(late);
                 let weights = std::slice::from_ref(unpacked);
-                kernels.multiply_codes(&self.product(weights, groups, panel, &columns), sums);
+                let product = CodedProduct {
+                    nibbles,
+                    ..self.product(weights, groups, panel, &columns)
+                };
+                kernels.multiply_codes(&product, sums);
             }
         }
     }
@@ -137,7 +150,8 @@ impl CodedMatrix {
         for columns in k_blocks(self.columns) {
             let size = LANES * self.format.bytes(columns.len());
             for unpacked in unpacked.iter_mut() {
-                self.unpack_next(kernels, &mut bytes, size, unpacked);
+                let stored = bytes.split_off(..size).expect("the rows are whole");
+                self.unpack(kernels, stored, unpacked);
             }
             // Each panel hides the fetching of a part of the next weights.
             let next = &bytes[..bytes.len().min(size * unpacked.len())];
@@ -153,8 +167,7 @@ impl CodedMatrix {
         }
     }
 
-    fn unpack_next(&self, kernels: Kernels, bytes: &mut &[u8], size: usize, out: &mut CodeBlock) {
-        let stored = bytes.split_off(..size).expect("the rows are whole");
+    fn unpack(&self, kernels: Kernels, stored: &[u8], out: &mut CodeBlock) {
         kernels.vectorised(
             #[inline(always)]
             || unpack::unpack(self.format, self.scheme, stored, out),
@@ -174,6 +187,7 @@ impl CodedMatrix {
             weights,
             groups: &groups.panel(panel)[words],
             live: groups.live(panel),
+            nibbles: None,
         }
     }
 }

@@ -3,7 +3,7 @@
 //! [`StorageType::decode`] describes the same blocks one weight at a time, and a test holds the two
 //! together.
 
-use crate::engine::cpu::kernels::{CodeBlock, Codes, Scheme, Sums};
+use crate::engine::cpu::kernels::{CodeBlock, Codes, NIBBLE_BYTES, Scheme, Sums};
 use crate::engine::cpu::lanes::{LANES, Lanes, end_turn};
 use crate::engine::cpu::words::Words;
 use crate::engine::weights::{IQ4_LEVELS, StorageType};
@@ -89,6 +89,21 @@ pub fn unpack(format: StorageType, scheme: Scheme, bytes: &[u8], out: &mut CodeB
         StorageType::Affine2(_) => blocks!(format, affine2),
         StorageType::F32 | StorageType::F16 | StorageType::BF16 => unreachable!("floats have no codes"),
     }
+}
+
+/// Unpacks all of a block of Q4_K but its codes, which it returns.
+#[inline(always)]
+pub fn leave_nibbles<'a>(scheme: Scheme, bytes: &'a [u8], out: &mut CodeBlock) -> &'a [u8; NIBBLE_BYTES] {
+    let (header, nibbles) = bytes.split_last_chunk().expect("the block is whole");
+    let mut out = Out {
+        codes: &mut [],
+        scales: &mut out.scales,
+        offsets: &mut out.offsets,
+        step: &mut out.step,
+        scheme,
+    };
+    six_bit_scales(Block(header), &mut out);
+    nibbles
 }
 
 /// One interleaved block. Its places are those of the bytes in one stored block.
@@ -252,10 +267,9 @@ fn q3_k(block: Block, mut out: Out) {
     }
 }
 
-/// Eight runs of 32 nibbles from `at` on, each with a six-bit scale and minimum, and perhaps a
-/// fifth bit for each weight.
+/// The scales and minimums of eight runs, with which Q4_K and Q5_K begin.
 #[inline(always)]
-fn scaled_nibbles(block: Block, at: usize, fifth: Option<usize>, mut out: Out) {
+fn six_bit_scales(block: Block, out: &mut Out) {
     let (step, min_step) = block.two_f16(0);
     let min_step = min_step * Lanes::splat(-1.0);
     let (early_scales, early_mins, rest) = (block.word(4), block.word(8), block.word(12));
@@ -266,7 +280,14 @@ fn scaled_nibbles(block: Block, at: usize, fifth: Option<usize>, mut out: Out) {
         out.scale(run + 4, step, late_scales.field(8 * run, 6));
         out.offsets[run] = min_step * early_mins.field(8 * run, 6).to_f32();
         out.offsets[run + 4] = min_step * late_mins.field(8 * run, 6).to_f32();
+        end_turn();
     }
+}
+
+/// Eight runs of 32 nibbles from `at` on, and perhaps a fifth bit for each weight.
+#[inline(always)]
+fn scaled_nibbles(block: Block, at: usize, fifth: Option<usize>, mut out: Out) {
+    six_bit_scales(block, &mut out);
     for pair in 0..4 {
         for word in 0..8 {
             let bytes = block.word(at + 32 * pair + 4 * word);

@@ -23,6 +23,10 @@ vector! { __m256, 8,
         _mm256_madd_epi16(_mm256_castps_si256(a), _mm256_castps_si256(b)),
     ));
     i32_to_f32(self) -> Self = _mm256_cvtepi32_ps(_mm256_castps_si256(self));
+    nibbles(self, bit: usize) -> Self = _mm256_castsi256_ps(_mm256_and_si256(
+        _mm256_srlv_epi32(_mm256_castps_si256(self), _mm256_set1_epi32(bit as i32)),
+        _mm256_set1_epi8(15),
+    ));
 }
 
 /// Twelve sums, two vectors, a scalar and one product fill the 16 registers.

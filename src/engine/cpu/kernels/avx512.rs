@@ -36,6 +36,10 @@ vector! { __m512, 16,
         _mm512_dpwssd_epi32(_mm512_castps_si512(self), _mm512_castps_si512(a), _mm512_castps_si512(b)),
     );
     i32_to_f32(self) -> Self = _mm512_cvtepi32_ps(_mm512_castps_si512(self));
+    nibbles(self, bit: usize) -> Self = _mm512_castsi512_ps(_mm512_and_si512(
+        _mm512_srlv_epi32(_mm512_castps_si512(self), _mm512_set1_epi32(bit as i32)),
+        _mm512_set1_epi8(15),
+    ));
 }
 
 /// # Safety

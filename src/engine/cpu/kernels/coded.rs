@@ -31,6 +31,18 @@ pub struct CodedProduct<'a> {
     /// The panel's groups for the same columns.
     pub groups: &'a [Lanes],
     pub live: usize,
+    /// The codes of a lone block of Q4_K as they are stored, in place of those in `weights`. For a
+    /// few tokens, splitting them as they are read is faster than unpacking them first.
+    pub nibbles: Option<&'a [u8; NIBBLE_BYTES]>,
+}
+
+/// Each word holds four columns of one run in its low nibbles, and of the next in its high ones.
+pub const NIBBLE_BYTES: usize = LANES * K_BLOCK / 2;
+
+/// The stored word that holds a word of codes, and the bit at which their nibbles start.
+#[inline(always)]
+pub fn nibble_place(word: usize) -> (usize, usize) {
+    (word / 16 * 8 + word % 8, word / 8 % 2 * 4)
 }
 
 /// The definition that every fast kernel is held to. Its integers are wide enough never to
@@ -38,11 +50,18 @@ pub struct CodedProduct<'a> {
 pub fn plain(product: &CodedProduct, out: &mut [RowSums]) {
     let (scheme, groups) = (product.scheme, product.groups);
     let words = scheme.group() / 4;
-    for (weights, out) in product.weights.iter().zip(out) {
+    for (mut weights, out) in product.weights.iter().copied().zip(out) {
+        if let Some(nibbles) = product.nibbles {
+            for (word, codes) in weights.codes.iter_mut().enumerate() {
+                let (stored, bit) = nibble_place(word);
+                let bytes = nibbles.as_chunks::<{ 4 * LANES }>().0[stored];
+                *codes = bytemuck::cast(bytes.map(|byte| byte >> bit & 15));
+            }
+        }
         for (token, sums) in out[..product.live].iter_mut().enumerate() {
             for (stretch, groups) in groups.chunks(scheme.words(scheme.stretch())).enumerate() {
                 let first = stretch * scheme.stretch();
-                let exact = integer_sums(scheme, weights, first, groups, token);
+                let exact = integer_sums(scheme, &weights, first, groups, token);
                 let step = Lanes::splat(groups[words].0[token]);
                 let scale = match (scheme.is_nested(), scheme.has_factors()) {
                     (true, _) => weights.step * step,

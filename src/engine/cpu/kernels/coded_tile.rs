@@ -3,6 +3,7 @@
 use std::array::from_fn;
 use std::mem::{MaybeUninit, offset_of};
 
+use super::coded::nibble_place;
 use super::tile::Vector;
 use super::{CodeBlock, CodedProduct, Codes, RowSums, Scheme, Sums};
 use crate::engine::cpu::lanes::LANES;
@@ -42,14 +43,22 @@ pub unsafe fn multiply<B: Bytes, const N: usize, const TOKENS: usize>(
     // SAFETY: the caller's promises are passed on.
     unsafe {
         // With the codes spelled out in each call, every inner loop has a constant length.
-        match product.scheme.codes {
-            Codes::Signed8 => tiles::<B, N, TOKENS>(Codes::Signed8, product, out),
-            Codes::Signed5 => tiles::<B, N, TOKENS>(Codes::Signed5, product, out),
-            Codes::Offset5 => tiles::<B, N, TOKENS>(Codes::Offset5, product, out),
-            Codes::Offset6 => tiles::<B, N, TOKENS>(Codes::Offset6, product, out),
-            _ if B::SUMS != Sums::Pairs => unreachable!("only pairs have factors"),
-            Codes::Nested4 => tiles::<B, N, TOKENS>(Codes::Nested4, product, out),
-            Codes::Nested6 => tiles::<B, N, TOKENS>(Codes::Nested6, product, out),
+        macro_rules! tiles {
+            ($codes:ident, $nibbles:expr) => {
+                tiles::<B, N, TOKENS>(Codes::$codes, $nibbles, product, out)
+            };
+        }
+        let nibbles = product.nibbles.map(|nibbles| nibbles.as_ptr().cast());
+        match (product.scheme.codes, B::SUMS, nibbles) {
+            (Codes::Signed8, _, None) => tiles!(Signed8, None),
+            (Codes::Signed5, _, None) => tiles!(Signed5, None),
+            (Codes::Offset5, _, None) => tiles!(Offset5, None),
+            (Codes::Offset6, _, None) => tiles!(Offset6, None),
+            (Codes::Nested4, Sums::Pairs, None) => tiles!(Nested4, None),
+            (Codes::Nested6, Sums::Pairs, None) => tiles!(Nested6, None),
+            (Codes::Nested4, Sums::Pairs, Some(stored)) => tiles!(Nested4, Some(stored)),
+            (Codes::Offset5, Sums::Fours | Sums::SignedFours, Some(stored)) => tiles!(Offset5, Some(stored)),
+            _ => unreachable!("no storage type has this scheme"),
         }
     }
 }
@@ -57,6 +66,7 @@ pub unsafe fn multiply<B: Bytes, const N: usize, const TOKENS: usize>(
 #[inline(always)]
 unsafe fn tiles<B: Bytes, const N: usize, const TOKENS: usize>(
     codes: Codes,
+    nibbles: Option<*const f32>,
     product: &CodedProduct,
     out: &mut [RowSums],
 ) {
@@ -76,6 +86,7 @@ unsafe fn tiles<B: Bytes, const N: usize, const TOKENS: usize>(
                 stretches,
                 weights: from_fn(|n| weights.add(row(n) / LANES).cast::<f32>().add(row(n) % LANES)),
                 out: from_fn(|n| out.add(row(n) / LANES).cast::<f32>().add(row(n) % LANES)),
+                nibbles: nibbles.map(|nibbles| nibbles.add(first)),
                 groups: product.groups.as_ptr().cast(),
                 token: 0,
             };
@@ -97,6 +108,8 @@ struct Tile<const N: usize> {
     /// Where each vector's first lane lies in its [`CodeBlock`]'s first word, and in its [`RowSums`].
     weights: [*const f32; N],
     out: [*mut f32; N],
+    /// The same in the stored codes, for the first vector.
+    nibbles: Option<*const f32>,
     groups: *const f32,
     token: usize,
 }
@@ -231,7 +244,13 @@ impl<const N: usize> Tile<N> {
         unsafe {
             let mut codes = [B::Vector::splat(0.0); N];
             for n in 0..N {
-                codes[n] = self.rows(n, offset_of!(CodeBlock, codes), word);
+                codes[n] = match self.nibbles {
+                    None => self.rows(n, offset_of!(CodeBlock, codes), word),
+                    Some(nibbles) => {
+                        let (stored, bit) = nibble_place(word);
+                        B::Vector::load(nibbles.add(stored * LANES + n * B::Vector::WIDTH)).nibbles(bit)
+                    }
+                };
             }
             for token in 0..TOKENS {
                 let bytes = self.word(group, index, token);

@@ -23,7 +23,7 @@ mod scheme;
 mod tile;
 mod twin;
 
-pub use coded::{CodeBlock, CodedProduct, RowSums};
+pub use coded::{CodeBlock, CodedProduct, NIBBLE_BYTES, RowSums};
 pub use delta::{DeltaStep, STRIP_LANES, Strip};
 pub use disjoint::{OutputBlock, for_each_block};
 pub use product::{Arithmetic, Product, Scales};
@@ -109,7 +109,7 @@ impl Kernels {
                     ))
                 })?,
         };
-        if twin::agrees(chosen, 19, 5) && twin::codes_agree(chosen, 3, 128, 7) && twin::delta_agrees(chosen, 5) {
+        if twin::agrees(chosen, 19, 5) && [1, 3].into_iter().all(|blocks| twin::codes_agree(chosen, blocks, 128, 7)) && twin::delta_agrees(chosen, 5) {
             return Ok(chosen);
         }
         let (name, slower) = (
@@ -173,6 +173,7 @@ impl Kernels {
         assert!(self == Self::PLAIN || product.scheme.sums == self.sums());
         assert!(product.groups.len() <= product.scheme.words(K_BLOCK) && product.live <= LANES);
         assert!(product.weights.len() == out.len() && out.len() <= M_BLOCK / LANES);
+        assert!(product.nibbles.is_none() || out.len() == 1);
         // SAFETY: the processor has the set, and the checks bound every index that a kernel forms.
         match self.0 {
             InstructionSet::Plain => coded::plain(product, out),

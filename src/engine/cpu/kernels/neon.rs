@@ -13,7 +13,7 @@ pub fn dot_detected() -> bool {
 
 vector! { float32x4_t, 4,
     splat(word: f32) -> Self = vdupq_n_f32(word);
-    load(from: *const f32) -> Self = vld1q_f32(from);
+    load(from: *const f32) -> Self = vreinterpretq_f32_u8(vld1q_u8(from.cast()));
     store(self, to: *mut f32) = vst1q_f32(to, self);
     mul(self, other: Self) -> Self = vmulq_f32(self, other);
     add_f32(self, a: Self, b: Self) -> Self = vfmaq_f32(self, a, b);
@@ -23,6 +23,10 @@ vector! { float32x4_t, 4,
         vreinterpretq_f32_s32(vaddq_s32(vreinterpretq_s32_f32(self), pairs))
     };
     i32_to_f32(self) -> Self = vcvtq_f32_s32(vreinterpretq_s32_f32(self));
+    nibbles(self, bit: usize) -> Self = vreinterpretq_f32_u8(vandq_u8(
+        vshlq_u8(vreinterpretq_u8_f32(self), vdupq_n_s8(-(bit as i8))),
+        vdupq_n_u8(15),
+    ));
 }
 
 /// Twenty-four sums, four vectors and a scalar leave three of the 32 registers for products.

@@ -13,6 +13,7 @@ pub trait Vector: Copy {
     const WIDTH: usize;
 
     unsafe fn splat(word: f32) -> Self;
+    /// The address need not be aligned.
     unsafe fn load(from: *const f32) -> Self;
     unsafe fn store(self, to: *mut f32);
     unsafe fn mul(self, other: Self) -> Self;
@@ -21,6 +22,8 @@ pub trait Vector: Copy {
     /// `self`, as i32, plus both products of each word's pair of i16.
     unsafe fn add_i16(self, a: Self, b: Self) -> Self;
     unsafe fn i32_to_f32(self) -> Self;
+    /// The four bits of each byte from `bit` on.
+    unsafe fn nibbles(self, bit: usize) -> Self;
 }
 
 /// Runs f32 or i16 `products` in tiles of `ROWS` rows by `N` vectors.

@@ -123,11 +123,14 @@ pub fn codes_agree(kernels: Kernels, blocks: usize, columns: usize, live: usize)
         };
         let mut groups = vec![Lanes::default(); scheme.words(columns)];
         coded::round(scheme, &values, &mut groups);
+        let weights = Vec::from_iter((0..blocks).map(block));
+        let nibbles = std::array::from_fn(|at| (at * at / 7) as u8);
         let product = CodedProduct {
             scheme,
-            weights: &Vec::from_iter((0..blocks).map(block)),
+            weights: &weights,
             groups: &groups,
             live,
+            nibbles: (format == Q4_K && blocks == 1).then_some(&nibbles),
         };
         let [fast, plain] = [kernels, Kernels::PLAIN].map(|kernels| {
             let mut sums: Vec<RowSums> = vec![std::array::from_fn(floats); blocks];
