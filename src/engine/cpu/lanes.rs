@@ -156,7 +156,10 @@ impl Lanes {
         match activation {
             Activation::Sigmoid => (Self::splat(1.0), self * Self::splat(-1.0)),
             Activation::Silu => (self, self * Self::splat(-1.0)),
-            Activation::GeluTanh => (self, self * (Self::splat(linear) + Self::splat(cubic) * self * self)),
+            Activation::GeluTanh => (
+                self,
+                self * (Self::splat(linear) + Self::splat(cubic) * self * self),
+            ),
         }
     }
 }
@@ -210,7 +213,9 @@ mod tests {
         for (activation, expected) in cases {
             for (x, expected) in [1.0, -1.0].into_iter().zip(expected) {
                 assert!((Lanes::splat(x).activate(activation).0[0] - expected).abs() < 1e-6);
-                assert!((Lanes::splat(x).activate_roughly(activation).0[0] - expected).abs() < 2e-6);
+                assert!(
+                    (Lanes::splat(x).activate_roughly(activation).0[0] - expected).abs() < 2e-6
+                );
             }
         }
     }

@@ -52,7 +52,10 @@ pub fn attend(
             (source, rounded)
         };
         let sources = &rows.iter().map(round).collect();
-        let tasks = tasks.into_par_iter().with_min_len(group).with_max_len(4 * group);
+        let tasks = tasks
+            .into_par_iter()
+            .with_min_len(group)
+            .with_max_len(4 * group);
         tasks.for_each(|(mask, query, out)| {
             let task = HeadTask {
                 kernels,
@@ -93,7 +96,10 @@ impl HeadTask<'_> {
 
         // The output's room is free until the values are summed.
         let query_words = &mut out[..query.len().div_ceil(2)];
-        let step = self.kernels.vectorised(#[inline(always)] || round_queries(query, query_words));
+        let step = self.kernels.vectorised(
+            #[inline(always)]
+            || round_queries(query, query_words),
+        );
         let scale = step * Lanes::splat(self.spec.scale * std::f32::consts::LOG2_E);
         let top = self.score(query_words, scale, scores);
         let denominator = self.exponentiate(top, scores);
@@ -153,7 +159,13 @@ impl HeadTask<'_> {
         sums.denominator
     }
 
-    fn sum_values(&self, mut totals: &[Lanes], scale: Lanes, room: &mut [Lanes], out: &mut [Lanes]) {
+    fn sum_values(
+        &self,
+        mut totals: &[Lanes],
+        scale: Lanes,
+        room: &mut [Lanes],
+        out: &mut [Lanes],
+    ) {
         let head_size = self.spec.head_size;
         let mut weights = Weights::new(scale);
         out.fill(Lanes::default());

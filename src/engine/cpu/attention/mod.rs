@@ -6,6 +6,8 @@ mod integers;
 mod mask;
 mod rounded;
 mod softmax;
+#[cfg(test)]
+mod tests;
 
 use std::cell::RefCell;
 

@@ -81,7 +81,11 @@ pub fn round_queries(queries: &[Lanes], words: &mut [Lanes]) -> Lanes {
     let inverse = step.inverse_or_zero();
     let (pairs, last) = queries.as_chunks::<2>();
     for (&[one, other], word) in pairs.iter().zip(&mut *words) {
-        *word = Words::pair(Words::nearest(one * inverse), Words::nearest(other * inverse)).bits();
+        *word = Words::pair(
+            Words::nearest(one * inverse),
+            Words::nearest(other * inverse),
+        )
+        .bits();
         end_turn();
     }
     if let &[last] = last {
@@ -93,7 +97,9 @@ pub fn round_queries(queries: &[Lanes], words: &mut [Lanes]) -> Lanes {
 /// The largest integer of a key or a query at which their product cannot overflow an i32.
 #[inline(always)]
 fn key_range(head_size: usize) -> f32 {
-    (i32::MAX as usize / head_size).isqrt().min(i16::MAX as usize) as f32
+    (i32::MAX as usize / head_size)
+        .isqrt()
+        .min(i16::MAX as usize) as f32
 }
 
 /// Magnitudes order as their bits do, and NaN above them all.

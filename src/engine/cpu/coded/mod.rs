@@ -1,6 +1,8 @@
 //! Packed weights that are multiplied by their own codes, so that only the activations are rounded.
 
 mod rounding;
+#[cfg(test)]
+mod tests;
 mod unpack;
 
 use std::cell::RefCell;
@@ -13,7 +15,9 @@ pub use unpack::scheme_of;
 
 use super::activations::Panels;
 use super::buffer::grown_to;
-use super::kernels::{CodeBlock, CodedProduct, Kernels, OutputBlock, RowSums, Scheme, prefetch};
+use super::kernels::{
+    AHEAD, CodeBlock, CodedProduct, Kernels, NIBBLE_BYTES, OutputBlock, RowSums, Scheme, prefetch,
+};
 use super::lanes::LANES;
 use super::matrix::{M_BLOCK, k_blocks};
 use crate::engine::weights::{StorageType, StoredMatrix};
@@ -23,8 +27,6 @@ const SIXTEENS: usize = M_BLOCK / LANES;
 
 /// Up to this many tokens wait for the weights to come from memory.
 const FEW_TOKENS: usize = 8;
-/// They ask for the bytes this far ahead of those in hand.
-const AHEAD: usize = 4096;
 
 thread_local! {
     static ROOM: RefCell<(Vec<CodeBlock>, Vec<RowSums>)> =
@@ -81,7 +83,14 @@ impl CodedMatrix {
             let sums = grown_to(sums, out.panels.len() * sixteens);
             sums.fill(RowSums::default());
             match out.panels.len() == 1 && groups.live(out.panels.start) <= FEW_TOKENS {
-                true => self.stream(kernels, bytes, groups, out.panels.start, &mut unpacked[0], sums),
+                true => self.stream(
+                    kernels,
+                    bytes,
+                    groups,
+                    out.panels.start,
+                    &mut unpacked[0],
+                    sums,
+                ),
                 false => self.reuse(kernels, bytes, groups, out, &mut unpacked[..sixteens], sums),
             }
             for (index, sums) in sums.chunks(sixteens).enumerate() {
@@ -114,19 +123,20 @@ impl CodedMatrix {
             let size = LANES * self.format.bytes(columns.len());
             for sums in sums.chunks_mut(1) {
                 let ahead = bytes.get(AHEAD..AHEAD + size).unwrap_or_default();
-                let (early, late) = ahead.split_at(ahead.len() / 2);
-                prefetch(early);
                 let stored = bytes.split_off(..size).expect("the rows are whole");
-                let nibbles = (self.format == StorageType::Q4_K).then(|| {
-                    kernels.vectorised(
+                let nibbles = if self.format == StorageType::Q4_K {
+                    prefetch(&ahead[..ahead.len().saturating_sub(NIBBLE_BYTES)]);
+                    Some(kernels.vectorised(
                         #[inline(always)]
                         || unpack::leave_nibbles(self.scheme, stored, unpacked),
-                    )
-                });
-                if nibbles.is_none() {
+                    ))
+                } else {
+                    let (early, late) = ahead.split_at(ahead.len() / 2);
+                    prefetch(early);
                     self.unpack(kernels, stored, unpacked);
-                }
-                prefetch(late);
+                    prefetch(late);
+                    None
+                };
                 let weights = std::slice::from_ref(unpacked);
                 let product = CodedProduct {
                     nibbles,

@@ -47,7 +47,9 @@ fn with_steps<const GROUP: usize>(
     parts: [&[Lanes]; 2],
     groups: &mut [Lanes],
 ) -> Lanes {
-    let stretches = parts[0].chunks(scheme.stretch()).chain(parts[1].chunks(scheme.stretch()));
+    let stretches = parts[0]
+        .chunks(scheme.stretch())
+        .chain(parts[1].chunks(scheme.stretch()));
     for (values, groups) in stretches.zip(groups.chunks_mut(scheme.words(scheme.stretch()))) {
         let step = Lanes::largest_magnitude(values) / Lanes::splat(LARGEST_BYTE);
         let inverse = step.inverse_or_zero();
@@ -57,7 +59,9 @@ fn with_steps<const GROUP: usize>(
             group[GROUP / 4] = step;
             group[GROUP / 4 + 1] = match (scheme.has_offsets(), scheme.sums) {
                 (true, _) => (low + high).to_f32() * step,
-                (false, Sums::Pairs) => Words::pair(low * -scheme.bias(), high * -scheme.bias()).bits(),
+                (false, Sums::Pairs) => {
+                    Words::pair(low * -scheme.bias(), high * -scheme.bias()).bits()
+                }
                 (false, _) => ((low + high) * -scheme.bias()).bits(),
             };
         }
@@ -125,7 +129,8 @@ fn finest_step<const GROUP: usize>(scheme: Scheme, values: &[Lanes; GROUP], half
         // The instruction saturates if two bytes that meet such codes add up to more than 128.
         largest = largest.larger_magnitude(largest_pair);
     }
-    (largest * Lanes::splat(LARGEST_BYTE.recip())).larger_magnitude(sizes * Lanes::splat(room.recip()))
+    (largest * Lanes::splat(LARGEST_BYTE.recip()))
+        .larger_magnitude(sizes * Lanes::splat(room.recip()))
 }
 
 /// Writes each half of a group in its own steps, and returns the sums of each half's bytes.

@@ -87,13 +87,19 @@ pub fn unpack(format: StorageType, scheme: Scheme, bytes: &[u8], out: &mut CodeB
         StorageType::Q1_0 => blocks!(StorageType::Q1_0, q1_0),
         StorageType::Q2_0(_) => blocks!(format, q2_0),
         StorageType::Affine2(_) => blocks!(format, affine2),
-        StorageType::F32 | StorageType::F16 | StorageType::BF16 => unreachable!("floats have no codes"),
+        StorageType::F32 | StorageType::F16 | StorageType::BF16 => {
+            unreachable!("floats have no codes")
+        }
     }
 }
 
 /// Unpacks all of a block of Q4_K but its codes, which it returns.
 #[inline(always)]
-pub fn leave_nibbles<'a>(scheme: Scheme, bytes: &'a [u8], out: &mut CodeBlock) -> &'a [u8; NIBBLE_BYTES] {
+pub fn leave_nibbles<'a>(
+    scheme: Scheme,
+    bytes: &'a [u8],
+    out: &mut CodeBlock,
+) -> &'a [u8; NIBBLE_BYTES] {
     let (header, nibbles) = bytes.split_last_chunk().expect("the block is whole");
     let mut out = Out {
         codes: &mut [],
@@ -133,7 +139,9 @@ impl Block<'_> {
 
     #[inline(always)]
     fn two_f16(self, at: usize) -> (Lanes, Lanes) {
-        (self.word(at).low_f16(), (self.word(at) >> 16).low_f16())
+        let low = self.word(at).low_f16();
+        end_turn();
+        (low, (self.word(at) >> 16).low_f16())
     }
 
     /// The `width` bits of the byte `at`, from bit `from` on. The block starts with a whole word.
@@ -202,7 +210,8 @@ fn nibbles(block: Block, at: usize, fifth: Option<usize>, bias: i32, out: &mut [
         for part in 0..2 {
             let mut codes = block.word(at + 4 * word).fields(4 * part, 4) + in_each_byte(bias);
             if let Some(fifth) = fifth {
-                codes = codes | spread_bits(block.word(fifth) >> (16 * part + 4 * word) as i32) << 4;
+                codes =
+                    codes | spread_bits(block.word(fifth) >> (16 * part + 4 * word) as i32) << 4;
             }
             out[4 * part + word] = codes.bits();
         }
@@ -273,14 +282,19 @@ fn six_bit_scales(block: Block, out: &mut Out) {
     let (step, min_step) = block.two_f16(0);
     let min_step = min_step * Lanes::splat(-1.0);
     let (early_scales, early_mins, rest) = (block.word(4), block.word(8), block.word(12));
-    let late_scales = rest.fields(0, 4) | early_scales.fields(6, 2) << 4;
-    let late_mins = rest.fields(4, 4) | early_mins.fields(6, 2) << 4;
-    for run in 0..4 {
-        out.scale(run, step, early_scales.field(8 * run, 6));
-        out.scale(run + 4, step, late_scales.field(8 * run, 6));
-        out.offsets[run] = min_step * early_mins.field(8 * run, 6).to_f32();
-        out.offsets[run + 4] = min_step * late_mins.field(8 * run, 6).to_f32();
-        end_turn();
+    let scales = [
+        early_scales,
+        rest.fields(0, 4) | early_scales.fields(6, 2) << 4,
+    ];
+    let mins = [early_mins, rest.fields(4, 4) | early_mins.fields(6, 2) << 4];
+    for half in 0..2 {
+        let (mut scales, mut mins) = (scales[half], mins[half]);
+        for run in 4 * half..4 * half + 4 {
+            out.scale(run, step, scales & 63);
+            out.offsets[run] = min_step * (mins & 63).to_f32();
+            (scales, mins) = (scales >> 8, mins >> 8);
+            end_turn();
+        }
     }
 }
 

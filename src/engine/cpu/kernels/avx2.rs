@@ -54,7 +54,10 @@ impl Bytes for Pairs {
     #[target_feature(enable = "avx2,fma")]
     unsafe fn add(sums: __m256, codes: __m256, bytes: __m256) -> __m256 {
         let products = _mm256_maddubs_epi16(_mm256_castps_si256(codes), _mm256_castps_si256(bytes));
-        in_order(_mm256_castsi256_ps(_mm256_add_epi16(_mm256_castps_si256(sums), products)))
+        in_order(_mm256_castsi256_ps(_mm256_add_epi16(
+            _mm256_castps_si256(sums),
+            products,
+        )))
     }
 
     #[inline]
@@ -97,8 +100,14 @@ pub fn transpose(square: &[Lanes; LANES]) -> [Lanes; LANES] {
     for (half, rows) in fours.as_chunks::<8>().0.iter().enumerate() {
         for (four, out) in out.as_chunks_mut::<4>().0.iter_mut().enumerate() {
             let row = |row: usize| _mm256_set_m128(rows[row + 4][four], rows[row][four]);
-            let low = [_mm256_unpacklo_ps(row(0), row(1)), _mm256_unpacklo_ps(row(2), row(3))];
-            let high = [_mm256_unpackhi_ps(row(0), row(1)), _mm256_unpackhi_ps(row(2), row(3))];
+            let low = [
+                _mm256_unpacklo_ps(row(0), row(1)),
+                _mm256_unpacklo_ps(row(2), row(3)),
+            ];
+            let high = [
+                _mm256_unpackhi_ps(row(0), row(1)),
+                _mm256_unpackhi_ps(row(2), row(3)),
+            ];
             out[0][half] = _mm256_shuffle_ps::<0x44>(low[0], low[1]);
             out[1][half] = _mm256_shuffle_ps::<0xee>(low[0], low[1]);
             out[2][half] = _mm256_shuffle_ps::<0x44>(high[0], high[1]);

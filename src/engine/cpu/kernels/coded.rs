@@ -32,17 +32,18 @@ pub struct CodedProduct<'a> {
     pub groups: &'a [Lanes],
     pub live: usize,
     /// The codes of a lone block of Q4_K as they are stored, in place of those in `weights`. For a
-    /// few tokens, splitting them as they are read is faster than unpacking them first.
+    /// few tokens, splitting them as they are read is faster than unpacking them first. The
+    /// kernel prefetches as many bytes, [`AHEAD`](super::AHEAD) of them.
     pub nibbles: Option<&'a [u8; NIBBLE_BYTES]>,
 }
 
 /// Each word holds four columns of one run in its low nibbles, and of the next in its high ones.
 pub const NIBBLE_BYTES: usize = LANES * K_BLOCK / 2;
 
-/// The stored word that holds a word of codes, and the bit at which their nibbles start.
+/// The first stored word that holds a run's codes, and the bit at which their nibbles start.
 #[inline(always)]
-pub fn nibble_place(word: usize) -> (usize, usize) {
-    (word / 16 * 8 + word % 8, word / 8 % 2 * 4)
+pub fn nibble_place(run: usize) -> (usize, usize) {
+    (run / 2 * 8, run % 2 * 4)
 }
 
 /// The definition that every fast kernel is held to. Its integers are wide enough never to
@@ -53,8 +54,8 @@ pub fn plain(product: &CodedProduct, out: &mut [RowSums]) {
     for (mut weights, out) in product.weights.iter().copied().zip(out) {
         if let Some(nibbles) = product.nibbles {
             for (word, codes) in weights.codes.iter_mut().enumerate() {
-                let (stored, bit) = nibble_place(word);
-                let bytes = nibbles.as_chunks::<{ 4 * LANES }>().0[stored];
+                let (first, bit) = nibble_place(word / 8);
+                let bytes = nibbles.as_chunks::<{ 4 * LANES }>().0[first + word % 8];
                 *codes = bytemuck::cast(bytes.map(|byte| byte >> bit & 15));
             }
         }
@@ -89,7 +90,10 @@ fn integer_sums(
 ) -> [i64; LANES] {
     let words = scheme.group() / 4;
     let mut sums = [0; LANES];
-    for (group, column) in groups.chunks(words + 2).zip((first..).step_by(scheme.group())) {
+    for (group, column) in groups
+        .chunks(words + 2)
+        .zip((first..).step_by(scheme.group()))
+    {
         for (row, sum) in sums.iter_mut().enumerate() {
             let factors: [i16; 2] = match (scheme.is_nested(), scheme.has_factors()) {
                 (true, _) => bytemuck::cast(weights.scales[column / scheme.run()].0[row]),
@@ -100,7 +104,8 @@ fn integer_sums(
                 let bytes: [i8; 4] = bytemuck::cast(bytes.0[token]);
                 for (place, code) in codes.0[row].to_le_bytes().into_iter().enumerate() {
                     let code = code.wrapping_sub(scheme.bias() as u8).cast_signed();
-                    *sum += i64::from(code) * i64::from(bytes[place]) * i64::from(factors[place / 2]);
+                    *sum +=
+                        i64::from(code) * i64::from(bytes[place]) * i64::from(factors[place / 2]);
                 }
             }
         }

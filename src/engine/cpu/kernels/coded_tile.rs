@@ -5,7 +5,7 @@ use std::mem::{MaybeUninit, offset_of};
 
 use super::coded::nibble_place;
 use super::tile::Vector;
-use super::{CodeBlock, CodedProduct, Codes, RowSums, Scheme, Sums};
+use super::{AHEAD, CodeBlock, CodedProduct, Codes, RowSums, Scheme, Sums, prefetch_line};
 use crate::engine::cpu::lanes::LANES;
 use crate::engine::cpu::matrix::K_BLOCK;
 
@@ -25,7 +25,11 @@ pub trait Bytes {
     /// # Safety
     /// The processor has the set.
     #[inline(always)]
-    unsafe fn widen(_totals: Self::Vector, sums: Self::Vector, _factors: Self::Vector) -> Self::Vector {
+    unsafe fn widen(
+        _totals: Self::Vector,
+        sums: Self::Vector,
+        _factors: Self::Vector,
+    ) -> Self::Vector {
         sums
     }
 }
@@ -57,7 +61,9 @@ pub unsafe fn multiply<B: Bytes, const N: usize, const TOKENS: usize>(
             (Codes::Nested4, Sums::Pairs, None) => tiles!(Nested4, None),
             (Codes::Nested6, Sums::Pairs, None) => tiles!(Nested6, None),
             (Codes::Nested4, Sums::Pairs, Some(stored)) => tiles!(Nested4, Some(stored)),
-            (Codes::Offset5, Sums::Fours | Sums::SignedFours, Some(stored)) => tiles!(Offset5, Some(stored)),
+            (Codes::Offset5, Sums::Fours | Sums::SignedFours, Some(stored)) => {
+                tiles!(Offset5, Some(stored))
+            }
             _ => unreachable!("no storage type has this scheme"),
         }
     }
@@ -84,7 +90,12 @@ unsafe fn tiles<B: Bytes, const N: usize, const TOKENS: usize>(
             let mut tile = Tile::<N> {
                 scheme,
                 stretches,
-                weights: from_fn(|n| weights.add(row(n) / LANES).cast::<f32>().add(row(n) % LANES)),
+                weights: from_fn(|n| {
+                    weights
+                        .add(row(n) / LANES)
+                        .cast::<f32>()
+                        .add(row(n) % LANES)
+                }),
                 out: from_fn(|n| out.add(row(n) / LANES).cast::<f32>().add(row(n) % LANES)),
                 nibbles: nibbles.map(|nibbles| nibbles.add(first)),
                 groups: product.groups.as_ptr().cast(),
@@ -247,8 +258,14 @@ impl<const N: usize> Tile<N> {
                 codes[n] = match self.nibbles {
                     None => self.rows(n, offset_of!(CodeBlock, codes), word),
                     Some(nibbles) => {
-                        let (stored, bit) = nibble_place(word);
-                        B::Vector::load(nibbles.add(stored * LANES + n * B::Vector::WIDTH)).nibbles(bit)
+                        let (first, bit) = nibble_place(group);
+                        let stored = nibbles
+                            .add(first * LANES)
+                            .add(index * LANES + n * B::Vector::WIDTH);
+                        if n == 0 && bit == 0 {
+                            prefetch_line(stored.wrapping_byte_add(AHEAD).cast());
+                        }
+                        B::Vector::load(stored).nibbles(bit)
                     }
                 };
             }

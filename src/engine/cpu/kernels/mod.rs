@@ -33,17 +33,24 @@ use super::lanes::{LANES, Lanes};
 use super::matrix::{K_BLOCK, M_BLOCK};
 use crate::{Error, Result, error};
 
+/// A few tokens wait for their weights, and so ask for the bytes this far ahead of those in hand.
+pub const AHEAD: usize = 4096;
+
 /// Starts to bring `bytes` into the second-level cache, where the processor has a way to ask.
 #[inline(always)]
 pub fn prefetch(bytes: &[u8]) {
-    for _line in bytes.chunks(size_of::<Lanes>()) {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: every x86-64 has the instruction, which reads nothing.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(
-                _line.as_ptr().cast(),
-            );
-        }
+    for line in bytes.chunks(size_of::<Lanes>()) {
+        prefetch_line(line.as_ptr());
+    }
+}
+
+/// The same for one line, at any address.
+#[inline(always)]
+fn prefetch_line(_line: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has the instruction, which reads nothing.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_line.cast());
     }
 }
 
@@ -109,7 +116,12 @@ impl Kernels {
                     ))
                 })?,
         };
-        if twin::agrees(chosen, 19, 5) && [1, 3].into_iter().all(|blocks| twin::codes_agree(chosen, blocks, 128, 7)) && twin::delta_agrees(chosen, 5) {
+        if twin::agrees(chosen, 19, 5)
+            && [1, 3]
+                .into_iter()
+                .all(|blocks| twin::codes_agree(chosen, blocks, 128, 7))
+            && twin::delta_agrees(chosen, 5)
+        {
             return Ok(chosen);
         }
         let (name, slower) = (
@@ -247,7 +259,9 @@ impl Kernels {
                 avx512::multiply([(product, out)])
             },
             #[cfg(target_arch = "aarch64")]
-            (InstructionSet::Neon | InstructionSet::NeonDot, _) => unsafe { neon::multiply(product, out) },
+            (InstructionSet::Neon | InstructionSet::NeonDot, _) => unsafe {
+                neon::multiply(product, out)
+            },
         }
     }
 

@@ -99,7 +99,11 @@ impl Scheme {
     /// The columns whose products are summed as integers. For nested codes they share one step,
     /// as twice as many do in llama.cpp.
     pub const fn stretch(self) -> usize {
-        if self.is_nested() { K_BLOCK / 2 } else { self.run() }
+        if self.is_nested() {
+            K_BLOCK / 2
+        } else {
+            self.run()
+        }
     }
 
     /// All the words of the groups that cover `columns`.

@@ -130,13 +130,7 @@ unsafe fn tiles<
     clippy::needless_range_loop,
     reason = "constant index loops are what keeps the sums in registers"
 )]
-unsafe fn tile<
-    V: Vector,
-    const ROWS: usize,
-    const N: usize,
-    const P: usize,
-    const SCALED: bool,
->(
+unsafe fn tile<V: Vector, const ROWS: usize, const N: usize, const P: usize, const SCALED: bool>(
     panels: &mut Products<P>,
     (row_stride, step_stride): (usize, usize),
     first: usize,

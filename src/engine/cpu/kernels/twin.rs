@@ -97,7 +97,8 @@ pub fn codes_agree(kernels: Kernels, blocks: usize, columns: usize, live: usize)
         let scheme = coded::scheme_of(format, kernels.sums());
         let (least, most) = scheme.range();
         let columns = columns.next_multiple_of(scheme.stretch());
-        let values = Vec::from_iter((0..columns).map(|at| Lanes::from_fn(|token| value(at, token))));
+        let values =
+            Vec::from_iter((0..columns).map(|at| Lanes::from_fn(|token| value(at, token))));
         let code = |row: usize, column: usize| match row {
             0 => most,
             1 => least,
@@ -108,12 +109,16 @@ pub fn codes_agree(kernels: Kernels, blocks: usize, columns: usize, live: usize)
         let four_codes = |row: usize, at: usize| {
             f32::from_le_bytes([0, 1, 2, 3].map(|i| (code(row, 4 * at + i) + scheme.bias()) as u8))
         };
-        let floats = |seed: usize| Lanes::from_fn(|lane| word(Arithmetic::F32, seed * LANES + lane));
+        let floats =
+            |seed: usize| Lanes::from_fn(|lane| word(Arithmetic::F32, seed * LANES + lane));
         let block = |block: usize| CodeBlock {
-            codes: std::array::from_fn(|at| Lanes::from_fn(|row| four_codes(block * LANES + row, at))),
+            codes: std::array::from_fn(|at| {
+                Lanes::from_fn(|row| four_codes(block * LANES + row, at))
+            }),
             scales: std::array::from_fn(|run| match scheme.is_nested() {
                 true => {
-                    let scale = Words::from_fn(|row| (row * 37 + run * 11 + block) as i32 % 256 - 128);
+                    let scale =
+                        Words::from_fn(|row| (row * 37 + run * 11 + block) as i32 % 256 - 128);
                     Words::pair(scale, scale).bits()
                 }
                 false => floats(50 * block + run),
@@ -135,7 +140,10 @@ pub fn codes_agree(kernels: Kernels, blocks: usize, columns: usize, live: usize)
         let [fast, plain] = [kernels, Kernels::PLAIN].map(|kernels| {
             let mut sums: Vec<RowSums> = vec![std::array::from_fn(floats); blocks];
             kernels.multiply_codes(&product, &mut sums);
-            kernels.transpose(&sums[0]).into_iter().chain(sums.into_flattened())
+            kernels
+                .transpose(&sums[0])
+                .into_iter()
+                .chain(sums.into_flattened())
         });
         fast.eq(plain)
     })
@@ -192,7 +200,8 @@ fn every_instruction_set_here_gives_the_bits_of_the_plain_kernel() {
                 kernels.name()
             );
         }
-        for (blocks, live) in (1..=3).flat_map(|blocks| (1..=LANES).map(move |live| (blocks, live))) {
+        for (blocks, live) in (1..=3).flat_map(|blocks| (1..=LANES).map(move |live| (blocks, live)))
+        {
             for columns in [32, 96, 256] {
                 assert!(
                     codes_agree(kernels, blocks, columns, live),
