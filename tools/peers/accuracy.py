@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from engines import SMOL, Engines
+from engines import GGUF_FORMATS, SMOL, Engines
 from numpy.typing import NDArray
+from peers import LlamaCpp
 from protocol import Request, Worker
 from report import print_table, progress
 from scipy.special import softmax
@@ -35,17 +36,16 @@ def all_logits(worker: Worker, requests: list[Request]) -> NDArray[np.float64]:
         return np.concatenate([worker.ask(request).logits for request in requests])
 
 
-def measure_format(
-    engines: Engines, model: str, form: str, requests: list[Request], reference: NDArray[np.float64]
-) -> dict[str, Distance]:
+def engine_logits(engines: Engines, model: str, form: str, requests: list[Request]) -> dict[str, NDArray[np.float64]]:
     logits = {}
     if engines.worker:
         logits["isolab"] = all_logits(engines.isolab(model, form), requests)
     if form == "bf16":
         logits["PyTorch"] = all_logits(engines.pytorch(model, form), requests)
-    for peer in engines.peers_for(form):
+    # OpenVINO runs other weights, so its distance would say nothing of its arithmetic.
+    for peer in filter(lambda peer: isinstance(peer, LlamaCpp), engines.peers_for(form)):
         logits[peer.name] = all_logits(engines.peer(peer, model, form, requests, peer.defaults), requests)
-    return {name: Distance.between(values, reference) for name, values in logits.items()}
+    return logits
 
 
 def model_lines(engines: Engines, model: str, formats: list[str]) -> list[dict[str, str]]:
@@ -58,7 +58,11 @@ def model_lines(engines: Engines, model: str, formats: list[str]) -> list[dict[s
     lines = []
     for form in formats:
         progress(f"{model}:{form}")
-        distances = measure_format(engines, model, form, requests, reference)
+        logits = engine_logits(engines, model, form, requests)
+        distances = {name: Distance.between(values, reference) for name, values in logits.items()}
+        # The file's own weights in f32 show what an engine's arithmetic adds to their rounding.
+        is_packed = engines.worker and form in GGUF_FORMATS
+        widened = all_logits(engines.isolab(model, form, "f32"), requests) if is_packed else None
         for name, distance in distances.items():
             line = {
                 "Model": SMOL.get(model, model),
@@ -68,6 +72,8 @@ def model_lines(engines: Engines, model: str, formats: list[str]) -> list[dict[s
                 "Mean drift": f"{distance.drift:.3g}",
                 "Flips": f"{distance.flips} of {len(reference)}",
             }
+            if widened is not None:
+                line["Drift from the file in f32"] = f"{Distance.between(logits[name], widened).drift:.3g}"
             if name != "isolab" and (ours := distances.get("isolab")):
                 line["isolab's distance"] = f"{ours.logit / distance.logit:.2f}x"
                 line["isolab's drift"] = f"{ours.drift / distance.drift:.2f}x"

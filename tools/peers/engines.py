@@ -56,10 +56,10 @@ class Engines:
         output = subprocess.check_output([str(self.worker), "--peak"], env=os.environ | self.environment)
         return {arithmetic: rate for arithmetic, rate in json.loads(output).items() if rate}
 
-    def isolab(self, model: str, form: str) -> Worker:
+    def isolab(self, model: str, form: str, packed_precision: str = "native") -> Worker:
         packed = form in GGUF_FORMATS
         path = self.made_file(f"{model}-{form}.gguf") if packed else self.checkpoint(model)
-        return self.rust_worker("isolab", "isolab", path, "native" if packed else form)
+        return self.rust_worker("isolab", "isolab", path, packed_precision if packed else form)
 
     def candle(self, model: str) -> Worker:
         return self.rust_worker("Candle", "candle", self.checkpoint(model), "f32")

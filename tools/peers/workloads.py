@@ -8,6 +8,7 @@ from typing import Any
 
 from protocol import Request
 
+DATASETS = Path(__file__).resolve().parents[2] / "datasets"
 LABELS = 16
 STATES = [
     (
@@ -51,6 +52,12 @@ def random_request(checkpoint: Path, prefix: int, suffixes: int, suffix_tokens: 
     )
 
 
+def dataset_states() -> list[str]:
+    """The first few states of the bundled datasets that are prose."""
+    files = [DATASETS / f"{name}.jsonl" for name in ("tickets", "incidents", "agent-steps", "messages")]
+    return [json.loads(line)["state"] for file in files for line in file.read_text().splitlines()[:2]]
+
+
 def text_requests(checkpoint: Path) -> list[Request]:
     """Each state with all the questions, in the model's chat template."""
     # Imported late: it takes seconds, and the timed subcommands do without it.
@@ -65,7 +72,7 @@ def text_requests(checkpoint: Path) -> list[Request]:
 
     labels = [tokenizer.encode(answer, add_special_tokens=False)[0] for answer in ANSWERS]
     requests = []
-    for state in STATES:
+    for state in STATES + dataset_states():
         prompts = [prompt(state, question) for question in QUESTIONS]
         shared = len(commonprefix(prompts))
         requests.append(Request(prompts[0][:shared], [ids[shared:] for ids in prompts], labels))
