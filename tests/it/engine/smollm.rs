@@ -2,6 +2,7 @@
 //! `--include-ignored`.
 
 use isolab::decider::Generate;
+use isolab::engine::{Network, Plan};
 
 use super::*;
 
@@ -109,6 +110,36 @@ fn smollm2_135m_shares_exactly_in_every_precision_and_leaks_on_sheets_and_chains
             }
         }
     }
+}
+
+/// Candle rounds activations as llama.cpp does. Every token of each prompt is compared.
+#[test]
+#[ignore = "downloads SmolLM2-135M-Instruct"]
+fn smollm2_135m_in_int8_is_no_further_from_f32_than_candles_kernel_takes_it() {
+    let reference = read_json(fixture("smollm2/135M.json"));
+    let mut plan = Plan::default();
+    for question in reference["names"].as_object().unwrap().values() {
+        let ids: Vec<u32> = serde_json::from_value(question["prompt_ids"].clone()).unwrap();
+        ids.iter().fold(None, |parent, &id| {
+            let token = plan.extend(parent, &[id]);
+            plan.read(token);
+            Some(token)
+        });
+    }
+    let network = Network::open(reference["model"].as_str().unwrap()).unwrap();
+    let rows = |precision, device| {
+        let engine = network.load(precision, device).unwrap();
+        engine.run(&plan).unwrap().hidden.concat()
+    };
+    let exact = rows(Precision::F32, Device::Cpu);
+    let [ours, candles] = [Device::Cpu, Device::CpuTensor].map(|device| {
+        let errors = rows(Precision::Int8, device).into_iter().zip(&exact);
+        errors.map(|(a, b)| f64::from((a - b).abs())).sum::<f64>() / exact.len() as f64
+    });
+    println!("a hidden value is off by {ours:.4}, and by {candles:.4} in Candle");
+    // Without AVX2's own rounding the two follow one rule, and differ by chance alone.
+    let is_avx2 = isolab::engine::Backend::open(Device::Cpu).unwrap().kernels == "avx2";
+    assert!(ours < candles * if is_avx2 { 1.0 } else { 1.05 });
 }
 
 #[test]
