@@ -3,6 +3,8 @@
 use std::io::Write;
 use std::process::ExitCode;
 
+use indexmap::IndexMap;
+
 use super::model::Loading;
 use crate::console::line;
 use crate::decider::{Backend, Decider, Local, SelfTest, Settings};
@@ -41,27 +43,17 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     )?;
 
     let test = SelfTest::run(backend.device)?;
-    for (title, errors, limit) in [
-        (
-            "Largest logit error against transformers, on built-in models",
-            &test.errors,
-            SelfTest::TOLERANCE,
-        ),
-        (
-            "Relative error of a matrix product, by storage type",
-            &test.products,
-            SelfTest::PRODUCT_TOLERANCE,
-        ),
-    ] {
-        writeln!(out, "\n{title} (limit {limit:e})")?;
-        for (name, &error) in errors {
-            writeln!(
-                out,
-                "  {name:<7} {error:.1e}  {}",
-                if error <= limit { "ok" } else { "WRONG" }
-            )?;
-        }
-    }
+    let title = "Largest logit error against transformers, on built-in models";
+    write_errors(out, title, &test.errors, |_| SelfTest::TOLERANCE)?;
+    let title = "Relative error of a matrix product, by storage type";
+    write_errors(out, title, &test.products, |_| SelfTest::PRODUCT_TOLERANCE)?;
+    let title = "Relative error of a wider model against the CPU's f32, by precision";
+    write_errors(out, title, &test.precisions, SelfTest::precision_tolerance)?;
+    let sharing = match test.shares_exactly {
+        true => "changes no bit",
+        false => "changes the rounding",
+    };
+    writeln!(out, "\nIn that model, sharing a state {sharing}.")?;
     if !test.passed() {
         writeln!(
             out,
@@ -74,6 +66,21 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
         examine(out, model, &args.loading)?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn write_errors(
+    out: &mut impl Write,
+    title: &str,
+    errors: &IndexMap<String, f64>,
+    limit: impl Fn(&str) -> f64,
+) -> std::io::Result<()> {
+    writeln!(out, "\n{title}")?;
+    for (name, &error) in errors {
+        let limit = limit(name);
+        let verdict = if error <= limit { "ok" } else { "WRONG" };
+        writeln!(out, "  {name:<7} {error:.1e}  (limit {limit:e})  {verdict}")?;
+    }
+    Ok(())
 }
 
 fn examine(out: &mut impl Write, name: &str, loading: &Loading) -> anyhow::Result<()> {

@@ -9,14 +9,14 @@ use super::Settings;
 use super::planned::Planned;
 use crate::Result;
 use crate::decision::Request;
-use crate::engine::{Device, Engine, Network, Precision};
+use crate::engine::{Backend, Device, Engine, Network, Precision, SelfTest};
 use crate::hub::ModelFolder;
 use crate::prompt::{PINNED_DATE, Prompter, TokenizerLocation};
 use crate::topology::Topology;
 
 /// A model's files, configuration, tokenizer and chat template, with no weights in memory.
 pub struct Checkpoint {
-    network: Network,
+    pub(crate) network: Network,
     pub(super) prompter: Arc<Prompter>,
     /// The caller chose the tokenizer, so an adapter's does not replace it.
     has_named_tokenizer: bool,
@@ -129,8 +129,9 @@ impl Checkpoint {
         })
     }
 
-    /// Reads the weights onto `device`.
+    /// Reads the weights onto `device`. A GPU must first pass its self-test.
     pub fn load(&self, precision: Precision, device: Device) -> Result<Model> {
+        SelfTest::demand(Backend::open(device)?.device)?;
         let engine = Arc::new(self.network.load(precision, device)?);
         Ok(Model {
             engine,

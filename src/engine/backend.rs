@@ -4,11 +4,12 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::architecture::MixerSpec;
 use super::cpu::{Cpu, Kernels};
 use super::ops::Ops;
-use super::tensor::Tensors;
+use super::tensor::{FUSED_HEAD_SIZES, Tensors, metal};
 use super::weights::{StorageType, StoredMatrix};
-use super::{Device, Precision};
+use super::{Device, Network, Precision, SelfTest};
 use crate::{Error, Result};
 
 /// A device as it was found on this machine.
@@ -25,6 +26,9 @@ pub struct Backend {
     /// The model of a CUDA device. On Apple silicon, the processor's name covers its GPU.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gpu: Option<String>,
+    /// Whether a GPU's self-test found sharing exact, in the kernels that these models take.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub found_exact: bool,
 }
 
 pub(super) enum Opened {
@@ -48,14 +52,10 @@ impl Opened {
             Device::Auto if candle_core::utils::metal_is_available() => Self::or_cpu(Device::Metal),
             Device::Auto | Device::Cpu => Kernels::choose().map(Self::Cpu),
             Device::CpuTensor => Ok(Self::Tensors(candle_core::Device::Cpu)),
-            Device::Metal => {
-                // Candle panics on a Mac that has no GPU, as in some virtual machines.
-                let found = std::panic::catch_unwind(|| candle_core::Device::new_metal(0));
-                gpu(
-                    found.unwrap_or_else(|_| Err(candle_core::Error::msg("no GPU was found"))),
-                    "it needs a Mac with a GPU",
-                )
-            }
+            Device::Metal => gpu(
+                metal::open(),
+                "it needs a Mac with a GPU and macOS 15 or later",
+            ),
             Device::Cuda => gpu(
                 candle_core::Device::new_cuda(0),
                 "it needs a GPU and a build with `--features cuda`",
@@ -96,7 +96,28 @@ impl Backend {
             kernels: kernels.into(),
             threads: rayon::current_num_threads(),
             gpu: opened.gpu_name()?,
+            found_exact: false,
         })
+    }
+
+    /// Lets the self-test decide whether sharing is exact for `networks`. Only Metal's fused
+    /// attention is laid out to be, so nothing else is trusted on the strength of a test.
+    pub fn test_exactness<'a>(
+        &mut self,
+        networks: impl IntoIterator<Item = &'a Network>,
+    ) -> Result<()> {
+        let mut layers = networks
+            .into_iter()
+            .flat_map(|network| &network.architecture.layers);
+        let is_fused = layers.all(|layer| match &layer.mixer {
+            MixerSpec::Attention(attention) | MixerSpec::BorrowedAttention { attention, .. } => {
+                FUSED_HEAD_SIZES.contains(&attention.head_size)
+            }
+            MixerSpec::DeltaNet(_) => false,
+        });
+        self.found_exact =
+            self.device == Device::Metal && is_fused && SelfTest::once(self.device)?.shares_exactly;
+        Ok(())
     }
 
     /// The device as a report names it, such as `cpu` or `cuda (NVIDIA L4)`.
@@ -109,7 +130,7 @@ impl Backend {
 
     /// Whether the isolated topologies equal `independent` to the bit.
     pub fn is_exact(&self) -> bool {
-        self.device == Device::Cpu
+        self.device == Device::Cpu || self.found_exact
     }
 
     /// Whether the device is Metal or CUDA.

@@ -12,6 +12,7 @@ use super::means::Means;
 use super::ops::Ops;
 use super::plan::{Origin, Plan};
 use super::schedule::{self, Output};
+use super::tensor::metal::releasing;
 use super::tensor::{self, Tensors};
 use super::vision::Vision;
 use super::weights::Loader;
@@ -104,7 +105,7 @@ impl Engine {
     pub fn freezer(&self, means: &Means) -> Result<Freezer> {
         match &self.device {
             OnDevice::Cpu(decoder) => Freezer::new(decoder, self.id, means),
-            OnDevice::Tensors(decoder, _) => Freezer::new(decoder, self.id, means),
+            OnDevice::Tensors(decoder, _) => releasing(|| Freezer::new(decoder, self.id, means)),
         }
     }
 
@@ -145,7 +146,7 @@ impl Engine {
         hidden.iter().try_for_each(|row| self.check_width(row))?;
         let logits = match &self.device {
             OnDevice::Cpu(decoder) => project(decoder, self.head(), hidden)?,
-            OnDevice::Tensors(decoder, head) => project(decoder, head, hidden)?,
+            OnDevice::Tensors(decoder, head) => releasing(|| project(decoder, head, hidden))?,
         };
         logits
             .into_iter()

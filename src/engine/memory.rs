@@ -3,6 +3,8 @@
 use indicatif::HumanBytes;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
+use super::backend::Opened;
+use super::tensor::metal;
 use super::weights::{StorageType, TensorLocation, is_multiplied};
 use super::{Backend, Device, Network, Precision};
 
@@ -15,7 +17,8 @@ impl Network {
             .ok()
             .filter(|backend| backend.device != Device::Cuda)?
             .device;
-        let (needed, (free, place)) = (self.loaded_bytes(precision, device), free_memory()?);
+        let needed = self.loaded_bytes(precision, device);
+        let (free, place) = free_memory().into_iter().chain(gpu_limit(device)).min()?;
         let int8 = self.loaded_bytes(Precision::Int8, device);
         let cure = match int8 < free {
             true => format!("in the precision int8 they take {}", HumanBytes(int8)),
@@ -34,6 +37,17 @@ impl Network {
 
     /// The weights alone: a request's keys and values come on top.
     fn loaded_bytes(&self, precision: Precision, device: Device) -> u64 {
+        let size = |tensor: &TensorLocation, format: StorageType| {
+            (tensor.rows * format.bytes(tensor.columns.next_multiple_of(format.block().0))) as u64
+        };
+        let on_device = |stored: StorageType| match (precision, stored) {
+            _ if device == Device::Cpu => stored,
+            (Precision::F32, _) | (_, StorageType::F16) => StorageType::F32,
+            (_, StorageType::Q1_0 | StorageType::Q2_0(_)) => StorageType::Q4_0,
+            (_, StorageType::IQ4_NL | StorageType::IQ4_XS) => StorageType::Q8_0,
+            (_, StorageType::Affine2(_)) => StorageType::Q4_1,
+            _ => stored,
+        };
         let bytes = |(name, tensor): (&String, &TensorLocation)| {
             let format = match (precision, tensor.format) {
                 (_, stored) if !is_multiplied(name, tensor) => stored,
@@ -41,15 +55,16 @@ impl Network {
                 (Precision::Int8 | Precision::W8a8, stored) if stored.is_float() => {
                     StorageType::Q8_0
                 }
-                (_, stored) if device == Device::Cpu => stored,
-                (Precision::F32, _) | (_, StorageType::F16) => StorageType::F32,
-                (_, StorageType::Q1_0 | StorageType::Q2_0(_)) => StorageType::Q4_0,
-                (_, StorageType::IQ4_NL | StorageType::IQ4_XS) => StorageType::Q8_0,
-                (_, StorageType::Affine2(_)) => StorageType::Q4_1,
-                (_, stored) => stored,
+                (_, stored) => on_device(stored),
             };
-            (tensor.rows * format.bytes(tensor.columns.next_multiple_of(format.block().0))) as u64
+            size(tensor, format)
         };
+        // The tensor path has a copy of the LM head besides the host's.
+        let head = ["lm_head.weight", "embed_tokens.weight"]
+            .into_iter()
+            .find_map(|name| self.weights.tensors.get(name))
+            .filter(|_| device != Device::Cpu)
+            .map_or(0, |head| size(head, on_device(head.format)));
         let adapter = self
             .adapter
             .as_ref()
@@ -58,7 +73,15 @@ impl Network {
             .tensors
             .iter()
             .map(bytes)
-            .fold(adapter, u64::saturating_add)
+            .fold(adapter.saturating_add(head), u64::saturating_add)
+    }
+}
+
+/// What Metal lets the GPU use, which is a part of the machine's memory.
+fn gpu_limit(device: Device) -> Option<(u64, &'static str)> {
+    match Opened::open(device).ok()? {
+        Opened::Tensors(device) => Some((metal::working_set(&device)?, "to the GPU")),
+        Opened::Cpu(_) => None,
     }
 }
 
@@ -72,8 +95,12 @@ fn free_memory() -> Option<(u64, &'static str)> {
         false,
         ProcessRefreshKind::nothing(),
     );
-    let machine =
-        Some((system.available_memory(), "on this machine")).filter(|&(bytes, _)| bytes > 0);
+    // What macOS calls available includes the memory that other programs are using.
+    let available = match cfg!(target_os = "macos") {
+        true => system.total_memory().saturating_sub(system.used_memory()),
+        false => system.available_memory(),
+    };
+    let machine = Some((available, "on this machine")).filter(|&(bytes, _)| bytes > 0);
     // A container may see its own group as the root, under another name than the process gives.
     let group = system
         .process(own)
@@ -110,4 +137,13 @@ fn the_estimate_is_what_the_loader_then_holds() {
             );
         }
     }
+}
+
+/// The tiny Llama's head is 443 by 40, and is stored in two bytes a weight.
+#[test]
+fn the_estimate_for_the_tensor_path_counts_its_copy_of_the_head() {
+    let network = Network::open("fixtures/tiny/llama").unwrap();
+    let [cpu, tensors] = [Device::Cpu, Device::CpuTensor]
+        .map(|device| network.loaded_bytes(Precision::Bf16, device));
+    assert_eq!(tensors - cpu, 443 * 40 * 2);
 }

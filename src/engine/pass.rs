@@ -40,9 +40,9 @@ pub struct Span {
     pub segment: SegmentId,
     /// Where they start among this pass's rows, or `None` if an earlier pass left them.
     pub first_row: Option<usize>,
-    positions: Range<usize>,
+    pub positions: Range<usize>,
     /// Whether each query of the chunk descends from the segment.
-    seen_by: Vec<bool>,
+    pub seen_by: Vec<bool>,
 }
 
 impl<'a> Pass<'a> {

@@ -11,6 +11,7 @@ use super::pass::Pass;
 use super::picture_rows;
 use super::plan::{Origin, Plan, SegmentId};
 use super::retained::{Retained, RetainedSegment};
+use super::tensor::metal::releasing;
 use crate::Result;
 
 /// What running a [`Plan`] gave.
@@ -52,7 +53,7 @@ pub fn run<O: Ops>(
 
     for index in 0..plan.passes() {
         let (pass, clock) = (Pass::new(plan, index), Instant::now());
-        let pictures = picture_rows::of_pass(decoder, &pass)?;
+        let pictures = releasing(|| picture_rows::of_pass(decoder, &pass))?;
         if !pictures.is_empty() {
             output.encoder_time += clock.elapsed();
         }
@@ -67,7 +68,7 @@ pub fn run<O: Ops>(
         let mut context =
             PassContext::new(ops, &pass, &embedding, earlier.collect(), kept.collect());
 
-        let read_rows = decoder.forward(depth, &pictures, &mut context)?;
+        let read_rows = releasing(|| decoder.forward(depth, &pictures, &mut context))?;
         for (&read, row) in pass.reads.iter().zip(read_rows) {
             output.hidden[read] = row;
         }

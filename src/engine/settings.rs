@@ -13,10 +13,11 @@ keyword! {
         F32 = "f32",
         /// Weights in bfloat16, with f32 sums.
         Bf16 = "bf16",
-        /// Weights quantised on load to 8 bits in blocks of 32, with integer arithmetic.
+        /// Weights quantised on load to 8 bits in blocks of 32. The CPU and CUDA multiply them as
+        /// integers, and Metal as floats.
         Int8 = "int8",
-        /// The same weights, with activations in 8 bits too where the processor has AVX-512 VNNI. It
-        /// is faster there, and rounds more.
+        /// The same weights, rounded again on fewer scales where the processor has AVX-512 VNNI.
+        /// That takes fewer instructions there, and rounds more.
         W8a8 = "w8a8",
     }
 }

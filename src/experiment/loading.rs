@@ -8,6 +8,7 @@ use super::Study;
 use super::steps::Step;
 use crate::dataset::Padding;
 use crate::decider::{Decider, Factory, Local};
+use crate::engine::Device;
 use crate::observer;
 use crate::record::Load;
 use crate::spec::{Arm, Cell, Distractors};
@@ -56,7 +57,7 @@ impl Study {
             .cells
             .iter()
             .map(|cell| cell.questions.unwrap_or(row.request.questions().len()));
-        let noise_floor = match self.backend.is_exact() {
+        let noise_floor = match self.backend.device == Device::Cpu {
             true => None,
             false => Some(model.noise_floor(
                 &request(asked.fold(1, usize::max).min(NOISE_QUESTIONS))?,

@@ -10,6 +10,7 @@ use super::{Study, memory};
 use crate::Error;
 use crate::decider::{Cost, Decider, Factory, Recipe, StateCache};
 use crate::decision::{Decision, Request};
+use crate::engine::Device;
 use crate::record::{Answer, CellId, Measurement, Scores, StateId, Timing, hidden};
 use crate::spec::{Arm, Cell, Debias};
 
@@ -51,7 +52,7 @@ impl Study {
     /// Whether the step's request is first run off the record. A GPU builds its kernels anew for
     /// each shape.
     pub(super) fn warms_up(&self, step: &Step) -> bool {
-        step.timed && !self.backend.is_exact()
+        step.timed && self.backend.device != Device::Cpu
     }
 
     /// Whether each question goes to a server again, for its noise floor. An engine's noise is

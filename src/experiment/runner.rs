@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::due::Due;
 use super::ledger::Ledger;
@@ -14,7 +14,6 @@ use super::settle::Watch;
 use super::steps::{Step, Steps};
 use super::{OtherRun, ServerAdapter, Study, folder, replay};
 use crate::decider::SelfTest;
-use crate::engine::Device;
 use crate::record::{Entry, Hold, Manifest, Measurement, Responder, hidden};
 use crate::spec::{Reference, Stop};
 use crate::{cancel, observer};
@@ -51,17 +50,7 @@ impl Study {
     }
 
     pub(super) fn self_test(&self) -> Result<Option<SelfTest>> {
-        let device = self.backend.device;
-        if device == Device::Cpu {
-            return Ok(None);
-        }
-        let test = SelfTest::run(device)?;
-        ensure!(
-            test.passed(),
-            "{device} gives wrong logits on the built-in test models; see `isolab doctor`, or \
-             choose the device cpu"
-        );
-        Ok(Some(test))
+        Ok(SelfTest::demand(self.backend.device)?)
     }
 }
 

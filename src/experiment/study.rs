@@ -90,12 +90,14 @@ impl Study {
         } else {
             Device::Cpu
         };
-        let backend = Backend::open(device).map_err(|error| source.error("device", error))?;
+        let mut backend = Backend::open(device).map_err(|error| source.error("device", error))?;
 
         let mut subjects = IndexMap::new();
         for name in cells.iter().map(Cell::weights).collect::<IndexSet<_>>() {
             subjects.insert(name.clone(), open(&name)?);
         }
+        let checkpoints = subjects.values().filter_map(Subject::checkpoint);
+        backend.test_exactness(checkpoints.map(|checkpoint| &checkpoint.network))?;
         let cells =
             resolve(cells, &subjects).map_err(|error| source.error("sweep.layer", error))?;
         check_windows(&cells, &subjects).map_err(|error| source.error("sweep", error))?;

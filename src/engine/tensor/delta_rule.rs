@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use candle_core::{D, DType, Device, Result, Tensor};
 
-use super::Tensors;
+use super::{Tensors, lasting_copy};
 use crate::engine::SegmentId;
 use crate::engine::architecture::DeltaNetSpec;
 use crate::engine::ops::DeltaRule;
@@ -76,7 +76,11 @@ pub fn run(rule: &DeltaRule<Tensors>) -> crate::Result<(Tensor, BTreeMap<Segment
             recalled.insert(first, advance(&tokens, &masks, &mut state.memory)?);
         }
         if rule.keep.contains(&segment) {
-            end_states.insert(segment, state.clone());
+            let kept = Recurrent {
+                recent: lasting_copy(&state.recent)?,
+                memory: lasting_copy(&state.memory)?,
+            };
+            end_states.insert(segment, kept);
         }
         Ok(())
     })?;

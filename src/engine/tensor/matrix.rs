@@ -1,10 +1,9 @@
 //! Weights on a Candle device, in a type that it has a kernel for.
 
 use candle_core::quantized::{GgmlDType, QMatMul, QStorage, QTensor};
-use candle_core::{DType, Device, Module, Tensor};
+use candle_core::{DType, Device, Module, Result, Tensor};
 use half::f16;
 
-use crate::Result;
 use crate::engine::Precision;
 use crate::engine::weights::{StorageType, StoredMatrix, iq4_levels, iq4_xs_run};
 
@@ -64,11 +63,15 @@ impl Matrix {
     }
 
     /// Takes and gives f32 rows.
-    pub fn apply(&self, rows: &Tensor) -> candle_core::Result<Tensor> {
-        // Metal has other kernels for one row. They round otherwise, and that of Q2_K writes past
-        // its buffer.
-        if rows.dim(0)? == 1 {
-            return self.apply(&rows.pad_with_zeros(0, 0, 1)?)?.narrow(0, 0, 1);
+    pub fn apply(&self, rows: &Tensor) -> Result<Tensor> {
+        // Few rows take other kernels, which round otherwise: one row on Metal, where that of Q2_K
+        // also writes past its buffer, and up to eight beside packed weights on CUDA.
+        let is_packed_on_cuda = matches!(self, Self::Packed(..)) && rows.device().is_cuda();
+        let (count, least) = (rows.dim(0)?, if is_packed_on_cuda { 9 } else { 2 });
+        if count < least {
+            return self
+                .apply(&rows.pad_with_zeros(0, 0, least - count)?)?
+                .narrow(0, 0, count);
         }
         match self {
             Self::Dense(weights) => rows
@@ -77,10 +80,25 @@ impl Matrix {
                 .to_dtype(DType::F32),
             Self::Adapted { base, down, up } => base.apply(rows)? + up.apply(&down.apply(rows)?)?,
             Self::Packed(weights, width) => {
-                weights.forward(&rows.pad_with_zeros(1, 0, width - rows.dim(1)?)?)
+                let rows = rows.pad_with_zeros(1, 0, width - rows.dim(1)?)?;
+                if !sums_activations_in_f16(weights) {
+                    return weights.forward(&rows);
+                }
+                // Gemma's activations can overflow such a sum, which no 32 of these can.
+                let excess = (rows.abs()?.max_keepdim(1)? / 1024.0)?.maximum(1f32)?;
+                weights
+                    .forward(&rows.broadcast_div(&excess)?)?
+                    .broadcast_mul(&excess)
             }
         }
     }
+}
+
+/// Whether the kernel rounds activations to blocks of bytes that carry their sum as an f16.
+fn sums_activations_in_f16(weights: &QMatMul) -> bool {
+    use GgmlDType::{Q4_0, Q4_1, Q4K, Q5_1, Q5K};
+    matches!(weights, QMatMul::QTensor(weights)
+        if !weights.device().is_metal() && matches!(weights.dtype(), Q4_0 | Q4_1 | Q5_1 | Q4K | Q5K))
 }
 
 /// Rewrites one- and two-bit weights, which have no GPU kernel, as four-bit ones with exactly the
@@ -191,5 +209,31 @@ fn low_bit_weights_keep_their_exact_values_in_a_type_that_gpus_have() {
             widened.format
         );
         assert!(widened.to_f32() == stored.to_f32(), "{model} changed");
+    }
+}
+
+/// Candle's kernel for Q4_1 on the CPU has the same f16 sums as those on CUDA.
+#[test]
+fn activations_whose_sum_is_past_f16_are_multiplied() {
+    let file =
+        crate::hub::ModelFile::OnDisk(std::path::Path::new("fixtures/gguf/types.gguf").into());
+    let tensors = crate::engine::weights::gguf::Gguf::open(&file)
+        .unwrap()
+        .locations()
+        .unwrap();
+    let stored = tensors["Q4_1"].read().unwrap();
+    let (weights, width) = (stored.to_f32(), stored.columns);
+    let matrix = Matrix::new(stored, Precision::Native, &Device::Cpu).unwrap();
+    let rows = Tensor::full(50_000f32, (2, width), &Device::Cpu)
+        .unwrap()
+        .contiguous()
+        .unwrap();
+    let out = matrix.apply(&rows).unwrap().to_vec2::<f32>().unwrap();
+    for (sum, row) in out[0].iter().zip(weights.chunks(width)) {
+        let size: f32 = row.iter().map(|weight| weight.abs()).sum();
+        assert!(
+            (sum / 50_000.0 - row.iter().sum::<f32>()).abs() < size / 256.0,
+            "{sum}"
+        );
     }
 }

@@ -4,21 +4,24 @@
 
 mod attention;
 mod delta_rule;
+mod layout;
 mod matrix;
+pub mod metal;
 
 use std::ops::Range;
 
+pub use attention::FUSED_HEAD_SIZES;
 use candle_core::{Device, Tensor};
 pub use matrix::Matrix;
 
-use self::attention::{ChunkMask, Kv};
+use self::attention::{Kv, Mask};
 use super::Precision;
 use super::architecture::{Activation, AttentionSpec};
 use super::ops::{DeltaRule, EndStates, KeysAndValues, Mlp, Ops, RowSource};
 use super::pass::Chunk;
 use super::rope::Rope;
 use super::weights::{LowRank, StoredMatrix};
-use crate::Result;
+use crate::{Error, Result};
 
 const CHUNK: usize = 256;
 
@@ -40,12 +43,18 @@ impl Ops for Tensors {
     type Kv = Kv;
     type Recurrent = delta_rule::Recurrent;
     type Angles = (Tensor, Tensor);
-    type Mask = Vec<ChunkMask>;
+    type Mask = Mask;
 
     const CHUNK: usize = CHUNK;
 
     fn matrix(&self, stored: StoredMatrix) -> Result<Matrix> {
-        Matrix::new(stored, self.precision, &self.device)
+        let (rows, columns) = (stored.rows, stored.columns);
+        Matrix::new(stored, self.precision, &self.device).map_err(|error| {
+            Error::Model(format!(
+                "the device cannot hold a matrix of {rows} by {columns} ({error}); use a quantised \
+                 model, or the device cpu"
+            ))
+        })
     }
 
     fn with_update(&self, matrix: Matrix, update: LowRank) -> Result<Matrix> {
@@ -72,11 +81,8 @@ impl Ops for Tensors {
         Ok((table(cosines)?, table(sines)?))
     }
 
-    fn mask(&self, chunks: Vec<Chunk>, window: Option<usize>) -> Result<Vec<ChunkMask>> {
-        chunks
-            .iter()
-            .map(|chunk| Ok(ChunkMask::new(chunk, window, &self.device)?))
-            .collect()
+    fn mask(&self, chunks: Vec<Chunk>, window: Option<usize>) -> Result<Mask> {
+        Ok(Mask::new(&chunks, window, &self.device)?)
     }
 
     fn upload(
@@ -95,12 +101,16 @@ impl Ops for Tensors {
 
     fn download(&self, x: &Tensor) -> Result<Vec<Vec<f32>>> {
         // On Metal, a download checks only the last command buffer, and an earlier one may have failed.
-        self.synchronize()?;
-        Ok(x.to_vec2()?)
+        Ok(metal::keeping_buffers(&self.device, || {
+            self.device.synchronize()?;
+            x.to_vec2()
+        })?)
     }
 
     fn synchronize(&self) -> Result<()> {
-        Ok(self.device.synchronize()?)
+        Ok(metal::keeping_buffers(&self.device, || {
+            self.device.synchronize()
+        })?)
     }
 
     fn select(&self, x: &Tensor, rows: &[usize]) -> Result<Tensor> {
@@ -187,7 +197,7 @@ impl Ops for Tensors {
     }
 
     fn copy_kv(&self, kv: &Kv, rows: Range<usize>) -> Result<Kv> {
-        let copy = |all: &Tensor| all.narrow(1, rows.start, rows.len())?.force_contiguous();
+        let copy = |all: &Tensor| lasting_copy(&all.narrow(1, rows.start, rows.len())?);
         Ok(Kv {
             keys: copy(&kv.keys)?,
             values: copy(&kv.values)?,
@@ -229,7 +239,7 @@ impl Ops for Tensors {
         spec: &AttentionSpec,
         queries: &Tensor,
         kv: &KeysAndValues<Self>,
-        mask: &Vec<ChunkMask>,
+        mask: &Mask,
     ) -> Result<Tensor> {
         Ok(attention::attend(spec, queries, kv, mask)?)
     }
@@ -237,6 +247,17 @@ impl Ops for Tensors {
     fn delta_rule(&self, rule: &DeltaRule<Self>) -> Result<(Tensor, EndStates<Self>)> {
         delta_rule::run(rule)
     }
+}
+
+/// A copy that takes no more memory than its size. Metal puts a result in any idle buffer, however
+/// large, and only data from the host gets a buffer of its own.
+fn lasting_copy(x: &Tensor) -> candle_core::Result<Tensor> {
+    if x.device().is_cuda() {
+        return x.force_contiguous();
+    }
+    let copy = Tensor::from_vec(vec![0f32; x.elem_count()], x.shape(), x.device())?;
+    copy.slice_set(&x.contiguous()?, 0, 0)?;
+    Ok(copy)
 }
 
 /// Applies `rope` to as many of each head's features as the angles cover.

@@ -154,13 +154,14 @@ fn doctor_passes_every_family_on_both_paths_and_shows_a_models_labels() {
         );
         let text = String::from_utf8(output.stdout).unwrap();
         assert!(
-            output.status.success() && text.matches("  ok\n").count() == FAMILIES.len() + 17,
+            output.status.success() && text.matches("  ok\n").count() == FAMILIES.len() + 17 + 3,
             "{text}"
         );
         assert!(
             text.contains("\" Yes\"=") && text.contains("noise floor"),
             "{text}"
         );
+        assert!(device != "cpu" || text.contains("changes no bit"), "{text}");
     }
 }
 

@@ -21,6 +21,10 @@ pub enum Codes {
 
 /// How an instruction set sums the products of bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(
+    not(target_arch = "x86_64"),
+    allow(dead_code, reason = "only x86 has the first two")
+)]
 pub enum Sums {
     /// By twos into 16 bits, with unsigned codes. Activations are rounded so that no sum overflows.
     /// The sums are widened by multiplying them with whole factors.

@@ -1,6 +1,10 @@
 //! Runs a tiny built-in model of each family on a device, against logits that transformers
 //! computed.
 
+mod wide;
+
+use std::sync::{Mutex, PoisonError};
+
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -11,8 +15,8 @@ use super::tensor::Tensors;
 use super::weights::StoredMatrix;
 use super::weights::gguf::Gguf;
 use super::{Config, Device, Engine, Network, Plan, Precision};
-use crate::Result;
 use crate::hub::{ModelFile, ModelFolder};
+use crate::{Error, Result};
 
 /// The outcome of the self-test.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -23,6 +27,12 @@ pub struct SelfTest {
     /// uses for it.
     #[serde(default)]
     pub products: IndexMap<String, f64>,
+    /// The relative error of a model whose heads have a real size, in each precision.
+    #[serde(default)]
+    pub precisions: IndexMap<String, f64>,
+    /// Whether that model gave every branch the very bits of its path run alone, in each precision.
+    #[serde(default)]
+    pub shares_exactly: bool,
 }
 
 #[derive(Deserialize)]
@@ -37,7 +47,7 @@ macro_rules! built_in {
         ($family, built_in!(@files $family, "config.json", "reference.json", $($file),+))
     };
     (@files $family:literal, $($file:literal),+) => {
-        &[$(($file, include_bytes!(concat!("../../fixtures/tiny/", $family, "/", $file)))),+]
+        &[$(($file, include_bytes!(concat!("../../../fixtures/tiny/", $family, "/", $file)))),+]
     };
 }
 
@@ -67,6 +77,15 @@ impl SelfTest {
     /// bits reach a quarter.
     pub const PRODUCT_TOLERANCE: f64 = 0.02;
 
+    /// The largest relative error that passes in one of [`Self::precisions`]. Rounding to 8 bits
+    /// reaches a half of it.
+    pub fn precision_tolerance(precision: &str) -> f64 {
+        match precision == Precision::F32.to_string() {
+            true => 1e-4,
+            false => 0.05,
+        }
+    }
+
     /// Runs every family on `device`.
     pub fn run(device: Device) -> Result<Self> {
         let error = |&(family, files): &(&str, Files)| {
@@ -86,10 +105,39 @@ impl SelfTest {
             Opened::Cpu(kernels) => product_errors(&Cpu::new(kernels, Precision::Native))?,
             Opened::Tensors(device) => product_errors(&Tensors::new(device, Precision::Native))?,
         };
+        let (precisions, shares_exactly) = wide::run(device)?;
         Ok(Self {
             errors: MODELS.iter().map(error).collect::<Result<_>>()?,
             products,
+            precisions,
+            shares_exactly,
         })
+    }
+
+    /// The same, run once in a process.
+    pub(crate) fn once(device: Device) -> Result<Self> {
+        static DONE: Mutex<Vec<(Device, SelfTest)>> = Mutex::new(Vec::new());
+        let mut done = DONE.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, test)) = done.iter().find(|(tested, _)| *tested == device) {
+            return Ok(test.clone());
+        }
+        let test = Self::run(device)?;
+        done.push((device, test.clone()));
+        Ok(test)
+    }
+
+    /// Fails unless `device` passes. The CPU kernels need no test beyond the one that chose them.
+    pub(crate) fn demand(device: Device) -> Result<Option<Self>> {
+        if device == Device::Cpu {
+            return Ok(None);
+        }
+        match Self::once(device)? {
+            test if test.passed() => Ok(Some(test)),
+            _ => Err(Error::Model(format!(
+                "{device} gives wrong logits on the built-in test models; see `isolab doctor`, or \
+                 choose the device cpu"
+            ))),
+        }
     }
 
     /// Whether every error is within its tolerance.
@@ -99,6 +147,10 @@ impl SelfTest {
                 .products
                 .values()
                 .all(|&error| error <= Self::PRODUCT_TOLERANCE)
+            && self
+                .precisions
+                .iter()
+                .all(|(precision, &error)| error <= Self::precision_tolerance(precision))
     }
 }
 
@@ -137,7 +189,7 @@ fn product_errors<O: Ops>(ops: &O) -> Result<IndexMap<String, f64>> {
     const COPIES: usize = 32;
     let mut errors = IndexMap::new();
     for (name, tensor) in Gguf::open(&ModelFile::BuiltIn(include_bytes!(
-        "../../fixtures/gguf/types.gguf"
+        "../../../fixtures/gguf/types.gguf"
     )))?
     .locations()?
     {
@@ -190,5 +242,5 @@ fn every_family_passes_on_the_cpu_kernels_in_use() {
         super::Backend::open(Device::Cpu).unwrap(),
     );
     println!("kernels {}: {:?}", backend.kernels, test.errors);
-    assert!(test.passed());
+    assert!(test.passed() && test.shares_exactly, "{test:?}");
 }
