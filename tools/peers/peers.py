@@ -45,7 +45,7 @@ class LlamaCpp(Peer):
 
     name = "llama.cpp"
     worker: ClassVar[str] = "llama_worker"
-    by_length: ClassVar[Choices] = {"attention": ["flash", "plain"], "ubatch": [512, 128, 256, 1024]}
+    by_length: ClassVar[Choices] = {"attention": ["flash", "plain"], "ubatch": [512, 128, 256, 1024, 2048]}
 
     @cached_property
     def command(self) -> list[str]:

@@ -157,7 +157,10 @@ def run_prefill(engines: Engines, rows: list[Row], effort: Effort) -> None:
             request = random_request(engines.checkpoint(row.model), row.tokens - 1, 1, 1)
             with ExitStack() as stack:
                 workers = start_workers(engines, row, request, tuner, stack)
-                lines += table_lines(row, measure(workers, request, effort), peak)
+                arms = measure(workers, request, effort)
+            lines += table_lines(row, arms, peak)
+            peers = sorted((arm for arm in arms if arm.is_peer), key=lambda arm: arm.rate)
+            tuner.leader = peers[-1].worker.name if peers else None
     finally:
         # Rows that took minutes are worth having even if a later one fails.
         print_table(lines)

@@ -69,7 +69,7 @@ def run_sharing(engines: Engines, study: Study) -> None:
     tuner = Tuner(engines)
     # OpenVINO's worker shares nothing.
     peers = [peer for peer in engines.peers if isinstance(peer, LlamaCpp)]
-    tuned = [(peer, tuner.best(peer, study.model, study.form, requests[0])) for peer in peers]
+    tuned = [(peer, tuner.best(peer, study.model, study.form, requests[-1])) for peer in peers]
     lines = []
     with ExitStack() as stack:
         workers = [stack.enter_context(engines.isolab(study.model, study.form))] if engines.worker else []

@@ -17,13 +17,16 @@ LEAST_SECONDS = 3.0
 class Tuner:
     engines: Engines
     each_row: bool = False
+    # The peer that was fastest in the last row. It decides the result, so it is tuned for each model too.
+    leader: str | None = None
     found: dict[tuple[object, ...], Settings] = field(default_factory=dict)
 
     def best(self, peer: Peer, model: str, form: str, request: Request) -> Settings:
         """Settings are tuned once for each file and once for each length, or else for each row."""
-        short = request.opening(WEIGHT_TUNING_TOKENS)
+        short = request if self.each_row else request.opening(WEIGHT_TUNING_TOKENS)
         for_weights = (peer.name, model, form, short.tokens)
-        for_length = (peer.name, request.tokens, *((model, form) if self.each_row else ()))
+        scope = (model, form) if self.each_row else (model,) if peer.name == self.leader else ()
+        for_length = (peer.name, request.tokens, *scope)
         settings = peer.defaults
         for key, choices, trial in ((for_weights, peer.by_weights, short), (for_length, peer.by_length, request)):
             if key not in self.found:
