@@ -4,10 +4,9 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::architecture::MixerSpec;
 use super::cpu::{Cpu, Kernels};
 use super::ops::Ops;
-use super::tensor::{FUSED_HEAD_SIZES, Tensors, metal};
+use super::tensor::{Tensors, metal};
 use super::weights::{StorageType, StoredMatrix};
 use super::{Device, Network, Precision, SelfTest};
 use crate::{Error, Result};
@@ -106,17 +105,9 @@ impl Backend {
         &mut self,
         networks: impl IntoIterator<Item = &'a Network>,
     ) -> Result<()> {
-        let mut layers = networks
-            .into_iter()
-            .flat_map(|network| &network.architecture.layers);
-        let is_fused = layers.all(|layer| match &layer.mixer {
-            MixerSpec::Attention(attention) | MixerSpec::BorrowedAttention { attention, .. } => {
-                FUSED_HEAD_SIZES.contains(&attention.head_size)
-            }
-            MixerSpec::DeltaNet(_) => false,
-        });
-        self.found_exact =
-            self.device == Device::Metal && is_fused && SelfTest::once(self.device)?.shares_exactly;
+        self.found_exact = self.device == Device::Metal
+            && networks.into_iter().all(SelfTest::covers)
+            && SelfTest::once(self.device)?.shares_exactly;
         Ok(())
     }
 
@@ -143,7 +134,9 @@ impl Backend {
     pub fn flops_per_second(&self, precision: Precision) -> Result<f64> {
         match Opened::open(self.device)? {
             Opened::Cpu(kernels) => time_product(&Cpu::new(kernels, precision), precision),
-            Opened::Tensors(device) => time_product(&Tensors::new(device, precision), precision),
+            Opened::Tensors(device) => {
+                metal::releasing(|| time_product(&Tensors::new(device, precision), precision))
+            }
         }
     }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::architecture::Architecture;
 use super::config::Config;
 use super::families::Family;
+use super::tensor::metal::releasing;
 use super::weights::adapter::{self, Adapter};
 use super::weights::gguf::Gguf;
 use super::weights::safetensors::read_safetensors;
@@ -191,16 +192,13 @@ impl Network {
 
     /// Reads the weights onto `device`.
     pub fn load(&self, precision: Precision, device: Device) -> Result<Engine> {
-        Engine::load(
-            Loader::new(
-                &self.weights,
-                self.adapter.as_ref(),
-                &self.architecture,
-                self.resolve(precision),
-            ),
-            self.vision.as_ref().ok(),
-            device,
-        )
+        let loader = Loader::new(
+            &self.weights,
+            self.adapter.as_ref(),
+            &self.architecture,
+            self.resolve(precision),
+        );
+        releasing(|| Engine::load(loader, self.vision.as_ref().ok(), device))
     }
 
     /// The named precision that [`Precision::Native`] amounts to for these weights. It stays for

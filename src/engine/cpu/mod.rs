@@ -75,7 +75,7 @@ impl Cpu {
         }
     }
 
-    /// Beside products that round to 8 bits, attention loses nothing by rounding to 12.
+    /// Beside products that round to 8 bits, attention can afford to round to 12.
     fn attends_in_integers(&self) -> bool {
         !matches!(self.precision, Precision::F32 | Precision::Bf16) && self.kernels.has_i16()
     }

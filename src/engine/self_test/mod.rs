@@ -8,10 +8,12 @@ use std::sync::{Mutex, PoisonError};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::architecture::MixerSpec;
 use super::backend::Opened;
 use super::cpu::Cpu;
 use super::ops::Ops;
 use super::tensor::Tensors;
+use super::tensor::metal::releasing;
 use super::weights::StoredMatrix;
 use super::weights::gguf::Gguf;
 use super::{Config, Device, Engine, Network, Plan, Precision};
@@ -30,7 +32,8 @@ pub struct SelfTest {
     /// The relative error of a model whose heads have a real size, in each precision.
     #[serde(default)]
     pub precisions: IndexMap<String, f64>,
-    /// Whether that model gave every branch the very bits of its path run alone, in each precision.
+    /// Whether that model gave every branch the very bits of its path run alone, in each precision,
+    /// and every product gave a row the same bits among any number of others.
     #[serde(default)]
     pub shares_exactly: bool,
 }
@@ -78,7 +81,7 @@ impl SelfTest {
     pub const PRODUCT_TOLERANCE: f64 = 0.02;
 
     /// The largest relative error that passes in one of [`Self::precisions`]. Rounding to 8 bits
-    /// reaches a half of it.
+    /// reaches two thirds of it.
     pub fn precision_tolerance(precision: &str) -> f64 {
         match precision == Precision::F32.to_string() {
             true => 1e-4,
@@ -101,20 +104,34 @@ impl SelfTest {
                 )?,
             ))
         };
-        let products = match Opened::open(device)? {
+        let (products, are_rows_apart) = match Opened::open(device)? {
             Opened::Cpu(kernels) => product_errors(&Cpu::new(kernels, Precision::Native))?,
-            Opened::Tensors(device) => product_errors(&Tensors::new(device, Precision::Native))?,
+            Opened::Tensors(device) => {
+                releasing(|| product_errors(&Tensors::new(device, Precision::Native)))?
+            }
         };
-        let (precisions, shares_exactly) = wide::run(device)?;
+        let (precisions, are_branches_apart) = wide::run(device)?;
         Ok(Self {
             errors: MODELS.iter().map(error).collect::<Result<_>>()?,
             products,
             precisions,
-            shares_exactly,
+            shares_exactly: are_rows_apart && are_branches_apart,
         })
     }
 
-    /// The same, run once in a process.
+    /// Whether every layer of `network` takes kernels that [`Self::shares_exactly`] speaks for.
+    pub(crate) fn covers(network: &Network) -> bool {
+        let is_covered = |mixer: &MixerSpec| match mixer {
+            MixerSpec::Attention(attention) | MixerSpec::BorrowedAttention { attention, .. } => {
+                wide::HEAD_SIZES.contains(&attention.head_size)
+            }
+            MixerSpec::DeltaNet(_) => false,
+        };
+        let layers = &network.architecture.layers;
+        network.adapter.is_none() && layers.iter().all(|layer| is_covered(&layer.mixer))
+    }
+
+    /// [`Self::run`], done once in a process.
     pub(crate) fn once(device: Device) -> Result<Self> {
         static DONE: Mutex<Vec<(Device, SelfTest)>> = Mutex::new(Vec::new());
         let mut done = DONE.lock().unwrap_or_else(PoisonError::into_inner);
@@ -184,10 +201,10 @@ fn largest_error(engine: &Engine, forests: &[Forest], label_ids: &[u32]) -> Resu
 }
 
 /// Multiplies a matrix of each type by 1, 8 and 40 rows, since GPUs change kernel with the count,
-/// against f64.
-fn product_errors<O: Ops>(ops: &O) -> Result<IndexMap<String, f64>> {
+/// against f64. It also says whether the count left the first row's bits alone.
+fn product_errors<O: Ops>(ops: &O) -> Result<(IndexMap<String, f64>, bool)> {
     const COPIES: usize = 32;
-    let mut errors = IndexMap::new();
+    let (mut errors, mut are_rows_apart) = (IndexMap::new(), true);
     for (name, tensor) in Gguf::open(&ModelFile::BuiltIn(include_bytes!(
         "../../../fixtures/gguf/types.gguf"
     )))?
@@ -207,14 +224,16 @@ fn product_errors<O: Ops>(ops: &O) -> Result<IndexMap<String, f64>> {
         let scale =
             (weights.iter().map(|&w| f64::from(w * w)).sum::<f64>() / 3.0 / tensor.rows as f64)
                 .sqrt();
-        let mut worst = 0.0f64;
+        let (mut worst, mut first_row) = (0.0f64, None);
         for count in [1, 8, 40] {
             let rows = ops.upload(count, width, |row, out| {
                 (0..width).for_each(|c| out[c] = x(row, c))
             })?;
             let out = ops.project(&rows, &[&matrix])?.remove(0);
+            let out = ops.download(&out)?;
+            are_rows_apart &= *first_row.get_or_insert_with(|| out[0].clone()) == out[0];
             let mut squares = 0.0;
-            for (row, sums) in ops.download(&out)?.iter().enumerate() {
+            for (row, sums) in out.iter().enumerate() {
                 let exact = |weights: &[f32]| {
                     (0..width)
                         .map(|c| f64::from(weights[c] * x(row, c)))
@@ -232,7 +251,7 @@ fn product_errors<O: Ops>(ops: &O) -> Result<IndexMap<String, f64>> {
         }
         errors.insert(name, worst);
     }
-    Ok(errors)
+    Ok((errors, are_rows_apart))
 }
 
 #[test]
@@ -243,4 +262,14 @@ fn every_family_passes_on_the_cpu_kernels_in_use() {
     );
     println!("kernels {}: {:?}", backend.kernels, test.errors);
     assert!(test.passed() && test.shares_exactly, "{test:?}");
+}
+
+#[test]
+fn exactness_is_not_extended_to_a_recurrence_or_an_untested_head() {
+    assert!(wide::networks().unwrap().iter().all(SelfTest::covers));
+    for model in ["tiny/llama", "tiny/qwen3_5"] {
+        assert!(!SelfTest::covers(
+            &Network::open(&format!("fixtures/{model}")).unwrap()
+        ));
+    }
 }

@@ -17,10 +17,10 @@ const WIDTH: usize = 256;
 const KEY_WIDTH: usize = 128;
 const VOCABULARY: usize = 64;
 const LAYERS: usize = 2;
-const HEAD_SIZES: [usize; 2] = [64, 128];
-/// These end inside blocks of keys, and one branch is a single token.
-const STATE_TOKENS: usize = 45;
-const BRANCH_TOKENS: [usize; 3] = [24, 1, 41];
+pub const HEAD_SIZES: [usize; 2] = [64, 128];
+/// Each state's tokens, and those of its branches. They end inside blocks of keys, one state is
+/// shorter than a block, neither sees the other's blocks, and together they fill more than a chunk.
+const TREES: [(usize, [usize; 2]); 2] = [(45, [1, 150]), (9, [24, 41])];
 
 type File = (&'static str, &'static [u8]);
 
@@ -39,8 +39,7 @@ static FOLDERS: LazyLock<[[File; 2]; 2]> = LazyLock::new(|| {
 /// The largest relative error in each precision, and whether sharing changed no bit in any.
 pub fn run(device: Device) -> Result<(IndexMap<String, f64>, bool)> {
     let (mut errors, mut is_exact) = (IndexMap::new(), true);
-    for files in FOLDERS.iter() {
-        let network = Network::from_folder(ModelFolder::BuiltIn(files))?;
+    for network in networks()? {
         let expected = alone(&network.load(Precision::F32, Device::Cpu)?)?;
         for precision in [Precision::F32, Precision::Bf16, Precision::Int8] {
             let engine = network.load(precision, device)?;
@@ -59,17 +58,24 @@ pub fn run(device: Device) -> Result<(IndexMap<String, f64>, bool)> {
     Ok((errors, is_exact))
 }
 
+pub fn networks() -> Result<Vec<Network>> {
+    let folders = FOLDERS.iter().map(|files| ModelFolder::BuiltIn(files));
+    folders.map(Network::from_folder).collect()
+}
+
 fn forest(in_two_passes: bool) -> Plan {
     let tokens =
         |count: usize| Vec::from_iter((0..count).map(|at| ((at * at + count) % VOCABULARY) as u32));
     let mut plan = Plan::default();
-    let state = plan.extend(None, &tokens(STATE_TOKENS));
+    let states = TREES.map(|(count, _)| plan.extend(None, &tokens(count)));
     if in_two_passes {
         plan.end_pass();
     }
-    for count in BRANCH_TOKENS {
-        let end = plan.extend(Some(state), &tokens(count));
-        plan.read(end);
+    for (state, (_, branches)) in states.into_iter().zip(TREES) {
+        for count in branches {
+            let end = plan.extend(Some(state), &tokens(count));
+            plan.read(end);
+        }
     }
     plan
 }

@@ -15,7 +15,7 @@ use crate::engine::ops::KeysAndValues;
 use crate::engine::pass::Chunk;
 
 /// The sizes of head that the fused kernel has room for in f32.
-pub const FUSED_HEAD_SIZES: [usize; 6] = [32, 64, 72, 80, 96, 128];
+const FUSED_HEAD_SIZES: [usize; 6] = [32, 64, 72, 80, 96, 128];
 
 /// Each is heads by tokens by features.
 pub struct Kv {
@@ -113,7 +113,8 @@ pub fn attend(
         false => plain,
     };
 
-    let mut outputs = Vec::with_capacity(mask.chunks.len());
+    // Each chunk is copied here at once. On Metal it may lie in a far larger buffer, which it would hold.
+    let out = queries.force_contiguous()?;
     for (index, chunk) in mask.chunks.iter().enumerate() {
         let count = chunk.biases.dim(0)?;
         let by_head = queries
@@ -132,9 +133,9 @@ pub fn attend(
             &chunk.biases.index_select(&chunk.kinds, 1)?,
         )?;
         let by_token = mixed.transpose(0, 1)?.contiguous()?;
-        outputs.push(by_token.reshape((count, spec.heads * spec.head_size))?);
+        out.slice_set(&by_token.reshape((count, ()))?, 0, index * super::CHUNK)?;
     }
-    Tensor::cat(&outputs, 0)
+    Ok(out)
 }
 
 /// Takes and gives heads by queries by features. `biases` is queries by keys.

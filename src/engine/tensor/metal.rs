@@ -21,16 +21,17 @@ pub fn releasing<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// Runs `wait`, and keeps the device's idle buffers for the next pass. Candle frees them at every
+/// Runs `wait`, and keeps up to a gibibyte of the device's idle buffers for the next pass. Candle frees them at every
 /// wait, so a topology of many passes would pay again and again to make them.
 pub fn keeping_buffers<T>(_device: &Device, wait: impl FnOnce() -> Result<T>) -> Result<T> {
     #[cfg(target_os = "macos")]
     if let Device::Metal(gpu) = _device {
-        // A request for one byte gets any idle buffer. One of that very size shows that none is left.
-        let mut held = Vec::new();
+        // A request for one byte gets the smallest idle buffer, or one of that very size if none is left.
+        let (mut held, mut bytes) = (Vec::new(), 0);
         loop {
             let buffer = gpu.new_buffer(1, candle_core::DType::U8, "idle")?;
-            if buffer.length() == 1 {
+            bytes += buffer.length();
+            if buffer.length() == 1 || bytes > 1 << 30 {
                 break;
             }
             held.push(buffer);

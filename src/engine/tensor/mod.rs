@@ -10,7 +10,6 @@ pub mod metal;
 
 use std::ops::Range;
 
-pub use attention::FUSED_HEAD_SIZES;
 use candle_core::{Device, Tensor};
 pub use matrix::Matrix;
 

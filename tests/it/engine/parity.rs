@@ -317,3 +317,11 @@ fn int8_moves_a_delta_net_as_rounding_its_weights_with_candle_does() {
     );
     assert_eq!(logits(&again, "tiny/qwen3_5").0, ours);
 }
+
+#[test]
+fn a_stored_head_counts_even_where_the_configuration_calls_it_tied() {
+    let folder = edited("llama3", "config.json", |config| {
+        config["tie_word_embeddings"] = json!(true)
+    });
+    assert!(largest_error(folder.path().to_str().unwrap(), "tiny/llama3", Device::Cpu) < 1e-3);
+}

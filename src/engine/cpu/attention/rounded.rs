@@ -131,8 +131,11 @@ fn round_value(value: &[f32], half: usize, words: &mut [f32]) -> (f32, f32) {
         let integer = (feature * inverse + ROUNDER).to_bits() & 0xffff;
         *word = f32::from_bits(word.to_bits() | integer << (16 * half));
     }
-    match largest.is_finite() {
-        true => (exponent as f32, inverse),
-        false => (0.0, f32::NAN),
-    }
+    // A NaN here reaches the queries that see the value, and no others.
+    let exponent = if largest.is_finite() {
+        exponent as f32
+    } else {
+        f32::NAN
+    };
+    (exponent, inverse)
 }

@@ -138,3 +138,18 @@ fn a_query_key_or_value_that_is_not_finite_is_not_lost() {
         assert!(!out[2].0.is_finite(), "{bad} in table {place}");
     }
 }
+
+#[test]
+fn a_hidden_key_or_value_that_is_not_finite_changes_no_bit() {
+    let good = noise(1);
+    let spoiled = |token, at| {
+        if token == 6 {
+            f32::INFINITY
+        } else {
+            good(token, at)
+        }
+    };
+    let kernels = Kernels::choose().unwrap();
+    let out = attend(kernels, 8, &[5, 6], [&good, &spoiled, &spoiled]);
+    assert_eq!(out[..8], attend(kernels, 8, &[5], [&good; 3]));
+}
