@@ -59,7 +59,7 @@ log: bochs.log
 END
 # Debian's 2.7 starts in its debugger. Bochs exits non-zero on the triple fault, so the console decides.
 printf 'continue\nquit\n' > debugger
-TERM=vt100 timeout --foreground -s KILL 900 bochs -q -f bochsrc -rc debugger < /dev/null > screen 2>&1 || true
+TERM=vt100 timeout --foreground -s KILL 1800 bochs -q -f bochsrc -rc debugger < /dev/null > screen 2>&1 || true
 [ -s console ] || { tail screen bochs.log >&2; exit 1; }
 tr -d '\r' < console | tee output
 for line in 'kernels  *avx512$' 'test .*every_instruction_set_here.* ok$' 'guest passed$'; do

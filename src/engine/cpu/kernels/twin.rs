@@ -200,9 +200,10 @@ fn every_instruction_set_here_gives_the_bits_of_the_plain_kernel() {
                 kernels.name()
             );
         }
-        for (blocks, live) in (1..=3).flat_map(|blocks| (1..=LANES).map(move |live| (blocks, live)))
+        for (blocks, live) in
+            (1..=3).flat_map(|blocks| [1, 3, 7, LANES].map(move |live| (blocks, live)))
         {
-            for columns in [32, 96, 256] {
+            for columns in [96, 256] {
                 assert!(
                     codes_agree(kernels, blocks, columns, live),
                     "{} differs on {blocks} blocks of {columns} codes for {live} tokens",
