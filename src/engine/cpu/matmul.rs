@@ -11,8 +11,8 @@
 //!         K_BLOCK
 //! ```
 //!
-//! A panel is 16 tokens. A task owns one block of the output: `M_BLOCK` features of up to
-//! `MAX_PANELS` panels. It takes the steps 1, 2, 3 in order. In each it unpacks one block of
+//! A panel is 16 tokens. A task owns one block of the output: `M_BLOCK` features of a run of
+//! panels. It takes the steps 1, 2, 3 in order. In each it unpacks one block of
 //! weights into 32-bit words (one f32, or several narrower values), and multiplies that by each of its
 //! panels. Packed weights take the same steps in [`coded`](super::coded).
 
@@ -28,10 +28,6 @@ use super::matrix::{K_BLOCK, M_BLOCK, Matrix, Method, Weights, k_blocks};
 use super::operand::{Converted, Operand};
 use crate::engine::architecture::Activation;
 use crate::engine::ops::Mlp;
-
-/// The most panels in a task. Their sums stay in the second-level cache, and unpacking is 2% of the
-/// work.
-const MAX_PANELS: usize = 40;
 
 thread_local! {
     static UNPACKED: RefCell<Vec<f32>> = RefCell::new(vec![0.0; M_BLOCK * K_BLOCK]);
@@ -63,7 +59,7 @@ pub fn feed_forward(kernels: Kernels, x: &Activations, mlp: &Mlp<Matrix>) -> Act
         down,
         activation,
     } = mlp;
-    let runs = x.panels().len().div_ceil(MAX_PANELS);
+    let runs = x.panels().len().div_ceil(most_panels(gate));
     let run_length = x.panels().len().div_ceil(runs);
     let mut out = room_for(down, x.pool(), x.count);
     for (panels, out) in x
@@ -187,13 +183,22 @@ fn gated(gate: &Multiplication, up: &Multiplication, activation: Activation, out
     );
 }
 
+/// The most panels in a task. Their sums stay in the second-level cache, and unpacking is 2% of the
+/// work or less. Codes are the quicker to unpack.
+fn most_panels(matrix: &Matrix) -> usize {
+    match matrix.method {
+        Method::Coded(_) => 16,
+        _ => 40,
+    }
+}
+
 /// The panels and features of a task. Runs of panels are as long as they can be while every thread
 /// gets a few tasks.
 fn block_size(matrix: &Matrix, input: Operand) -> (usize, usize) {
     let panels = input.words.len();
     let runs_for_threads =
         (3 * rayon::current_num_threads()).div_ceil(matrix.rows().div_ceil(M_BLOCK));
-    let runs = panels.div_ceil(MAX_PANELS).max(runs_for_threads);
+    let runs = panels.div_ceil(most_panels(matrix)).max(runs_for_threads);
     (panels.div_ceil(runs).max(1), M_BLOCK)
 }
 
