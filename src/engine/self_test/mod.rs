@@ -77,7 +77,7 @@ impl SelfTest {
     pub const TOLERANCE: f64 = 1e-3;
 
     /// The largest relative error of a product that passes. Kernels that round activations to 8
-    /// bits reach a quarter.
+    /// bits reach nearly half.
     pub const PRODUCT_TOLERANCE: f64 = 0.02;
 
     /// The largest relative error that passes in one of [`Self::precisions`]. Rounding to 8 bits
