@@ -171,16 +171,19 @@ fn widen_iq4(stored: StoredMatrix) -> StoredMatrix {
     }
 }
 
-#[test]
-fn iq4_weights_become_q8_0_within_the_rounding_of_a_scale() {
+/// The fixtures' matrix of the storage type `name`.
+#[cfg(test)]
+fn sample(name: &str) -> StoredMatrix {
     let file =
         crate::hub::ModelFile::OnDisk(std::path::Path::new("fixtures/gguf/types.gguf").into());
-    let tensors = crate::engine::weights::gguf::Gguf::open(&file)
-        .unwrap()
-        .locations()
-        .unwrap();
+    let gguf = crate::engine::weights::gguf::Gguf::open(&file).unwrap();
+    gguf.locations().unwrap()[name].read().unwrap()
+}
+
+#[test]
+fn iq4_weights_become_q8_0_within_the_rounding_of_a_scale() {
     for (name, rounding) in [("IQ4_NL", 0.0), ("IQ4_XS", 1.0 / 2048.0)] {
-        let stored = tensors[name].read().unwrap();
+        let stored = sample(name);
         let widened = widen_iq4(stored.clone());
         assert_eq!(widened.format, StorageType::Q8_0);
         let is_close = |(new, old): (f32, f32)| (new - old).abs() <= rounding * old.abs();
@@ -215,13 +218,7 @@ fn low_bit_weights_keep_their_exact_values_in_a_type_that_gpus_have() {
 /// Candle's kernel for Q4_1 on the CPU has the same f16 sums as those on CUDA.
 #[test]
 fn activations_whose_sum_is_past_f16_are_multiplied() {
-    let file =
-        crate::hub::ModelFile::OnDisk(std::path::Path::new("fixtures/gguf/types.gguf").into());
-    let tensors = crate::engine::weights::gguf::Gguf::open(&file)
-        .unwrap()
-        .locations()
-        .unwrap();
-    let stored = tensors["Q4_1"].read().unwrap();
+    let stored = sample("Q4_1");
     let (weights, width) = (stored.to_f32(), stored.columns);
     let matrix = Matrix::new(stored, Precision::Native, &Device::Cpu).unwrap();
     let rows = Tensor::full(50_000f32, (2, width), &Device::Cpu)

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::mask::{PanelMask, Reach, find};
-use super::{SCORES, VALUE_BLOCK_BYTES};
+use super::{SCORES, value_rows_at_once};
 use crate::engine::architecture::AttentionSpec;
 use crate::engine::cpu::Cpu;
 use crate::engine::cpu::activations::Activations;
@@ -38,7 +38,7 @@ pub fn attend(
                 mask: &masks[panel],
             };
             SCORES.with_borrow_mut(|scores| {
-                let keys = task.mask.reaches.iter().map(|reach| reach.rows.len()).sum();
+                let keys = task.mask.keys();
                 let scores = grown_to(scores, keys);
                 task.score(query, scores);
                 let total = kernels.vectorised(
@@ -90,7 +90,7 @@ impl HeadTask<'_> {
                 .expect("there is a score per key");
             let product = Product {
                 row_stride: self.spec.head_size,
-                ..self.product(keys, query)
+                ..self.mask.product(Arithmetic::F32, keys, query)
             };
             self.kernels.multiply(&product, scores);
             self.kernels.vectorised(
@@ -102,7 +102,7 @@ impl HeadTask<'_> {
 
     fn sum_values(&self, mut weights: &[Lanes], out: &mut [Lanes]) {
         let head_size = self.spec.head_size;
-        let block = (VALUE_BLOCK_BYTES / size_of::<f32>() / head_size).max(32);
+        let block = value_rows_at_once(head_size);
         out.fill(Lanes::default());
         for values in self
             .spans()
@@ -114,22 +114,9 @@ impl HeadTask<'_> {
             let product = Product {
                 step_stride: head_size,
                 accumulate: true,
-                ..self.product(values, weights)
+                ..self.mask.product(Arithmetic::F32, values, weights)
             };
             self.kernels.multiply(&product, out);
-        }
-    }
-
-    fn product<'p>(&self, scalars: &'p [f32], vectors: &'p [Lanes]) -> Product<'p> {
-        Product {
-            arithmetic: Arithmetic::F32,
-            scalars,
-            row_stride: 1,
-            step_stride: 1,
-            vectors,
-            scales: None,
-            live: self.mask.live,
-            accumulate: false,
         }
     }
 }

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::mask::{PanelMask, Source, find};
 use super::rounded::{RoundedHead, round_queries};
 use super::softmax::{Sums, Weights, scale_scores, weight_scale};
-use super::{SCORES, VALUE_BLOCK_BYTES};
+use super::{SCORES, value_rows_at_once};
 use crate::engine::architecture::AttentionSpec;
 use crate::engine::cpu::Cpu;
 use crate::engine::cpu::activations::Activations;
@@ -89,8 +89,8 @@ struct HeadTask<'a> {
 
 impl HeadTask<'_> {
     fn run(&self, query: &[Lanes], room: &mut Vec<Lanes>, out: &mut [Lanes]) {
-        let pairs_at_once = (VALUE_BLOCK_BYTES / size_of::<f32>() / self.spec.head_size).max(32);
-        let keys = self.mask.reaches.iter().map(|reach| reach.rows.len()).sum();
+        let pairs_at_once = value_rows_at_once(self.spec.head_size);
+        let keys = self.mask.keys();
         let room = grown_to(room, keys + pairs_at_once);
         let (scores, weights) = room.split_at_mut(keys);
 
@@ -130,7 +130,7 @@ impl HeadTask<'_> {
                     .expect("there is a score per key");
                 let product = Product {
                     row_stride: query.len(),
-                    ..self.product(head.keys(&rows), query)
+                    ..self.mask.product(Arithmetic::I16, head.keys(&rows), query)
                 };
                 self.kernels.multiply(&product, scores);
                 self.kernels.vectorised(
@@ -186,23 +186,10 @@ impl HeadTask<'_> {
                 let product = Product {
                     step_stride: head_size,
                     accumulate: true,
-                    ..self.product(values, pairs)
+                    ..self.mask.product(Arithmetic::I16, values, pairs)
                 };
                 self.kernels.multiply(&product, out);
             }
-        }
-    }
-
-    fn product<'p>(&self, scalars: &'p [f32], vectors: &'p [Lanes]) -> Product<'p> {
-        Product {
-            arithmetic: Arithmetic::I16,
-            scalars,
-            row_stride: 1,
-            step_stride: 1,
-            vectors,
-            scales: None,
-            live: self.mask.live,
-            accumulate: false,
         }
     }
 }

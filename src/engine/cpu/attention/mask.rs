@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::engine::SegmentId;
 use crate::engine::cpu::Cpu;
+use crate::engine::cpu::kernels::{Arithmetic, Product};
 use crate::engine::cpu::kv::Kv;
 use crate::engine::cpu::lanes::{LANES, Lanes};
 use crate::engine::ops::KeysAndValues;
@@ -14,7 +15,7 @@ pub type Source = Option<SegmentId>;
 
 pub struct PanelMask {
     /// The number of queries.
-    pub live: usize,
+    live: usize,
     /// In the order in which each query meets its keys.
     pub reaches: Vec<Reach>,
 }
@@ -53,6 +54,30 @@ impl PanelMask {
         Self {
             live,
             reaches: reaches.filter(|reach| !reach.rows.is_empty()).collect(),
+        }
+    }
+
+    /// The number of keys in reach.
+    pub fn keys(&self) -> usize {
+        self.reaches.iter().map(|reach| reach.rows.len()).sum()
+    }
+
+    /// A product for these queries, in which the caller sets one stride.
+    pub fn product<'a>(
+        &self,
+        arithmetic: Arithmetic,
+        scalars: &'a [f32],
+        vectors: &'a [Lanes],
+    ) -> Product<'a> {
+        Product {
+            arithmetic,
+            scalars,
+            row_stride: 1,
+            step_stride: 1,
+            vectors,
+            scales: None,
+            live: self.live,
+            accumulate: false,
         }
     }
 }

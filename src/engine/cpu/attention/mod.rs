@@ -24,3 +24,8 @@ const VALUE_BLOCK_BYTES: usize = 16 << 10;
 thread_local! {
     static SCORES: RefCell<Vec<Lanes>> = const { RefCell::new(Vec::new()) };
 }
+
+/// The rows of `head_size` words in such a block.
+fn value_rows_at_once(head_size: usize) -> usize {
+    (VALUE_BLOCK_BYTES / size_of::<f32>() / head_size).max(32)
+}
