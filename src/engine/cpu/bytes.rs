@@ -10,7 +10,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::coded::LONGEST_RUN;
-use super::lanes::{LANES, Lanes, ROUNDER};
+use super::lanes::{LANES, Lanes, ROUNDER, end_turn};
 use super::matrix::{K_BLOCK, M_BLOCK, WeightBlock};
 use crate::engine::weights::StoredMatrix;
 
@@ -149,6 +149,7 @@ fn to_bytes(values: &mut [Lanes], words: &mut [Lanes], offset: i32) -> (Lanes, [
             }
         }
         *word = bytemuck::cast(packed);
+        end_turn();
     }
     (largest / Lanes::splat(RANGE), totals)
 }
@@ -167,6 +168,7 @@ fn transform(values: &mut [Lanes]) {
             let (first, second) = run.split_at_mut(1 << stage);
             for (x, y) in first.iter_mut().zip(second) {
                 (*x, *y) = (*x + *y, *x - *y);
+                end_turn();
             }
         }
     }

@@ -11,7 +11,7 @@ use std::sync::{Mutex, PoisonError};
 use super::Cpu;
 use super::activations::Activations;
 use super::kernels::{DeltaStep, Kernels, OutputBlock, STRIP_LANES, Strip, for_each_block};
-use super::lanes::{LANES, Lanes};
+use super::lanes::{LANES, Lanes, end_turn};
 use crate::engine::architecture::{Activation, DeltaNetSpec};
 use crate::engine::ops::DeltaRule;
 use crate::engine::plan::SegmentId;
@@ -203,10 +203,12 @@ impl<'a> Head<'a> {
             for (inputs, weights) in window.zip(self.taps.chunks(self.row_lanes)) {
                 for ((sum, &input), &weight) in out.iter_mut().zip(inputs).zip(weights) {
                     *sum = *sum + input * weight;
+                    end_turn();
                 }
             }
             for sum in out.iter_mut() {
                 *sum = sum.activate(Activation::Silu);
+                end_turn();
             }
             set_length(&mut out[..self.key_lanes], query_length);
             set_length(&mut out[self.key_lanes..2 * self.key_lanes], 1.0);
@@ -249,9 +251,11 @@ fn set_length(vector: &mut [Lanes], length: f32) {
     let mut squares = Lanes::default();
     for &part in vector.iter() {
         squares = squares + part * part;
+        end_turn();
     }
     let scale = length / (squares.0.iter().sum::<f32>() + DeltaNetSpec::LENGTH_EPSILON).sqrt();
     for part in vector {
         *part = *part * Lanes::splat(scale);
+        end_turn();
     }
 }

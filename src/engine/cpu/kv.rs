@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::activations::Activations;
 use super::buffer::{Buffer, Pool};
 use super::kernels::Kernels;
-use super::lanes::LANES;
+use super::lanes::{LANES, Lanes, end_turn};
 
 pub struct Kv {
     pub keys: HeadMajor,
@@ -23,10 +23,15 @@ pub struct HeadMajor {
 }
 
 impl Kv {
-    pub fn new(keys: &Activations, values: &Activations, head_size: usize) -> Self {
+    pub fn new(
+        kernels: Kernels,
+        keys: &Activations,
+        values: &Activations,
+        head_size: usize,
+    ) -> Self {
         Self {
-            keys: HeadMajor::transpose(keys, head_size),
-            values: HeadMajor::transpose(values, head_size),
+            keys: HeadMajor::transpose(kernels, keys, head_size),
+            values: HeadMajor::transpose(kernels, values, head_size),
         }
     }
 
@@ -39,7 +44,8 @@ impl Kv {
     ) -> Self {
         let keys: Vec<_> = sources.iter().map(|source| &source.keys).collect();
         let values: Vec<_> = sources.iter().map(|source| &source.values).collect();
-        let angles_by_row = angles.map(|angles| HeadMajor::transpose(angles, angles.width));
+        let angles_by_row =
+            angles.map(|angles| HeadMajor::transpose(kernels, angles, angles.width));
         Self {
             keys: HeadMajor::splice(kernels, &keys, rows, angles_by_row.as_ref()),
             values: HeadMajor::splice(kernels, &values, rows, None),
@@ -63,17 +69,18 @@ impl HeadMajor {
         }
     }
 
-    fn transpose(rows: &Activations, head_size: usize) -> Self {
+    fn transpose(kernels: Kernels, rows: &Activations, head_size: usize) -> Self {
         let mut out = Self::new(rows.pool(), rows.width / head_size, rows.count, head_size);
         out.values_mut()
             .par_chunks_mut(rows.count * head_size)
             .enumerate()
             .for_each(|(head, out)| {
-                for (token, out) in out.chunks_mut(head_size).enumerate() {
-                    let features = &rows.panels().panel(token / LANES)[head * head_size..];
-                    out.iter_mut()
-                        .zip(features)
-                        .for_each(|(out, feature)| *out = feature.0[token % LANES]);
+                for (panel, out) in out.chunks_mut(LANES * head_size).enumerate() {
+                    let features = &rows.panels().panel(panel)[head * head_size..][..head_size];
+                    kernels.vectorised(
+                        #[inline(always)]
+                        || by_token(kernels, features, out),
+                    );
                 }
             });
         out
@@ -102,7 +109,7 @@ impl HeadMajor {
                     {
                         out.copy_from_slice(sources[source].head(head, &(row..row + 1)));
                         if let Some(angles) = angles {
-                            rotate_head(out, angles.head(0, &(token..token + 1)));
+                            rotate_head(out, angles.head(0, &(token..token + 1)), || ());
                         }
                     }
                 },
@@ -134,9 +141,28 @@ impl HeadMajor {
     }
 }
 
-/// Turns one token's head, or one panel's, by `angles`: its cosines and then its sines.
+/// Writes a panel's `features` for as many tokens as `out` holds.
 #[inline(always)]
-pub fn rotate_head<T>(head: &mut [T], angles: &[T])
+fn by_token(kernels: Kernels, features: &[Lanes], out: &mut [f32]) {
+    let (squares, rest) = features.as_chunks::<LANES>();
+    for (index, square) in squares.iter().enumerate() {
+        let tokens = kernels.transpose(square);
+        for (out, token) in out.chunks_mut(features.len()).zip(&tokens) {
+            out[index * LANES..][..LANES].copy_from_slice(&token.0);
+            end_turn();
+        }
+    }
+    for (token, out) in out.chunks_mut(features.len()).enumerate() {
+        for (out, feature) in out[squares.len() * LANES..].iter_mut().zip(rest) {
+            *out = feature.0[token];
+        }
+    }
+}
+
+/// Turns one token's head, or one panel's, by `angles`: its cosines and then its sines. A panel's
+/// loop needs [`end_turn`], which would keep a token's from being vectorised.
+#[inline(always)]
+pub fn rotate_head<T>(head: &mut [T], angles: &[T], end_turn: impl Fn())
 where
     T: Copy + Add<Output = T> + Sub<Output = T> + Mul<Output = T>,
 {
@@ -144,5 +170,6 @@ where
     let (first, second) = head.split_at_mut(cosines.len());
     for ((x, y), (&cos, &sin)) in first.iter_mut().zip(second).zip(cosines.iter().zip(sines)) {
         (*x, *y) = (*x * cos - *y * sin, *y * cos + *x * sin);
+        end_turn();
     }
 }

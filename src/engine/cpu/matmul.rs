@@ -22,8 +22,9 @@ use rayon::prelude::*;
 
 use super::activations::Activations;
 use super::buffer::{Pool, grown_to};
+use super::coded::Factors;
 use super::kernels::{Arithmetic, Kernels, OutputBlock, Product, Scales, for_each_block, prefetch};
-use super::lanes::Lanes;
+use super::lanes::{Lanes, end_turn};
 use super::matrix::{K_BLOCK, M_BLOCK, Matrix, Method, Weights, k_blocks};
 use super::operand::{Converted, Operand};
 use crate::engine::architecture::Activation;
@@ -119,13 +120,24 @@ impl<'a> Multiplication<'a> {
         );
     }
 
+    /// Both sides, if the weights are codes.
+    fn codes(&self) -> Option<Factors<'a>> {
+        let Weights::Coded(matrix) = &self.matrix.weights else {
+            return None;
+        };
+        Some(Factors {
+            kernels: self.kernels,
+            matrix,
+            groups: self.input.words,
+            units: self.input.scales?,
+        })
+    }
+
     /// One task.
     fn fill(&self, block: &mut OutputBlock) {
-        match (&self.matrix.weights, self.input.scales) {
-            (Weights::Coded(codes), Some(units)) => {
-                codes.multiply(self.kernels, self.input.words, units, block);
-            }
-            _ => multiply_block(self.kernels, self.matrix, self.input, false, block),
+        match self.codes() {
+            Some(codes) => codes.write(block),
+            None => multiply_block(self.kernels, self.matrix, self.input, false, block),
         }
         if let Some((up, reduced)) = &self.update {
             multiply_block(
@@ -145,12 +157,16 @@ impl<'a> Multiplication<'a> {
 /// `out = activation(gate) * up`, while both products are still in the cache.
 fn gated(gate: &Multiplication, up: &Multiplication, activation: Activation, out: &mut [Lanes]) {
     let kernels = gate.kernels;
-    let is_rounded = matches!(gate.matrix.method, Method::Coded(_));
+    let has_updates = gate.update.is_some() || up.update.is_some();
+    let codes = gate.codes().zip(up.codes()).filter(|_| !has_updates);
     for_each_block(
         out,
         gate.matrix.rows(),
         block_size(gate.matrix, gate.input),
         |mut block| {
+            if let Some((gate, up)) = &codes {
+                return gate.write_gated(activation, up, &mut block);
+            }
             GATES.with_borrow_mut(|gates| {
                 let gates = grown_to(gates, block.panels.len() * M_BLOCK);
                 gate.fill(&mut block);
@@ -159,10 +175,8 @@ fn gated(gate: &Multiplication, up: &Multiplication, activation: Activation, out
                     || {
                         for (panel, gates) in gates.chunks_mut(M_BLOCK).enumerate() {
                             for (gate, sum) in gates.iter_mut().zip(block.panel(panel)) {
-                                *gate = match is_rounded {
-                                    true => sum.activate_roughly(activation),
-                                    false => sum.activate(activation),
-                                };
+                                *gate = sum.activate(activation);
+                                end_turn();
                             }
                         }
                     },
@@ -174,6 +188,7 @@ fn gated(gate: &Multiplication, up: &Multiplication, activation: Activation, out
                         for (panel, gates) in gates.chunks(M_BLOCK).enumerate() {
                             for (&gate, sum) in gates.iter().zip(block.panel(panel)) {
                                 *sum = gate * *sum;
+                                end_turn();
                             }
                         }
                     },
@@ -187,7 +202,7 @@ fn gated(gate: &Multiplication, up: &Multiplication, activation: Activation, out
 /// work or less. Codes are the quicker to unpack.
 fn most_panels(matrix: &Matrix) -> usize {
     match matrix.method {
-        Method::Coded(_) => 16,
+        Method::Coded(_) => 32,
         _ => 40,
     }
 }

@@ -25,7 +25,7 @@ use self::attention::PanelMask;
 use self::buffer::Pool;
 use self::kernels::Arithmetic;
 use self::kv::Kv;
-use self::lanes::{LANES, Lanes};
+use self::lanes::{LANES, Lanes, end_turn};
 use self::matrix::{K_BLOCK, Method, Update};
 use super::Precision;
 use super::architecture::{Activation, AttentionSpec};
@@ -192,6 +192,7 @@ impl Ops for Cpu {
             |index, panel| {
                 for (x, &other) in panel.iter_mut().zip(other.panels().panel(index)) {
                     *x = *x + other;
+                    end_turn();
                 }
             },
         )
@@ -204,6 +205,7 @@ impl Ops for Cpu {
             |_, panel| {
                 for x in panel {
                     *x = *x * Lanes::splat(factor);
+                    end_turn();
                 }
             },
         )
@@ -216,6 +218,7 @@ impl Ops for Cpu {
             |_, panel| {
                 for (x, &bias) in panel.iter_mut().zip(bias) {
                     *x = *x + Lanes::splat(bias);
+                    end_turn();
                 }
             },
         )
@@ -233,6 +236,7 @@ impl Ops for Cpu {
             |index, panel| {
                 for (x, gate) in panel.iter_mut().zip(gates.panels().panel(index)) {
                     *x = *x * gate.activate(activation);
+                    end_turn();
                 }
             },
         )
@@ -245,6 +249,7 @@ impl Ops for Cpu {
             |_, panel| {
                 for x in panel {
                     *x = x.activate(activation);
+                    end_turn();
                 }
             },
         )
@@ -259,10 +264,12 @@ impl Ops for Cpu {
                 let (panel, mut sum) = (rows.panels().panel(index), Lanes::default());
                 for &x in panel {
                     sum = sum + x;
+                    end_turn();
                 }
                 let mean = sum / Lanes::splat(rows.width as f32);
                 for (out, &x) in out.iter_mut().zip(panel) {
                     *out = x - mean;
+                    end_turn();
                 }
             },
         )?;
@@ -288,6 +295,7 @@ impl Ops for Cpu {
                         let mut sum = Lanes::default();
                         for &x in run {
                             sum = sum + x * x;
+                            end_turn();
                         }
                         squares = squares + sum;
                     }
@@ -295,6 +303,7 @@ impl Ops for Cpu {
                         squares.map(|sum| (sum / weight.len() as f32 + epsilon).sqrt().recip());
                     for ((out, &x), &weight) in out.iter_mut().zip(x).zip(weight) {
                         *out = x * scale * Lanes::splat(weight);
+                        end_turn();
                     }
                 }
             },
@@ -308,7 +317,7 @@ impl Ops for Cpu {
             #[inline(always)]
             |index, panel| {
                 for head in panel.chunks_mut(head_size) {
-                    kv::rotate_head(head, angles.panels().panel(index));
+                    kv::rotate_head(head, angles.panels().panel(index), end_turn);
                 }
             },
         )
@@ -323,7 +332,7 @@ impl Ops for Cpu {
     }
 
     fn kv(&self, keys: &Activations, values: &Activations, head_size: usize) -> Result<Kv> {
-        Ok(Kv::new(keys, values, head_size))
+        Ok(Kv::new(self.kernels, keys, values, head_size))
     }
 
     fn copy_kv(&self, kv: &Kv, rows: Range<usize>) -> Result<Kv> {

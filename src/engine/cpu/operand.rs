@@ -8,7 +8,7 @@ use super::buffer::Pool;
 use super::bytes::activations_to_bytes;
 use super::coded::{self, LONGEST_RUN};
 use super::kernels::Kernels;
-use super::lanes::Lanes;
+use super::lanes::{Lanes, end_turn};
 use super::matrix::{K_BLOCK, Matrix, Method};
 use super::words::Words;
 
@@ -113,6 +113,7 @@ fn to_bf16_pairs(values: &[Lanes], words: &mut [Lanes]) {
         let low = Words::of_bits(pair[0].map(to_bf16));
         let high = Words::of_bits(pair.get(1).copied().unwrap_or_default().map(to_bf16));
         *word = Words::pair(low, high).bits();
+        end_turn();
     }
 }
 

@@ -19,6 +19,19 @@ impl Words {
         Self(words)
     }
 
+    #[inline(always)]
+    pub fn splat(value: i32) -> Self {
+        Self([value; LANES])
+    }
+
+    #[inline(always)]
+    pub fn zip(self, other: Self, combine: impl Fn(i32, i32) -> i32) -> Self {
+        Self::from_fn(
+            #[inline(always)]
+            |lane| combine(self.0[lane], other.0[lane]),
+        )
+    }
+
     /// The nearest integers to values that are under 2^22 in size.
     #[inline(always)]
     pub fn nearest(values: Lanes) -> Self {

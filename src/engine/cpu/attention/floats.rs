@@ -2,15 +2,19 @@
 
 use rayon::prelude::*;
 
+use super::SCORES;
 use super::mask::{PanelMask, Reach, find};
-use super::{SCORES, value_rows_at_once};
 use crate::engine::architecture::AttentionSpec;
 use crate::engine::cpu::Cpu;
 use crate::engine::cpu::activations::Activations;
 use crate::engine::cpu::buffer::grown_to;
-use crate::engine::cpu::kernels::{Arithmetic, Kernels, Product};
-use crate::engine::cpu::lanes::Lanes;
+use crate::engine::cpu::kernels::{Kernels, Product};
+use crate::engine::cpu::lanes::{Lanes, end_turn};
 use crate::engine::ops::KeysAndValues;
+
+/// Values are summed this many bytes at a time, so that they stay in the first-level cache across a
+/// head's tiles.
+const VALUE_BLOCK_BYTES: usize = 16 << 10;
 
 pub fn attend(
     kernels: Kernels,
@@ -51,6 +55,7 @@ pub fn attend(
                     || {
                         for sum in out {
                             *sum = *sum / total;
+                            end_turn();
                         }
                     },
                 );
@@ -90,7 +95,7 @@ impl HeadTask<'_> {
                 .expect("there is a score per key");
             let product = Product {
                 row_stride: self.spec.head_size,
-                ..self.mask.product(Arithmetic::F32, keys, query)
+                ..self.mask.product(keys, query)
             };
             self.kernels.multiply(&product, scores);
             self.kernels.vectorised(
@@ -102,7 +107,7 @@ impl HeadTask<'_> {
 
     fn sum_values(&self, mut weights: &[Lanes], out: &mut [Lanes]) {
         let head_size = self.spec.head_size;
-        let block = value_rows_at_once(head_size);
+        let block = (VALUE_BLOCK_BYTES / size_of::<f32>() / head_size).max(32);
         out.fill(Lanes::default());
         for values in self
             .spans()
@@ -114,7 +119,7 @@ impl HeadTask<'_> {
             let product = Product {
                 step_stride: head_size,
                 accumulate: true,
-                ..self.mask.product(Arithmetic::F32, values, weights)
+                ..self.mask.product(values, weights)
             };
             self.kernels.multiply(&product, out);
         }
@@ -127,6 +132,7 @@ fn mask(scores: &mut [Lanes], reach: &Reach) {
         if !reach.unmasked.contains(&row) {
             *score = reach.hide(row, *score);
         }
+        end_turn();
     }
 }
 
@@ -136,11 +142,13 @@ fn exponentiate(scores: &mut [Lanes], scale: f32) -> Lanes {
     let mut top = Lanes::splat(f32::NEG_INFINITY);
     for &score in scores.iter() {
         top = top.zip(score, |top, score| if score > top { score } else { top });
+        end_turn();
     }
     let mut total = Lanes::default();
     for score in scores {
         *score = ((*score - top) * Lanes::splat(scale)).exp();
         total = total + *score;
+        end_turn();
     }
     total
 }

@@ -1,28 +1,29 @@
 //! Attention in 16-bit integers, which x86 multiplies twice as fast as floats.
 //!
 //! A value's step is a power of two, so it joins its key's score as one more term of the exponent.
-//! All of a query's weights then share one scale, and the weighted values are one exact integer sum.
+//! A query's weights in one block of keys then share one scale, and the weighted values are one
+//! exact integer sum. The blocks are added up in floats.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::SCORES;
+use super::band::{BLOCK, Band, Piece};
 use super::mask::{PanelMask, Source, find};
-use super::rounded::{RoundedHead, round_queries};
-use super::softmax::{Sums, Weights, scale_scores, weight_scale};
-use super::{SCORES, value_rows_at_once};
+use super::rounded::{RoundedHead, round_to_pairs};
+use super::softmax::{BlockSums, Softmax, Weights};
 use crate::engine::architecture::AttentionSpec;
 use crate::engine::cpu::Cpu;
 use crate::engine::cpu::activations::Activations;
 use crate::engine::cpu::buffer::grown_to;
-use crate::engine::cpu::kernels::{Arithmetic, Kernels, Product};
+use crate::engine::cpu::kernels::{Kernels, PairProduct, WIDE};
 use crate::engine::cpu::lanes::Lanes;
-use crate::engine::cpu::words::Words;
 use crate::engine::ops::KeysAndValues;
 
-/// Scores are made this many at a time, so that they are scaled while in the first-level cache.
-const KEY_BLOCK: usize = 96;
+/// One head of one panel: its queries, and the room for what they get.
+type PanelHead<'a> = (&'a [Lanes], &'a mut [Lanes]);
 
 pub fn attend(
     kernels: Kernels,
@@ -33,37 +34,41 @@ pub fn attend(
 ) -> Activations {
     let mut out = queries.with_width(queries.width);
     let rows = rows_in_reach(masks);
-    let group = spec.heads / spec.kv_heads;
+    let bands = Band::cover(masks, kernels.panels_at_once());
 
-    // The tasks of one head of keys run together, so that only that head need be rounded at a time.
-    let mut tasks_by_kv_head = Vec::from_iter((0..spec.kv_heads).map(|_| Vec::new()));
+    let mut heads = Vec::from_iter((0..spec.heads).map(|_| Vec::<PanelHead>::new()));
     let outs = out.lanes.chunks_mut(spec.head_size);
-    for (task, (out, query)) in outs.zip(queries.lanes.chunks(spec.head_size)).enumerate() {
-        let (panel, head) = (task / spec.heads, task % spec.heads);
-        tasks_by_kv_head[head / group].push((&masks[panel], query, out));
+    for (index, panel) in queries.lanes.chunks(spec.head_size).zip(outs).enumerate() {
+        heads[index % spec.heads].push(panel);
     }
-    let by_kv_head = tasks_by_kv_head.into_par_iter().enumerate();
-    by_kv_head.for_each(|(kv_head, tasks)| {
+    // The tasks of one head of keys run together, so that only that head need be rounded at a time.
+    let by_kv_head = heads.par_chunks_mut(spec.heads / spec.kv_heads);
+    by_kv_head.enumerate().for_each(|(kv_head, heads)| {
         let round = |(&source, rows): (&Source, &Range<usize>)| {
-            let rounded = kernels.vectorised(
-                #[inline(always)]
-                || RoundedHead::new(find(kv, source), kv_head, spec.head_size, rows),
-            );
+            let kv = find(kv, source);
+            let rounded = RoundedHead::new(kernels, kv, kv_head, spec.head_size, rows);
             (source, rounded)
         };
         let sources = &rows.iter().map(round).collect();
-        let tasks = tasks
-            .into_par_iter()
-            .with_min_len(group)
-            .with_max_len(4 * group);
-        tasks.for_each(|(mask, query, out)| {
+        let mut tasks = Vec::new();
+        for mut panels in heads.iter_mut().map(Vec::as_mut_slice) {
+            for band in &bands {
+                let own = panels.split_off_mut(..band.panels);
+                tasks.push((band, own.expect("the bands cover the panels")));
+            }
+        }
+        let tasks = tasks.into_par_iter().with_min_len(2).with_max_len(4);
+        tasks.for_each(|(band, panels)| {
             let task = HeadTask {
                 kernels,
                 spec,
                 sources,
-                mask,
+                band,
             };
-            SCORES.with_borrow_mut(|room| task.run(query, room, out));
+            SCORES.with_borrow_mut(|room| match band.panels {
+                1 => task.run::<1>(panels, room),
+                _ => task.run::<WIDE>(panels, room),
+            });
         });
     });
     out
@@ -79,117 +84,135 @@ fn rows_in_reach(masks: &[PanelMask]) -> BTreeMap<Source, Range<usize>> {
     rows
 }
 
-/// One head of one panel.
+/// One head of one band.
 struct HeadTask<'a> {
     kernels: Kernels,
     spec: &'a AttentionSpec,
     sources: &'a BTreeMap<Source, RoundedHead>,
-    mask: &'a PanelMask,
+    band: &'a Band<'a>,
 }
 
 impl HeadTask<'_> {
-    fn run(&self, query: &[Lanes], room: &mut Vec<Lanes>, out: &mut [Lanes]) {
-        let pairs_at_once = value_rows_at_once(self.spec.head_size);
-        let keys = self.mask.keys();
-        let room = grown_to(room, keys + pairs_at_once);
-        let (scores, weights) = room.split_at_mut(keys);
+    fn run<const P: usize>(&self, panels: &mut [PanelHead], room: &mut Vec<Lanes>) {
+        let (kernels, head_size) = (self.kernels, self.spec.head_size);
+        let keys_in = |block: &[Piece]| block.iter().map(|piece| piece.rows.len()).sum();
+        let most_keys = self.band.blocks.iter().map(|block| keys_in(block)).max();
+        let sizes = [
+            head_size.div_ceil(2),
+            head_size,
+            head_size,
+            BLOCK / 2 + 1,
+            most_keys.unwrap_or(0),
+        ];
+        let room = grown_to(room, P * sizes.iter().sum::<usize>());
+        let mut room = room.as_chunks_mut::<P>().0;
+        let [queries, sums, totals, weights, scores] =
+            sizes.map(|size| room.split_off_mut(..size).expect("the room holds them all"));
 
-        // The output's room is free until the values are summed.
-        let query_words = &mut out[..query.len().div_ceil(2)];
-        let step = self.kernels.vectorised(
-            #[inline(always)]
-            || round_queries(query, query_words),
-        );
-        let scale = step * Lanes::splat(self.spec.scale * std::f32::consts::LOG2_E);
-        let top = self.score(query_words, scale, scores);
-        let denominator = self.exponentiate(top, scores);
-
-        let scale = weight_scale(scores[keys - 1]);
-        self.sum_values(scores, scale, weights, out);
-        let step = Lanes::splat(1.0) / (scale * denominator);
-        self.kernels.vectorised(
-            #[inline(always)]
-            || {
-                for sum in out {
-                    *sum = Words::of_bits(*sum).to_f32() * step;
-                }
-            },
-        );
-    }
-
-    /// Writes the base-2 logarithm of each key's weight times its value's step, and returns the
-    /// largest.
-    fn score(&self, query: &[Lanes], scale: Lanes, mut scores: &mut [Lanes]) -> Lanes {
-        let mut top = Lanes::splat(f32::NEG_INFINITY);
-        for reach in &self.mask.reaches {
-            let head = &self.sources[&reach.source];
-            for start in reach.rows.clone().step_by(KEY_BLOCK) {
-                let rows = start..reach.rows.end.min(start + KEY_BLOCK);
-                let scores = scores
-                    .split_off_mut(..rows.len())
-                    .expect("there is a score per key");
-                let product = Product {
-                    row_stride: query.len(),
-                    ..self.mask.product(Arithmetic::I16, head.keys(&rows), query)
-                };
-                self.kernels.multiply(&product, scores);
-                self.kernels.vectorised(
-                    #[inline(always)]
-                    || scale_scores(scores, head.scales(&rows), scale, (reach, &rows), &mut top),
-                );
-            }
-        }
-        top
-    }
-
-    /// Replaces the scores by the running sum of their powers, and returns the denominator of the
-    /// softmax.
-    fn exponentiate(&self, top: Lanes, mut scores: &mut [Lanes]) -> Lanes {
-        let mut sums = Sums::default();
-        for reach in &self.mask.reaches {
-            let scales = self.sources[&reach.source].scales(&reach.rows);
-            let scores = scores
-                .split_off_mut(..scales.len())
-                .expect("there is a score per key");
-            self.kernels.vectorised(
+        let scale = Lanes::splat(self.spec.scale * std::f32::consts::LOG2_E);
+        let scales: [Lanes; P] = std::array::from_fn(|panel| {
+            kernels.vectorised(
                 #[inline(always)]
-                || sums.add_powers(scores, scales, &top),
+                || scale * round_to_pairs(panels[panel].0, |at, word| queries[at][panel] = word),
+            )
+        });
+        let mut softmax = Softmax::new(totals);
+        for block in &self.band.blocks {
+            let scores = &mut scores[..keys_in(block)];
+            let mut block_sums = BlockSums::new();
+            self.score(block, queries, &scales, scores, &mut block_sums);
+            self.exponentiate(block, scores, &mut block_sums);
+            self.sum_values(block, scores, &block_sums, weights, sums);
+            kernels.vectorised(
+                #[inline(always)]
+                || softmax.add_block(&block_sums, sums),
             );
         }
-        sums.denominator
+        for (panel, (_, out)) in panels.iter_mut().enumerate() {
+            kernels.vectorised(
+                #[inline(always)]
+                || softmax.write(panel, out),
+            );
+        }
     }
 
-    fn sum_values(
+    /// Writes the base-2 logarithm of each key's weight times its value's step.
+    fn score<const P: usize>(
         &self,
-        mut totals: &[Lanes],
-        scale: Lanes,
-        room: &mut [Lanes],
-        out: &mut [Lanes],
+        block: &[Piece],
+        queries: &[[Lanes; P]],
+        query_scales: &[Lanes; P],
+        mut scores: &mut [[Lanes; P]],
+        sums: &mut BlockSums<P>,
+    ) {
+        for piece in block {
+            let head = &self.sources[&piece.source];
+            let scores = scores.split_off_mut(..piece.rows.len());
+            let scores = scores.expect("there is a score per key");
+            let (scalars, stride) = head.keys(&piece.rows);
+            let product = PairProduct {
+                scalars,
+                stride,
+                vectors: queries,
+                live: self.band.live,
+                accumulate: false,
+            };
+            self.kernels.multiply_pairs(&product, scores);
+            self.kernels.vectorised(
+                #[inline(always)]
+                || sums.scale_scores(scores, head.scales(&piece.rows), query_scales, piece),
+            );
+        }
+    }
+
+    /// Replaces the scores by the running sum of their powers.
+    fn exponentiate<const P: usize>(
+        &self,
+        block: &[Piece],
+        mut scores: &mut [[Lanes; P]],
+        sums: &mut BlockSums<P>,
+    ) {
+        for piece in block {
+            let scales = self.sources[&piece.source].scales(&piece.rows);
+            let scores = scores.split_off_mut(..scales.len());
+            let scores = scores.expect("there is a score per key");
+            self.kernels.vectorised(
+                #[inline(always)]
+                || sums.add_powers(scores, scales),
+            );
+        }
+    }
+
+    fn sum_values<const P: usize>(
+        &self,
+        block: &[Piece],
+        mut totals: &[[Lanes; P]],
+        sums: &BlockSums<P>,
+        room: &mut [[Lanes; P]],
+        out: &mut [[Lanes; P]],
     ) {
         let head_size = self.spec.head_size;
-        let mut weights = Weights::new(scale);
-        out.fill(Lanes::default());
-        for reach in &self.mask.reaches {
-            let (values, starts_late) = self.sources[&reach.source].values(&reach.rows);
-            let mut totals = totals
-                .split_off(..reach.rows.len())
-                .expect("there is a total per key");
-            let mut skipped = usize::from(starts_late);
-            for values in values.chunks(room.len() * head_size) {
-                let pairs = &mut room[..values.len() / head_size];
-                let (now, later) = totals.split_at(totals.len().min(2 * pairs.len() - skipped));
-                self.kernels.vectorised(
-                    #[inline(always)]
-                    || weights.write(now, skipped, pairs),
-                );
-                (totals, skipped) = (later, 0);
-                let product = Product {
-                    step_stride: head_size,
-                    accumulate: true,
-                    ..self.mask.product(Arithmetic::I16, values, pairs)
-                };
-                self.kernels.multiply(&product, out);
-            }
+        let mut weights = self.kernels.vectorised(
+            #[inline(always)]
+            || Weights::new(sums),
+        );
+        for (index, piece) in block.iter().enumerate() {
+            let (values, starts_late) = self.sources[&piece.source].values(&piece.rows);
+            let totals = totals.split_off(..piece.rows.len());
+            let totals = totals.expect("there is a total per key");
+            let pairs = &mut room[..values.len() / head_size];
+            self.kernels.vectorised(
+                #[inline(always)]
+                || weights.write(totals, usize::from(starts_late), pairs),
+            );
+            let product = PairProduct {
+                scalars: values,
+                stride: head_size,
+                vectors: pairs,
+                live: self.band.live,
+                accumulate: index > 0,
+            };
+            self.kernels.multiply_pairs(&product, out);
         }
     }
 }

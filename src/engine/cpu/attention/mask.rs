@@ -15,14 +15,17 @@ pub type Source = Option<SegmentId>;
 
 pub struct PanelMask {
     /// The number of queries.
-    live: usize,
+    pub live: usize,
     /// In the order in which each query meets its keys.
     pub reaches: Vec<Reach>,
 }
 
 /// The keys of one segment that any of the queries sees, as rows of their source.
 pub struct Reach {
+    pub segment: SegmentId,
     pub source: Source,
+    /// The row and the position of the segment's first key.
+    origin: (usize, usize),
     pub rows: Range<usize>,
     /// The rows that every query sees, which need no mask.
     pub unmasked: Range<usize>,
@@ -41,7 +44,9 @@ impl PanelMask {
             let seen: [_; LANES] =
                 std::array::from_fn(|lane| rows(chunk.visible(span, lane.min(live - 1), window)));
             Reach {
+                segment: span.segment,
                 source: span.first_row.is_none().then_some(span.segment),
+                origin: (first, span.positions.start),
                 rows: rows(chunk.reach(span, window)),
                 unmasked: seen
                     .iter()
@@ -63,14 +68,9 @@ impl PanelMask {
     }
 
     /// A product for these queries, in which the caller sets one stride.
-    pub fn product<'a>(
-        &self,
-        arithmetic: Arithmetic,
-        scalars: &'a [f32],
-        vectors: &'a [Lanes],
-    ) -> Product<'a> {
+    pub fn product<'a>(&self, scalars: &'a [f32], vectors: &'a [Lanes]) -> Product<'a> {
         Product {
-            arithmetic,
+            arithmetic: Arithmetic::F32,
             scalars,
             row_stride: 1,
             step_stride: 1,
@@ -83,6 +83,10 @@ impl PanelMask {
 }
 
 impl Reach {
+    pub fn position(&self, row: usize) -> usize {
+        row - self.origin.0 + self.origin.1
+    }
+
     /// The `score` of the key in `row`, with minus infinity for the queries that do not see it.
     #[inline(always)]
     pub fn hide(&self, row: usize, score: Lanes) -> Lanes {

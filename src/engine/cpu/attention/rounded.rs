@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use crate::engine::cpu::kernels::Kernels;
 use crate::engine::cpu::kv::Kv;
-use crate::engine::cpu::lanes::{Lanes, ROUNDER, end_turn};
+use crate::engine::cpu::lanes::{LANES, Lanes, ROUNDER, end_turn};
 use crate::engine::cpu::words::Words;
 
 /// No value's integer is larger than 2 to this power.
@@ -15,8 +16,9 @@ const LEAST_EXPONENT: i32 = -40;
 pub struct RoundedHead {
     first_row: usize,
     head_size: usize,
-    /// Two features to a word.
-    keys: Vec<f32>,
+    /// Two features to a word. The same word of all the rows lies together, in `key_stride` lines.
+    keys: Vec<Lanes>,
+    key_stride: usize,
     /// One feature of two rows to a word.
     values: Vec<f32>,
     scales: Vec<RowScales>,
@@ -31,35 +33,74 @@ pub struct RowScales {
 }
 
 impl RoundedHead {
-    #[inline(always)]
-    pub fn new(kv: &Kv, head: usize, head_size: usize, rows: &Range<usize>) -> Self {
-        let (key_words, range) = (head_size.div_ceil(2), key_range(head_size));
+    pub fn new(
+        kernels: Kernels,
+        kv: &Kv,
+        head: usize,
+        head_size: usize,
+        rows: &Range<usize>,
+    ) -> Self {
+        // An odd stride spreads a key's words over all the sets of a cache.
+        let key_stride = rows.len().div_ceil(LANES) | 1;
         let mut rounded = Self {
             first_row: rows.start,
             head_size,
-            keys: vec![0.0; rows.len() * key_words],
+            keys: vec![Lanes::default(); head_size.div_ceil(2) * key_stride],
+            key_stride,
             values: vec![0.0; rows.len().div_ceil(2) * head_size],
             scales: vec![RowScales::default(); rows.len()],
         };
-        let keys = kv.keys.head(head, rows).chunks_exact(head_size);
-        let values = kv.values.head(head, rows).chunks_exact(head_size);
-        for (row, (key, value)) in keys.zip(values).enumerate() {
-            let words = &mut rounded.keys[row * key_words..][..key_words];
-            let key_step = round_key(key, range, bytemuck::cast_slice_mut(words));
-            let words = &mut rounded.values[row / 2 * head_size..][..head_size];
-            let (value_exponent, inverse_value_step) = round_value(value, row % 2, words);
-            rounded.scales[row] = RowScales {
-                key_step,
-                value_exponent,
-                inverse_value_step,
-            };
-        }
+        kernels.vectorised(
+            #[inline(always)]
+            || rounded.round_keys(kernels, kv.keys.head(head, rows)),
+        );
+        kernels.vectorised(
+            #[inline(always)]
+            || rounded.round_values(kv.values.head(head, rows)),
+        );
         rounded
     }
 
-    pub fn keys(&self, rows: &Range<usize>) -> &[f32] {
-        let words = self.head_size.div_ceil(2);
-        &self.keys[(rows.start - self.first_row) * words..][..rows.len() * words]
+    #[inline(always)]
+    fn round_keys(&mut self, kernels: Kernels, keys: &[f32]) {
+        let head_size = self.head_size;
+        let mut features = vec![[Lanes::default(); LANES]; head_size.div_ceil(LANES)];
+        let mut square = [Lanes::default(); LANES];
+        for (line, keys) in keys.chunks(LANES * head_size).enumerate() {
+            for (part, features) in features.iter_mut().enumerate() {
+                for (row, key) in square.iter_mut().zip(keys.chunks_exact(head_size)) {
+                    match &key[part * LANES..] {
+                        rest if rest.len() >= LANES => row.0.copy_from_slice(&rest[..LANES]),
+                        rest => row.0[..rest.len()].copy_from_slice(rest),
+                    }
+                }
+                *features = kernels.transpose(&square);
+            }
+            let steps = round_to_pairs(&features.as_flattened()[..head_size], |at, word| {
+                self.keys[at * self.key_stride + line] = word;
+            });
+            for (scales, step) in self.scales[line * LANES..].iter_mut().zip(steps.0) {
+                scales.key_step = step;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn round_values(&mut self, values: &[f32]) {
+        let rows = values.chunks_exact(self.head_size).zip(&mut self.scales);
+        for (row, (value, scales)) in rows.enumerate() {
+            let words = &mut self.values[row / 2 * self.head_size..][..self.head_size];
+            (scales.value_exponent, scales.inverse_value_step) = round_value(value, row % 2, words);
+        }
+    }
+
+    /// The keys' words from the first of `rows` on, and the distance from each word to the next.
+    pub fn keys(&self, rows: &Range<usize>) -> (&[f32], usize) {
+        let words: &[f32] = bytemuck::cast_slice(&self.keys);
+        (
+            &words[rows.start - self.first_row..],
+            self.key_stride * LANES,
+        )
     }
 
     pub fn scales(&self, rows: &Range<usize>) -> &[RowScales] {
@@ -74,32 +115,34 @@ impl RoundedHead {
     }
 }
 
-/// Writes a panel's queries two features to a word, and returns their steps.
+/// Gives `write` a panel's queries or keys, two features to a word, and returns their steps.
 #[inline(always)]
-pub fn round_queries(queries: &[Lanes], words: &mut [Lanes]) -> Lanes {
-    let step = Lanes::largest_magnitude(queries) / Lanes::splat(key_range(queries.len()));
+pub fn round_to_pairs(features: &[Lanes], mut write: impl FnMut(usize, Lanes)) -> Lanes {
+    let step = Lanes::largest_magnitude(features) / Lanes::splat(key_range(features.len()));
     let inverse = step.inverse_or_zero();
-    let (pairs, last) = queries.as_chunks::<2>();
-    for (&[one, other], word) in pairs.iter().zip(&mut *words) {
-        *word = Words::pair(
-            Words::nearest(one * inverse),
-            Words::nearest(other * inverse),
-        )
-        .bits();
+    let (pairs, last) = features.as_chunks::<2>();
+    for (at, &[one, other]) in pairs.iter().enumerate() {
+        let low = Words::nearest(one * inverse);
+        let high = Words::nearest(other * inverse);
+        write(at, Words::pair(low, high).bits());
         end_turn();
     }
     if let &[last] = last {
-        words[pairs.len()] = (Words::nearest(last * inverse) & 0xffff).bits();
+        write(
+            pairs.len(),
+            (Words::nearest(last * inverse) & 0xffff).bits(),
+        );
     }
     step
 }
 
-/// The largest integer of a key or a query at which their product cannot overflow an i32.
+/// The largest integer of a key or a query at which their product cannot overflow an i32, nor the
+/// sum of two features an i16.
 #[inline(always)]
 fn key_range(head_size: usize) -> f32 {
     (i32::MAX as usize / head_size)
         .isqrt()
-        .min(i16::MAX as usize) as f32
+        .min(i16::MAX as usize / 2) as f32
 }
 
 /// Magnitudes order as their bits do, and NaN above them all.
@@ -109,21 +152,14 @@ fn largest_magnitude(values: &[f32]) -> f32 {
     f32::from_bits(bits.fold(0, u32::max))
 }
 
-/// Returns the key's step.
-#[inline(always)]
-fn round_key(key: &[f32], range: f32, out: &mut [i16]) -> f32 {
-    let step = largest_magnitude(key) / range;
-    let inverse = if step > 1e-33 { step.recip() } else { 0.0 };
-    for (out, feature) in out.iter_mut().zip(key) {
-        *out = (feature * inverse + ROUNDER).to_bits() as i16;
-    }
-    step
-}
-
 /// Writes a value to one `half` of `words`. Returns the exponent and the inverse of its step.
 #[inline(always)]
 fn round_value(value: &[f32], half: usize, words: &mut [f32]) -> (f32, f32) {
     let largest = largest_magnitude(value);
+    if !largest.is_finite() {
+        // This reaches the queries that see the value, and no others.
+        return (f32::NAN, 1.0);
+    }
     let above = (largest.to_bits() >> 23).cast_signed() - 126;
     let exponent = above.max(LEAST_EXPONENT) - VALUE_BITS;
     let inverse = f32::from_bits((127 - exponent).cast_unsigned() << 23);
@@ -131,11 +167,5 @@ fn round_value(value: &[f32], half: usize, words: &mut [f32]) -> (f32, f32) {
         let integer = (feature * inverse + ROUNDER).to_bits() & 0xffff;
         *word = f32::from_bits(word.to_bits() | integer << (16 * half));
     }
-    // A NaN here reaches the queries that see the value, and no others.
-    let exponent = if largest.is_finite() {
-        exponent as f32
-    } else {
-        f32::NAN
-    };
-    (exponent, inverse)
+    (exponent as f32, inverse)
 }

@@ -38,7 +38,12 @@ fn attend(
         Activations::from_fn(&Pool::default(), count, head_size, fill)
     };
     let kv = KeysAndValues {
-        current: Kv::new(&upload(tokens, key), &upload(tokens, value), head_size),
+        current: Kv::new(
+            kernels,
+            &upload(tokens, key),
+            &upload(tokens, value),
+            head_size,
+        ),
         earlier: StateStore::default().find(&[]),
     };
     let mut plan = Plan::default();

@@ -5,8 +5,9 @@
 //! that no codes can overflow it. A large feature then coarsens only those few neighbours, which
 //! makes up for the wider step.
 
+use super::vnni_rounding;
 use crate::engine::cpu::kernels::{Scheme, Sums};
-use crate::engine::cpu::lanes::Lanes;
+use crate::engine::cpu::lanes::{Lanes, end_turn};
 use crate::engine::cpu::words::Words;
 
 /// Zeros fill a row out to a multiple of this, as they do in Q8_0.
@@ -25,6 +26,13 @@ pub fn round(scheme: Scheme, values: &[Lanes], groups: &mut [Lanes]) -> Lanes {
         whole.as_flattened(),
         &last[..rest.len().next_multiple_of(LONGEST_RUN)],
     ];
+    if scheme.has_zero_points() {
+        let groups = groups.chunks_exact_mut(scheme.words(LONGEST_RUN));
+        for (values, group) in by_group(parts).zip(groups) {
+            vnni_rounding::with_zero_point(scheme, values, group);
+        }
+        return Lanes::splat(1.0);
+    }
     match (scheme.has_factors(), scheme.group()) {
         (true, 16) => with_factors::<16>(scheme, parts, groups),
         (true, _) => with_factors::<32>(scheme, parts, groups),
@@ -51,6 +59,10 @@ fn with_steps<const GROUP: usize>(
         .chunks(scheme.stretch())
         .chain(parts[1].chunks(scheme.stretch()));
     for (values, groups) in stretches.zip(groups.chunks_mut(scheme.words(scheme.stretch()))) {
+        if scheme.is_nested() && scheme.sums == Sums::Fours {
+            vnni_rounding::nested::<GROUP>(scheme, values, groups);
+            continue;
+        }
         let step = Lanes::largest_magnitude(values) / Lanes::splat(LARGEST_BYTE);
         let inverse = step.inverse_or_zero();
         let groups = groups.chunks_exact_mut(GROUP / 4 + 2);
@@ -147,8 +159,10 @@ fn to_bytes<const GROUP: usize>(
             let byte = Words::nearest(value * inverse_steps[place / 2]);
             sums[place / 2] = sums[place / 2] + byte;
             packed = packed | (byte & 0xff) << (8 * place as i32);
+            end_turn();
         }
         *word = packed.bits();
+        end_turn();
     }
     sums
 }

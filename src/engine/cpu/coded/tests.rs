@@ -57,8 +57,10 @@ fn value(token: usize, column: usize) -> f32 {
 }
 
 /// A token with one feature is rounded without loss, so its product is a column of the weights.
+/// Beside eight-bit codes, VNNI needs the feature to be its largest integer times a power of two.
 #[test]
 fn every_code_of_every_packed_type_has_the_value_that_its_decoder_gives() {
+    const FEATURE: f32 = 199.0 / 256.0;
     let matrices = matrices();
     assert!(matrices.len() >= 16);
     for stored in matrices {
@@ -66,12 +68,12 @@ fn every_code_of_every_packed_type_has_the_value_that_its_decoder_gives() {
         let largest = weights.iter().fold(0.0f32, |top, w| top.max(w.abs()));
         for way in ways() {
             let columns = product(way, &stored, stored.columns, |token, at| {
-                f32::from(token == at)
+                FEATURE * f32::from(token == at)
             });
             for (at, column) in columns.iter().enumerate() {
                 for (ours, row) in column.iter().zip(weights.chunks(stored.columns)) {
                     // A step is rounded up to a whole number of units, of which it has 16,382.
-                    let is_close = (ours - row[at]).abs() <= largest / 16_000.0;
+                    let is_close = (ours / FEATURE - row[at]).abs() <= largest / 16_000.0;
                     assert!(
                         is_close,
                         "{:?} on {way:?}: {ours} for {}",

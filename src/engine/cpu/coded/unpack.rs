@@ -13,8 +13,8 @@ use crate::engine::weights::{IQ4_LEVELS, StorageType};
 pub fn scheme_of(format: StorageType, sums: Sums) -> Scheme {
     use StorageType::*;
     let codes = match (format, sums) {
-        (Q4_K, Sums::Pairs) => Codes::Nested4,
-        (Q3_K | Q6_K, Sums::Pairs) => Codes::Nested6,
+        (Q4_K, Sums::Pairs | Sums::Fours) => Codes::Nested4,
+        (Q3_K | Q6_K, Sums::Pairs | Sums::Fours) => Codes::Nested6,
         (Q8_0 | IQ4_NL | IQ4_XS, _) => Codes::Signed8,
         (Q4_0 | Q5_0 | Q1_0 | Q2_0(_), _) => Codes::Signed5,
         (Q4_1 | Q5_1 | Q4_K | Q5_K | Affine2(_), _) => Codes::Offset5,
@@ -166,7 +166,7 @@ impl Out<'_> {
     fn scale(&mut self, run: usize, step: Lanes, multiple: Words) {
         if self.scheme.is_nested() {
             *self.step = step;
-            self.scales[run] = Words::pair(multiple, multiple).bits();
+            self.scales[run] = self.scheme.nested_scale(multiple);
         } else {
             self.scales[run] = step * multiple.to_f32();
         }
@@ -193,6 +193,7 @@ fn q8_0(block: Block, out: Out) {
     out.scales[0] = block.f16(0);
     for word in 0..8 {
         out.codes[word] = (block.word(2 + 4 * word) ^ in_each_byte(out.scheme.bias())).bits();
+        end_turn();
     }
 }
 
@@ -214,6 +215,7 @@ fn nibbles(block: Block, at: usize, fifth: Option<usize>, bias: i32, out: &mut [
                     codes | spread_bits(block.word(fifth) >> (16 * part + 4 * word) as i32) << 4;
             }
             out[4 * part + word] = codes.bits();
+            end_turn();
         }
     }
 }
@@ -257,6 +259,7 @@ fn q2_k(block: Block, out: Out) {
         out.offsets[run] = min_step * Lanes::splat(-1.0) * block.bits(run, 4, 4).to_f32();
         for word in 0..4 {
             out.codes[4 * run + word] = two_bits(block, 16, run, word).bits();
+            end_turn();
         }
     }
 }
@@ -272,6 +275,7 @@ fn q3_k(block: Block, mut out: Out) {
             let high = block.word(run % 2 * 16 + 4 * word).fields(run / 2, 1);
             let codes = two_bits(block, 32, run, word) | high << 2;
             out.codes[4 * run + word] = (codes + in_each_byte(32 - 4)).bits();
+            end_turn();
         }
     }
 }
@@ -311,6 +315,7 @@ fn scaled_nibbles(block: Block, at: usize, fifth: Option<usize>, mut out: Out) {
                     codes = codes | block.word(fifth + 4 * word).fields(run, 1) << 4;
                 }
                 out.codes[8 * run + word] = codes.bits();
+                end_turn();
             }
         }
     }
@@ -380,6 +385,7 @@ fn q1_0(block: Block, out: Out) {
         for word in 0..8 {
             let bits = block.word(2 + 4 * run) >> (4 * word as i32);
             out.codes[8 * run + word] = ((spread_bits(bits) << 1) + in_each_byte(16 - 1)).bits();
+            end_turn();
         }
     }
 }
@@ -392,6 +398,7 @@ fn two_bit_codes(block: Block, at: usize, bias: i32, out: &mut [Lanes]) {
             let four = block.word(at + 4 * word).field(8 * byte, 8);
             let twos = four | four << 12;
             *out = ((twos | twos << 6).fields(0, 2) + in_each_byte(bias)).bits();
+            end_turn();
         }
     }
 }

@@ -3,10 +3,13 @@
 use std::arch::asm;
 use std::arch::x86_64::*;
 
+use bytemuck::cast;
+
 use super::coded_tile::{self, Bytes};
 use super::delta::{self, DeltaStep, Strip};
-use super::tile::{self, Vector, vector};
-use super::{Arithmetic, CodedProduct, LANES, Lanes, Product, RowSums, Sums};
+use super::pair_tile::{self, Halves, integers};
+use super::tile::{self, vector};
+use super::{Arithmetic, CodedProduct, LANES, Lanes, PairProduct, Product, RowSums, Sums};
 
 pub fn detected() -> bool {
     is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
@@ -18,10 +21,6 @@ vector! { __m256, 8,
     store(self, to: *mut f32) = _mm256_storeu_ps(to, self);
     mul(self, other: Self) -> Self = _mm256_mul_ps(self, other);
     add_f32(self, a: Self, b: Self) -> Self = _mm256_fmadd_ps(a, b, self);
-    add_i16(self, a: Self, b: Self) -> Self = _mm256_castsi256_ps(_mm256_add_epi32(
-        _mm256_castps_si256(self),
-        _mm256_madd_epi16(_mm256_castps_si256(a), _mm256_castps_si256(b)),
-    ));
     i32_to_f32(self) -> Self = _mm256_cvtepi32_ps(_mm256_castps_si256(self));
     nibbles(self, bit: usize) -> Self = _mm256_castsi256_ps(_mm256_and_si256(
         _mm256_srlv_epi32(_mm256_castps_si256(self), _mm256_set1_epi32(bit as i32)),
@@ -40,6 +39,32 @@ pub unsafe fn multiply(product: &Product, out: &mut [Lanes]) {
         match product.live {
             ..=8 => tile::multiply::<__m256, 8, 1, 1>([(product, out)]),
             _ => tile::multiply::<__m256, 6, 2, 1>([(product, out)]),
+        }
+    }
+}
+
+integers! { __m256,
+    add_products(self, a: Self, b: Self) = _mm256_add_epi32(cast(self), _mm256_madd_epi16(cast(a), cast(b)));
+    add_i16(self, other: Self) = _mm256_add_epi16(cast(self), cast(other));
+    add_i32(self, other: Self) = _mm256_add_epi32(cast(self), cast(other));
+    negate_i32(self) = _mm256_sub_epi32(_mm256_setzero_si256(), cast(self));
+    load_first(from: *const f32, count: usize) = _mm256_maskload_epi32(
+        from.cast(),
+        _mm256_cmpgt_epi32(_mm256_set1_epi32(count as i32), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)),
+    );
+}
+
+/// Takes one panel, in the same tiles as [`multiply`].
+///
+/// # Safety
+/// As for [`pair_tile::multiply`].
+#[target_feature(enable = "avx2,fma")]
+pub unsafe fn multiply_pairs<const P: usize>(product: &PairProduct<P>, out: &mut [[Lanes; P]]) {
+    // SAFETY: the caller's promises are passed on.
+    unsafe {
+        match product.live {
+            ..=8 => pair_tile::multiply::<__m256, 8, 1, P, false>(product, out),
+            _ => pair_tile::multiply::<__m256, 6, 2, P, false>(product, out),
         }
     }
 }
@@ -64,7 +89,7 @@ impl Bytes for Pairs {
     #[target_feature(enable = "avx2,fma")]
     unsafe fn widen(totals: __m256, sums: __m256, factors: __m256) -> __m256 {
         // SAFETY: this function has the instructions.
-        in_order(unsafe { totals.add_i16(sums, factors) })
+        in_order(unsafe { totals.add_products(sums, factors) })
     }
 }
 
@@ -114,7 +139,7 @@ pub fn transpose(square: &[Lanes; LANES]) -> [Lanes; LANES] {
             out[3][half] = _mm256_shuffle_ps::<0xee>(high[0], high[1]);
         }
     }
-    bytemuck::cast(out)
+    cast(out)
 }
 
 #[target_feature(enable = "avx2,fma")]

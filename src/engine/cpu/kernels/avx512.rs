@@ -1,12 +1,19 @@
 //! AVX-512 with VNNI, and its BF16 extension.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
+use bytemuck::cast;
+
 use super::coded_tile::{self, Bytes};
 use super::delta::{self, DeltaStep, Strip};
+use super::pair_tile::{self, Halves, integers};
 use super::tile::{self, Products, vector};
-use super::{Arithmetic, CodedProduct, RowSums, Sums};
+use super::{
+    Arithmetic, CodeBlock, CodedProduct, LANES, Lanes, PairProduct, RowSums, Scheme, Sums, WIDE,
+    vnni_tile,
+};
 use crate::engine::cpu::matrix::K_BLOCK;
 
 /// One vector holds a panel's lanes. Twelve sums cover the latency of two multiply-adds a cycle.
@@ -19,11 +26,16 @@ pub fn detected() -> bool {
         && is_x86_feature_detected!("avx512f")
         && is_x86_feature_detected!("avx512bw")
         && is_x86_feature_detected!("avx512vl")
+        && is_x86_feature_detected!("avx512dq")
         && is_x86_feature_detected!("avx512vnni")
 }
 
 pub fn bf16_detected() -> bool {
     detected() && is_x86_feature_detected!("avx512bf16")
+}
+
+pub fn is_amd() -> bool {
+    __cpuid(0).ebx == u32::from_le_bytes(*b"Auth")
 }
 
 vector! { __m512, 16,
@@ -32,14 +44,97 @@ vector! { __m512, 16,
     store(self, to: *mut f32) = _mm512_storeu_ps(to, self);
     mul(self, other: Self) -> Self = _mm512_mul_ps(self, other);
     add_f32(self, a: Self, b: Self) -> Self = _mm512_fmadd_ps(a, b, self);
-    add_i16(self, a: Self, b: Self) -> Self = _mm512_castsi512_ps(
-        _mm512_dpwssd_epi32(_mm512_castps_si512(self), _mm512_castps_si512(a), _mm512_castps_si512(b)),
-    );
     i32_to_f32(self) -> Self = _mm512_cvtepi32_ps(_mm512_castps_si512(self));
     nibbles(self, bit: usize) -> Self = _mm512_castsi512_ps(_mm512_and_si512(
         _mm512_srlv_epi32(_mm512_castps_si512(self), _mm512_set1_epi32(bit as i32)),
         _mm512_set1_epi8(15),
     ));
+}
+
+integers! { __m512,
+    add_products(self, a: Self, b: Self) = add_pairs(cast(self), cast(a), cast(b));
+    add_i16(self, other: Self) = _mm512_add_epi16(cast(self), cast(other));
+    add_i32(self, other: Self) = _mm512_add_epi32(cast(self), cast(other));
+    negate_i32(self) = _mm512_sub_epi32(_mm512_setzero_si512(), cast(self));
+    load_first(from: *const f32, count: usize) =
+        _mm512_maskz_loadu_epi32(((1u32 << count) - 1) as u16, from.cast());
+}
+
+/// `_mm512_dpwssd_epi32`, which the compiler would split into two instructions.
+#[inline]
+#[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
+fn add_pairs(mut sums: __m512i, a: __m512i, b: __m512i) -> __m512i {
+    // SAFETY: this function has the instruction.
+    unsafe {
+        asm!(
+            "vpdpwssd {0}, {1}, {2}",
+            inout(zmm_reg) sums,
+            in(zmm_reg) a,
+            in(zmm_reg) b,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    sums
+}
+
+/// # Safety
+/// As for [`pair_tile::multiply`], with one panel or [`WIDE`].
+#[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
+pub unsafe fn multiply_pairs<const P: usize>(
+    product: &PairProduct<P>,
+    halved: bool,
+    out: &mut [[Lanes; P]],
+) {
+    // SAFETY: the caller's promises are passed on.
+    unsafe {
+        match (P, halved) {
+            (WIDE, true) => pair_tile::multiply::<__m512, 4, P, P, true>(product, out),
+            (WIDE, false) => pair_tile::multiply::<__m512, 6, P, P, false>(product, out),
+            _ => pair_tile::multiply::<__m512, ROWS, P, P, false>(product, out),
+        }
+    }
+}
+
+/// Swaps ever larger blocks across the diagonal: single words, then twos, fours and eights.
+#[inline]
+#[target_feature(enable = "avx512f")]
+pub fn transpose(square: &[Lanes; LANES]) -> [Lanes; LANES] {
+    let mut rows: [__m512; LANES] = cast(*square);
+    // Written out, so that every index is a constant.
+    macro_rules! swap_blocks {
+        ($($size:literal)+) => {$(
+            let [upper, lower]: [__m512i; 2] = cast(const { swapped_places($size) });
+            for pair in 0..LANES / 2 {
+                let row = pair / $size * 2 * $size + pair % $size;
+                let (one, other) = (rows[row], rows[row + $size]);
+                rows[row] = _mm512_permutex2var_ps(one, upper, other);
+                rows[row + $size] = _mm512_permutex2var_ps(one, lower, other);
+            }
+        )+};
+    }
+    swap_blocks!(1 2 4 8);
+    cast(rows)
+}
+
+/// Where each word of two rows comes from, when the upper one's odd blocks of `size` change places
+/// with the lower one's even blocks. The lower row's words count from sixteen.
+const fn swapped_places(size: usize) -> [[u32; LANES]; 2] {
+    let (mut places, mut lane) = ([[0; LANES]; 2], 0);
+    while lane < LANES {
+        let upper = if lane & size == 0 {
+            lane
+        } else {
+            LANES + lane - size
+        };
+        (places[0][lane], places[1][lane]) = (upper as u32, (upper + size) as u32);
+        lane += 1;
+    }
+    places
+}
+
+#[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512dq,avx512vnni")]
+pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
+    work()
 }
 
 /// # Safety
@@ -104,21 +199,38 @@ impl Bytes for Fours {
             _mm512_castps_si512(bytes),
         ))
     }
+
+    #[inline(always)]
+    unsafe fn widen(totals: __m512, sums: __m512, factors: __m512) -> __m512 {
+        // SAFETY: the caller has the instructions.
+        unsafe { totals.add_products(sums, factors) }
+    }
 }
 
-/// A tile takes every block, each in one vector. Twelve integer sums and their twelve results stay
-/// in registers.
+/// A lone block is for a few tokens, which would not repay the work of halving it.
+#[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
+pub fn prepare_codes(scheme: Scheme, halved: bool, columns: usize, blocks: &mut [CodeBlock]) {
+    let halved = halved && blocks.len() > 1 && scheme.can_be_halved();
+    for block in blocks {
+        vnni_tile::prepare(scheme, halved, columns, block);
+    }
+}
+
+/// A tile takes every block, each in one vector.
 ///
 /// # Safety
 /// As for [`coded_tile::multiply`], with at most three blocks.
 #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
-pub unsafe fn multiply_codes(product: &CodedProduct, out: &mut [RowSums]) {
+pub unsafe fn multiply_codes(product: &CodedProduct, halved: bool, out: &mut [RowSums]) {
+    let has_own_tile = product.scheme.has_zero_points() || product.scheme.is_nested();
     // SAFETY: the caller's promises are passed on.
     unsafe {
-        match out.len() {
-            3 => coded_tile::multiply::<Fours, 3, 4>(product, out),
-            2 => coded_tile::multiply::<Fours, 2, 4>(product, out),
-            _ => coded_tile::multiply::<Fours, 1, 8>(product, out),
+        match (has_own_tile && product.nibbles.is_none(), out.len()) {
+            (true, 3) => vnni_tile::multiply::<3>(product, halved, out),
+            (true, 2) => vnni_tile::multiply::<2>(product, halved, out),
+            (true, _) => vnni_tile::multiply::<1>(product, halved, out),
+            (false, 3) => coded_tile::multiply::<Fours, 3, 4>(product, out),
+            (false, _) => coded_tile::multiply::<Fours, 1, 8>(product, out),
         }
     }
 }

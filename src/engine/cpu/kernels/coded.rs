@@ -4,7 +4,7 @@
 //! Here the lanes of a vector are sixteen rows of weights, and tokens go through one at a time. So
 //! one kernel serves a pass of any length.
 
-use super::{Lanes, Scheme};
+use super::{LEADING_BITS, Lanes, Note, Scheme, TableRow, ZERO_POINTS};
 use crate::engine::cpu::lanes::LANES;
 use crate::engine::cpu::matrix::K_BLOCK;
 
@@ -14,23 +14,39 @@ use crate::engine::cpu::matrix::K_BLOCK;
 pub struct CodeBlock {
     /// Four columns to a word, with the scheme's bias.
     pub codes: [Lanes; K_BLOCK / 4],
-    /// These two have an entry for each run. A nested scale is an i16, twice.
+    /// These two have an entry for each run. A nested scale is an i16: twice for sums of pairs, and
+    /// otherwise beside a zero.
     pub scales: [Lanes; K_BLOCK / 16],
     pub offsets: [Lanes; K_BLOCK / 16],
     /// What multiplies every nested scale.
     pub step: Lanes,
+    /// VNNI's tables, which [`Kernels::prepare_codes`](super::Kernels::prepare_codes) fills. For
+    /// each run, they hold what corrects a sum for each zero point, and the scale times each step's
+    /// leading bits.
+    pub starts: [[Lanes; ZERO_POINTS.len()]; K_BLOCK / 32],
+    pub scaled: [[Lanes; 1 << LEADING_BITS]; K_BLOCK / 32],
 }
 
 /// The sums of sixteen rows, for each token of a panel.
 pub type RowSums = [Lanes; LANES];
 
-/// `out[block][token] += weights[block] * token`, for each live token of a panel.
+/// `out[block][token] (+)= weights[block] * token`, for each live token of a panel.
 pub struct CodedProduct<'a> {
     pub scheme: Scheme,
     pub weights: &'a [CodeBlock],
     /// The panel's groups for the same columns.
     pub groups: &'a [Lanes],
+    /// Those that the next product takes, which a kernel may prefetch.
+    #[cfg_attr(
+        not(target_arch = "x86_64"),
+        allow(dead_code, reason = "only x86 prefetches")
+    )]
+    pub next_groups: &'a [Lanes],
+    /// Memory that is needed after this product, which brings it into the second-level cache.
+    pub later: &'a [u8],
     pub live: usize,
+    /// Continues the sums that `out` holds.
+    pub accumulate: bool,
     /// The codes of a lone block of Q4_K as they are stored, in place of those in `weights`. For a
     /// few tokens, splitting them as they are read is faster than unpacking them first. The
     /// kernel prefetches as many bytes, [`AHEAD`](super::AHEAD) of them.
@@ -60,10 +76,13 @@ pub fn plain(product: &CodedProduct, out: &mut [RowSums]) {
             }
         }
         for (token, sums) in out[..product.live].iter_mut().enumerate() {
+            if !product.accumulate {
+                *sums = Lanes::default();
+            }
             for (stretch, groups) in groups.chunks(scheme.words(scheme.stretch())).enumerate() {
                 let first = stretch * scheme.stretch();
                 let exact = integer_sums(scheme, &weights, first, groups, token);
-                let step = Lanes::splat(groups[words].0[token]);
+                let step = Lanes::splat(groups[words + Note::STEP].0[token]);
                 let scale = match (scheme.is_nested(), scheme.has_factors()) {
                     (true, _) => weights.step * step,
                     (_, true) => weights.scales[stretch],
@@ -72,8 +91,12 @@ pub fn plain(product: &CodedProduct, out: &mut [RowSums]) {
                 *sums = Lanes(exact.map(|exact| exact as f32)).mul_add(scale, *sums);
             }
             if scheme.has_offsets() {
-                for (group, offset) in groups.chunks(words + 2).zip(weights.offsets) {
-                    *sums = offset.mul_add(Lanes::splat(group[words + 1].0[token]), *sums);
+                for (group, offset) in groups
+                    .chunks(scheme.words(scheme.group()))
+                    .zip(weights.offsets)
+                {
+                    *sums =
+                        offset.mul_add(Lanes::splat(group[words + Note::TOTAL].0[token]), *sums);
                 }
             }
         }
@@ -91,21 +114,28 @@ fn integer_sums(
     let words = scheme.group() / 4;
     let mut sums = [0; LANES];
     for (group, column) in groups
-        .chunks(words + 2)
+        .chunks(scheme.words(scheme.group()))
         .zip((first..).step_by(scheme.group()))
     {
+        let zero_point = match scheme.has_zero_points() {
+            true => {
+                let rows = group[words + Note::TABLE_ROWS].0[token].to_bits();
+                ZERO_POINTS[TableRow::of_zero_point(rows) / size_of::<Lanes>()]
+            }
+            false => 0,
+        };
         for (row, sum) in sums.iter_mut().enumerate() {
             let factors: [i16; 2] = match (scheme.is_nested(), scheme.has_factors()) {
-                (true, _) => bytemuck::cast(weights.scales[column / scheme.run()].0[row]),
-                (_, true) => bytemuck::cast(group[words].0[token]),
+                (true, _) => [weights.scales[column / scheme.run()].0[row].to_bits() as i16; 2],
+                (_, true) => bytemuck::cast(group[words + Note::STEP].0[token]),
                 _ => [1, 1],
             };
             for (bytes, codes) in group[..words].iter().zip(&weights.codes[column / 4..]) {
                 let bytes: [i8; 4] = bytemuck::cast(bytes.0[token]);
                 for (place, code) in codes.0[row].to_le_bytes().into_iter().enumerate() {
                     let code = code.wrapping_sub(scheme.bias() as u8).cast_signed();
-                    *sum +=
-                        i64::from(code) * i64::from(bytes[place]) * i64::from(factors[place / 2]);
+                    let byte = i64::from(bytes[place]) + i64::from(zero_point);
+                    *sum += i64::from(code) * byte * i64::from(factors[place / 2]);
                 }
             }
         }

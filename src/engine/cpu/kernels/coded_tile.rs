@@ -1,11 +1,14 @@
-//! The register tile of a product of codes, which all instruction sets share.
+//! The register tile of a product of codes, which all instruction sets share. VNNI has
+//! [its own](super::vnni_tile) for the commonest codes.
 
 use std::array::from_fn;
 use std::mem::{MaybeUninit, offset_of};
 
 use super::coded::nibble_place;
 use super::tile::Vector;
-use super::{AHEAD, CodeBlock, CodedProduct, Codes, RowSums, Scheme, Sums, prefetch_line};
+use super::{
+    AHEAD, CodeBlock, CodedProduct, Codes, Note, RowSums, Scheme, Sums, prefetch, prefetch_line,
+};
 use crate::engine::cpu::lanes::LANES;
 use crate::engine::cpu::matrix::K_BLOCK;
 
@@ -20,7 +23,7 @@ pub trait Bytes {
     /// The processor has the set.
     unsafe fn add(sums: Self::Vector, codes: Self::Vector, bytes: Self::Vector) -> Self::Vector;
 
-    /// `totals` plus `sums` times their `factors`. Sums of fours have none, and no earlier totals.
+    /// `totals` plus `sums` times their `factors`. Signed fours have none, and no earlier totals.
     ///
     /// # Safety
     /// The processor has the set.
@@ -54,17 +57,19 @@ pub unsafe fn multiply<B: Bytes, const N: usize, const TOKENS: usize>(
         }
         let nibbles = product.nibbles.map(|nibbles| nibbles.as_ptr().cast());
         match (product.scheme.codes, B::SUMS, nibbles) {
-            (Codes::Signed8, _, None) => tiles!(Signed8, None),
-            (Codes::Signed5, _, None) => tiles!(Signed5, None),
+            (Codes::Signed8, Sums::Pairs | Sums::SignedFours, None) => tiles!(Signed8, None),
+            (Codes::Signed5, Sums::Pairs | Sums::SignedFours, None) => tiles!(Signed5, None),
             (Codes::Offset5, _, None) => tiles!(Offset5, None),
             (Codes::Offset6, _, None) => tiles!(Offset6, None),
             (Codes::Nested4, Sums::Pairs, None) => tiles!(Nested4, None),
             (Codes::Nested6, Sums::Pairs, None) => tiles!(Nested6, None),
-            (Codes::Nested4, Sums::Pairs, Some(stored)) => tiles!(Nested4, Some(stored)),
-            (Codes::Offset5, Sums::Fours | Sums::SignedFours, Some(stored)) => {
+            (Codes::Nested4, Sums::Pairs | Sums::Fours, Some(stored)) => {
+                tiles!(Nested4, Some(stored))
+            }
+            (Codes::Offset5, Sums::SignedFours, Some(stored)) => {
                 tiles!(Offset5, Some(stored))
             }
-            _ => unreachable!("no storage type has this scheme"),
+            _ => unreachable!("this tile takes no such scheme"),
         }
     }
 }
@@ -80,6 +85,7 @@ unsafe fn tiles<B: Bytes, const N: usize, const TOKENS: usize>(
         codes,
         sums: B::SUMS,
     };
+    prefetch(product.later);
     let stretches = product.groups.len() / scheme.words(scheme.stretch());
     for first in (0..out.len() * LANES).step_by(N * B::Vector::WIDTH) {
         // A vector's rows lie in one block, and a tile's vectors run on through the blocks.
@@ -99,6 +105,7 @@ unsafe fn tiles<B: Bytes, const N: usize, const TOKENS: usize>(
                 out: from_fn(|n| out.add(row(n) / LANES).cast::<f32>().add(row(n) % LANES)),
                 nibbles: nibbles.map(|nibbles| nibbles.add(first)),
                 groups: product.groups.as_ptr().cast(),
+                accumulate: product.accumulate,
                 token: 0,
             };
             while tile.token < product.live {
@@ -122,6 +129,7 @@ struct Tile<const N: usize> {
     /// The same in the stored codes, for the first vector.
     nibbles: Option<*const f32>,
     groups: *const f32,
+    accumulate: bool,
     token: usize,
 }
 
@@ -152,9 +160,11 @@ impl<const N: usize> Tile<N> {
 
             let place = |token: usize, n: usize| self.out[n].add((self.token + token) * LANES);
             let mut results = zeros;
-            for token in 0..TOKENS {
-                for n in 0..N {
-                    results[token][n] = B::Vector::load(place(token, n));
+            if self.accumulate {
+                for token in 0..TOKENS {
+                    for n in 0..N {
+                        results[token][n] = B::Vector::load(place(token, n));
+                    }
                 }
             }
             for stretch in 0..self.stretches {
@@ -166,7 +176,8 @@ impl<const N: usize> Tile<N> {
                             false => self.rows(n, offset_of!(CodeBlock, scales), stretch),
                         };
                         if !scheme.has_factors() {
-                            scale = scale.mul(self.word(stretch * groups, words, token));
+                            scale =
+                                scale.mul(self.word(stretch * groups, words + Note::STEP, token));
                         }
                         let total = totals[token][n].i32_to_f32();
                         results[token][n] = results[token][n].add_f32(total, scale);
@@ -176,7 +187,7 @@ impl<const N: usize> Tile<N> {
             if scheme.has_offsets() {
                 for group in 0..self.stretches * groups {
                     for token in 0..TOKENS {
-                        let total = self.word(group, words + 1, token);
+                        let total = self.word(group, words + Note::TOTAL, token);
                         for n in 0..N {
                             let offset = self.rows(n, offset_of!(CodeBlock, offsets), group);
                             results[token][n] = results[token][n].add_f32(offset, total);
@@ -209,7 +220,7 @@ impl<const N: usize> Tile<N> {
             let mut sums = [zeros; TOKENS];
             if scheme.bias() != 0 {
                 for token in 0..TOKENS {
-                    sums[token] = [self.word(group, words + 1, token); N];
+                    sums[token] = [self.word(group, words + Note::START, token); N];
                 }
             }
             // Written out, since the compiler does not always unroll a loop this long.
@@ -224,7 +235,7 @@ impl<const N: usize> Tile<N> {
                 for n in 0..N {
                     let factors = match scheme.is_nested() {
                         true => self.rows(n, offset_of!(CodeBlock, scales), group),
-                        false => self.word(group, words, token),
+                        false => self.word(group, words + Note::STEP, token),
                     };
                     let total = totals.add(token * N + n);
                     let before = match (is_first, TOKENS) {
@@ -232,7 +243,10 @@ impl<const N: usize> Tile<N> {
                         (false, 1) => total.read(),
                         (false, _) => total.read_volatile(),
                     };
-                    let after = B::widen(before, sums[token][n], factors);
+                    let after = match scheme.is_nested() || scheme.has_factors() {
+                        true => B::widen(before, sums[token][n], factors),
+                        false => sums[token][n],
+                    };
                     match TOKENS {
                         1 => total.write(after),
                         _ => total.write_volatile(after),
@@ -288,7 +302,7 @@ impl<const N: usize> Tile<N> {
     /// A word of a token's group, in every lane.
     #[inline(always)]
     unsafe fn word<V: Vector>(&self, group: usize, index: usize, token: usize) -> V {
-        let word = group * (self.scheme.group() / 4 + 2) + index;
+        let word = group * self.scheme.words(self.scheme.group()) + index;
         // SAFETY: the caller bounds the group and the token.
         unsafe { V::splat(*self.groups.add(word * LANES + self.token + token)) }
     }

@@ -1,5 +1,5 @@
-//! The narrow interface to the instruction sets: one small matrix product in four arithmetics, the
-//! product of packed weights' codes, and one step of the delta rule.
+//! The narrow interface to the instruction sets: one small matrix product in three arithmetics, the
+//! products of packed weights' codes and of attention's integers, and one step of the delta rule.
 //!
 //! No instruction mixes two tokens, so a token's result cannot depend on its neighbours. Every sum
 //! runs once from its first term to its last, so it cannot depend on how the work is cut up.
@@ -16,18 +16,24 @@ mod delta;
 mod disjoint;
 #[cfg(target_arch = "aarch64")]
 mod neon;
+#[cfg(target_arch = "x86_64")]
+mod pair_tile;
+mod pairs;
 mod plain;
 mod product;
 mod scheme;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod tile;
 mod twin;
+#[cfg(target_arch = "x86_64")]
+mod vnni_tile;
 
 pub use coded::{CodeBlock, CodedProduct, NIBBLE_BYTES, RowSums};
 pub use delta::{DeltaStep, STRIP_LANES, Strip};
 pub use disjoint::{OutputBlock, for_each_block};
+pub use pairs::{PairProduct, WIDE};
 pub use product::{Arithmetic, Product, Scales};
-pub use scheme::{Codes, Scheme, Sums};
+pub use scheme::{Codes, HALVED_WORDS, LEADING_BITS, Note, Scheme, Sums, TableRow, ZERO_POINTS};
 
 use super::lanes::{LANES, Lanes};
 use super::matrix::{K_BLOCK, M_BLOCK};
@@ -64,9 +70,11 @@ enum InstructionSet {
     #[cfg(target_arch = "x86_64")]
     Avx2,
     #[cfg(target_arch = "x86_64")]
-    Avx512,
-    #[cfg(target_arch = "x86_64")]
-    Avx512Bf16,
+    Avx512 {
+        bf16: bool,
+        /// Whether integer products trade multiplications for additions. The bits are the same.
+        halved: bool,
+    },
     #[cfg(target_arch = "aarch64")]
     Neon,
     #[cfg(target_arch = "aarch64")]
@@ -78,14 +86,21 @@ impl Kernels {
 
     /// Every set that this processor has, slowest first.
     pub fn available() -> Vec<Self> {
+        #[cfg(target_arch = "x86_64")]
+        let (avx512, is_amd) = (
+            |bf16, halved| InstructionSet::Avx512 { bf16, halved },
+            avx512::is_amd(),
+        );
         let sets = [
             (InstructionSet::Plain, true),
             #[cfg(target_arch = "x86_64")]
             (InstructionSet::Avx2, avx2::detected()),
             #[cfg(target_arch = "x86_64")]
-            (InstructionSet::Avx512, avx512::detected()),
+            (avx512(false, false), avx512::detected()),
             #[cfg(target_arch = "x86_64")]
-            (InstructionSet::Avx512Bf16, avx512::bf16_detected()),
+            (avx512(true, !is_amd), avx512::bf16_detected()),
+            #[cfg(target_arch = "x86_64")]
+            (avx512(true, is_amd), avx512::bf16_detected()),
             #[cfg(target_arch = "aarch64")]
             (InstructionSet::Neon, true),
             #[cfg(target_arch = "aarch64")]
@@ -120,6 +135,7 @@ impl Kernels {
             && [1, 3]
                 .into_iter()
                 .all(|blocks| twin::codes_agree(chosen, blocks, 128, 7))
+            && twin::pairs_agree(chosen, 7, 5)
             && twin::delta_agrees(chosen, 5)
         {
             return Ok(chosen);
@@ -139,9 +155,11 @@ impl Kernels {
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx2 => "avx2",
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx512 => "avx512",
+            InstructionSet::Avx512 { halved: true, .. } => "avx512-amd",
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx512Bf16 => "avx512-bf16",
+            InstructionSet::Avx512 { bf16: false, .. } => "avx512",
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx512 { bf16: true, .. } => "avx512-bf16",
             #[cfg(target_arch = "aarch64")]
             InstructionSet::Neon => "neon",
             #[cfg(target_arch = "aarch64")]
@@ -152,7 +170,7 @@ impl Kernels {
     /// Whether [`Arithmetic::Bf16`] has an instruction. Without one it falls to the plain kernel.
     pub fn has_bf16(self) -> bool {
         #[cfg(target_arch = "x86_64")]
-        return self.0 == InstructionSet::Avx512Bf16;
+        return matches!(self.0, InstructionSet::Avx512 { bf16: true, .. });
         #[cfg(not(target_arch = "x86_64"))]
         false
     }
@@ -160,12 +178,12 @@ impl Kernels {
     /// The same for [`Arithmetic::I8`].
     pub fn has_i8(self) -> bool {
         #[cfg(target_arch = "x86_64")]
-        return matches!(self.0, InstructionSet::Avx512 | InstructionSet::Avx512Bf16);
+        return matches!(self.0, InstructionSet::Avx512 { .. });
         #[cfg(not(target_arch = "x86_64"))]
         false
     }
 
-    /// Whether [`Arithmetic::I16`] is faster than f32. NEON has no instruction for it.
+    /// Whether [`Self::multiply_pairs`] is faster than f32. NEON has no instruction for it.
     pub fn has_i16(self) -> bool {
         cfg!(target_arch = "x86_64") && self != Self::PLAIN
     }
@@ -176,8 +194,18 @@ impl Kernels {
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx2 => Sums::Pairs,
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx512 | InstructionSet::Avx512Bf16 => Sums::Fours,
+            InstructionSet::Avx512 { .. } => Sums::Fours,
             _ => Sums::SignedFours,
+        }
+    }
+
+    /// Readies the first `columns` of unpacked blocks, which [`Self::multiply_codes`] must then
+    /// take all together.
+    pub fn prepare_codes(self, _scheme: Scheme, _columns: usize, _blocks: &mut [CodeBlock]) {
+        #[cfg(target_arch = "x86_64")]
+        if let InstructionSet::Avx512 { halved, .. } = self.0 {
+            // SAFETY: the processor has the set.
+            unsafe { avx512::prepare_codes(_scheme, halved, _columns, _blocks) }
         }
     }
 
@@ -192,8 +220,8 @@ impl Kernels {
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx2 => unsafe { avx2::multiply_codes(product, out) },
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx512 | InstructionSet::Avx512Bf16 => unsafe {
-                avx512::multiply_codes(product, out)
+            InstructionSet::Avx512 { halved, .. } => unsafe {
+                avx512::multiply_codes(product, halved, out)
             },
             #[cfg(target_arch = "aarch64")]
             InstructionSet::Neon => unsafe { neon::multiply_codes::<neon::Widening>(product, out) },
@@ -202,15 +230,41 @@ impl Kernels {
         }
     }
 
+    /// The panels that [`Self::multiply_pairs`] is fastest with: one, or [`WIDE`].
+    pub fn panels_at_once(self) -> usize {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx512 { .. } => WIDE,
+            _ => 1,
+        }
+    }
+
+    pub fn multiply_pairs<const P: usize>(self, product: &PairProduct<P>, out: &mut [[Lanes; P]]) {
+        assert!(!out.is_empty() && !product.vectors.is_empty());
+        assert!((product.vectors.len() - 1) * product.stride + out.len() <= product.scalars.len());
+        // SAFETY: the processor has the set, and the checks bound every index that a kernel forms.
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx2 if P == 1 => unsafe { avx2::multiply_pairs(product, out) },
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx512 { halved, .. } => unsafe {
+                avx512::multiply_pairs(product, halved, out)
+            },
+            _ => pairs::plain(product, out),
+        }
+    }
+
     /// Swaps the lanes and the places of sixteen vectors.
     #[inline(always)]
     pub fn transpose(self, square: &[Lanes; LANES]) -> [Lanes; LANES] {
-        #[cfg(target_arch = "x86_64")]
-        if self != Self::PLAIN {
-            // SAFETY: every other set has AVX2.
-            return unsafe { avx2::transpose(square) };
+        // SAFETY: the processor has the set.
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx2 => unsafe { avx2::transpose(square) },
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx512 { .. } => unsafe { avx512::transpose(square) },
+            _ => std::array::from_fn(|place| Lanes::from_fn(|lane| square[lane].0[place])),
         }
-        std::array::from_fn(|place| Lanes::from_fn(|lane| square[lane].0[place]))
     }
 
     /// Two products that differ only in their vectors and their lanes' scales, with the bits of
@@ -225,11 +279,11 @@ impl Kernels {
             // SAFETY: the processor has the set, and the checks bound every index that a kernel
             // forms.
             match (self.0, one.0) {
-                (InstructionSet::Avx512Bf16, Arithmetic::Bf16) => {
+                (InstructionSet::Avx512 { bf16: true, .. }, Arithmetic::Bf16) => {
                     return unsafe { avx512::multiply_bf16(panels) };
                 }
                 (_, Arithmetic::Bf16) => {}
-                (InstructionSet::Avx512 | InstructionSet::Avx512Bf16, _) => {
+                (InstructionSet::Avx512 { .. }, _) => {
                     return unsafe { avx512::multiply(panels) };
                 }
                 _ => {}
@@ -247,7 +301,7 @@ impl Kernels {
         // SAFETY: the processor has the set, and the check bounds every index that a kernel forms.
         match (self.0, product.arithmetic) {
             #[cfg(target_arch = "x86_64")]
-            (InstructionSet::Avx512Bf16, Arithmetic::Bf16) => unsafe {
+            (InstructionSet::Avx512 { bf16: true, .. }, Arithmetic::Bf16) => unsafe {
                 avx512::multiply_bf16([(product, out)])
             },
             (InstructionSet::Plain, _) | (_, Arithmetic::Bf16) => plain::multiply(product, out),
@@ -255,9 +309,7 @@ impl Kernels {
             #[cfg(target_arch = "x86_64")]
             (InstructionSet::Avx2, _) => unsafe { avx2::multiply(product, out) },
             #[cfg(target_arch = "x86_64")]
-            (InstructionSet::Avx512 | InstructionSet::Avx512Bf16, _) => unsafe {
-                avx512::multiply([(product, out)])
-            },
+            (InstructionSet::Avx512 { .. }, _) => unsafe { avx512::multiply([(product, out)]) },
             #[cfg(target_arch = "aarch64")]
             (InstructionSet::Neon | InstructionSet::NeonDot, _) => unsafe {
                 neon::multiply(product, out)
@@ -273,9 +325,7 @@ impl Kernels {
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx2 => unsafe { avx2::delta_step(step, memory) },
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx512 | InstructionSet::Avx512Bf16 => unsafe {
-                avx512::delta_step(step, memory)
-            },
+            InstructionSet::Avx512 { .. } => unsafe { avx512::delta_step(step, memory) },
             #[cfg(target_arch = "aarch64")]
             InstructionSet::Neon | InstructionSet::NeonDot => unsafe {
                 delta::tuned::<std::arch::aarch64::float32x4_t, 8>(step, memory)
@@ -292,13 +342,11 @@ impl Kernels {
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx2 => unsafe { avx2::spin(arithmetic) },
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx512Bf16 if arithmetic == Arithmetic::Bf16 => unsafe {
+            InstructionSet::Avx512 { bf16: true, .. } if arithmetic == Arithmetic::Bf16 => unsafe {
                 avx512::spin_bf16()
             },
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx512 | InstructionSet::Avx512Bf16 => unsafe {
-                avx512::spin(arithmetic)
-            },
+            InstructionSet::Avx512 { .. } => unsafe { avx512::spin(arithmetic) },
             #[cfg(target_arch = "aarch64")]
             InstructionSet::Neon => unsafe { tile::spin::<neon::Widening, 24>(arithmetic) },
             #[cfg(target_arch = "aarch64")]
@@ -307,16 +355,15 @@ impl Kernels {
     }
 
     /// Compiles `work`, which must be `#[inline(always)]`, with wide vectors for its loops.
-    /// AVX-512 takes AVX2's here: given its own, the compiler gathers across [`Lanes`] instead of
-    /// working within one.
+    /// A loop over [`Lanes`] needs [`end_turn`](super::lanes::end_turn).
     #[inline(always)]
     pub fn vectorised<T>(self, work: impl FnOnce() -> T) -> T {
         // SAFETY: the processor has the set.
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx2 | InstructionSet::Avx512 | InstructionSet::Avx512Bf16 => unsafe {
-                avx2::vectorised(work)
-            },
+            InstructionSet::Avx2 => unsafe { avx2::vectorised(work) },
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx512 { .. } => unsafe { avx512::vectorised(work) },
             _ => work(),
         }
     }

@@ -17,11 +17,6 @@ vector! { float32x4_t, 4,
     store(self, to: *mut f32) = vst1q_f32(to, self);
     mul(self, other: Self) -> Self = vmulq_f32(self, other);
     add_f32(self, a: Self, b: Self) -> Self = vfmaq_f32(self, a, b);
-    add_i16(self, a: Self, b: Self) -> Self = {
-        let (a, b) = (vreinterpretq_s16_f32(a), vreinterpretq_s16_f32(b));
-        let pairs = vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
-        vreinterpretq_f32_s32(vaddq_s32(vreinterpretq_s32_f32(self), pairs))
-    };
     i32_to_f32(self) -> Self = vcvtq_f32_s32(vreinterpretq_s32_f32(self));
     nibbles(self, bit: usize) -> Self = vreinterpretq_f32_u8(vandq_u8(
         vshlq_u8(vreinterpretq_u8_f32(self), vdupq_n_s8(-(bit as i8))),

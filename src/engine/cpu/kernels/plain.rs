@@ -21,13 +21,6 @@ pub fn multiply(product: &Product, out: &mut [Lanes]) {
                         .map(|word| halves(word).map(|half| f32::from_bits(u32::from(half) << 16)));
                     a[0].mul_add(b[0], a[1].mul_add(b[1], sum))
                 }),
-                Arithmetic::I16 => {
-                    let pair = |word| halves(word).map(|half| i32::from(half as i16));
-                    let exact = terms.fold(before.to_bits().cast_signed(), |sum, (a, b)| {
-                        sum.wrapping_add(pair(a)[0] * pair(b)[0] + pair(a)[1] * pair(b)[1])
-                    });
-                    f32::from_bits(exact.cast_unsigned())
-                }
                 Arithmetic::I8 => {
                     let Scales { rows, lanes, start } = product.scales.expect("bytes have scales");
                     let exact: i32 = terms

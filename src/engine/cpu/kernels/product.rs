@@ -9,8 +9,6 @@ pub enum Arithmetic {
     F32,
     /// Two bf16, whose products are summed in f32.
     Bf16,
-    /// Two i16, whose products are summed exactly. The outputs are i32.
-    I16,
     /// Four bytes, whose products are summed exactly and then scaled. Those of the scalars have no sign.
     I8,
 }
@@ -21,7 +19,7 @@ impl Arithmetic {
     pub fn words(self, values: usize) -> usize {
         match self {
             Self::F32 => values,
-            Self::Bf16 | Self::I16 => values.div_ceil(2),
+            Self::Bf16 => values.div_ceil(2),
             Self::I8 => values.div_ceil(4),
         }
     }

@@ -1,6 +1,15 @@
 //! The kinds of packed weights that the kernels multiply, and the layout of activations for each.
 
+use crate::engine::cpu::lanes::Lanes;
 use crate::engine::cpu::matrix::K_BLOCK;
+use crate::engine::cpu::words::Words;
+
+/// What may be added to every byte of a group. They were chosen on normal and heavy-tailed values.
+pub const ZERO_POINTS: [i32; 4] = [4, 16, 36, 72];
+/// Beside eight-bit codes, VNNI's steps have only this many bits after their first.
+pub const LEADING_BITS: usize = 2;
+/// The words of a group that a halved product takes two at a time.
+pub const HALVED_WORDS: usize = 6;
 
 /// The codes of a storage type. A run of columns shares one scale, and perhaps an offset.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,6 +28,18 @@ pub enum Codes {
     Nested6,
 }
 
+impl Codes {
+    #[cfg(target_arch = "x86_64")]
+    pub const ALL: [Self; 6] = [
+        Self::Signed8,
+        Self::Signed5,
+        Self::Offset5,
+        Self::Offset6,
+        Self::Nested4,
+        Self::Nested6,
+    ];
+}
+
 /// How an instruction set sums the products of bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(
@@ -29,20 +50,60 @@ pub enum Sums {
     /// By twos into 16 bits, with unsigned codes. Activations are rounded so that no sum overflows.
     /// The sums are widened by multiplying them with whole factors.
     Pairs,
-    /// By fours into 32 bits, with unsigned codes. No codes are nested.
+    /// By fours into 32 bits, with unsigned codes. Nested codes are widened as pairs are.
     Fours,
-    /// The same with signed codes.
+    /// By fours, with signed codes. None are nested.
     SignedFours,
+}
+
+/// The places of the words that follow a group's bytes. Those with one number never meet.
+pub struct Note;
+
+impl Note {
+    /// The bytes' step, as an f32. With [`Scheme::has_factors`] it is two i16 instead, one for the
+    /// bytes in the low halves of the words and one for those in the high halves.
+    pub const STEP: usize = 0;
+    /// For codes with offsets, the f32 sum of the bytes times their steps.
+    pub const TOTAL: usize = 1;
+    /// For the others, the integer from which the sums start, to undo the codes' bias. It is two i16
+    /// with [`Sums::Pairs`]. With zero points it also holds a rounder's bits, which makes each sum
+    /// a float.
+    pub const START: usize = 1;
+    /// The same for a halved product.
+    pub const HALVED_START: usize = 2;
+    /// For eight-bit codes with zero points, that rounder. It has the step's sign and power of two.
+    pub const ROUNDER: usize = 2;
+    /// With zero points, two [`TableRow`]s.
+    pub const TABLE_ROWS: usize = 3;
+}
+
+/// Which zero point a group has, and which leading bits its step has. Each is kept as the distance
+/// in bytes to its row of a table. Whatever the word holds, they come out within their tables.
+pub struct TableRow;
+
+impl TableRow {
+    const SIZE: usize = size_of::<Lanes>();
+
+    #[inline(always)]
+    pub fn pair(zero_point: Words, leading: Words) -> Words {
+        Words::pair(zero_point, leading) * Self::SIZE as i32
+    }
+
+    #[inline(always)]
+    pub fn of_zero_point(word: u32) -> usize {
+        word as usize & ((ZERO_POINTS.len() - 1) * Self::SIZE)
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    pub fn of_step(word: u32) -> usize {
+        word as usize >> 16 & (((1 << LEADING_BITS) - 1) * Self::SIZE)
+    }
 }
 
 /// All that decides how activations are rounded and laid out.
 ///
-/// They come in groups of columns. A group is its bytes, four to a word, and then two more words.
-///
-/// 1. The bytes' step, as an f32. With [`Self::has_factors`] it is two i16 instead, one for the
-///    bytes in the low halves of the words and one for those in the high halves.
-/// 2. For codes with offsets, the f32 sum of the bytes times their steps. For the others, the
-///    integer from which the sums start, to undo the codes' bias: two i16 with [`Sums::Pairs`].
+/// They come in groups of columns. A group is its bytes, four to a word, and then its [`Note`]s.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Scheme {
     pub codes: Codes,
@@ -79,9 +140,39 @@ impl Scheme {
         matches!(self.codes, Codes::Nested4 | Codes::Nested6)
     }
 
+    /// Such a factor, as the word that a kernel multiplies by.
+    #[inline(always)]
+    pub fn nested_scale(self, factor: Words) -> Lanes {
+        match self.sums {
+            Sums::Pairs => Words::pair(factor, factor).bits(),
+            _ => (factor & 0xffff).bits(),
+        }
+    }
+
     /// Whether they are the activations' steps.
     pub const fn has_factors(self) -> bool {
         matches!(self.sums, Sums::Pairs) && !self.is_nested()
+    }
+
+    /// Whether a byte stands for itself plus one of the [`ZERO_POINTS`].
+    pub const fn has_zero_points(self) -> bool {
+        matches!(
+            (self.codes, self.sums),
+            (Codes::Signed8 | Codes::Signed5, Sums::Fours)
+        )
+    }
+
+    /// Whether the bytes leave room for a code, less its [`Self::middle`], to be added to each.
+    pub const fn can_be_halved(self) -> bool {
+        matches!(
+            (self.codes, self.sums),
+            (Codes::Signed5 | Codes::Nested4, Sums::Fours)
+        )
+    }
+
+    /// Half the number of codes.
+    pub const fn middle(self) -> i32 {
+        (self.range().1 - self.range().0 + 1) / 2
     }
 
     /// The columns of a run.
@@ -112,9 +203,14 @@ impl Scheme {
 
     /// All the words of the groups that cover `columns`.
     pub const fn words(self, columns: usize) -> usize {
+        let notes = match (self.has_zero_points(), self.can_be_halved()) {
+            (true, _) => 4,
+            (_, true) => 3,
+            _ => 2,
+        };
         match self.group() {
-            16 => columns / 16 * (4 + 2),
-            _ => columns / 32 * (8 + 2),
+            16 => columns / 16 * (4 + notes),
+            _ => columns / 32 * (8 + notes),
         }
     }
 }

@@ -19,14 +19,12 @@ pub trait Vector: Copy {
     unsafe fn mul(self, other: Self) -> Self;
     /// `self + a * b`, rounded once.
     unsafe fn add_f32(self, a: Self, b: Self) -> Self;
-    /// `self`, as i32, plus both products of each word's pair of i16.
-    unsafe fn add_i16(self, a: Self, b: Self) -> Self;
     unsafe fn i32_to_f32(self) -> Self;
     /// The four bits of each byte from `bit` on.
     unsafe fn nibbles(self, bit: usize) -> Self;
 }
 
-/// Runs f32 or i16 `products` in tiles of `ROWS` rows by `N` vectors.
+/// Runs f32 products in tiles of `ROWS` rows by `N` vectors.
 ///
 /// # Safety
 /// As for `tiles`.
@@ -36,27 +34,14 @@ pub unsafe fn multiply<V: Vector, const ROWS: usize, const N: usize, const P: us
 ) {
     // SAFETY: the caller's promises are passed on.
     unsafe {
-        let (integer, float) = (
-            #[inline(always)]
-            |sum: V, a, b| sum.add_i16(a, b),
-            #[inline(always)]
-            |sum: V, a, b| sum.add_f32(a, b),
-        );
-        match panels[0].0.arithmetic {
-            // Only attention multiplies these. It reads its values down their columns, and most
-            // heads are 64 or 128 wide.
-            Arithmetic::I16 => match (panels[0].0.row_stride, panels[0].0.step_stride) {
-                (1, step) => tiles::<V, ROWS, N, P, false>(panels, (1, step), integer),
-                (32, 1) => tiles::<V, ROWS, N, P, false>(panels, (32, 1), integer),
-                _ => strided::<V, ROWS, N, P, false>(panels, 64, integer),
-            },
-            // The first three are attention's again.
-            _ => match (P, panels[0].0.row_stride, panels[0].0.step_stride) {
-                (1, 1, step) => tiles::<V, ROWS, N, P, false>(panels, (1, step), float),
-                (1, 64, 1) => tiles::<V, ROWS, N, P, false>(panels, (64, 1), float),
-                (1, 128, 1) => tiles::<V, ROWS, N, P, false>(panels, (128, 1), float),
-                _ => strided::<V, ROWS, N, P, false>(panels, K_BLOCK, float),
-            },
+        let add = |sum: V, a, b| sum.add_f32(a, b);
+        // The first three are attention's. It reads its values down their columns, and most heads
+        // are 64 or 128 wide.
+        match (P, panels[0].0.row_stride, panels[0].0.step_stride) {
+            (1, 1, step) => tiles::<V, ROWS, N, P, false>(panels, (1, step), add),
+            (1, 64, 1) => tiles::<V, ROWS, N, P, false>(panels, (64, 1), add),
+            (1, 128, 1) => tiles::<V, ROWS, N, P, false>(panels, (128, 1), add),
+            _ => strided::<V, ROWS, N, P, false>(panels, K_BLOCK, add),
         }
     }
 }

@@ -1,8 +1,10 @@
 //! Holds a set of kernels to its plain twin.
 
+use bytemuck::Zeroable;
+
 use super::{
-    Arithmetic, CodeBlock, CodedProduct, DeltaStep, Kernels, LANES, Lanes, Product, RowSums,
-    Scales, Strip,
+    Arithmetic, CodeBlock, CodedProduct, DeltaStep, Kernels, LANES, Lanes, PairProduct, Product,
+    RowSums, Scales, Strip, WIDE,
 };
 use crate::engine::cpu::coded;
 use crate::engine::cpu::words::Words;
@@ -15,70 +17,66 @@ pub fn agrees(kernels: Kernels, rows: usize, steps: usize) -> bool {
         (LANES, true, (1, rows)),
         (3, true, (steps, 1)),
     ];
-    [
-        Arithmetic::F32,
-        Arithmetic::Bf16,
-        Arithmetic::I16,
-        Arithmetic::I8,
-    ]
-    .into_iter()
-    .all(|arithmetic| {
-        let scalars: Vec<f32> = (0..rows * steps).map(|i| word(arithmetic, i)).collect();
-        let lanes =
-            |arithmetic, seed| Lanes::from_fn(|lane| word(arithmetic, 1000 + seed * LANES + lane));
-        let vectors: Vec<Lanes> = (0..steps).map(|step| lanes(arithmetic, step)).collect();
-        let (others, other_scales) = (
-            Vec::from_iter((0..steps).map(|step| lanes(arithmetic, step + 1))),
-            lanes(Arithmetic::F32, 1),
-        );
-        let row_scales: Vec<f32> = (0..rows).map(|row| word(Arithmetic::F32, row)).collect();
-        let start = Lanes::from_fn(|lane| f32::from_bits(1000 * lane as u32));
-        let scales = Scales {
-            rows: &row_scales,
-            lanes: &lanes(Arithmetic::F32, 0),
-            start: &start,
-        };
-        modes
-            .into_iter()
-            .all(|(live, accumulate, (row_stride, step_stride))| {
-                let (scalars, vectors) = (&scalars[..], &vectors[..]);
-                let product = Product {
-                    arithmetic,
-                    scalars,
-                    row_stride,
-                    step_stride,
-                    vectors,
-                    scales: Some(scales),
-                    live,
-                    accumulate,
-                };
-                let [fast, plain] = [kernels, Kernels::PLAIN].map(|kernels| {
-                    let before = |seed| {
-                        Vec::from_iter(
-                            (seed..seed + rows)
-                                .map(|row| Lanes::from_fn(|lane| (row + lane) as f32)),
-                        )
+    [Arithmetic::F32, Arithmetic::Bf16, Arithmetic::I8]
+        .into_iter()
+        .all(|arithmetic| {
+            let scalars: Vec<f32> = (0..rows * steps).map(|i| word(arithmetic, i)).collect();
+            let lanes = |arithmetic, seed| {
+                Lanes::from_fn(|lane| word(arithmetic, 1000 + seed * LANES + lane))
+            };
+            let vectors: Vec<Lanes> = (0..steps).map(|step| lanes(arithmetic, step)).collect();
+            let (others, other_scales) = (
+                Vec::from_iter((0..steps).map(|step| lanes(arithmetic, step + 1))),
+                lanes(Arithmetic::F32, 1),
+            );
+            let row_scales: Vec<f32> = (0..rows).map(|row| word(Arithmetic::F32, row)).collect();
+            let start = Lanes::from_fn(|lane| f32::from_bits(1000 * lane as u32));
+            let scales = Scales {
+                rows: &row_scales,
+                lanes: &lanes(Arithmetic::F32, 0),
+                start: &start,
+            };
+            modes
+                .into_iter()
+                .all(|(live, accumulate, (row_stride, step_stride))| {
+                    let (scalars, vectors) = (&scalars[..], &vectors[..]);
+                    let product = Product {
+                        arithmetic,
+                        scalars,
+                        row_stride,
+                        step_stride,
+                        vectors,
+                        scales: Some(scales),
+                        live,
+                        accumulate,
                     };
-                    let [mut alone, mut one, mut other] = [0, 1, 2].map(before);
-                    kernels.multiply(&product, &mut alone);
-                    let beside = Product {
-                        vectors: &others,
-                        scales: Some(Scales {
-                            lanes: &other_scales,
-                            start: &Lanes::default(),
-                            ..scales
-                        }),
-                        ..product
-                    };
-                    kernels.multiply_two([(&product, &mut one), (&beside, &mut other)]);
-                    [alone, one, other].concat()
-                });
-                let bits = |lanes: &Lanes| lanes.0.map(f32::to_bits);
-                fast.iter()
-                    .zip(&plain)
-                    .all(|(fast, plain)| bits(fast)[..live] == bits(plain)[..live])
-            })
-    })
+                    let [fast, plain] = [kernels, Kernels::PLAIN].map(|kernels| {
+                        let before = |seed| {
+                            Vec::from_iter(
+                                (seed..seed + rows)
+                                    .map(|row| Lanes::from_fn(|lane| (row + lane) as f32)),
+                            )
+                        };
+                        let [mut alone, mut one, mut other] = [0, 1, 2].map(before);
+                        kernels.multiply(&product, &mut alone);
+                        let beside = Product {
+                            vectors: &others,
+                            scales: Some(Scales {
+                                lanes: &other_scales,
+                                start: &Lanes::default(),
+                                ..scales
+                            }),
+                            ..product
+                        };
+                        kernels.multiply_two([(&product, &mut one), (&beside, &mut other)]);
+                        [alone, one, other].concat()
+                    });
+                    let bits = |lanes: &Lanes| lanes.0.map(f32::to_bits);
+                    fast.iter()
+                        .zip(&plain)
+                        .all(|(fast, plain)| bits(fast)[..live] == bits(plain)[..live])
+                })
+        })
 }
 
 /// Whether `kernels` give the plain kernel's bits on `blocks` of codes of each kind, `columns` wide,
@@ -119,25 +117,30 @@ pub fn codes_agree(kernels: Kernels, blocks: usize, columns: usize, live: usize)
                 true => {
                     let scale =
                         Words::from_fn(|row| (row * 37 + run * 11 + block) as i32 % 256 - 128);
-                    Words::pair(scale, scale).bits()
+                    scheme.nested_scale(scale)
                 }
                 false => floats(50 * block + run),
             }),
             offsets: std::array::from_fn(|run| floats(50 * block + 20 + run)),
             step: floats(50 * block + 40),
+            ..Zeroable::zeroed()
         };
         let mut groups = vec![Lanes::default(); scheme.words(columns)];
         coded::round(scheme, &values, &mut groups);
-        let weights = Vec::from_iter((0..blocks).map(block));
         let nibbles = std::array::from_fn(|at| (at * at / 7) as u8);
-        let product = CodedProduct {
-            scheme,
-            weights: &weights,
-            groups: &groups,
-            live,
-            nibbles: (format == Q4_K && blocks == 1).then_some(&nibbles),
-        };
         let [fast, plain] = [kernels, Kernels::PLAIN].map(|kernels| {
+            let mut weights = Vec::from_iter((0..blocks).map(block));
+            kernels.prepare_codes(scheme, columns, &mut weights);
+            let product = CodedProduct {
+                scheme,
+                weights: &weights,
+                groups: &groups,
+                next_groups: &[],
+                later: &[],
+                accumulate: live % 2 == 1,
+                live,
+                nibbles: (format == Q4_K && blocks == 1).then_some(&nibbles),
+            };
             let mut sums: Vec<RowSums> = vec![std::array::from_fn(floats); blocks];
             kernels.multiply_codes(&product, &mut sums);
             kernels
@@ -146,6 +149,44 @@ pub fn codes_agree(kernels: Kernels, blocks: usize, columns: usize, live: usize)
                 .chain(sums.into_flattened())
         });
         fast.eq(plain)
+    })
+}
+
+/// Whether `kernels` give the plain kernel's bits on a product of 16-bit integers, in every mode.
+pub fn pairs_agree(kernels: Kernels, rows: usize, steps: usize) -> bool {
+    [3, LANES]
+        .into_iter()
+        .all(|live| panels_agree::<1>(kernels, rows, steps, live))
+        && panels_agree::<WIDE>(kernels, rows, steps, WIDE * LANES)
+}
+
+fn panels_agree<const P: usize>(kernels: Kernels, rows: usize, steps: usize, live: usize) -> bool {
+    // They reach as far as a product allows, where the sum of two just fits in an i16.
+    let number = |seed: usize| match seed % 11 {
+        0 => 16_383,
+        1 => -16_384,
+        _ => (seed * seed * 7919 % 32_768) as i16 - 16_384,
+    };
+    let pair = |seed: usize| bytemuck::cast::<_, f32>([number(seed), number(3 * seed + 5)]);
+    let panels = |seed: usize| -> [Lanes; P] {
+        std::array::from_fn(|panel| Lanes::from_fn(|lane| pair((seed * P + panel) * LANES + lane)))
+    };
+    let stride = rows + 3;
+    [false, true].into_iter().all(|accumulate| {
+        let product = PairProduct {
+            scalars: &Vec::from_iter((0..(steps - 1) * stride + rows).map(pair)),
+            stride,
+            vectors: &Vec::from_iter((0..steps).map(panels)),
+            live,
+            accumulate,
+        };
+        let [fast, plain] = [kernels, Kernels::PLAIN].map(|kernels| {
+            let mut sums = Vec::from_iter((500..500 + rows).map(panels));
+            kernels.multiply_pairs(&product, &mut sums);
+            let live_sums = |row: &[Lanes; P]| bytemuck::cast_slice::<_, i32>(row)[..live].to_vec();
+            Vec::from_iter(sums.iter().map(live_sums))
+        });
+        fast == plain
     })
 }
 
@@ -182,9 +223,7 @@ fn word(arithmetic: Arithmetic, seed: usize) -> f32 {
         Arithmetic::Bf16 => {
             f32::from_bits(((a / 20) as f32).to_bits() >> 16 | ((b / 20) as f32).to_bits())
         }
-        Arithmetic::I16 | Arithmetic::I8 => {
-            f32::from_bits(u32::from(a as u16) | u32::from(b as u16) << 16)
-        }
+        Arithmetic::I8 => f32::from_bits(u32::from(a as u16) | u32::from(b as u16) << 16),
     }
 }
 
@@ -210,6 +249,16 @@ fn every_instruction_set_here_gives_the_bits_of_the_plain_kernel() {
                     kernels.name()
                 );
             }
+        }
+        for (rows, steps) in [1, 2, 5, 11, 19, 64, 131]
+            .into_iter()
+            .flat_map(|rows| [1, 2, 3, 4, 32, 65].map(|steps| (rows, steps)))
+        {
+            assert!(
+                pairs_agree(kernels, rows, steps),
+                "{} differs on {rows} rows by {steps} pairs",
+                kernels.name()
+            );
         }
         for key_size in [1, 7, 128] {
             assert!(

@@ -1,0 +1,514 @@
+//! The register tile of a product of codes with AVX-512 VNNI.
+//!
+//! The multipliers are the limit. A group of 32 columns needs eight products, and each further
+//! multiplication that scales their sum costs a ninth of the speed. So there is only one:
+//!
+//! - Nested codes have whole scales, and sums that fit in 16 bits.
+//! - Eight-bit codes look up their scale times the leading bits of the step. The step's power of two
+//!   comes with the addition that turns the sum into a float.
+//!
+//! On AMD's cores, codes of four and five bits also take the first six words of a group in three
+//! products, as [attention's integers](super::pair_tile) do. Such a product is called halved. It
+//! leaves room for the second multiplication that codes of five bits keep.
+#![allow(
+    clippy::needless_range_loop,
+    reason = "constant index loops are what keeps the sums in registers"
+)]
+
+use std::arch::asm;
+use std::arch::x86_64::*;
+use std::mem::offset_of;
+use std::ops::Range;
+
+use bytemuck::cast;
+
+use super::pair_tile::Halves;
+use super::tile::Vector;
+use super::{
+    CodeBlock, CodedProduct, Codes, HALVED_WORDS, LANES, LEADING_BITS, Lanes, Note, RowSums,
+    Scheme, Sums, TableRow, ZERO_POINTS, prefetch,
+};
+use crate::engine::cpu::lanes::ROUNDER;
+
+/// Twelve sums and their twelve totals stay in registers.
+const TOKENS: usize = 4;
+
+/// Fills the tables of a block's first `columns`. For a `halved` product, it also centres the codes
+/// that are added to bytes, and takes the sign from those in odd words.
+#[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
+pub fn prepare(scheme: Scheme, halved: bool, columns: usize, block: &mut CodeBlock) {
+    if !scheme.has_zero_points() && !halved {
+        return;
+    }
+    let zero = _mm512_setzero_si512();
+    let groups = block.codes.as_chunks_mut::<8>().0.iter_mut();
+    let mut nested_excess = zero;
+    for (group, codes) in groups.take(columns / 32).enumerate() {
+        let mut row_sums = _mm512_set1_epi32(-32 * scheme.bias());
+        if scheme.has_zero_points() {
+            for &codes in &*codes {
+                row_sums = _mm512_dpbusd_epi32(row_sums, cast(codes), _mm512_set1_epi8(1));
+            }
+        }
+        // What the halved product adds to each row's sum.
+        let mut excess = zero;
+        if halved {
+            let middle = scheme.middle() as i8;
+            for [even, odd] in codes[..HALVED_WORDS].as_chunks_mut().0 {
+                *even = cast(_mm512_sub_epi8(cast(*even), _mm512_set1_epi8(middle)));
+                *odd = cast(_mm512_sub_epi8(
+                    cast(*odd),
+                    _mm512_set1_epi8(middle ^ i8::MIN),
+                ));
+                excess = _mm512_dpbusd_epi32(excess, cast(*odd), cast(*even));
+            }
+        }
+
+        let scale = block.scales[group];
+        if scheme.is_nested() {
+            let weighted = _mm512_madd_epi16(excess, cast(scale));
+            nested_excess = _mm512_sub_epi32(nested_excess, weighted);
+            if (32 * (group + 1)).is_multiple_of(scheme.stretch()) {
+                block.starts[32 * group / scheme.stretch()][0] = cast(nested_excess);
+                nested_excess = zero;
+            }
+            continue;
+        }
+        for (start, zero_point) in block.starts[group].iter_mut().zip(ZERO_POINTS) {
+            let missing = _mm512_mullo_epi32(row_sums, _mm512_set1_epi32(zero_point));
+            *start = match scheme.can_be_halved() {
+                // This one is taken from the sum, as a float.
+                true => {
+                    let rounder = _mm512_add_epi32(cast(_mm512_set1_ps(ROUNDER)), excess);
+                    cast(_mm512_sub_epi32(rounder, missing))
+                }
+                false => cast(missing),
+            };
+        }
+        if !scheme.can_be_halved() {
+            for (leading, scaled) in block.scaled[group].iter_mut().enumerate() {
+                let step = 1.0 + leading as f32 / (1 << LEADING_BITS) as f32;
+                *scaled = cast(_mm512_mul_ps(cast(scale), _mm512_set1_ps(step)));
+            }
+        }
+    }
+}
+
+/// # Safety
+/// The processor has the instructions. The product is in sums of fours, has at most a `K_BLOCK` of
+/// columns and sixteen tokens, and has `N` blocks, as `out` has.
+#[inline(always)]
+pub unsafe fn multiply<const N: usize>(product: &CodedProduct, halved: bool, out: &mut [RowSums]) {
+    // SAFETY: the caller's promises are passed on.
+    unsafe {
+        match (product.scheme.codes, halved && N > 1) {
+            (Codes::Signed8, _) => tiles::<N, { Codes::Signed8 as u8 }, false>(product, out),
+            (Codes::Signed5, true) => tiles::<N, { Codes::Signed5 as u8 }, true>(product, out),
+            (Codes::Signed5, _) => tiles::<N, { Codes::Signed5 as u8 }, false>(product, out),
+            (Codes::Nested4, true) => tiles::<N, { Codes::Nested4 as u8 }, true>(product, out),
+            (Codes::Nested4, _) => tiles::<N, { Codes::Nested4 as u8 }, false>(product, out),
+            (Codes::Nested6, _) => tiles::<N, { Codes::Nested6 as u8 }, false>(product, out),
+            _ => unreachable!("other codes take the shared tile"),
+        }
+    }
+}
+
+#[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
+unsafe fn tiles<const N: usize, const CODES: u8, const HALVED: bool>(
+    product: &CodedProduct,
+    out: &mut [RowSums],
+) {
+    let scheme = Tile::<N, CODES, HALVED>::SCHEME;
+    let mut tile = Tile::<N, CODES, HALVED> {
+        stretches: product.groups.len() / scheme.words(scheme.stretch()),
+        weights: product.weights.as_ptr(),
+        groups: product.groups.as_ptr().cast(),
+        out: out.as_mut_ptr().cast(),
+        accumulate: product.accumulate,
+        ahead: product.next_groups.as_ptr(),
+        later: product.later.as_ptr_range(),
+    };
+    let mut left = product.live;
+    while left > 0 {
+        // SAFETY: each tile lies within the live tokens.
+        unsafe {
+            let done = match left {
+                TOKENS.. => tile.run::<TOKENS>(),
+                _ => tile.run::<1>(),
+            };
+            tile.groups = tile.groups.add(done);
+            tile.out = tile.out.add(done);
+            left -= done;
+        }
+    }
+    let left = tile
+        .later
+        .end
+        .addr()
+        .saturating_sub(tile.later.start.addr());
+    prefetch(&product.later[product.later.len() - left..]);
+}
+
+/// `N` blocks of rows, and the tokens at which `groups` and `out` point.
+struct Tile<const N: usize, const CODES: u8, const HALVED: bool> {
+    stretches: usize,
+    weights: *const CodeBlock,
+    groups: *const f32,
+    out: *mut Lanes,
+    accumulate: bool,
+    /// The next line to prefetch, of the groups of the panel that follows.
+    ahead: *const Lanes,
+    later: Range<*const u8>,
+}
+
+type Sheet<const N: usize, const T: usize> = [[__m512; N]; T];
+
+impl<const N: usize, const CODES: u8, const HALVED: bool> Tile<N, CODES, HALVED> {
+    const SCHEME: Scheme = Scheme {
+        codes: Codes::ALL[CODES as usize],
+        sums: Sums::Fours,
+    };
+    const WORDS: usize = Self::SCHEME.group() / 4;
+    const GROUPS: usize = Self::SCHEME.stretch() / Self::SCHEME.group();
+
+    /// Adds to the sums of `T` tokens, and returns `T`.
+    #[inline(always)]
+    unsafe fn run<const T: usize>(&mut self) -> usize {
+        // SAFETY: the caller bounds the tokens and the stretches.
+        unsafe {
+            if N > 1 {
+                // The next panel's sums follow these.
+                for token in 0..T {
+                    for n in N..2 * N {
+                        _mm_prefetch::<_MM_HINT_T0>(
+                            self.out.wrapping_add(n * LANES + token).cast(),
+                        );
+                    }
+                }
+            }
+            match Self::SCHEME.is_nested() {
+                true => self.run_nested::<T>(),
+                false => self.run_with_zero_points::<T>(),
+            }
+        }
+        T
+    }
+
+    #[inline(always)]
+    unsafe fn run_with_zero_points<const T: usize>(&mut self) {
+        // SAFETY: the caller bounds the tokens and the stretches, and a table's row lies within it.
+        unsafe {
+            let mut results = self.load::<T>(self.accumulate);
+            for group in 0..self.stretches {
+                let table = |field: usize, rows: usize, row: usize| field + group * rows * 64 + row;
+                let start = |token: usize, n: usize| {
+                    let row = TableRow::of_zero_point(*self.note(group, Note::TABLE_ROWS, token));
+                    self.rows(
+                        n,
+                        table(offset_of!(CodeBlock, starts), ZERO_POINTS.len(), row),
+                        0,
+                    )
+                };
+                let mut sums = self.starts::<T>(group);
+                if !Self::SCHEME.can_be_halved() {
+                    for token in 0..T {
+                        for n in 0..N {
+                            sums[token][n] = sums[token][n].add_i32(start(token, n));
+                        }
+                    }
+                }
+                self.add_products(group, &mut sums);
+                for token in 0..T {
+                    for n in 0..N {
+                        let (sum, scale) = if Self::SCHEME.can_be_halved() {
+                            let scale = self.rows(n, offset_of!(CodeBlock, scales), group);
+                            let step = self.splat(group, Note::STEP, token);
+                            (
+                                _mm512_sub_ps(sums[token][n], start(token, n)),
+                                scale.mul(step),
+                            )
+                        } else {
+                            let row = TableRow::of_step(*self.note(group, Note::TABLE_ROWS, token));
+                            let place =
+                                table(offset_of!(CodeBlock, scaled), 1 << LEADING_BITS, row);
+                            let rounder = self.splat(group, Note::ROUNDER, token);
+                            (
+                                _mm512_sub_ps(sums[token][n], rounder),
+                                self.rows(n, place, 0),
+                            )
+                        };
+                        results[token][n] = results[token][n].add_f32(sum, scale);
+                    }
+                }
+                self.prefetch::<T>();
+            }
+            self.store(results);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn run_nested<const T: usize>(&mut self) {
+        // SAFETY: the caller bounds the tokens and the stretches.
+        unsafe {
+            for stretch in 0..self.stretches {
+                let mut totals = [[_mm512_setzero_ps(); N]; T];
+                if HALVED {
+                    let place = stretch * ZERO_POINTS.len();
+                    for n in 0..N {
+                        for token in 0..T {
+                            totals[token][n] = self.rows(n, offset_of!(CodeBlock, starts), place);
+                        }
+                    }
+                }
+                let first = stretch * Self::GROUPS;
+                // Unrolled, this loop would be reordered into more than the registers can hold.
+                for group in first..first + std::hint::black_box(Self::GROUPS) {
+                    let mut sums = self.starts::<T>(group);
+                    self.add_products(group, &mut sums);
+                    for n in 0..N {
+                        let scale = self.rows(n, offset_of!(CodeBlock, scales), group);
+                        for token in 0..T {
+                            totals[token][n] = totals[token][n].add_products(sums[token][n], scale);
+                        }
+                    }
+                    self.prefetch::<T>();
+                }
+
+                let mut results = self.load::<T>(self.accumulate || stretch > 0);
+                for token in 0..T {
+                    let step = self.splat(first, Note::STEP, token);
+                    for n in 0..N {
+                        let scale = self.rows(n, offset_of!(CodeBlock, step), 0).mul(step);
+                        let total = totals[token][n].i32_to_f32();
+                        results[token][n] = results[token][n].add_f32(total, scale);
+                    }
+                }
+                if Self::SCHEME.has_offsets() && stretch + 1 == self.stretches {
+                    self.add_offsets(&mut results);
+                }
+                self.store(results);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn add_offsets<const T: usize>(&self, results: &mut Sheet<N, T>) {
+        // SAFETY: the caller bounds the tokens and the stretches.
+        unsafe {
+            for group in 0..self.stretches * Self::GROUPS {
+                for token in 0..T {
+                    let total = self.splat(group, Note::TOTAL, token);
+                    for n in 0..N {
+                        let offset = self.rows(n, offset_of!(CodeBlock, offsets), group);
+                        results[token][n] = results[token][n].add_f32(offset, total);
+                    }
+                }
+            }
+        }
+    }
+
+    /// What each token's sums over a group start from.
+    #[inline(always)]
+    unsafe fn starts<const T: usize>(&self, group: usize) -> Sheet<N, T> {
+        // SAFETY: the caller bounds the tokens and the group.
+        unsafe {
+            let mut sums = [[_mm512_setzero_ps(); N]; T];
+            for token in 0..T {
+                if HALVED {
+                    sums[token] = [self.splat(group, Note::HALVED_START, token); N];
+                } else if Self::SCHEME.bias() != 0 {
+                    sums[token] = [self.splat(group, Note::START, token); N];
+                }
+            }
+            sums
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn add_products<const T: usize>(&self, group: usize, sums: &mut Sheet<N, T>) {
+        // SAFETY: the caller bounds the tokens and the group.
+        unsafe {
+            // Written out, since the compiler does not always unroll a loop this long.
+            macro_rules! each {
+                ($add:ident: $($word:literal)+) => {{$(self.$add(group, $word, sums);)+}};
+            }
+            const { assert!(HALVED_WORDS == 6) };
+            match (HALVED, Self::WORDS) {
+                (true, _) => {
+                    each!(add_two_words: 0 2 4);
+                    each!(add_word: 6 7);
+                }
+                (false, 8) => each!(add_word: 0 1 2 3 4 5 6 7),
+                (false, _) => each!(add_word: 0 1 2 3),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn add_word<const T: usize>(&self, group: usize, word: usize, sums: &mut Sheet<N, T>) {
+        // SAFETY: the caller bounds the tokens, the group and the word.
+        unsafe {
+            let codes = self.codes(group, word);
+            for token in 0..T {
+                let bytes = __m512::splat(*self.word(group, word, token));
+                for n in 0..N {
+                    sums[token][n] = add_fours(sums[token][n], codes[n], bytes);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn add_two_words<const T: usize>(
+        &self,
+        group: usize,
+        word: usize,
+        sums: &mut Sheet<N, T>,
+    ) {
+        // SAFETY: the caller bounds the tokens, the group and the words.
+        unsafe {
+            let (even_codes, odd_codes) = (self.codes(group, word), self.codes(group, word + 1));
+            for token in 0..T {
+                let even = __m512::splat(*self.word(group, word, token));
+                let odd = __m512::splat(*self.word(group, word + 1, token));
+                for n in 0..N {
+                    let unsigned = add_bytes(even, odd_codes[n]);
+                    let signed = add_bytes(odd, even_codes[n]);
+                    sums[token][n] = add_fours(sums[token][n], unsigned, signed);
+                }
+            }
+        }
+    }
+
+    /// Over a whole panel, these calls cover all that the next one reads.
+    #[inline(always)]
+    unsafe fn prefetch<const T: usize>(&mut self) {
+        if N == 1 || T < TOKENS {
+            return;
+        }
+        let lines = Self::SCHEME
+            .words(Self::SCHEME.group())
+            .div_ceil(LANES / TOKENS);
+        // SAFETY: the instruction reads nothing.
+        unsafe {
+            for _ in 0..lines {
+                _mm_prefetch::<_MM_HINT_T0>(self.ahead.cast());
+                self.ahead = self.ahead.wrapping_add(1);
+            }
+            if self.later.start < self.later.end {
+                for _ in 0..2 {
+                    _mm_prefetch::<_MM_HINT_T1>(self.later.start.cast());
+                    self.later.start = self.later.start.wrapping_add(size_of::<Lanes>());
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load<const T: usize>(&self, has_begun: bool) -> Sheet<N, T> {
+        // SAFETY: the caller bounds the tokens.
+        unsafe {
+            let mut results = [[_mm512_setzero_ps(); N]; T];
+            if !has_begun {
+                return results;
+            }
+            for token in 0..T {
+                for n in 0..N {
+                    results[token][n] = __m512::load(self.out.add(n * LANES + token).cast());
+                }
+            }
+            results
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store<const T: usize>(&self, results: Sheet<N, T>) {
+        for token in 0..T {
+            for n in 0..N {
+                // SAFETY: the caller bounds the tokens.
+                unsafe { results[token][n].store(self.out.add(n * LANES + token).cast()) };
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn codes(&self, group: usize, word: usize) -> [__m512; N] {
+        // SAFETY: the caller bounds the group and the word.
+        unsafe {
+            let mut codes = [_mm512_setzero_ps(); N];
+            for n in 0..N {
+                codes[n] = self.rows(n, offset_of!(CodeBlock, codes), group * Self::WORDS + word);
+            }
+            codes
+        }
+    }
+
+    /// The `n`th block's entry at `index`, in the field that starts at a byte `offset`.
+    #[inline(always)]
+    unsafe fn rows(&self, n: usize, offset: usize, index: usize) -> __m512 {
+        // SAFETY: the caller bounds the index.
+        unsafe {
+            __m512::load(
+                self.weights
+                    .add(n)
+                    .byte_add(offset)
+                    .cast::<Lanes>()
+                    .add(index)
+                    .cast(),
+            )
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn word(&self, group: usize, word: usize, token: usize) -> *const f32 {
+        let word = group * Self::SCHEME.words(Self::SCHEME.group()) + word;
+        // SAFETY: the caller bounds the group, the word and the token.
+        unsafe { self.groups.add(word * LANES + token) }
+    }
+
+    #[inline(always)]
+    unsafe fn note(&self, group: usize, note: usize, token: usize) -> *const u32 {
+        // SAFETY: the caller bounds the group, the note and the token.
+        unsafe { self.word(group, Self::WORDS + note, token).cast() }
+    }
+
+    #[inline(always)]
+    unsafe fn splat(&self, group: usize, note: usize, token: usize) -> __m512 {
+        // SAFETY: as for `note`.
+        unsafe { __m512::splat(*self.word(group, Self::WORDS + note, token)) }
+    }
+}
+
+/// These two are written as instructions, so that the compiler keeps them in this order.
+#[inline]
+#[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
+fn add_fours(mut sums: __m512, unsigned: __m512, signed: __m512) -> __m512 {
+    // SAFETY: this function has the instruction.
+    unsafe {
+        asm!(
+            "vpdpbusd {0}, {1}, {2}",
+            inout(zmm_reg) sums,
+            in(zmm_reg) unsigned,
+            in(zmm_reg) signed,
+            options(nomem, nostack, preserves_flags),
+        );
+    }
+    sums
+}
+
+#[inline]
+#[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
+fn add_bytes(one: __m512, other: __m512) -> __m512 {
+    let sum;
+    // SAFETY: this function has the instruction.
+    unsafe {
+        asm!(
+            "vpaddb {0}, {1}, {2}",
+            lateout(zmm_reg) sum,
+            in(zmm_reg) one,
+            in(zmm_reg) other,
+            options(nomem, nostack, preserves_flags),
+        );
+    }
+    sum
+}
