@@ -35,6 +35,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     prefill = commands.add_parser("prefill", parents=[shared], help="tokens per second on one prompt")
     prefill.add_argument("--rows", nargs="+", type=Row.parse, default=DEFAULT_ROWS, help="such as smol360:q8_0:512")
+    prefill.add_argument("--earlier-worker", type=Path, help="the worker of another commit, to time beside this one")
     prefill.add_argument("--repeats", type=count, default=2)
     prefill.add_argument("--slow-factor", type=float, default=2.5, help="a peer this far behind another runs once")
     prefill.add_argument("--patience", type=float, default=30, help="the most seconds that its one run may take")
@@ -66,6 +67,7 @@ def run(options: argparse.Namespace) -> None:
     engines = Engines(worker, chosen_peers(options), options.files, options.threads, options.kernels)
     print(f"{processor()}; threads: {options.threads}.\n")
     if options.command == "prefill":
+        engines.earlier_worker = options.earlier_worker and options.earlier_worker.resolve()
         effort = Effort(options.repeats, options.slow_factor, options.patience, options.tune_each_row)
         run_prefill(engines, options.rows, effort)
     elif options.command == "sharing":

@@ -26,6 +26,7 @@ class Engines:
     files: Path
     threads: int
     kernels: str | None
+    earlier_worker: Path | None = None
     downloaded: dict[str, Path] = field(default_factory=dict)
 
     @property
@@ -57,16 +58,17 @@ class Engines:
         output = subprocess.check_output([str(self.worker), "--peak"], env=os.environ | self.environment)
         return {arithmetic: rate for arithmetic, rate in json.loads(output).items() if rate}
 
-    def isolab(self, model: str, form: str, packed_precision: str = "native") -> Worker:
+    def isolab(self, model: str, form: str, packed_precision: str = "native", earlier: bool = False) -> Worker:
         packed = form in GGUF_FORMATS
         path = self.made_file(f"{model}-{form}.gguf") if packed else self.checkpoint(model)
-        return self.rust_worker("isolab", "isolab", path, packed_precision if packed else form)
+        name, program = ("isolab, earlier", self.earlier_worker) if earlier else ("isolab", self.worker)
+        return self.rust_worker(name, program, "isolab", path, packed_precision if packed else form)
 
     def candle(self, model: str) -> Worker:
-        return self.rust_worker("Candle", "candle", self.checkpoint(model), "f32")
+        return self.rust_worker("Candle", self.worker, "candle", self.checkpoint(model), "f32")
 
-    def rust_worker(self, name: str, engine: str, path: Path, precision: str) -> Worker:
-        command = [str(self.worker), "--engine", engine, "--model", str(path), "--precision", precision]
+    def rust_worker(self, name: str, program: Path | None, engine: str, path: Path, precision: str) -> Worker:
+        command = [str(program), "--engine", engine, "--model", str(path), "--precision", precision]
         return Worker(name, command, self.environment)
 
     def pytorch(self, model: str, form: str) -> Worker:

@@ -11,7 +11,7 @@ import openvino
 from openvino import opset13
 
 # OpenVINO's own name for one activation scale for each token.
-GROUP_SIZES = {"none": 0, "32": 32, "token": 2**64 - 1}
+GROUP_SIZES = {"none": 0, "32": 32, "64": 64, "token": 2**64 - 1}
 
 
 def read_last_token_only(model: Any) -> None:
@@ -46,6 +46,8 @@ def main() -> None:
         "PERFORMANCE_HINT": "LATENCY",
         "DYNAMIC_QUANTIZATION_GROUP_SIZE": str(GROUP_SIZES[settings["activation groups"]]),
     }
+    if settings["floats"] == "f32":
+        options["INFERENCE_PRECISION_HINT"] = "f32"
     session = core.compile_model(model, "CPU", options).create_infer_request()
     print(json.dumps({"ready": True}), flush=True)
     for line in sys.stdin:

@@ -78,7 +78,11 @@ class OpenVino(Peer):
 
     name = "OpenVINO"
     formats = ("q8_0", "q4_k_m")
-    by_weights: ClassVar[Choices] = {"activation groups": ["32", "token", "none"]}
+    by_weights: ClassVar[Choices] = {
+        # Left to itself, it computes in bf16 where the processor can, and then may not round activations to bytes.
+        "floats": ["f32", "its own choice"],
+        "activation groups": ["32", "64", "token", "none"],
+    }
 
     def file_name(self, model: str, form: str) -> str:
         return f"{model}-{'int8' if form == 'q8_0' else 'int4'}-openvino"

@@ -60,7 +60,7 @@ class Arm:
 
     @property
     def is_peer(self) -> bool:
-        return self.worker.name != "isolab"
+        return not self.worker.name.startswith("isolab")
 
 
 def warmed_up(worker: Worker, request: Request) -> Arm:
@@ -106,7 +106,7 @@ def peak_cells(row: Row, ours: Arm, peak: dict[str, float]) -> dict[str, str]:
 
 
 def table_lines(row: Row, arms: list[Arm], peak: dict[str, float]) -> list[dict[str, str]]:
-    ours = next((arm for arm in arms if not arm.is_peer), None)
+    ours = next((arm for arm in arms if arm.worker.name == "isolab"), None)
     lines = []
     for arm in arms:
         line = {
@@ -135,6 +135,8 @@ def start_workers(engines: Engines, row: Row, request: Request, tuner: Tuner, st
     workers = []
     if engines.worker:
         workers.append(stack.enter_context(engines.isolab(row.model, row.form)))
+    if engines.earlier_worker:
+        workers.append(stack.enter_context(engines.isolab(row.model, row.form, earlier=True)))
     if engines.worker and row.form == "f32":
         workers.append(stack.enter_context(engines.candle(row.model)))
     for peer, settings in tuned:
