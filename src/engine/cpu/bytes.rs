@@ -10,8 +10,9 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::coded::LONGEST_RUN;
-use super::lanes::{LANES, Lanes, ROUNDER, end_turn};
+use super::lanes::{LANES, Lanes, end_turn};
 use super::matrix::{K_BLOCK, M_BLOCK, WeightBlock};
+use super::words::Words;
 use crate::engine::weights::StoredMatrix;
 
 const RANGE: f32 = 127.0;
@@ -113,17 +114,13 @@ pub fn activations_to_bytes(values: &[Lanes], words: &mut [Lanes]) -> (Lanes, La
     padded[..values.len()].copy_from_slice(values);
     let length = values.len().next_multiple_of(LONGEST_RUN);
     let (scale, totals) = to_bytes(&mut padded[..length], words, 0);
-    let start = Lanes::from_fn(
-        #[inline(always)]
-        |lane| f32::from_bits(totals[lane].wrapping_mul(-OFFSET).cast_unsigned()),
-    );
-    (scale, start)
+    (scale, (totals * -OFFSET).bits())
 }
 
 /// Transforms and rounds each lane, and adds `offset`. Returns the scales and the sums of the
 /// integers.
 #[inline(always)]
-fn to_bytes(values: &mut [Lanes], words: &mut [Lanes], offset: i32) -> (Lanes, [i32; LANES]) {
+fn to_bytes(values: &mut [Lanes], words: &mut [Lanes], offset: i32) -> (Lanes, Words) {
     transform(values);
     let largest = Lanes::largest_magnitude(values);
     let inverse = largest.map(|largest| {
@@ -133,23 +130,16 @@ fn to_bytes(values: &mut [Lanes], words: &mut [Lanes], offset: i32) -> (Lanes, [
             0.0
         }
     });
-    let mut totals = [0i32; LANES];
+    let mut totals = Words::default();
     for (four, word) in values.as_chunks::<4>().0.iter().zip(words) {
-        let mut packed = [0u32; LANES];
+        let mut packed = Words::default();
         for (place, &value) in four.iter().enumerate() {
-            let rounded = value * inverse + Lanes::splat(ROUNDER);
-            for lane in 0..LANES {
-                let integer = rounded.0[lane]
-                    .to_bits()
-                    .wrapping_sub(ROUNDER.to_bits())
-                    .cast_signed();
-                totals[lane] = totals[lane].wrapping_add(integer);
-                packed[lane] |=
-                    (integer.wrapping_add(offset).cast_unsigned() & 0xff) << (8 * place);
-            }
+            let integer = Words::nearest(value * inverse);
+            totals = totals + integer;
+            packed = packed | ((integer + offset) & 0xff) << (8 * place as i32);
+            end_turn();
         }
-        *word = bytemuck::cast(packed);
-        end_turn();
+        *word = packed.bits();
     }
     (largest / Lanes::splat(RANGE), totals)
 }

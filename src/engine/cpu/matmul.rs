@@ -234,7 +234,7 @@ fn multiply_block(
     UNPACKED.with_borrow_mut(|room| {
         for (k_block, columns) in k_blocks(matrix.columns).enumerate() {
             let weights = match &matrix.weights {
-                Weights::Packed(packed) => kernels.vectorised(
+                Weights::Packed(packed) => kernels.vectorised_for_rows(
                     #[inline(always)]
                     || packed.block(arithmetic, m_block, &columns, room),
                 ),

@@ -144,7 +144,7 @@ impl Factors<'_> {
                 };
                 let product = CodedProduct {
                     nibbles,
-                    ..self.product(unpacked, panel, &columns)
+                    ..self.product(unpacked, panel, self.words(&columns))
                 };
                 self.kernels.multiply_codes(&product, sums);
             }
@@ -175,14 +175,15 @@ impl Factors<'_> {
                 .len()
                 .min(unpacked.len() * LANES * format.bytes(K_BLOCK))];
             let mut next_weights = next.chunks(next.len().div_ceil(panels.len()).max(1));
+            let words = self.words(&columns);
             let mut finish = finish
                 .as_mut()
                 .filter(|_| columns.end == self.matrix.columns);
             for (index, sums) in sums.chunks_mut(unpacked.len()).enumerate() {
                 let panel = panels.start + index;
                 let next_groups = match panel + 1 < panels.end {
-                    true => &self.groups.panel(panel + 1)[scheme.words(columns.start)..],
-                    false => &self.groups.panel(panels.start)[scheme.words(columns.end)..],
+                    true => &self.groups.panel(panel + 1)[words.start..],
+                    false => &self.groups.panel(panels.start)[words.end..],
                 };
                 let mut later = next_weights.next().unwrap_or_default();
                 if finish.is_some() {
@@ -192,7 +193,7 @@ impl Factors<'_> {
                 let product = CodedProduct {
                     next_groups,
                     later,
-                    ..self.product(unpacked, panel, &columns)
+                    ..self.product(unpacked, panel, words.clone())
                 };
                 self.kernels.multiply_codes(&product, sums);
                 if let Some(finish) = &mut finish {
@@ -209,22 +210,26 @@ impl Factors<'_> {
         );
     }
 
+    /// Where the groups for `columns` lie in a panel.
+    fn words(&self, columns: &Range<usize>) -> Range<usize> {
+        let scheme = self.matrix.scheme;
+        scheme.words(columns.start)..scheme.words(columns.end)
+    }
+
     fn product<'a>(
         &'a self,
         weights: &'a [CodeBlock],
         panel: usize,
-        columns: &Range<usize>,
+        words: Range<usize>,
     ) -> CodedProduct<'a> {
-        let scheme = self.matrix.scheme;
-        let words = scheme.words(columns.start)..scheme.words(columns.end);
         CodedProduct {
-            scheme,
+            scheme: self.matrix.scheme,
+            accumulate: words.start > 0,
             weights,
             groups: &self.groups.panel(panel)[words],
             next_groups: &[],
             later: &[],
             live: self.groups.live(panel),
-            accumulate: columns.start > 0,
             nibbles: None,
         }
     }

@@ -26,10 +26,10 @@ pub fn round(scheme: Scheme, values: &[Lanes], groups: &mut [Lanes]) -> Lanes {
         whole.as_flattened(),
         &last[..rest.len().next_multiple_of(LONGEST_RUN)],
     ];
-    if scheme.has_zero_points() {
-        let groups = groups.chunks_exact_mut(scheme.words(LONGEST_RUN));
-        for (values, group) in by_group(parts).zip(groups) {
-            vnni_rounding::with_zero_point(scheme, values, group);
+    if scheme.has_zero_points() || scheme.is_nested() && scheme.sums == Sums::Fours {
+        let (whole, rest) = groups.split_at_mut(scheme.words(parts[0].len()));
+        for (values, groups) in parts.into_iter().zip([whole, rest]) {
+            vnni_rounding::round(scheme.codes, values, groups);
         }
         return Lanes::splat(1.0);
     }
@@ -59,10 +59,6 @@ fn with_steps<const GROUP: usize>(
         .chunks(scheme.stretch())
         .chain(parts[1].chunks(scheme.stretch()));
     for (values, groups) in stretches.zip(groups.chunks_mut(scheme.words(scheme.stretch()))) {
-        if scheme.is_nested() && scheme.sums == Sums::Fours {
-            vnni_rounding::nested::<GROUP>(scheme, values, groups);
-            continue;
-        }
         let step = Lanes::largest_magnitude(values) / Lanes::splat(LARGEST_BYTE);
         let inverse = step.inverse_or_zero();
         let groups = groups.chunks_exact_mut(GROUP / 4 + 2);

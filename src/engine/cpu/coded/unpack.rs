@@ -191,8 +191,9 @@ fn in_each_byte(value: i32) -> i32 {
 #[inline(always)]
 fn q8_0(block: Block, out: Out) {
     out.scales[0] = block.f16(0);
+    let bias = Words::splat(in_each_byte(out.scheme.bias()));
     for word in 0..8 {
-        out.codes[word] = (block.word(2 + 4 * word) ^ in_each_byte(out.scheme.bias())).bits();
+        out.codes[word] = (block.word(2 + 4 * word) ^ bias).bits();
         end_turn();
     }
 }

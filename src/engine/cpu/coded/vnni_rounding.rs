@@ -4,7 +4,7 @@
 //! back by fitting the range to the values.
 
 use crate::engine::cpu::kernels::{
-    HALVED_WORDS, LEADING_BITS, Note, Scheme, TableRow, ZERO_POINTS,
+    Codes, HALVED_WORDS, LEADING_BITS, Note, Scheme, TableRow, ZERO_POINTS, prefetch_at,
 };
 use crate::engine::cpu::lanes::{Lanes, ROUNDER, end_turn};
 use crate::engine::cpu::words::Words;
@@ -13,11 +13,36 @@ use crate::engine::cpu::words::Words;
 const STEPS: [f32; 2] = [1.0 / (1u128 << 80) as f32, (1u128 << 100) as f32];
 /// What a halved product may add to a sum of nested codes: twelve times `8 * (7 + 128)`.
 const LARGEST_EXCESS: i32 = 12_960;
+/// While one stretch is rounded, the values this far on are fetched.
+const LINES_AHEAD: usize = 128;
+
+/// Writes the groups of `values`, which are whole stretches.
+#[inline(always)]
+pub fn round(codes: Codes, values: &[Lanes], groups: &mut [Lanes]) {
+    // With the codes spelled out in each call, every size is a constant.
+    macro_rules! stretches {
+        ($codes:ident, $round:expr) => {{
+            const SCHEME: Scheme = Scheme::of_fours(Codes::$codes as u8);
+            let stretches = values.as_chunks::<{ SCHEME.stretch() }>().0;
+            let groups = groups.chunks_exact_mut(SCHEME.words(SCHEME.stretch()));
+            for (values, groups) in stretches.iter().zip(groups) {
+                $round(SCHEME, values, groups);
+            }
+        }};
+    }
+    match codes {
+        Codes::Signed8 => stretches!(Signed8, with_zero_point),
+        Codes::Signed5 => stretches!(Signed5, with_zero_point),
+        Codes::Nested4 => stretches!(Nested4, nested::<32>),
+        Codes::Nested6 => stretches!(Nested6, nested::<16>),
+        Codes::Offset5 | Codes::Offset6 => unreachable!("other codes take the common rule"),
+    }
+}
 
 /// Rounds one group. Its bytes stand for `(byte + zero point) * step`, and the step has the sign of
 /// the value that is furthest from zero. So a large feature leaves no half of the range unused.
 #[inline(always)]
-pub fn with_zero_point(scheme: Scheme, values: &[Lanes; 32], group: &mut [Lanes]) {
+fn with_zero_point(scheme: Scheme, values: &[Lanes; 32], group: &mut [Lanes]) {
     let is_wide = !scheme.can_be_halved();
     // A byte and a code that are added up must still be a byte.
     let (above, below) = if is_wide {
@@ -102,7 +127,7 @@ fn shortened(step: Lanes) -> Lanes {
 /// Rounds a stretch to one step, which is widened if a group's sum could pass 16 bits. That takes
 /// values which are nearly all close to the largest.
 #[inline(always)]
-pub fn nested<const GROUP: usize>(scheme: Scheme, values: &[Lanes], groups: &mut [Lanes]) {
+fn nested<const GROUP: usize>(scheme: Scheme, values: &[Lanes], groups: &mut [Lanes]) {
     let (least, most) = scheme.range();
     let (largest_byte, largest_sum) = match scheme.can_be_halved() {
         true => (120.0, i32::from(i16::MAX) - LARGEST_EXCESS),
@@ -165,6 +190,8 @@ fn to_bytes<const GROUP: usize>(
         let mut packed = [Words::default(); 2];
         let [mut sum, mut odd_sum, mut products] = [Lanes::default(); 3];
         for place in 0..4 {
+            prefetch_at(eight, LINES_AHEAD + place);
+            prefetch_at(eight, LINES_AHEAD + 4 + place);
             let even = eight[place].mul_add(inverse_step, shift);
             let odd = eight[4 + place].mul_add(inverse_step, shift);
             packed[0] = packed[0] | (Words::of_bits(even) & 0xff) << (8 * place as i32);

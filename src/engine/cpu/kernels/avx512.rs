@@ -12,7 +12,7 @@ use super::pair_tile::{self, Halves, integers};
 use super::tile::{self, Products, vector};
 use super::{
     Arithmetic, CodeBlock, CodedProduct, LANES, Lanes, PairProduct, RowSums, Scheme, Sums, WIDE,
-    vnni_tile,
+    vnni_tables, vnni_tile,
 };
 use crate::engine::cpu::matrix::K_BLOCK;
 
@@ -210,9 +210,9 @@ impl Bytes for Fours {
 /// A lone block is for a few tokens, which would not repay the work of halving it.
 #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
 pub fn prepare_codes(scheme: Scheme, halved: bool, columns: usize, blocks: &mut [CodeBlock]) {
-    let halved = halved && blocks.len() > 1 && scheme.can_be_halved();
+    let halved = halved && blocks.len() > 1;
     for block in blocks {
-        vnni_tile::prepare(scheme, halved, columns, block);
+        vnni_tables::prepare(scheme.codes, halved, columns, block);
     }
 }
 

@@ -26,6 +26,8 @@ mod scheme;
 mod tile;
 mod twin;
 #[cfg(target_arch = "x86_64")]
+mod vnni_tables;
+#[cfg(target_arch = "x86_64")]
 mod vnni_tile;
 
 pub use coded::{CodeBlock, CodedProduct, NIBBLE_BYTES, RowSums};
@@ -48,6 +50,12 @@ pub fn prefetch(bytes: &[u8]) {
     for line in bytes.chunks(size_of::<Lanes>()) {
         prefetch_line(line.as_ptr());
     }
+}
+
+/// The same for the item at `index`, which may lie past the end.
+#[inline(always)]
+pub fn prefetch_at<T>(items: &[T], index: usize) {
+    prefetch_line(items.as_ptr().wrapping_add(index).cast());
 }
 
 /// The same for one line, at any address.
@@ -364,6 +372,20 @@ impl Kernels {
             InstructionSet::Avx2 => unsafe { avx2::vectorised(work) },
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx512 { .. } => unsafe { avx512::vectorised(work) },
+            _ => work(),
+        }
+    }
+
+    /// The same for decoding rows of weights, where AVX-512 takes AVX2's vectors. Given its own,
+    /// the compiler scatters across a row's blocks instead of working within one.
+    #[inline(always)]
+    pub fn vectorised_for_rows<T>(self, work: impl FnOnce() -> T) -> T {
+        // SAFETY: every set but the plain one has AVX2.
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx2 | InstructionSet::Avx512 { .. } => unsafe {
+                avx2::vectorised(work)
+            },
             _ => work(),
         }
     }

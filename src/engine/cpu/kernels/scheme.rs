@@ -28,18 +28,6 @@ pub enum Codes {
     Nested6,
 }
 
-impl Codes {
-    #[cfg(target_arch = "x86_64")]
-    pub const ALL: [Self; 6] = [
-        Self::Signed8,
-        Self::Signed5,
-        Self::Offset5,
-        Self::Offset6,
-        Self::Nested4,
-        Self::Nested6,
-    ];
-}
-
 /// How an instruction set sums the products of bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(
@@ -111,6 +99,15 @@ pub struct Scheme {
 }
 
 impl Scheme {
+    /// VNNI's scheme for the `codes` that have this number. A constant parameter cannot be an enum.
+    pub const fn of_fours(codes: u8) -> Self {
+        use Codes::*;
+        Self {
+            codes: [Signed8, Signed5, Offset5, Offset6, Nested4, Nested6][codes as usize],
+            sums: Sums::Fours,
+        }
+    }
+
     /// The least and the largest code.
     pub const fn range(self) -> (i32, i32) {
         match self.codes {

@@ -20,79 +20,15 @@ use std::arch::x86_64::*;
 use std::mem::offset_of;
 use std::ops::Range;
 
-use bytemuck::cast;
-
 use super::pair_tile::Halves;
 use super::tile::Vector;
 use super::{
     CodeBlock, CodedProduct, Codes, HALVED_WORDS, LANES, LEADING_BITS, Lanes, Note, RowSums,
-    Scheme, Sums, TableRow, ZERO_POINTS, prefetch,
+    Scheme, TableRow, ZERO_POINTS, prefetch,
 };
-use crate::engine::cpu::lanes::ROUNDER;
 
 /// Twelve sums and their twelve totals stay in registers.
 const TOKENS: usize = 4;
-
-/// Fills the tables of a block's first `columns`. For a `halved` product, it also centres the codes
-/// that are added to bytes, and takes the sign from those in odd words.
-#[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
-pub fn prepare(scheme: Scheme, halved: bool, columns: usize, block: &mut CodeBlock) {
-    if !scheme.has_zero_points() && !halved {
-        return;
-    }
-    let zero = _mm512_setzero_si512();
-    let groups = block.codes.as_chunks_mut::<8>().0.iter_mut();
-    let mut nested_excess = zero;
-    for (group, codes) in groups.take(columns / 32).enumerate() {
-        let mut row_sums = _mm512_set1_epi32(-32 * scheme.bias());
-        if scheme.has_zero_points() {
-            for &codes in &*codes {
-                row_sums = _mm512_dpbusd_epi32(row_sums, cast(codes), _mm512_set1_epi8(1));
-            }
-        }
-        // What the halved product adds to each row's sum.
-        let mut excess = zero;
-        if halved {
-            let middle = scheme.middle() as i8;
-            for [even, odd] in codes[..HALVED_WORDS].as_chunks_mut().0 {
-                *even = cast(_mm512_sub_epi8(cast(*even), _mm512_set1_epi8(middle)));
-                *odd = cast(_mm512_sub_epi8(
-                    cast(*odd),
-                    _mm512_set1_epi8(middle ^ i8::MIN),
-                ));
-                excess = _mm512_dpbusd_epi32(excess, cast(*odd), cast(*even));
-            }
-        }
-
-        let scale = block.scales[group];
-        if scheme.is_nested() {
-            let weighted = _mm512_madd_epi16(excess, cast(scale));
-            nested_excess = _mm512_sub_epi32(nested_excess, weighted);
-            if (32 * (group + 1)).is_multiple_of(scheme.stretch()) {
-                block.starts[32 * group / scheme.stretch()][0] = cast(nested_excess);
-                nested_excess = zero;
-            }
-            continue;
-        }
-        for (start, zero_point) in block.starts[group].iter_mut().zip(ZERO_POINTS) {
-            let missing = _mm512_mullo_epi32(row_sums, _mm512_set1_epi32(zero_point));
-            *start = match scheme.can_be_halved() {
-                // This one is taken from the sum, as a float.
-                true => {
-                    let rounder = _mm512_add_epi32(cast(_mm512_set1_ps(ROUNDER)), excess);
-                    cast(_mm512_sub_epi32(rounder, missing))
-                }
-                false => cast(missing),
-            };
-        }
-        if !scheme.can_be_halved() {
-            for (leading, scaled) in block.scaled[group].iter_mut().enumerate() {
-                let step = 1.0 + leading as f32 / (1 << LEADING_BITS) as f32;
-                *scaled = cast(_mm512_mul_ps(cast(scale), _mm512_set1_ps(step)));
-            }
-        }
-    }
-}
 
 /// # Safety
 /// The processor has the instructions. The product is in sums of fours, has at most a `K_BLOCK` of
@@ -161,13 +97,54 @@ struct Tile<const N: usize, const CODES: u8, const HALVED: bool> {
     later: Range<*const u8>,
 }
 
+/// A vector for each token and block.
 type Sheet<const N: usize, const T: usize> = [[__m512; N]; T];
 
+/// A sheet that lasts through several groups. A halved product has too few registers for all of it,
+/// so there the last token's part stays in memory.
+struct Totals<'a, const N: usize, const T: usize, const HALVED: bool> {
+    held: Sheet<N, T>,
+    stored: &'a mut [__m512; N],
+}
+
+impl<'a, const N: usize, const T: usize, const HALVED: bool> Totals<'a, N, T, HALVED> {
+    const STORED_TOKEN: usize = if HALVED && N == 3 { TOKENS - 1 } else { T };
+
+    #[inline(always)]
+    fn new(held: Sheet<N, T>, stored: &'a mut [__m512; N]) -> Self {
+        *stored = held[T - 1];
+        Self { held, stored }
+    }
+
+    #[inline(always)]
+    fn get(&self, token: usize, n: usize) -> __m512 {
+        match token == Self::STORED_TOKEN {
+            // SAFETY: a reference is good to read.
+            true => unsafe { std::ptr::read_volatile(&self.stored[n]) },
+            false => self.held[token][n],
+        }
+    }
+
+    #[inline(always)]
+    fn set(&mut self, token: usize, n: usize, total: __m512) {
+        match token == Self::STORED_TOKEN {
+            // SAFETY: a mutable reference is good to write.
+            true => unsafe { std::ptr::write_volatile(&mut self.stored[n], total) },
+            false => self.held[token][n] = total,
+        }
+    }
+
+    #[inline(always)]
+    fn all(mut self) -> Sheet<N, T> {
+        for n in 0..N {
+            self.held[T - 1][n] = self.get(T - 1, n);
+        }
+        self.held
+    }
+}
+
 impl<const N: usize, const CODES: u8, const HALVED: bool> Tile<N, CODES, HALVED> {
-    const SCHEME: Scheme = Scheme {
-        codes: Codes::ALL[CODES as usize],
-        sums: Sums::Fours,
-    };
+    const SCHEME: Scheme = Scheme::of_fours(CODES);
     const WORDS: usize = Self::SCHEME.group() / 4;
     const GROUPS: usize = Self::SCHEME.stretch() / Self::SCHEME.group();
 
@@ -198,7 +175,8 @@ impl<const N: usize, const CODES: u8, const HALVED: bool> Tile<N, CODES, HALVED>
     unsafe fn run_with_zero_points<const T: usize>(&mut self) {
         // SAFETY: the caller bounds the tokens and the stretches, and a table's row lies within it.
         unsafe {
-            let mut results = self.load::<T>(self.accumulate);
+            let stored = &mut [_mm512_setzero_ps(); N];
+            let mut results = Totals::<N, T, HALVED>::new(self.load(self.accumulate), stored);
             for group in 0..self.stretches {
                 let table = |field: usize, rows: usize, row: usize| field + group * rows * 64 + row;
                 let start = |token: usize, n: usize| {
@@ -237,12 +215,12 @@ impl<const N: usize, const CODES: u8, const HALVED: bool> Tile<N, CODES, HALVED>
                                 self.rows(n, place, 0),
                             )
                         };
-                        results[token][n] = results[token][n].add_f32(sum, scale);
+                        results.set(token, n, results.get(token, n).add_f32(sum, scale));
                     }
                 }
                 self.prefetch::<T>();
             }
-            self.store(results);
+            self.store(results.all());
         }
     }
 
@@ -260,15 +238,21 @@ impl<const N: usize, const CODES: u8, const HALVED: bool> Tile<N, CODES, HALVED>
                         }
                     }
                 }
+                let stored = &mut [_mm512_setzero_ps(); N];
+                let mut totals = Totals::<N, T, HALVED>::new(totals, stored);
                 let first = stretch * Self::GROUPS;
                 // Unrolled, this loop would be reordered into more than the registers can hold.
-                for group in first..first + std::hint::black_box(Self::GROUPS) {
+                for group in first..first + std::hint::black_box(Self::GROUPS).max(1) {
                     let mut sums = self.starts::<T>(group);
                     self.add_products(group, &mut sums);
                     for n in 0..N {
                         let scale = self.rows(n, offset_of!(CodeBlock, scales), group);
                         for token in 0..T {
-                            totals[token][n] = totals[token][n].add_products(sums[token][n], scale);
+                            totals.set(
+                                token,
+                                n,
+                                totals.get(token, n).add_products(sums[token][n], scale),
+                            );
                         }
                     }
                     self.prefetch::<T>();
@@ -279,7 +263,7 @@ impl<const N: usize, const CODES: u8, const HALVED: bool> Tile<N, CODES, HALVED>
                     let step = self.splat(first, Note::STEP, token);
                     for n in 0..N {
                         let scale = self.rows(n, offset_of!(CodeBlock, step), 0).mul(step);
-                        let total = totals[token][n].i32_to_f32();
+                        let total = totals.get(token, n).i32_to_f32();
                         results[token][n] = results[token][n].add_f32(total, scale);
                     }
                 }
