@@ -121,6 +121,21 @@ fn on_the_cpu_every_read_has_the_bits_of_its_path_run_alone_at_any_thread_count(
     }
 }
 
+/// Attention in integers sums 128 positions at a time, and may take 64 queries at once. These
+/// segments cross both edges at all sorts of places, with a window and without.
+#[test]
+fn long_segments_have_the_bits_of_their_paths_when_attention_is_in_integers() {
+    for model in ["tiny/llama", "tiny/gemma3"] {
+        let network = Network::open(&fixture(model)).unwrap();
+        let engine = network.load(Precision::Int8, Device::Cpu).unwrap();
+        check(12, forests_of(1..200), |forest| {
+            let plan = plan(&forest);
+            let expected = Vec::from_iter(plan.read_paths().map(|path| alone(&engine, &path)));
+            assert!(engine.run(&plan).unwrap().hidden == expected, "{model}");
+        });
+    }
+}
+
 #[test]
 fn on_the_tensor_path_every_read_is_within_rounding_of_its_path_run_alone() {
     for (name, engine) in engines(TENSORS) {

@@ -88,7 +88,7 @@ fn largest_error(pairs: &[(f32, f64)]) -> f64 {
 /// Values lie within 1, where an f16 has steps of 1/2048.
 #[test]
 fn integers_are_within_an_f16s_step_of_f64_and_the_same_on_every_instruction_set() {
-    let rows = Vec::from_iter((0..5).chain(190..217));
+    let rows = Vec::from_iter((0..5).chain(190..281));
     for head_size in [7, 64, 128, 512] {
         let tables: [Table; 3] = [&noise(1), &noise(500), &noise(90_000)];
         let plain = attend(Kernels::PLAIN, head_size, &rows, tables);
@@ -124,13 +124,11 @@ fn thousands_of_tiny_weights_still_count() {
 #[test]
 fn the_largest_sums_do_not_overflow() {
     let (key, value) = (|_, _| -0.999_99, |_, _| 0.999_99);
-    let out = attend(
-        Kernels::choose().unwrap(),
-        64,
-        &[0, 31, 32, 3000],
-        [&key, &key, &value],
-    );
-    assert!(largest_error(&out) < 1.0 / 2048.0, "{out:?}");
+    let rows = Vec::from_iter((0..63).chain([3000]));
+    for kernels in Kernels::available() {
+        let out = attend(kernels, 64, &rows, [&key, &key, &value]);
+        assert!(largest_error(&out) < 1.0 / 2048.0, "{}", kernels.name());
+    }
 }
 
 #[test]
@@ -146,15 +144,14 @@ fn a_query_key_or_value_that_is_not_finite_is_not_lost() {
 
 #[test]
 fn a_hidden_key_or_value_that_is_not_finite_changes_no_bit() {
-    let good = noise(1);
-    let spoiled = |token, at| {
-        if token == 6 {
-            f32::INFINITY
-        } else {
-            good(token, at)
+    let (good, rows) = (noise(1), Vec::from_iter(0..64));
+    // The second has bits which, taken for an integer, would overflow a halved product.
+    for bad in [f32::INFINITY, f32::from_bits(0x7fc0_7fff)] {
+        let spoiled = |token, at| if token >= 60 { bad } else { good(token, at) };
+        for kernels in Kernels::available() {
+            let out = attend(kernels, 8, &rows, [&good, &spoiled, &spoiled]);
+            let without = attend(kernels, 8, &rows[..60], [&good; 3]);
+            assert!(out[..60 * 8] == without, "{bad} on {}", kernels.name());
         }
-    };
-    let kernels = Kernels::choose().unwrap();
-    let out = attend(kernels, 8, &[5, 6], [&good, &spoiled, &spoiled]);
-    assert_eq!(out[..8], attend(kernels, 8, &[5], [&good; 3]));
+    }
 }

@@ -178,3 +178,22 @@ fn a_token_that_is_not_finite_spoils_its_own_sums_alone_and_zeros_give_zeros() {
         }
     }
 }
+
+/// Scaling a token by a power of two changes no rounding, so its sums must scale exactly.
+#[test]
+fn very_large_and_very_small_tokens_keep_their_digits() {
+    let scales = [1.0, 2f32.powi(-60), 2f32.powi(90)];
+    for stored in matrices() {
+        for way in ways() {
+            let out = product(way, &stored, 3, |token, at| scales[token] * value(0, at));
+            for (sums, scale) in out.iter().zip(scales) {
+                let unscaled = Vec::from_iter(sums.iter().map(|sum| sum / scale));
+                assert!(
+                    unscaled == out[0],
+                    "{:?} on {way:?}, times {scale}",
+                    stored.format
+                );
+            }
+        }
+    }
+}

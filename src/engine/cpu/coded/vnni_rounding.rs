@@ -9,7 +9,8 @@ use crate::engine::cpu::kernels::{
 use crate::engine::cpu::lanes::{Lanes, ROUNDER, end_turn};
 use crate::engine::cpu::words::Words;
 
-/// The steps of signed bytes lie between these, so that the kernel's powers of two are normal.
+/// Beside eight-bit codes, steps lie between these, so that the kernel's powers of two are normal.
+/// Features under 4e-25 then round to zero, and those over 2e32 count as infinite.
 const STEPS: [f32; 2] = [1.0 / (1u128 << 80) as f32, (1u128 << 100) as f32];
 /// What a halved product may add to a sum of nested codes: twelve times `8 * (7 + 128)`.
 const LARGEST_EXCESS: i32 = 12_960;
@@ -80,7 +81,7 @@ fn with_zero_point(scheme: Scheme, values: &[Lanes; 32], group: &mut [Lanes]) {
     let start = Words::nearest(sums.all) * -scheme.bias();
     if is_wide {
         let power = (step & !0x7f_ffff).bits();
-        // A step that is not a number has an infinite power, which spoils the sum just as well.
+        // A step that is not a number has an infinite power. The sum is then infinite or not a number.
         let rounder = power * Lanes::splat(ROUNDER);
         notes[Note::ROUNDER] = rounder;
         notes[Note::START] = (start + Words::of_bits(rounder)).bits();

@@ -12,7 +12,7 @@ use crate::engine::cpu::matrix::K_BLOCK;
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct CodeBlock {
-    /// Four columns to a word, with the scheme's bias.
+    /// Four columns to a word, with the scheme's bias. Preparing a halved product changes some.
     pub codes: [Lanes; K_BLOCK / 4],
     /// These two have an entry for each run. A nested scale is an i16: twice for sums of pairs, and
     /// otherwise beside a zero.
@@ -22,7 +22,7 @@ pub struct CodeBlock {
     pub step: Lanes,
     /// VNNI's tables, which [`Kernels::prepare_codes`](super::Kernels::prepare_codes) fills. For
     /// each run, they hold what corrects a sum for each zero point, and the scale times each step's
-    /// leading bits.
+    /// leading bits. Nested codes have one correction for each stretch, in the first place.
     pub starts: [[Lanes; ZERO_POINTS.len()]; K_BLOCK / 32],
     pub scaled: [[Lanes; 1 << LEADING_BITS]; K_BLOCK / 32],
 }

@@ -30,6 +30,8 @@ mod vnni_tables;
 #[cfg(target_arch = "x86_64")]
 mod vnni_tile;
 
+use std::mem::discriminant;
+
 pub use coded::{CodeBlock, CodedProduct, NIBBLE_BYTES, RowSums};
 pub use delta::{DeltaStep, STRIP_LANES, Strip};
 pub use disjoint::{OutputBlock, for_each_block};
@@ -148,12 +150,14 @@ impl Kernels {
         {
             return Ok(chosen);
         }
-        let (name, slower) = (
-            chosen.name(),
-            available[available.len().saturating_sub(2)].name(),
-        );
+        // Every AVX-512 set shares most of its kernels, so the advice is for another width.
+        let is_other = |kernels: &&Self| discriminant(&kernels.0) != discriminant(&chosen.0);
+        let before = available.split(|&kernels| kernels == chosen).next();
+        let slower = before.unwrap_or_default().iter().rfind(is_other);
         Err(Error::Model(format!(
-            "the {name} kernels compute wrongly here; report it and set ISOLAB_KERNELS={slower}"
+            "the {} kernels compute wrongly here; report it and set ISOLAB_KERNELS={}",
+            chosen.name(),
+            slower.unwrap_or(&Self::PLAIN).name()
         )))
     }
 
@@ -217,10 +221,12 @@ impl Kernels {
         }
     }
 
+    /// The sums are right only if [`Self::prepare_codes`] took the same blocks, together and once.
+    /// Stored nibbles need no preparing.
     pub fn multiply_codes(self, product: &CodedProduct, out: &mut [RowSums]) {
         assert!(self == Self::PLAIN || product.scheme.sums == self.sums());
         assert!(product.groups.len() <= product.scheme.words(K_BLOCK) && product.live <= LANES);
-        assert!(product.weights.len() == out.len() && out.len() <= M_BLOCK / LANES);
+        assert!(product.weights.len() == out.len() && (1..=M_BLOCK / LANES).contains(&out.len()));
         assert!(product.nibbles.is_none() || out.len() == 1);
         // SAFETY: the processor has the set, and the checks bound every index that a kernel forms.
         match self.0 {
@@ -249,7 +255,8 @@ impl Kernels {
 
     pub fn multiply_pairs<const P: usize>(self, product: &PairProduct<P>, out: &mut [[Lanes; P]]) {
         assert!(!out.is_empty() && !product.vectors.is_empty());
-        assert!((product.vectors.len() - 1) * product.stride + out.len() <= product.scalars.len());
+        let last_step = product.stride.saturating_mul(product.vectors.len() - 1);
+        assert!(last_step.saturating_add(out.len()) <= product.scalars.len());
         // SAFETY: the processor has the set, and the checks bound every index that a kernel forms.
         match self.0 {
             #[cfg(target_arch = "x86_64")]

@@ -14,6 +14,10 @@ pub struct PairProduct<'a, const P: usize> {
     pub stride: usize,
     pub vectors: &'a [[Lanes; P]],
     /// Tokens from this one on are not there, and their lanes may be left as they are.
+    #[cfg_attr(
+        not(target_arch = "x86_64"),
+        allow(dead_code, reason = "only AVX2 skips lanes")
+    )]
     pub live: usize,
     /// Continues the sums that `out` holds.
     pub accumulate: bool,

@@ -146,7 +146,7 @@ impl Scheme {
         }
     }
 
-    /// Whether they are the activations' steps.
+    /// Whether the whole factors are the activations' steps.
     pub const fn has_factors(self) -> bool {
         matches!(self.sums, Sums::Pairs) && !self.is_nested()
     }

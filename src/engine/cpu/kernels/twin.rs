@@ -87,6 +87,7 @@ pub fn codes_agree(kernels: Kernels, blocks: usize, columns: usize, live: usize)
         1 => -1.0,
         2 => [1.0, -1.0][column % 2],
         3 => [1.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0][column % 7],
+        4 => [0.0, -1.0][column / 4 % 2],
         _ => word(Arithmetic::F32, column * LANES + token).powi(token as i32 / 3),
     };
     // One type for each kind of codes.
@@ -102,6 +103,7 @@ pub fn codes_agree(kernels: Kernels, blocks: usize, columns: usize, live: usize)
             1 => least,
             2 => [most, least][column % 2],
             3 => [least, most][column % 2],
+            4 => [least, most][column / 4 % 2],
             _ => least + ((row * 977 + column).pow(2) % 4001) as i32 % (most - least + 1),
         };
         let four_codes = |row: usize, at: usize| {
@@ -147,6 +149,7 @@ pub fn codes_agree(kernels: Kernels, blocks: usize, columns: usize, live: usize)
                 .transpose(&sums[0])
                 .into_iter()
                 .chain(sums.into_flattened())
+                .map(|sums| sums.0.map(f32::to_bits))
         });
         fast.eq(plain)
     })

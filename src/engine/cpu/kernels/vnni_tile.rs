@@ -7,9 +7,9 @@
 //! - Eight-bit codes look up their scale times the leading bits of the step. The step's power of two
 //!   comes with the addition that turns the sum into a float.
 //!
-//! On AMD's cores, codes of four and five bits also take the first six words of a group in three
-//! products, as [attention's integers](super::pair_tile) do. Such a product is called halved. It
-//! leaves room for the second multiplication that codes of five bits keep.
+//! On AMD's cores, [`Codes::Signed5`] and [`Codes::Nested4`] also take the first six words of a group
+//! in three products, as [attention's integers](super::pair_tile) do. Such a product is called
+//! halved. That leaves room for the second multiplication, which `Signed5` keeps.
 #![allow(
     clippy::needless_range_loop,
     reason = "constant index loops are what keeps the sums in registers"
