@@ -59,10 +59,12 @@ def model_lines(engines: Engines, model: str, formats: list[str]) -> list[dict[s
     for form in formats:
         progress(f"{model}:{form}")
         logits = engine_logits(engines, model, form, requests)
-        distances = {name: Distance.between(values, reference) for name, values in logits.items()}
         # The file's own weights in f32 show what an engine's arithmetic adds to their rounding.
         is_packed = engines.worker and form in GGUF_FORMATS
         widened = all_logits(engines.isolab(model, form, "f32"), requests) if is_packed else None
+        if widened is not None:
+            logits["The file in f32"] = widened
+        distances = {name: Distance.between(values, reference) for name, values in logits.items()}
         for name, distance in distances.items():
             line = {
                 "Model": SMOL.get(model, model),
