@@ -4,7 +4,12 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use rayon::prelude::*;
+
 use super::lanes::Lanes;
+
+/// The fewest lines that are worth handing to another thread to clear.
+const SHARED_FILL: usize = 4096;
 
 /// The buffers of one pass that are not in use. They are freed with the last one that is.
 #[derive(Clone, Default)]
@@ -32,7 +37,9 @@ impl Pool {
         drop(free);
         let mut lanes = reused.unwrap_or_else(|| Vec::with_capacity(length.next_power_of_two()));
         if lanes.len() < length {
-            lanes.resize(length, Lanes::default());
+            // The system finds each new page as it is first written, which threads can share.
+            let zeros = rayon::iter::repeat_n(Lanes::default(), length - lanes.len());
+            lanes.par_extend(zeros.with_min_len(SHARED_FILL));
         }
         Buffer {
             lanes,

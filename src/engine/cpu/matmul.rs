@@ -198,8 +198,8 @@ fn gated(gate: &Multiplication, up: &Multiplication, activation: Activation, out
     );
 }
 
-/// The most panels in a task. Their sums stay in the second-level cache, and unpacking is 2% of the
-/// work or less. Codes are the quicker to unpack.
+/// The most panels in a task. Their sums stay in the second-level cache, and unpacking is about 2%
+/// of the work.
 fn most_panels(matrix: &Matrix) -> usize {
     match matrix.method {
         Method::Coded(_) => 32,
