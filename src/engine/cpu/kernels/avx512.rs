@@ -105,7 +105,7 @@ pub fn transpose(square: &[Lanes; LANES]) -> [Lanes; LANES] {
         ($($size:literal)+) => {$(
             let [upper, lower]: [__m512i; 2] = cast(const { swapped_places($size) });
             for pair in 0..LANES / 2 {
-                let row = pair / $size * 2 * $size + pair % $size;
+                let row = pair + (pair & !($size - 1));
                 let (one, other) = (rows[row], rows[row + $size]);
                 rows[row] = _mm512_permutex2var_ps(one, upper, other);
                 rows[row + $size] = _mm512_permutex2var_ps(one, lower, other);
