@@ -10,8 +10,8 @@ import numpy as np
 import openvino
 from openvino import opset13
 
-# OpenVINO's own name for one activation scale for each token.
-GROUP_SIZES = {"none": 0, "32": 32, "64": 64, "token": 2**64 - 1}
+# OpenVINO's own numbers for no rounding of activations, and for one scale for each token.
+GROUP_SIZES = {"none": 0, "token": 2**64 - 1}
 
 
 def read_last_token_only(model: Any) -> None:
@@ -41,10 +41,11 @@ def main() -> None:
     core = openvino.Core()
     model = core.read_model(folder / "openvino_model.xml")
     read_last_token_only(model)
+    groups = settings["activation groups"]
     options = {
         "INFERENCE_NUM_THREADS": settings["threads"],
         "PERFORMANCE_HINT": "LATENCY",
-        "DYNAMIC_QUANTIZATION_GROUP_SIZE": str(GROUP_SIZES[settings["activation groups"]]),
+        "DYNAMIC_QUANTIZATION_GROUP_SIZE": str(GROUP_SIZES.get(groups, groups)),
     }
     if settings["floats"] == "f32":
         options["INFERENCE_PRECISION_HINT"] = "f32"

@@ -80,8 +80,8 @@ class OpenVino(Peer):
     formats = ("q8_0", "q4_k_m")
     by_weights: ClassVar[Choices] = {
         # Left to itself, it computes in bf16 where the processor can, and then may not round activations to bytes.
-        "floats": ["f32", "its own choice"],
-        "activation groups": ["32", "64", "token", "none"],
+        "floats": ["its own choice", "f32"],
+        "activation groups": ["64", "32", "128", "256", "token", "none"],
     }
 
     def file_name(self, model: str, form: str) -> str:

@@ -1,5 +1,6 @@
 """Finds each peer's fastest settings, by changing one at a time."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from engines import WARM_UP_TOKENS, Engines
@@ -37,21 +38,26 @@ class Tuner:
     def descend(
         self, peer: Peer, model: str, form: str, request: Request, best: Settings, choices: Choices
     ) -> Settings:
-        seconds: dict[str, float] = {}
-
-        def time(settings: Settings) -> float:
-            # Batches that hold the whole request are all the same.
-            key = str(settings | {"ubatch": min(int(settings.get("ubatch", 0)), request.tokens)})
-            if key not in seconds:
-                with self.engines.peer(peer, model, form, [request], settings) as worker:
-                    worker.ask(request.opening(WARM_UP_TOKENS))
-                    tries = [worker.ask(request).seconds]
-                    while sum(tries) < LEAST_SECONDS:
-                        tries.append(worker.ask(request).seconds)
-                seconds[key] = min(tries)
-                progress(f"  tuning {peer.name}, {worker.settings}: {request.tokens / min(tries):.1f} tokens/s")
-            return seconds[key]
-
         for name, values in choices.items():
-            best = min((best | {name: value} for value in values), key=time)
+            candidates = [best | {name: value} for value in values]
+            # Batches that hold the whole request are all the same, so the first of them stands for the rest.
+            by_effect = {
+                str(settings | {"ubatch": min(int(settings.get("ubatch", 0)), request.tokens)}): settings
+                for settings in reversed(candidates)
+            }
+            best = self.fastest(peer, model, form, request, list(by_effect.values()))
         return best
+
+    def fastest(self, peer: Peer, model: str, form: str, request: Request, candidates: list[Settings]) -> Settings:
+        """The candidates take turns, so that a slow spell of the machine meets them all."""
+        with ExitStack() as stack:
+            workers = [stack.enter_context(self.engines.peer(peer, model, form, [request], one)) for one in candidates]
+            for worker in workers:
+                worker.ask(request.opening(WARM_UP_TOKENS))
+            rounds: list[list[float]] = []
+            while sum(map(sum, rounds)) < LEAST_SECONDS * len(workers):
+                rounds.append([worker.ask(request).seconds for worker in workers])
+        least = [min(tries) for tries in zip(*rounds, strict=True)]
+        for worker, seconds in zip(workers, least, strict=True):
+            progress(f"  tuning {peer.name}, {worker.settings}: {request.tokens / seconds:.1f} tokens/s")
+        return candidates[least.index(min(least))]
