@@ -44,7 +44,7 @@ use super::matrix::{K_BLOCK, M_BLOCK};
 use crate::{Error, Result, error};
 
 /// A few tokens wait for their weights, and so ask for the bytes this far ahead of those in hand.
-pub const AHEAD: usize = 4096;
+pub const AHEAD: usize = 8192;
 
 /// Starts to bring `bytes` into the second-level cache, where the processor has a way to ask.
 #[inline(always)]
