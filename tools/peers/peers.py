@@ -79,7 +79,7 @@ class OpenVino(Peer):
     name = "OpenVINO"
     formats = ("q8_0", "q4_k_m")
     by_weights: ClassVar[Choices] = {
-        # Left to itself, it computes in bf16 where the processor can, and then may not round activations to bytes.
+        # Left to itself, it computes in bf16 where the processor can.
         "floats": ["its own choice", "f32"],
         "activation groups": ["64", "32", "128", "256", "token", "none"],
     }

@@ -50,6 +50,8 @@ class Tuner:
 
     def fastest(self, peer: Peer, model: str, form: str, request: Request, candidates: list[Settings]) -> Settings:
         """The candidates take turns, so that a slow spell of the machine meets them all."""
+        if len(candidates) == 1:
+            return candidates[0]
         with ExitStack() as stack:
             workers = [stack.enter_context(self.engines.peer(peer, model, form, [request], one)) for one in candidates]
             for worker in workers:

@@ -104,13 +104,18 @@ impl SelfTest {
                 )?,
             ))
         };
-        let (products, are_rows_apart) = match Opened::open(device)? {
+        let opened = Opened::open(device)?;
+        let other_path = match opened {
+            Opened::Cpu(_) => Device::CpuTensor,
+            Opened::Tensors(_) => Device::Cpu,
+        };
+        let (products, are_rows_apart) = match opened {
             Opened::Cpu(kernels) => product_errors(&Cpu::new(kernels, Precision::Native))?,
             Opened::Tensors(device) => {
                 releasing(|| product_errors(&Tensors::new(device, Precision::Native)))?
             }
         };
-        let (precisions, are_branches_apart) = wide::run(device)?;
+        let (precisions, are_branches_apart) = wide::run(device, other_path)?;
         Ok(Self {
             errors: MODELS.iter().map(error).collect::<Result<_>>()?,
             products,

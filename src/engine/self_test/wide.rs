@@ -10,7 +10,7 @@ use safetensors::tensor::TensorView;
 use serde_json::json;
 
 use crate::Result;
-use crate::engine::{Backend, Device, Engine, Network, Plan, Precision};
+use crate::engine::{Device, Engine, Network, Plan, Precision};
 use crate::hub::ModelFolder;
 
 const WIDTH: usize = 256;
@@ -37,12 +37,8 @@ static FOLDERS: LazyLock<[[File; 2]; 2]> = LazyLock::new(|| {
 });
 
 /// The largest relative error in each precision, and whether sharing changed no bit in any.
-pub fn run(device: Device) -> Result<(IndexMap<String, f64>, bool)> {
+pub fn run(device: Device, other_path: Device) -> Result<(IndexMap<String, f64>, bool)> {
     let (mut errors, mut is_exact) = (IndexMap::new(), true);
-    let other_path = match Backend::open(device)?.device {
-        Device::Cpu => Device::CpuTensor,
-        _ => Device::Cpu,
-    };
     for network in networks()? {
         let expected = alone(&network.load(Precision::F32, other_path)?)?;
         for precision in [Precision::F32, Precision::Bf16, Precision::Int8] {

@@ -26,7 +26,7 @@ pub fn round(scheme: Scheme, values: &[Lanes], groups: &mut [Lanes]) -> Lanes {
         whole.as_flattened(),
         &last[..rest.len().next_multiple_of(LONGEST_RUN)],
     ];
-    if scheme.has_zero_points() || scheme.is_nested() && scheme.sums == Sums::Fours {
+    if scheme.is_tuned_for_vnni() {
         let (whole, rest) = groups.split_at_mut(scheme.words(parts[0].len()));
         for (values, groups) in parts.into_iter().zip([whole, rest]) {
             vnni_rounding::round(scheme.codes, values, groups);

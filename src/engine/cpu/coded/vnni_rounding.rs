@@ -1,6 +1,6 @@
 //! Rounds activations to bytes for VNNI, in the groups that [`Note`] describes.
 //!
-//! Each rule gives up a little of a byte's range to save the kernel an instruction, and takes more
+//! Each rule gives up a little of a byte's range to save the kernel an instruction, and takes some
 //! back by fitting the range to the values.
 
 use crate::engine::cpu::kernels::{

@@ -222,7 +222,7 @@ pub fn prepare_codes(scheme: Scheme, halved: bool, columns: usize, blocks: &mut 
 /// As for [`coded_tile::multiply`], with at most three blocks.
 #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
 pub unsafe fn multiply_codes(product: &CodedProduct, halved: bool, out: &mut [RowSums]) {
-    let has_own_tile = product.scheme.has_zero_points() || product.scheme.is_nested();
+    let has_own_tile = product.scheme.is_tuned_for_vnni();
     // SAFETY: the caller's promises are passed on.
     unsafe {
         match (has_own_tile && product.nibbles.is_none(), out.len()) {

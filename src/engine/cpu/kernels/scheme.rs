@@ -151,6 +151,11 @@ impl Scheme {
         matches!(self.sums, Sums::Pairs) && !self.is_nested()
     }
 
+    /// Whether VNNI has a rounding and a tile of its own for these codes.
+    pub const fn is_tuned_for_vnni(self) -> bool {
+        self.has_zero_points() || self.is_nested() && matches!(self.sums, Sums::Fours)
+    }
+
     /// Whether a byte stands for itself plus one of the [`ZERO_POINTS`].
     pub const fn has_zero_points(self) -> bool {
         matches!(
