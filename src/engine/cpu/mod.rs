@@ -22,7 +22,7 @@ use rayon::prelude::*;
 
 use self::activations::Activations;
 use self::attention::PanelMask;
-use self::buffer::Pool;
+use self::buffer::{Pool, Spare};
 use self::kernels::Arithmetic;
 use self::kv::Kv;
 use self::lanes::{LANES, Lanes, end_turn};
@@ -38,11 +38,16 @@ use crate::Result;
 pub struct Cpu {
     kernels: Kernels,
     precision: Precision,
+    spare: Spare,
 }
 
 impl Cpu {
     pub fn new(kernels: Kernels, precision: Precision) -> Self {
-        Self { kernels, precision }
+        Self {
+            kernels,
+            precision,
+            spare: Spare::default(),
+        }
     }
 
     /// The speed of nothing but multiply-adds between registers, on every thread at once: the best
@@ -156,7 +161,7 @@ impl Ops for Cpu {
         width: usize,
         fill: impl Fn(usize, &mut [f32]) + Sync,
     ) -> Result<Activations> {
-        Ok(Activations::from_fn(&Pool::default(), count, width, fill))
+        Ok(Activations::from_fn(&self.spare.pool(), count, width, fill))
     }
 
     fn download(&self, rows: &Activations) -> Result<Vec<Vec<f32>>> {

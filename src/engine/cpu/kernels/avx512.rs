@@ -6,14 +6,11 @@ use std::mem::transmute;
 
 use bytemuck::cast;
 
-use super::coded_tile::{self, Bytes};
 use super::delta::{self, DeltaStep, Strip};
-use super::pair_tile::{self, Halves, integers};
+use super::pair_tile::{self, integers};
 use super::tile::{self, Products, vector};
-use super::{
-    Arithmetic, CodeBlock, CodedProduct, LANES, Lanes, PairProduct, RowSums, Scheme, Sums, WIDE,
-    vnni_tables, vnni_tile,
-};
+use super::vnni::{self, Fours, Vnni};
+use super::{Arithmetic, CodeBlock, CodedProduct, Codes, LANES, Lanes, PairProduct, RowSums, WIDE};
 use crate::engine::cpu::matrix::K_BLOCK;
 
 /// One vector holds a panel's lanes. Twelve sums cover the latency of two multiply-adds a cycle.
@@ -146,7 +143,7 @@ pub unsafe fn multiply<const P: usize>(panels: Products<P>) {
         match panels[0].0.arithmetic {
             Arithmetic::I8 => {
                 tile::strided::<__m512, ROWS, P, P, true>(panels, K_BLOCK / 4, |sum, a, b| {
-                    Fours::add(sum, a, b)
+                    cast(_mm512_dpbusd_epi32(cast(sum), cast(a), cast(b)))
                 })
             }
             _ => tile::multiply::<__m512, ROWS, P, P>(panels),
@@ -175,7 +172,7 @@ pub fn delta_step(step: &DeltaStep, memory: &mut [Strip]) -> Strip {
 #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
 pub fn spin(arithmetic: Arithmetic) -> usize {
     // SAFETY: this function has the instructions.
-    unsafe { tile::spin::<Fours, 24>(arithmetic) }
+    unsafe { tile::spin::<Fours<__m512>, 24>(arithmetic) }
 }
 
 #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512bf16")]
@@ -184,53 +181,73 @@ pub fn spin_bf16() -> usize {
     unsafe { tile::spin_with::<__m512, 24>(|sum, a, b| add_bf16(sum, a, b)) }
 }
 
-struct Fours;
-
-impl Bytes for Fours {
-    type Vector = __m512;
-    const SUMS: Sums = Sums::Fours;
+impl Vnni for __m512 {
+    const REGISTERS: usize = 32;
 
     #[inline]
     #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
-    unsafe fn add(sums: __m512, codes: __m512, bytes: __m512) -> __m512 {
-        _mm512_castsi512_ps(_mm512_dpbusd_epi32(
-            _mm512_castps_si512(sums),
-            _mm512_castps_si512(codes),
-            _mm512_castps_si512(bytes),
-        ))
+    unsafe fn add_fours(mut self, unsigned: Self, signed: Self) -> Self {
+        // SAFETY: this function has the instruction.
+        unsafe {
+            asm!(
+                "vpdpbusd {0}, {1}, {2}",
+                inout(zmm_reg) self,
+                in(zmm_reg) unsigned,
+                in(zmm_reg) signed,
+                options(nomem, nostack, preserves_flags),
+            );
+        }
+        self
     }
 
-    #[inline(always)]
-    unsafe fn widen(totals: __m512, sums: __m512, factors: __m512) -> __m512 {
-        // SAFETY: the caller has the instructions.
-        unsafe { totals.add_products(sums, factors) }
+    #[inline]
+    #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
+    unsafe fn add_bytes(self, other: Self) -> Self {
+        let sum;
+        // SAFETY: this function has the instruction.
+        unsafe {
+            asm!(
+                "vpaddb {0}, {1}, {2}",
+                lateout(zmm_reg) sum,
+                in(zmm_reg) self,
+                in(zmm_reg) other,
+                options(nomem, nostack, preserves_flags),
+            );
+        }
+        sum
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
+    unsafe fn sub_f32(self, other: Self) -> Self {
+        _mm512_sub_ps(self, other)
+    }
+
+    #[inline(never)]
+    #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
+    unsafe fn apart(work: impl FnOnce()) {
+        work();
     }
 }
 
-/// A lone block is for a few tokens, which would not repay the work of halving it.
 #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
-pub fn prepare_codes(scheme: Scheme, halved: bool, columns: usize, blocks: &mut [CodeBlock]) {
-    let halved = halved && blocks.len() > 1;
-    for block in blocks {
-        vnni_tables::prepare(scheme.codes, halved, columns, block);
-    }
+pub fn prepare_codes(codes: Codes, halved: bool, columns: usize, blocks: &mut [CodeBlock]) {
+    // SAFETY: this function has the instructions.
+    unsafe { vnni::prepare::<__m512>(codes, halved, columns, blocks) }
 }
 
 /// A tile takes every block, each in one vector.
 ///
 /// # Safety
-/// As for [`coded_tile::multiply`], with at most three blocks.
-#[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
+/// As for [`vnni::multiply`], with at most three blocks, and at least two if `halved`.
 pub unsafe fn multiply_codes(product: &CodedProduct, halved: bool, out: &mut [RowSums]) {
-    let has_own_tile = product.scheme.is_tuned_for_vnni();
     // SAFETY: the caller's promises are passed on.
     unsafe {
-        match (has_own_tile && product.nibbles.is_none(), out.len()) {
-            (true, 3) => vnni_tile::multiply::<3>(product, halved, out),
-            (true, 2) => vnni_tile::multiply::<2>(product, halved, out),
-            (true, _) => vnni_tile::multiply::<1>(product, halved, out),
-            (false, 3) => coded_tile::multiply::<Fours, 3, 4>(product, out),
-            (false, _) => coded_tile::multiply::<Fours, 1, 8>(product, out),
+        match (out.len(), halved) {
+            (3, true) => vnni::multiply::<__m512, 3, 4, true>(product, out),
+            (3, false) => vnni::multiply::<__m512, 3, 4, false>(product, out),
+            (2, true) => vnni::multiply::<__m512, 2, 4, true>(product, out),
+            _ => vnni::multiply::<__m512, 1, 8, false>(product, out),
         }
     }
 }

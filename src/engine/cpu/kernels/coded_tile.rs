@@ -1,5 +1,5 @@
 //! The register tile of a product of codes, which all instruction sets share. VNNI has
-//! [its own](super::vnni_tile) for the commonest codes.
+//! [its own](super::vnni) for the commonest codes.
 
 use std::array::from_fn;
 use std::mem::{MaybeUninit, offset_of};
@@ -13,7 +13,7 @@ use crate::engine::cpu::lanes::LANES;
 use crate::engine::cpu::matrix::K_BLOCK;
 
 /// One instruction set's way with bytes.
-pub trait Bytes {
+pub trait Bytes: Sized {
     type Vector: Vector;
     const SUMS: Sums;
 
@@ -23,17 +23,53 @@ pub trait Bytes {
     /// The processor has the set.
     unsafe fn add(sums: Self::Vector, codes: Self::Vector, bytes: Self::Vector) -> Self::Vector;
 
-    /// `totals` plus `sums` times their `factors`. Signed fours have none, and no earlier totals.
+    /// The same for each vector of `codes`, and each token of those whose words start at `words`.
+    ///
+    /// # Safety
+    /// The processor has the set, and there is a word for each token.
+    #[inline(always)]
+    unsafe fn add_tokens<const N: usize, const TOKENS: usize>(
+        sums: &mut [[Self::Vector; N]; TOKENS],
+        codes: [Self::Vector; N],
+        words: *const f32,
+    ) {
+        // SAFETY: the caller's promises are passed on.
+        unsafe { add_each_token::<Self, N, TOKENS>(sums, codes, words) }
+    }
+
+    /// `totals` plus `sums` times their `factors`. Signed fours have none.
     ///
     /// # Safety
     /// The processor has the set.
-    #[inline(always)]
     unsafe fn widen(
         _totals: Self::Vector,
-        sums: Self::Vector,
+        _sums: Self::Vector,
         _factors: Self::Vector,
     ) -> Self::Vector {
-        sums
+        unreachable!("these sums have no factors")
+    }
+}
+
+/// # Safety
+/// As for [`Bytes::add_tokens`].
+#[inline(always)]
+#[allow(
+    clippy::needless_range_loop,
+    reason = "constant index loops are what keeps the sums in registers"
+)]
+pub unsafe fn add_each_token<B: Bytes, const N: usize, const TOKENS: usize>(
+    sums: &mut [[B::Vector; N]; TOKENS],
+    codes: [B::Vector; N],
+    words: *const f32,
+) {
+    // SAFETY: the caller's promises are passed on.
+    unsafe {
+        for token in 0..TOKENS {
+            let bytes = B::Vector::splat(*words.add(token));
+            for n in 0..N {
+                sums[token][n] = B::add(sums[token][n], codes[n], bytes);
+            }
+        }
     }
 }
 
@@ -283,12 +319,7 @@ impl<const N: usize> Tile<N> {
                     }
                 };
             }
-            for token in 0..TOKENS {
-                let bytes = self.word(group, index, token);
-                for n in 0..N {
-                    sums[token][n] = B::add(sums[token][n], codes[n], bytes);
-                }
-            }
+            B::add_tokens(sums, codes, self.words(group, index));
         }
     }
 
@@ -302,8 +333,15 @@ impl<const N: usize> Tile<N> {
     /// A word of a token's group, in every lane.
     #[inline(always)]
     unsafe fn word<V: Vector>(&self, group: usize, index: usize, token: usize) -> V {
-        let word = group * self.scheme.words(self.scheme.group()) + index;
         // SAFETY: the caller bounds the group and the token.
-        unsafe { V::splat(*self.groups.add(word * LANES + self.token + token)) }
+        unsafe { V::splat(*self.words(group, index).add(token)) }
+    }
+
+    /// Where that word lies for the tile's first token. The other tokens' follow it.
+    #[inline(always)]
+    unsafe fn words(&self, group: usize, index: usize) -> *const f32 {
+        let word = group * self.scheme.words(self.scheme.group()) + index;
+        // SAFETY: the caller bounds the group.
+        unsafe { self.groups.add(word * LANES + self.token) }
     }
 }

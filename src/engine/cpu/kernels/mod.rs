@@ -8,12 +8,16 @@
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(target_arch = "x86_64")]
+mod avx2_vnni;
+#[cfg(target_arch = "x86_64")]
 mod avx512;
 mod coded;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod coded_tile;
 mod delta;
 mod disjoint;
+#[cfg(target_arch = "aarch64")]
+mod i8mm;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 #[cfg(target_arch = "x86_64")]
@@ -26,9 +30,7 @@ mod scheme;
 mod tile;
 mod twin;
 #[cfg(target_arch = "x86_64")]
-mod vnni_tables;
-#[cfg(target_arch = "x86_64")]
-mod vnni_tile;
+mod vnni;
 
 use std::mem::discriminant;
 
@@ -80,6 +82,8 @@ enum InstructionSet {
     #[cfg(target_arch = "x86_64")]
     Avx2,
     #[cfg(target_arch = "x86_64")]
+    Avx2Vnni,
+    #[cfg(target_arch = "x86_64")]
     Avx512 {
         bf16: bool,
         /// Whether integer products trade multiplications for additions. The bits are the same.
@@ -89,6 +93,8 @@ enum InstructionSet {
     Neon,
     #[cfg(target_arch = "aarch64")]
     NeonDot,
+    #[cfg(target_arch = "aarch64")]
+    NeonI8mm,
 }
 
 impl Kernels {
@@ -106,6 +112,8 @@ impl Kernels {
             #[cfg(target_arch = "x86_64")]
             (InstructionSet::Avx2, avx2::detected()),
             #[cfg(target_arch = "x86_64")]
+            (InstructionSet::Avx2Vnni, avx2_vnni::detected()),
+            #[cfg(target_arch = "x86_64")]
             (avx512(false, false), avx512::detected()),
             #[cfg(target_arch = "x86_64")]
             (avx512(true, !is_amd), avx512::bf16_detected()),
@@ -114,7 +122,17 @@ impl Kernels {
             #[cfg(target_arch = "aarch64")]
             (InstructionSet::Neon, true),
             #[cfg(target_arch = "aarch64")]
+            (
+                InstructionSet::NeonI8mm,
+                i8mm::detected() && !i8mm::IS_FASTER,
+            ),
+            #[cfg(target_arch = "aarch64")]
             (InstructionSet::NeonDot, neon::dot_detected()),
+            #[cfg(target_arch = "aarch64")]
+            (
+                InstructionSet::NeonI8mm,
+                i8mm::detected() && i8mm::IS_FASTER,
+            ),
         ];
         sets.into_iter()
             .filter_map(|(set, found)| found.then_some(Self(set)))
@@ -167,6 +185,8 @@ impl Kernels {
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx2 => "avx2",
             #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx2Vnni => "avx2-vnni",
+            #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx512 { halved: true, .. } => "avx512-amd",
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx512 { bf16: false, .. } => "avx512",
@@ -176,6 +196,8 @@ impl Kernels {
             InstructionSet::Neon => "neon",
             #[cfg(target_arch = "aarch64")]
             InstructionSet::NeonDot => "neon-dot",
+            #[cfg(target_arch = "aarch64")]
+            InstructionSet::NeonI8mm => "neon-i8mm",
         }
     }
 
@@ -206,19 +228,37 @@ impl Kernels {
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx2 => Sums::Pairs,
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx512 { .. } => Sums::Fours,
+            InstructionSet::Avx2Vnni | InstructionSet::Avx512 { .. } => Sums::Fours,
             _ => Sums::SignedFours,
         }
     }
 
     /// Readies the first `columns` of unpacked blocks, which [`Self::multiply_codes`] must then
     /// take all together.
-    pub fn prepare_codes(self, _scheme: Scheme, _columns: usize, _blocks: &mut [CodeBlock]) {
-        #[cfg(target_arch = "x86_64")]
-        if let InstructionSet::Avx512 { halved, .. } = self.0 {
-            // SAFETY: the processor has the set.
-            unsafe { avx512::prepare_codes(_scheme, halved, _columns, _blocks) }
+    pub fn prepare_codes(self, _scheme: Scheme, columns: usize, blocks: &mut [CodeBlock]) {
+        // SAFETY: the processor has the set.
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx2Vnni => unsafe {
+                avx2_vnni::prepare_codes(_scheme.codes, columns, blocks)
+            },
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx512 { .. } => unsafe {
+                avx512::prepare_codes(_scheme.codes, self.halves(blocks), columns, blocks)
+            },
+            #[cfg(target_arch = "aarch64")]
+            InstructionSet::NeonI8mm if blocks.len() > 1 => unsafe {
+                i8mm::prepare_codes(columns, blocks)
+            },
+            _ => {}
         }
+    }
+
+    /// Whether a product with these blocks is halved. A lone one is for a few tokens, which would
+    /// not repay the work.
+    #[cfg(target_arch = "x86_64")]
+    fn halves(self, blocks: &[CodeBlock]) -> bool {
+        matches!(self.0, InstructionSet::Avx512 { halved: true, .. }) && blocks.len() > 1
     }
 
     /// The sums are right only if [`Self::prepare_codes`] took the same blocks, together and once.
@@ -234,13 +274,21 @@ impl Kernels {
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx2 => unsafe { avx2::multiply_codes(product, out) },
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx512 { halved, .. } => unsafe {
-                avx512::multiply_codes(product, halved, out)
+            InstructionSet::Avx2Vnni => unsafe { avx2_vnni::multiply_codes(product, out) },
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx512 { .. } => unsafe {
+                avx512::multiply_codes(product, self.halves(product.weights), out)
             },
             #[cfg(target_arch = "aarch64")]
             InstructionSet::Neon => unsafe { neon::multiply_codes::<neon::Widening>(product, out) },
             #[cfg(target_arch = "aarch64")]
-            InstructionSet::NeonDot => unsafe { neon::multiply_codes_with_dot(product, out) },
+            InstructionSet::NeonI8mm if out.len() > 1 => unsafe {
+                i8mm::multiply_codes(product, out)
+            },
+            #[cfg(target_arch = "aarch64")]
+            InstructionSet::NeonDot | InstructionSet::NeonI8mm => unsafe {
+                neon::multiply_codes_with_dot(product, out)
+            },
         }
     }
 
@@ -262,6 +310,10 @@ impl Kernels {
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx2 if P == 1 => unsafe { avx2::multiply_pairs(product, out) },
             #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx2Vnni if P == 1 => unsafe {
+                avx2_vnni::multiply_pairs(product, out)
+            },
+            #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx512 { halved, .. } => unsafe {
                 avx512::multiply_pairs(product, halved, out)
             },
@@ -275,7 +327,7 @@ impl Kernels {
         // SAFETY: the processor has the set.
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx2 => unsafe { avx2::transpose(square) },
+            InstructionSet::Avx2 | InstructionSet::Avx2Vnni => unsafe { avx2::transpose(square) },
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx512 { .. } => unsafe { avx512::transpose(square) },
             _ => std::array::from_fn(|place| Lanes::from_fn(|lane| square[lane].0[place])),
@@ -322,11 +374,13 @@ impl Kernels {
             (InstructionSet::Plain, _) | (_, Arithmetic::Bf16) => plain::multiply(product, out),
             (_, Arithmetic::I8) if !self.has_i8() => plain::multiply(product, out),
             #[cfg(target_arch = "x86_64")]
-            (InstructionSet::Avx2, _) => unsafe { avx2::multiply(product, out) },
+            (InstructionSet::Avx2 | InstructionSet::Avx2Vnni, _) => unsafe {
+                avx2::multiply(product, out)
+            },
             #[cfg(target_arch = "x86_64")]
             (InstructionSet::Avx512 { .. }, _) => unsafe { avx512::multiply([(product, out)]) },
             #[cfg(target_arch = "aarch64")]
-            (InstructionSet::Neon | InstructionSet::NeonDot, _) => unsafe {
+            (InstructionSet::Neon | InstructionSet::NeonDot | InstructionSet::NeonI8mm, _) => unsafe {
                 neon::multiply(product, out)
             },
         }
@@ -338,11 +392,13 @@ impl Kernels {
         match self.0 {
             InstructionSet::Plain => delta::plain(step, memory),
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx2 => unsafe { avx2::delta_step(step, memory) },
+            InstructionSet::Avx2 | InstructionSet::Avx2Vnni => unsafe {
+                avx2::delta_step(step, memory)
+            },
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx512 { .. } => unsafe { avx512::delta_step(step, memory) },
             #[cfg(target_arch = "aarch64")]
-            InstructionSet::Neon | InstructionSet::NeonDot => unsafe {
+            InstructionSet::Neon | InstructionSet::NeonDot | InstructionSet::NeonI8mm => unsafe {
                 delta::tuned::<std::arch::aarch64::float32x4_t, 8>(step, memory)
             },
         }
@@ -357,6 +413,8 @@ impl Kernels {
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx2 => unsafe { avx2::spin(arithmetic) },
             #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx2Vnni => unsafe { avx2_vnni::spin(arithmetic) },
+            #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx512 { bf16: true, .. } if arithmetic == Arithmetic::Bf16 => unsafe {
                 avx512::spin_bf16()
             },
@@ -366,6 +424,8 @@ impl Kernels {
             InstructionSet::Neon => unsafe { tile::spin::<neon::Widening, 24>(arithmetic) },
             #[cfg(target_arch = "aarch64")]
             InstructionSet::NeonDot => unsafe { neon::spin_with_dot(arithmetic) },
+            #[cfg(target_arch = "aarch64")]
+            InstructionSet::NeonI8mm => unsafe { i8mm::spin(arithmetic) },
         }
     }
 
@@ -376,7 +436,7 @@ impl Kernels {
         // SAFETY: the processor has the set.
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx2 => unsafe { avx2::vectorised(work) },
+            InstructionSet::Avx2 | InstructionSet::Avx2Vnni => unsafe { avx2::vectorised(work) },
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx512 { .. } => unsafe { avx512::vectorised(work) },
             _ => work(),
@@ -390,7 +450,7 @@ impl Kernels {
         // SAFETY: every set but the plain one has AVX2.
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx2 | InstructionSet::Avx512 { .. } => unsafe {
+            InstructionSet::Avx2 | InstructionSet::Avx2Vnni | InstructionSet::Avx512 { .. } => unsafe {
                 avx2::vectorised(work)
             },
             _ => work(),

@@ -79,6 +79,49 @@ impl Bytes for Dot {
         }
         sums
     }
+
+    /// Four tokens take one load, since the instruction can pick a word from a vector.
+    #[inline]
+    #[target_feature(enable = "dotprod")]
+    unsafe fn add_tokens<const N: usize, const TOKENS: usize>(
+        sums: &mut [[float32x4_t; N]; TOKENS],
+        codes: [float32x4_t; N],
+        words: *const f32,
+    ) {
+        // SAFETY: the caller has a word for each token.
+        unsafe {
+            let [first, second, third, fourth] = sums.as_mut_slice() else {
+                return coded_tile::add_each_token::<Self, N, TOKENS>(sums, codes, words);
+            };
+            let words = vld1q_f32(words);
+            add_token::<N, 0>(first, codes, words);
+            add_token::<N, 1>(second, codes, words);
+            add_token::<N, 2>(third, codes, words);
+            add_token::<N, 3>(fourth, codes, words);
+        }
+    }
+}
+
+#[inline]
+#[target_feature(enable = "dotprod")]
+fn add_token<const N: usize, const TOKEN: usize>(
+    sums: &mut [float32x4_t; N],
+    codes: [float32x4_t; N],
+    words: float32x4_t,
+) {
+    for (sums, codes) in sums.iter_mut().zip(codes) {
+        // SAFETY: this function has the instruction.
+        unsafe {
+            asm!(
+                "sdot {0:v}.4s, {1:v}.16b, {2:v}.4b[{token}]",
+                inout(vreg) *sums,
+                in(vreg) codes,
+                in(vreg) words,
+                token = const TOKEN,
+                options(pure, nomem, nostack, preserves_flags),
+            );
+        }
+    }
 }
 
 /// A tile is one block, in four vectors, by four tokens.

@@ -1,4 +1,4 @@
-//! The register tile of a product of codes with AVX-512 VNNI.
+//! The register tile of a product of codes with VNNI.
 //!
 //! The multipliers are the limit. A group of 32 columns needs eight products, and each further
 //! multiplication that scales their sum costs a ninth of the speed. So there is only one:
@@ -8,85 +8,65 @@
 //!   comes with the addition that turns the sum into a float.
 //!
 //! On AMD's cores, [`Codes::Signed5`] and [`Codes::Nested4`] also take the first six words of a group
-//! in three products, as [attention's integers](super::pair_tile) do. Such a product is called
+//! in three products, as [attention's integers](crate::engine::cpu::kernels::pair_tile) do. Such a product is called
 //! halved. That leaves room for the second multiplication, which `Signed5` keeps.
 #![allow(
     clippy::needless_range_loop,
     reason = "constant index loops are what keeps the sums in registers"
 )]
 
-use std::arch::asm;
-use std::arch::x86_64::*;
+use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+use std::marker::PhantomData;
 use std::mem::offset_of;
 use std::ops::Range;
 
-use super::pair_tile::Halves;
-use super::tile::Vector;
-use super::{
-    CodeBlock, CodedProduct, Codes, HALVED_WORDS, LANES, LEADING_BITS, Lanes, Note, RowSums,
-    Scheme, TableRow, ZERO_POINTS, prefetch,
+use super::Vnni;
+use super::totals::{Sheet, Totals};
+use crate::engine::cpu::kernels::{
+    CodeBlock, CodedProduct, Codes, HALVED_WORDS, LEADING_BITS, Note, RowSums, Scheme, TableRow,
+    ZERO_POINTS, prefetch,
 };
+use crate::engine::cpu::lanes::{LANES, Lanes};
 
-/// Twelve sums and their twelve totals stay in registers.
+/// With three vectors of rows, twelve sums and their twelve totals stay in AVX-512's registers.
 const TOKENS: usize = 4;
 
 /// # Safety
 /// The processor has the instructions. The product is in sums of fours, has at most a `K_BLOCK` of
-/// columns and sixteen tokens, and has `N` blocks, as `out` has.
+/// columns and sixteen tokens, and has as many blocks as `out`, which hold a multiple of `N` vectors.
 #[inline(always)]
-pub unsafe fn multiply<const N: usize>(product: &CodedProduct, halved: bool, out: &mut [RowSums]) {
-    // SAFETY: the caller's promises are passed on.
-    unsafe {
-        match (product.scheme.codes, halved && N > 1) {
-            (Codes::Signed8, _) => tiles::<N, { Codes::Signed8 as u8 }, false>(product, out),
-            (Codes::Signed5, true) => tiles::<N, { Codes::Signed5 as u8 }, true>(product, out),
-            (Codes::Signed5, _) => tiles::<N, { Codes::Signed5 as u8 }, false>(product, out),
-            (Codes::Nested4, true) => tiles::<N, { Codes::Nested4 as u8 }, true>(product, out),
-            (Codes::Nested4, _) => tiles::<N, { Codes::Nested4 as u8 }, false>(product, out),
-            (Codes::Nested6, _) => tiles::<N, { Codes::Nested6 as u8 }, false>(product, out),
-            _ => unreachable!("other codes take the shared tile"),
-        }
-    }
-}
-
-#[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
-unsafe fn tiles<const N: usize, const CODES: u8, const HALVED: bool>(
+pub unsafe fn multiply<V: Vnni, const N: usize, const HALVED: bool>(
     product: &CodedProduct,
     out: &mut [RowSums],
 ) {
-    let scheme = Tile::<N, CODES, HALVED>::SCHEME;
-    let mut tile = Tile::<N, CODES, HALVED> {
-        stretches: product.groups.len() / scheme.words(scheme.stretch()),
-        weights: product.weights.as_ptr(),
-        groups: product.groups.as_ptr().cast(),
-        out: out.as_mut_ptr().cast(),
-        accumulate: product.accumulate,
-        ahead: product.next_groups.as_ptr(),
-        later: product.later.as_ptr_range(),
-    };
-    let mut left = product.live;
-    while left > 0 {
-        // SAFETY: each tile lies within the live tokens.
-        unsafe {
-            let done = match left {
-                TOKENS.. => tile.run::<TOKENS>(),
-                _ => tile.run::<1>(),
-            };
-            tile.groups = tile.groups.add(done);
-            tile.out = tile.out.add(done);
-            left -= done;
+    // SAFETY: the caller's promises are passed on.
+    unsafe {
+        match product.scheme.codes {
+            Codes::Signed8 => tiles::<V, N, { Codes::Signed8 as u8 }, false>(product, out),
+            Codes::Signed5 => tiles::<V, N, { Codes::Signed5 as u8 }, HALVED>(product, out),
+            Codes::Nested4 => tiles::<V, N, { Codes::Nested4 as u8 }, HALVED>(product, out),
+            Codes::Nested6 => tiles::<V, N, { Codes::Nested6 as u8 }, false>(product, out),
+            Codes::Offset5 | Codes::Offset6 => unreachable!("other codes take the shared tile"),
         }
     }
-    let left = tile
-        .later
-        .end
-        .addr()
-        .saturating_sub(tile.later.start.addr());
-    prefetch(&product.later[product.later.len() - left..]);
 }
 
-/// `N` blocks of rows, and the tokens at which `groups` and `out` point.
-struct Tile<const N: usize, const CODES: u8, const HALVED: bool> {
+#[inline(always)]
+unsafe fn tiles<V: Vnni, const N: usize, const CODES: u8, const HALVED: bool>(
+    product: &CodedProduct,
+    out: &mut [RowSums],
+) {
+    // SAFETY: the caller's promises are passed on.
+    unsafe {
+        V::apart(
+            #[inline(always)]
+            || Tile::<V, N, CODES, HALVED>::cover(product, out),
+        );
+    }
+}
+
+/// `N` vectors of rows, and the tokens at which `groups` and `out` point.
+struct Tile<V, const N: usize, const CODES: u8, const HALVED: bool> {
     stretches: usize,
     weights: *const CodeBlock,
     groups: *const f32,
@@ -95,58 +75,48 @@ struct Tile<const N: usize, const CODES: u8, const HALVED: bool> {
     /// The next line to prefetch, of the groups of the panel that follows.
     ahead: *const Lanes,
     later: Range<*const u8>,
+    vector: PhantomData<V>,
 }
 
-/// A vector for each token and block.
-type Sheet<const N: usize, const T: usize> = [[__m512; N]; T];
-
-/// A sheet that lasts through several groups. A halved product has too few registers for all of it,
-/// so there the last token's part stays in memory.
-struct Totals<'a, const N: usize, const T: usize, const HALVED: bool> {
-    held: Sheet<N, T>,
-    stored: &'a mut [__m512; N],
-}
-
-impl<'a, const N: usize, const T: usize, const HALVED: bool> Totals<'a, N, T, HALVED> {
-    const STORED_TOKEN: usize = if HALVED && N == 3 { TOKENS - 1 } else { T };
-
-    #[inline(always)]
-    fn new(held: Sheet<N, T>, stored: &'a mut [__m512; N]) -> Self {
-        *stored = held[T - 1];
-        Self { held, stored }
-    }
-
-    #[inline(always)]
-    fn get(&self, token: usize, n: usize) -> __m512 {
-        match token == Self::STORED_TOKEN {
-            // SAFETY: a reference is good to read.
-            true => unsafe { std::ptr::read_volatile(&self.stored[n]) },
-            false => self.held[token][n],
-        }
-    }
-
-    #[inline(always)]
-    fn set(&mut self, token: usize, n: usize, total: __m512) {
-        match token == Self::STORED_TOKEN {
-            // SAFETY: a mutable reference is good to write.
-            true => unsafe { std::ptr::write_volatile(&mut self.stored[n], total) },
-            false => self.held[token][n] = total,
-        }
-    }
-
-    #[inline(always)]
-    fn all(mut self) -> Sheet<N, T> {
-        for n in 0..N {
-            self.held[T - 1][n] = self.get(T - 1, n);
-        }
-        self.held
-    }
-}
-
-impl<const N: usize, const CODES: u8, const HALVED: bool> Tile<N, CODES, HALVED> {
+impl<V: Vnni, const N: usize, const CODES: u8, const HALVED: bool> Tile<V, N, CODES, HALVED> {
+    const BLOCKS: usize = N * V::WIDTH / LANES;
     const SCHEME: Scheme = Scheme::of_fours(CODES);
     const WORDS: usize = Self::SCHEME.group() / 4;
     const GROUPS: usize = Self::SCHEME.stretch() / Self::SCHEME.group();
+
+    #[inline(always)]
+    unsafe fn cover(product: &CodedProduct, out: &mut [RowSums]) {
+        let mut later = product.later.as_ptr_range();
+        let weights = product.weights.chunks_exact(Self::BLOCKS);
+        for (weights, out) in weights.zip(out.chunks_exact_mut(Self::BLOCKS)) {
+            let mut tile = Self {
+                stretches: product.groups.len() / Self::SCHEME.words(Self::SCHEME.stretch()),
+                weights: weights.as_ptr(),
+                groups: product.groups.as_ptr().cast(),
+                out: out.as_mut_ptr().cast(),
+                accumulate: product.accumulate,
+                ahead: product.next_groups.as_ptr(),
+                later,
+                vector: PhantomData,
+            };
+            let mut left = product.live;
+            while left > 0 {
+                // SAFETY: each tile lies within the live tokens.
+                unsafe {
+                    let done = match left {
+                        TOKENS.. => tile.run::<TOKENS>(),
+                        _ => tile.run::<1>(),
+                    };
+                    tile.groups = tile.groups.add(done);
+                    tile.out = tile.out.add(done);
+                    left -= done;
+                }
+            }
+            later = tile.later;
+        }
+        let left = later.end.addr().saturating_sub(later.start.addr());
+        prefetch(&product.later[product.later.len() - left..]);
+    }
 
     /// Adds to the sums of `T` tokens, and returns `T`.
     #[inline(always)]
@@ -154,12 +124,11 @@ impl<const N: usize, const CODES: u8, const HALVED: bool> Tile<N, CODES, HALVED>
         // SAFETY: the caller bounds the tokens and the stretches.
         unsafe {
             if N > 1 {
-                // The next panel's sums follow these.
+                // The sums that come next follow these.
                 for token in 0..T {
-                    for n in N..2 * N {
-                        _mm_prefetch::<_MM_HINT_T0>(
-                            self.out.wrapping_add(n * LANES + token).cast(),
-                        );
+                    for block in Self::BLOCKS..2 * Self::BLOCKS {
+                        let line = self.out.wrapping_add(block * LANES + token);
+                        _mm_prefetch::<_MM_HINT_T0>(line.cast());
                     }
                 }
             }
@@ -175,8 +144,8 @@ impl<const N: usize, const CODES: u8, const HALVED: bool> Tile<N, CODES, HALVED>
     unsafe fn run_with_zero_points<const T: usize>(&mut self) {
         // SAFETY: the caller bounds the tokens and the stretches, and a table's row lies within it.
         unsafe {
-            let stored = &mut [_mm512_setzero_ps(); N];
-            let mut results = Totals::<N, T, HALVED>::new(self.load(self.accumulate), stored);
+            let stored = &mut self.load(self.accumulate);
+            let mut results = Totals::<V, N, T, HALVED>::new(stored);
             for group in 0..self.stretches {
                 let table = |field: usize, rows: usize, row: usize| field + group * rows * 64 + row;
                 let start = |token: usize, n: usize| {
@@ -201,19 +170,13 @@ impl<const N: usize, const CODES: u8, const HALVED: bool> Tile<N, CODES, HALVED>
                         let (sum, scale) = if Self::SCHEME.can_be_halved() {
                             let scale = self.rows(n, offset_of!(CodeBlock, scales), group);
                             let step = self.splat(group, Note::STEP, token);
-                            (
-                                _mm512_sub_ps(sums[token][n], start(token, n)),
-                                scale.mul(step),
-                            )
+                            (sums[token][n].sub_f32(start(token, n)), scale.mul(step))
                         } else {
                             let row = TableRow::of_step(*self.note(group, Note::TABLE_ROWS, token));
                             let place =
                                 table(offset_of!(CodeBlock, scaled), 1 << LEADING_BITS, row);
                             let rounder = self.splat(group, Note::ROUNDER, token);
-                            (
-                                _mm512_sub_ps(sums[token][n], rounder),
-                                self.rows(n, place, 0),
-                            )
+                            (sums[token][n].sub_f32(rounder), self.rows(n, place, 0))
                         };
                         results.set(token, n, results.get(token, n).add_f32(sum, scale));
                     }
@@ -229,7 +192,7 @@ impl<const N: usize, const CODES: u8, const HALVED: bool> Tile<N, CODES, HALVED>
         // SAFETY: the caller bounds the tokens and the stretches.
         unsafe {
             for stretch in 0..self.stretches {
-                let mut totals = [[_mm512_setzero_ps(); N]; T];
+                let mut totals = [[V::splat(0.0); N]; T];
                 if HALVED {
                     let place = stretch * ZERO_POINTS.len();
                     for n in 0..N {
@@ -238,8 +201,7 @@ impl<const N: usize, const CODES: u8, const HALVED: bool> Tile<N, CODES, HALVED>
                         }
                     }
                 }
-                let stored = &mut [_mm512_setzero_ps(); N];
-                let mut totals = Totals::<N, T, HALVED>::new(totals, stored);
+                let mut totals = Totals::<V, N, T, HALVED>::new(&mut totals);
                 let first = stretch * Self::GROUPS;
                 // Unrolled, this loop would be reordered into more than the registers can hold.
                 for group in first..first + std::hint::black_box(Self::GROUPS).max(1) {
@@ -276,7 +238,7 @@ impl<const N: usize, const CODES: u8, const HALVED: bool> Tile<N, CODES, HALVED>
     }
 
     #[inline(always)]
-    unsafe fn add_offsets<const T: usize>(&self, results: &mut Sheet<N, T>) {
+    unsafe fn add_offsets<const T: usize>(&self, results: &mut Sheet<V, N, T>) {
         // SAFETY: the caller bounds the tokens and the stretches.
         unsafe {
             for group in 0..self.stretches * Self::GROUPS {
@@ -293,10 +255,10 @@ impl<const N: usize, const CODES: u8, const HALVED: bool> Tile<N, CODES, HALVED>
 
     /// What each token's sums over a group start from.
     #[inline(always)]
-    unsafe fn starts<const T: usize>(&self, group: usize) -> Sheet<N, T> {
+    unsafe fn starts<const T: usize>(&self, group: usize) -> Sheet<V, N, T> {
         // SAFETY: the caller bounds the tokens and the group.
         unsafe {
-            let mut sums = [[_mm512_setzero_ps(); N]; T];
+            let mut sums = [[V::splat(0.0); N]; T];
             for token in 0..T {
                 if HALVED {
                     sums[token] = [self.splat(group, Note::HALVED_START, token); N];
@@ -309,7 +271,7 @@ impl<const N: usize, const CODES: u8, const HALVED: bool> Tile<N, CODES, HALVED>
     }
 
     #[inline(always)]
-    unsafe fn add_products<const T: usize>(&self, group: usize, sums: &mut Sheet<N, T>) {
+    unsafe fn add_products<const T: usize>(&self, group: usize, sums: &mut Sheet<V, N, T>) {
         // SAFETY: the caller bounds the tokens and the group.
         unsafe {
             // Written out, since the compiler does not always unroll a loop this long.
@@ -329,14 +291,19 @@ impl<const N: usize, const CODES: u8, const HALVED: bool> Tile<N, CODES, HALVED>
     }
 
     #[inline(always)]
-    unsafe fn add_word<const T: usize>(&self, group: usize, word: usize, sums: &mut Sheet<N, T>) {
+    unsafe fn add_word<const T: usize>(
+        &self,
+        group: usize,
+        word: usize,
+        sums: &mut Sheet<V, N, T>,
+    ) {
         // SAFETY: the caller bounds the tokens, the group and the word.
         unsafe {
             let codes = self.codes(group, word);
             for token in 0..T {
-                let bytes = __m512::splat(*self.word(group, word, token));
+                let bytes = V::splat(*self.word(group, word, token));
                 for n in 0..N {
-                    sums[token][n] = add_fours(sums[token][n], codes[n], bytes);
+                    sums[token][n] = sums[token][n].add_fours(codes[n], bytes);
                 }
             }
         }
@@ -347,18 +314,18 @@ impl<const N: usize, const CODES: u8, const HALVED: bool> Tile<N, CODES, HALVED>
         &self,
         group: usize,
         word: usize,
-        sums: &mut Sheet<N, T>,
+        sums: &mut Sheet<V, N, T>,
     ) {
         // SAFETY: the caller bounds the tokens, the group and the words.
         unsafe {
             let (even_codes, odd_codes) = (self.codes(group, word), self.codes(group, word + 1));
             for token in 0..T {
-                let even = __m512::splat(*self.word(group, word, token));
-                let odd = __m512::splat(*self.word(group, word + 1, token));
+                let even = V::splat(*self.word(group, word, token));
+                let odd = V::splat(*self.word(group, word + 1, token));
                 for n in 0..N {
-                    let unsigned = add_bytes(even, odd_codes[n]);
-                    let signed = add_bytes(odd, even_codes[n]);
-                    sums[token][n] = add_fours(sums[token][n], unsigned, signed);
+                    let unsigned = even.add_bytes(odd_codes[n]);
+                    let signed = odd.add_bytes(even_codes[n]);
+                    sums[token][n] = sums[token][n].add_fours(unsigned, signed);
                 }
             }
         }
@@ -389,16 +356,16 @@ impl<const N: usize, const CODES: u8, const HALVED: bool> Tile<N, CODES, HALVED>
     }
 
     #[inline(always)]
-    unsafe fn load<const T: usize>(&self, has_begun: bool) -> Sheet<N, T> {
+    unsafe fn load<const T: usize>(&self, has_begun: bool) -> Sheet<V, N, T> {
         // SAFETY: the caller bounds the tokens.
         unsafe {
-            let mut results = [[_mm512_setzero_ps(); N]; T];
+            let mut results = [[V::splat(0.0); N]; T];
             if !has_begun {
                 return results;
             }
             for token in 0..T {
                 for n in 0..N {
-                    results[token][n] = __m512::load(self.out.add(n * LANES + token).cast());
+                    results[token][n] = V::load(self.place(token, n));
                 }
             }
             results
@@ -406,20 +373,20 @@ impl<const N: usize, const CODES: u8, const HALVED: bool> Tile<N, CODES, HALVED>
     }
 
     #[inline(always)]
-    unsafe fn store<const T: usize>(&self, results: Sheet<N, T>) {
+    unsafe fn store<const T: usize>(&self, results: Sheet<V, N, T>) {
         for token in 0..T {
             for n in 0..N {
                 // SAFETY: the caller bounds the tokens.
-                unsafe { results[token][n].store(self.out.add(n * LANES + token).cast()) };
+                unsafe { results[token][n].store(self.place(token, n)) };
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn codes(&self, group: usize, word: usize) -> [__m512; N] {
+    unsafe fn codes(&self, group: usize, word: usize) -> [V; N] {
         // SAFETY: the caller bounds the group and the word.
         unsafe {
-            let mut codes = [_mm512_setzero_ps(); N];
+            let mut codes = [V::splat(0.0); N];
             for n in 0..N {
                 codes[n] = self.rows(n, offset_of!(CodeBlock, codes), group * Self::WORDS + word);
             }
@@ -427,20 +394,23 @@ impl<const N: usize, const CODES: u8, const HALVED: bool> Tile<N, CODES, HALVED>
         }
     }
 
-    /// The `n`th block's entry at `index`, in the field that starts at a byte `offset`.
+    /// The `n`th vector's entry at `index`, in the field of its block that starts at a byte `offset`.
     #[inline(always)]
-    unsafe fn rows(&self, n: usize, offset: usize, index: usize) -> __m512 {
+    unsafe fn rows(&self, n: usize, offset: usize, index: usize) -> V {
+        let (block, lane) = (n * V::WIDTH / LANES, n * V::WIDTH % LANES);
         // SAFETY: the caller bounds the index.
         unsafe {
-            __m512::load(
-                self.weights
-                    .add(n)
-                    .byte_add(offset)
-                    .cast::<Lanes>()
-                    .add(index)
-                    .cast(),
-            )
+            let field = self.weights.add(block).byte_add(offset).cast::<f32>();
+            V::load(field.add(index * LANES + lane))
         }
+    }
+
+    /// Where a token's sums of the `n`th vector lie.
+    #[inline(always)]
+    unsafe fn place(&self, token: usize, n: usize) -> *mut f32 {
+        let (block, lane) = (n * V::WIDTH / LANES, n * V::WIDTH % LANES);
+        // SAFETY: the caller bounds the token.
+        unsafe { self.out.add(block * LANES + token).cast::<f32>().add(lane) }
     }
 
     #[inline(always)]
@@ -457,42 +427,8 @@ impl<const N: usize, const CODES: u8, const HALVED: bool> Tile<N, CODES, HALVED>
     }
 
     #[inline(always)]
-    unsafe fn splat(&self, group: usize, note: usize, token: usize) -> __m512 {
+    unsafe fn splat(&self, group: usize, note: usize, token: usize) -> V {
         // SAFETY: as for `note`.
-        unsafe { __m512::splat(*self.word(group, Self::WORDS + note, token)) }
+        unsafe { V::splat(*self.word(group, Self::WORDS + note, token)) }
     }
-}
-
-/// These two are written as instructions, so that the compiler keeps them in this order.
-#[inline]
-#[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
-fn add_fours(mut sums: __m512, unsigned: __m512, signed: __m512) -> __m512 {
-    // SAFETY: this function has the instruction.
-    unsafe {
-        asm!(
-            "vpdpbusd {0}, {1}, {2}",
-            inout(zmm_reg) sums,
-            in(zmm_reg) unsigned,
-            in(zmm_reg) signed,
-            options(nomem, nostack, preserves_flags),
-        );
-    }
-    sums
-}
-
-#[inline]
-#[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
-fn add_bytes(one: __m512, other: __m512) -> __m512 {
-    let sum;
-    // SAFETY: this function has the instruction.
-    unsafe {
-        asm!(
-            "vpaddb {0}, {1}, {2}",
-            lateout(zmm_reg) sum,
-            in(zmm_reg) one,
-            in(zmm_reg) other,
-            options(nomem, nostack, preserves_flags),
-        );
-    }
-    sum
 }
