@@ -67,7 +67,7 @@ use crate::prompt::{Readout, Wording};
 use crate::topology::{Sheet, Topology};
 
 /// Goes up whenever the same inputs could give other bits. Resuming a run is keyed on it.
-pub const NUMERICS_VERSION: u32 = 4;
+pub const NUMERICS_VERSION: u32 = 5;
 
 /// Anything that answers requests.
 pub trait Decider {

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Builds the engine's unit tests for 64-bit Arm and runs them under QEMU, which exercises the NEON kernels with
-# and without the dot product.
+# Builds the engine's unit tests for 64-bit Arm and runs them under QEMU, which exercises the NEON kernels: plain,
+# with the dot product, and with i8mm.
 #
 #     tools/emulate/neon.sh [ARGUMENTS FOR cargo test]
 #
@@ -21,4 +21,4 @@ cargo test --locked --lib --no-default-features --target aarch64-unknown-linux-g
     -- --show-output engine:: > "$output" || status=$?
 cat "$output"
 [ $status -eq 0 ] || exit $status
-grep -q '^kernels neon-dot:' "$output" || { echo 'the self-test did not run on the NEON kernels' >&2; exit 1; }
+grep -q '^kernels neon-i8mm:' "$output" || { echo 'the self-test did not run on the NEON kernels' >&2; exit 1; }

@@ -1,9 +1,8 @@
 //! Activations, laid out so that each token has a lane of its own.
 
-use rayon::prelude::*;
-
 use super::buffer::{Buffer, Pool};
 use super::lanes::{LANES, Lanes};
+use super::tasks::share;
 
 /// A row per token, in panels of sixteen tokens. A panel is its features one after another.
 pub struct Activations {
@@ -46,10 +45,9 @@ impl Activations {
         fill: impl Fn(usize, &mut [f32]) + Sync,
     ) -> Self {
         let mut rows = Self::new(pool, count, width);
-        rows.lanes
-            .par_chunks_mut(width)
-            .enumerate()
-            .for_each(|(panel, features)| {
+        share(
+            rows.lanes.chunks_mut(width).enumerate(),
+            |(panel, features)| {
                 let mut values = vec![0.0; width];
                 for (lane, row) in (panel * LANES..count).take(LANES).enumerate() {
                     fill(row, &mut values);
@@ -58,7 +56,8 @@ impl Activations {
                         .zip(&values)
                         .for_each(|(feature, &value)| feature.0[lane] = value);
                 }
-            });
+            },
+        );
         rows
     }
 

@@ -10,8 +10,9 @@ use std::sync::{Mutex, PoisonError};
 
 use super::Cpu;
 use super::activations::Activations;
-use super::kernels::{DeltaStep, Kernels, OutputBlock, STRIP_LANES, Strip, for_each_block};
+use super::kernels::{DeltaStep, Kernels, OutputBlock, STRIP_LANES, Strip, blocks_of};
 use super::lanes::{LANES, Lanes, end_turn};
+use super::tasks::share;
 use crate::engine::architecture::{Activation, DeltaNetSpec};
 use crate::engine::ops::DeltaRule;
 use crate::engine::plan::SegmentId;
@@ -39,33 +40,30 @@ pub fn run(
     let spec = rule.spec;
     let mut out = rule.qkv.with_width(spec.value_width());
     let kept = Mutex::new(BTreeMap::new());
-    for_each_block(
-        &mut out.lanes,
-        spec.value_width(),
-        (rule.qkv.panels().len(), spec.value_size),
-        |mut block| {
-            let index = block.features.start / spec.value_size;
-            let mut head = Head::new(kernels, rule, index);
-            let fresh = head.fresh_state();
-            let start = |parent: Option<SegmentId>| {
-                Ok(parent
-                    .map_or(&fresh, |id| &rule.earlier[id.0][index])
-                    .clone())
-            };
-            let walked = rule.walk.run(start, |segment, rows, state| {
-                for first in rows.clone().step_by(BATCH) {
-                    head.advance(first..rows.end.min(first + BATCH), state, &mut block);
-                }
-                if rule.keep.contains(&segment) {
-                    kept.lock()
-                        .unwrap_or_else(PoisonError::into_inner)
-                        .insert((segment, index), state.clone());
-                }
-                Ok(())
-            });
-            walked.expect("no step here can fail");
-        },
-    );
+    let size = (rule.qkv.panels().len(), spec.value_size);
+    let heads = blocks_of(&mut out.lanes, spec.value_width(), size);
+    share(heads, |mut block| {
+        let index = block.features.start / spec.value_size;
+        let mut head = Head::new(kernels, rule, index);
+        let fresh = head.fresh_state();
+        let start = |parent: Option<SegmentId>| {
+            Ok(parent
+                .map_or(&fresh, |id| &rule.earlier[id.0][index])
+                .clone())
+        };
+        let walked = rule.walk.run(start, |segment, rows, state| {
+            for first in rows.clone().step_by(BATCH) {
+                head.advance(first..rows.end.min(first + BATCH), state, &mut block);
+            }
+            if rule.keep.contains(&segment) {
+                kept.lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .insert((segment, index), state.clone());
+            }
+            Ok(())
+        });
+        walked.expect("no step here can fail");
+    });
     let mut end_states: BTreeMap<SegmentId, Vec<HeadState>> = BTreeMap::new();
     for ((segment, _), state) in kept.into_inner().unwrap_or_else(PoisonError::into_inner) {
         end_states.entry(segment).or_default().push(state);

@@ -2,12 +2,11 @@
 
 use std::ops::{Add, Mul, Range, Sub};
 
-use rayon::prelude::*;
-
 use super::activations::Activations;
 use super::buffer::{Buffer, Pool};
 use super::kernels::Kernels;
 use super::lanes::{LANES, Lanes, end_turn};
+use super::tasks::share;
 
 pub struct Kv {
     pub keys: HeadMajor,
@@ -53,9 +52,10 @@ impl Kv {
     }
 
     pub fn copy(&self, tokens: Range<usize>) -> Self {
-        // Most of the time goes to the system's finding new pages, which two threads can share.
-        let (keys, values) = rayon::join(|| self.keys.copy(&tokens), || self.values.copy(&tokens));
-        Self { keys, values }
+        Self {
+            keys: self.keys.copy(&tokens),
+            values: self.values.copy(&tokens),
+        }
     }
 }
 
@@ -71,18 +71,16 @@ impl HeadMajor {
 
     fn transpose(kernels: Kernels, rows: &Activations, head_size: usize) -> Self {
         let mut out = Self::new(rows.pool(), rows.width / head_size, rows.count, head_size);
-        out.values_mut()
-            .par_chunks_mut(rows.count * head_size)
-            .enumerate()
-            .for_each(|(head, out)| {
-                for (panel, out) in out.chunks_mut(LANES * head_size).enumerate() {
-                    let features = &rows.panels().panel(panel)[head * head_size..][..head_size];
-                    kernels.vectorised(
-                        #[inline(always)]
-                        || by_token(kernels, features, out),
-                    );
-                }
-            });
+        let by_head = out.values_mut().chunks_mut(rows.count * head_size);
+        share(by_head.enumerate(), |(head, out)| {
+            for (panel, out) in out.chunks_mut(LANES * head_size).enumerate() {
+                let features = &rows.panels().panel(panel)[head * head_size..][..head_size];
+                kernels.vectorised(
+                    #[inline(always)]
+                    || by_token(kernels, features, out),
+                );
+            }
+        });
         out
     }
 
@@ -99,8 +97,8 @@ impl HeadMajor {
             ..
         } = sources[0];
         let mut out = Self::new(&buffer.pool, heads, rows.len(), head_size);
-        let by_head = out.values_mut().par_chunks_mut(rows.len() * head_size);
-        by_head.enumerate().for_each(|(head, out)| {
+        let by_head = out.values_mut().chunks_mut(rows.len() * head_size);
+        share(by_head.enumerate(), |(head, out)| {
             kernels.vectorised(
                 #[inline(always)]
                 || {
@@ -121,12 +119,10 @@ impl HeadMajor {
     /// The copy outlives the pass, so it takes nothing from the pass's pool.
     fn copy(&self, tokens: &Range<usize>) -> Self {
         let mut copy = Self::new(&Pool::default(), self.heads, tokens.len(), self.head_size);
-        let by_head = copy
-            .values_mut()
-            .par_chunks_mut(tokens.len() * self.head_size);
-        by_head
-            .enumerate()
-            .for_each(|(head, out)| out.copy_from_slice(self.head(head, tokens)));
+        let by_head = copy.values_mut().chunks_mut(tokens.len() * self.head_size);
+        share(by_head.enumerate(), |(head, out)| {
+            out.copy_from_slice(self.head(head, tokens))
+        });
         copy
     }
 

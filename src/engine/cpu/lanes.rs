@@ -84,7 +84,11 @@ impl Lanes {
     /// One over each step, or 0 where it is too small to have an inverse.
     #[inline(always)]
     pub fn inverse_or_zero(self) -> Self {
-        self.map(|step| if step > 1e-33 { step.recip() } else { 0.0 })
+        let inverse = Self::splat(1.0) / self;
+        self.zip(
+            inverse,
+            |step, inverse| if step > 1e-33 { inverse } else { 0.0 },
+        )
     }
 
     /// `e` to each lane's power, within two units in the last place, and exactly 0 below -80. NaN

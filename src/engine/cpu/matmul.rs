@@ -18,15 +18,14 @@
 
 use std::cell::RefCell;
 
-use rayon::prelude::*;
-
 use super::activations::Activations;
 use super::buffer::{Pool, grown_to};
 use super::coded::Factors;
-use super::kernels::{Arithmetic, Kernels, OutputBlock, Product, Scales, for_each_block, prefetch};
+use super::kernels::{Arithmetic, Kernels, OutputBlock, Product, Scales, blocks_of, prefetch};
 use super::lanes::{Lanes, end_turn};
 use super::matrix::{K_BLOCK, M_BLOCK, Matrix, Method, Weights, k_blocks};
 use super::operand::{Converted, Operand};
+use super::tasks::share;
 use crate::engine::architecture::Activation;
 use crate::engine::ops::Mlp;
 
@@ -42,12 +41,17 @@ pub fn project(kernels: Kernels, x: &Activations, matrices: &[&Matrix]) -> Vec<A
         .iter()
         .map(|matrix| room_for(matrix, x.pool(), x.count))
         .collect();
-    outputs
-        .par_iter_mut()
-        .zip(matrices)
-        .for_each(|(out, matrix)| {
-            Multiplication::new(kernels, x.pool(), matrix, &converted).write(&mut out.lanes);
+    let multiplication = |matrix| Multiplication::new(kernels, x.pool(), matrix, &converted);
+    let products = Vec::from_iter(matrices.iter().copied().map(multiplication));
+    let tasks = products
+        .iter()
+        .zip(&mut outputs)
+        .flat_map(|(product, out)| {
+            product
+                .blocks(&mut out.lanes)
+                .map(move |block| (product, block))
         });
+    share(tasks, |(product, mut block)| product.fill(&mut block));
     outputs
 }
 
@@ -112,12 +116,12 @@ impl<'a> Multiplication<'a> {
     }
 
     fn write(&self, out: &mut [Lanes]) {
-        for_each_block(
-            out,
-            self.matrix.rows(),
-            block_size(self.matrix, self.input),
-            |mut block| self.fill(&mut block),
-        );
+        share(self.blocks(out), |mut block| self.fill(&mut block));
+    }
+
+    /// Cuts the room for the product into its tasks' blocks.
+    fn blocks<'b>(&self, out: &'b mut [Lanes]) -> impl Iterator<Item = OutputBlock<'b>> + use<'b> {
+        blocks_of(out, self.matrix.rows(), block_size(self.matrix, self.input))
     }
 
     /// Both sides, if the weights are codes.
@@ -159,43 +163,38 @@ fn gated(gate: &Multiplication, up: &Multiplication, activation: Activation, out
     let kernels = gate.kernels;
     let has_updates = gate.update.is_some() || up.update.is_some();
     let codes = gate.codes().zip(up.codes()).filter(|_| !has_updates);
-    for_each_block(
-        out,
-        gate.matrix.rows(),
-        block_size(gate.matrix, gate.input),
-        |mut block| {
-            if let Some((gate, up)) = &codes {
-                return gate.write_gated(activation, up, &mut block);
-            }
-            GATES.with_borrow_mut(|gates| {
-                let gates = grown_to(gates, block.panels.len() * M_BLOCK);
-                gate.fill(&mut block);
-                kernels.vectorised(
-                    #[inline(always)]
-                    || {
-                        for (panel, gates) in gates.chunks_mut(M_BLOCK).enumerate() {
-                            for (gate, sum) in gates.iter_mut().zip(block.panel(panel)) {
-                                *gate = sum.activate(activation);
-                                end_turn();
-                            }
+    share(gate.blocks(out), |mut block| {
+        if let Some((gate, up)) = &codes {
+            return gate.write_gated(activation, up, &mut block);
+        }
+        GATES.with_borrow_mut(|gates| {
+            let gates = grown_to(gates, block.panels.len() * M_BLOCK);
+            gate.fill(&mut block);
+            kernels.vectorised(
+                #[inline(always)]
+                || {
+                    for (panel, gates) in gates.chunks_mut(M_BLOCK).enumerate() {
+                        for (gate, sum) in gates.iter_mut().zip(block.panel(panel)) {
+                            *gate = sum.activate(activation);
+                            end_turn();
                         }
-                    },
-                );
-                up.fill(&mut block);
-                kernels.vectorised(
-                    #[inline(always)]
-                    || {
-                        for (panel, gates) in gates.chunks(M_BLOCK).enumerate() {
-                            for (&gate, sum) in gates.iter().zip(block.panel(panel)) {
-                                *sum = gate * *sum;
-                                end_turn();
-                            }
+                    }
+                },
+            );
+            up.fill(&mut block);
+            kernels.vectorised(
+                #[inline(always)]
+                || {
+                    for (panel, gates) in gates.chunks(M_BLOCK).enumerate() {
+                        for (&gate, sum) in gates.iter().zip(block.panel(panel)) {
+                            *sum = gate * *sum;
+                            end_turn();
                         }
-                    },
-                );
-            });
-        },
-    );
+                    }
+                },
+            );
+        });
+    });
 }
 
 /// The most panels in a task. Their sums stay in the second-level cache, and unpacking is about 2%

@@ -12,13 +12,13 @@ mod lanes;
 mod matmul;
 mod matrix;
 mod operand;
+mod tasks;
 mod words;
 
 use std::ops::Range;
 
 pub use kernels::Kernels;
 pub use matrix::Matrix;
-use rayon::prelude::*;
 
 use self::activations::Activations;
 use self::attention::PanelMask;
@@ -27,6 +27,7 @@ use self::kernels::Arithmetic;
 use self::kv::Kv;
 use self::lanes::{LANES, Lanes, end_turn};
 use self::matrix::{K_BLOCK, Method, Update};
+use self::tasks::share;
 use super::Precision;
 use super::architecture::{Activation, AttentionSpec};
 use super::ops::{DeltaRule, EndStates, KeysAndValues, Mlp, Ops, RowSource};
@@ -93,16 +94,15 @@ impl Cpu {
         work: impl Fn(usize, &mut [Lanes]) + Sync,
     ) -> Result<()> {
         let width = rows.width;
-        rows.lanes
-            .par_chunks_mut(width)
-            .enumerate()
-            .with_min_len(2)
-            .for_each(|(index, panel)| {
+        share(
+            rows.lanes.chunks_mut(width).enumerate(),
+            |(index, panel)| {
                 self.kernels.vectorised(
                     #[inline(always)]
                     || work(index, panel),
                 );
-            });
+            },
+        );
         Ok(())
     }
 }

@@ -1,8 +1,6 @@
 //! Activations in the form that each method multiplies. A scale belongs to one token, never to
 //! several.
 
-use rayon::prelude::*;
-
 use super::activations::{Activations, Panels};
 use super::buffer::Pool;
 use super::bytes::activations_to_bytes;
@@ -10,6 +8,7 @@ use super::coded::{self, LONGEST_RUN};
 use super::kernels::Kernels;
 use super::lanes::{Lanes, end_turn};
 use super::matrix::{K_BLOCK, Matrix, Method};
+use super::tasks::share;
 use super::words::Words;
 
 /// Rows that are converted once for all the matrices that multiply them.
@@ -76,21 +75,23 @@ impl Narrowed {
         };
         let mut words = Activations::uncleared(pool, exact.count, words);
         let mut scales = Activations::new(pool, exact.count, scales);
-        let panels = (
-            exact.lanes.par_chunks(exact.width),
-            words.lanes.par_chunks_mut(words.width),
-            scales.lanes.par_chunks_mut(scales.width),
+        let outs = words
+            .lanes
+            .chunks_mut(words.width)
+            .zip(scales.lanes.chunks_mut(scales.width));
+        share(
+            exact.lanes.chunks(exact.width).zip(outs),
+            |(values, (words, scales))| {
+                kernels.vectorised(
+                    #[inline(always)]
+                    || match method {
+                        Method::Coded(scheme) => scales[0] = coded::round(scheme, values, words),
+                        Method::Transformed => transform(values, words, scales),
+                        Method::Bf16 | Method::F32 => to_bf16_pairs(values, words),
+                    },
+                );
+            },
         );
-        panels.into_par_iter().for_each(|(values, words, scales)| {
-            kernels.vectorised(
-                #[inline(always)]
-                || match method {
-                    Method::Coded(scheme) => scales[0] = coded::round(scheme, values, words),
-                    Method::Transformed => transform(values, words, scales),
-                    Method::Bf16 | Method::F32 => to_bf16_pairs(values, words),
-                },
-            );
-        });
         Self {
             method,
             words,

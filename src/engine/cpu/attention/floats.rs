@@ -1,7 +1,5 @@
 //! Attention in f32.
 
-use rayon::prelude::*;
-
 use super::SCORES;
 use super::mask::{PanelMask, Reach, find};
 use crate::engine::architecture::AttentionSpec;
@@ -10,6 +8,7 @@ use crate::engine::cpu::activations::Activations;
 use crate::engine::cpu::buffer::grown_to;
 use crate::engine::cpu::kernels::{Kernels, Product};
 use crate::engine::cpu::lanes::{Lanes, end_turn};
+use crate::engine::cpu::tasks::share;
 use crate::engine::ops::KeysAndValues;
 
 /// Values are summed this many bytes at a time, so that they stay in the first-level cache across a
@@ -24,43 +23,43 @@ pub fn attend(
     masks: &[PanelMask],
 ) -> Activations {
     let mut out = queries.with_width(queries.width);
-    let tasks = out
+    let heads = out
         .lanes
-        .par_chunks_mut(spec.head_size)
-        .zip(queries.lanes.par_chunks(spec.head_size));
-    tasks
-        .enumerate()
-        .with_max_len(spec.heads)
-        .for_each(|(task, (out, query))| {
-            let (panel, head) = (task / spec.heads, task % spec.heads);
-            let kv_head = head / (spec.heads / spec.kv_heads);
-            let task = HeadTask {
-                kernels,
-                spec,
-                kv,
-                kv_head,
-                mask: &masks[panel],
-            };
-            SCORES.with_borrow_mut(|scores| {
-                let keys = task.mask.keys();
-                let scores = grown_to(scores, keys);
-                task.score(query, scores);
-                let total = kernels.vectorised(
-                    #[inline(always)]
-                    || exponentiate(scores, spec.scale),
-                );
-                task.sum_values(scores, out);
-                kernels.vectorised(
-                    #[inline(always)]
-                    || {
-                        for sum in out {
-                            *sum = *sum / total;
-                            end_turn();
-                        }
-                    },
-                );
-            });
+        .chunks_mut(spec.head_size)
+        .zip(queries.lanes.chunks(spec.head_size));
+    let mut tasks = Vec::from_iter(heads.enumerate());
+    // Later panels see more keys, so each thread takes whole heads.
+    tasks.sort_by_key(|(task, _)| task % spec.heads);
+    share(tasks, |(task, (out, query))| {
+        let (panel, head) = (task / spec.heads, task % spec.heads);
+        let kv_head = head / (spec.heads / spec.kv_heads);
+        let task = HeadTask {
+            kernels,
+            spec,
+            kv,
+            kv_head,
+            mask: &masks[panel],
+        };
+        SCORES.with_borrow_mut(|scores| {
+            let keys = task.mask.keys();
+            let scores = grown_to(scores, keys);
+            task.score(query, scores);
+            let total = kernels.vectorised(
+                #[inline(always)]
+                || exponentiate(scores, spec.scale),
+            );
+            task.sum_values(scores, out);
+            kernels.vectorised(
+                #[inline(always)]
+                || {
+                    for sum in out {
+                        *sum = *sum / total;
+                        end_turn();
+                    }
+                },
+            );
         });
+    });
     out
 }
 

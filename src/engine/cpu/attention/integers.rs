@@ -6,8 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-
-use rayon::prelude::*;
+use std::sync::{Arc, LazyLock};
 
 use super::SCORES;
 use super::band::{BLOCK, Band, Piece};
@@ -20,6 +19,7 @@ use crate::engine::cpu::activations::Activations;
 use crate::engine::cpu::buffer::grown_to;
 use crate::engine::cpu::kernels::{Kernels, PairProduct, WIDE};
 use crate::engine::cpu::lanes::Lanes;
+use crate::engine::cpu::tasks::share;
 use crate::engine::ops::KeysAndValues;
 
 /// One head of one panel: its queries, and the room for what they get.
@@ -33,7 +33,7 @@ pub fn attend(
     masks: &[PanelMask],
 ) -> Activations {
     let mut out = queries.with_width(queries.width);
-    let rows = rows_in_reach(masks);
+    let rows = &rows_in_reach(masks);
     let bands = Band::cover(masks, kernels.panels_at_once());
 
     let mut heads = Vec::from_iter((0..spec.heads).map(|_| Vec::<PanelHead>::new()));
@@ -41,34 +41,35 @@ pub fn attend(
     for (index, panel) in queries.lanes.chunks(spec.head_size).zip(outs).enumerate() {
         heads[index % spec.heads].push(panel);
     }
-    // The tasks of one head of keys run together, so that only that head need be rounded at a time.
-    let by_kv_head = heads.par_chunks_mut(spec.heads / spec.kv_heads);
-    by_kv_head.enumerate().for_each(|(kv_head, heads)| {
-        let round = |(&source, rows): (&Source, &Range<usize>)| {
+    let mut tasks = Vec::new();
+    for (kv_head, heads) in heads.chunks_mut(spec.heads / spec.kv_heads).enumerate() {
+        let round = move |(&source, rows): (&Source, &Range<usize>)| {
             let kv = find(kv, source);
             let rounded = RoundedHead::new(kernels, kv, kv_head, spec.head_size, rows);
             (source, rounded)
         };
-        let sources = &rows.iter().map(round).collect();
-        let mut tasks = Vec::new();
+        // A head of keys is rounded by the first of its tasks, and freed by the last.
+        let sources: Arc<LazyLock<BTreeMap<_, _>, _>> =
+            Arc::new(LazyLock::new(move || rows.iter().map(round).collect()));
         for mut panels in heads.iter_mut().map(Vec::as_mut_slice) {
-            for band in &bands {
-                let own = panels.split_off_mut(..band.panels);
-                tasks.push((band, own.expect("the bands cover the panels")));
+            // The first bands see the fewest keys. Taken last, they let the threads end together.
+            for band in bands.iter().rev() {
+                let (earlier, own) = panels.split_at_mut(panels.len() - band.panels);
+                tasks.push((sources.clone(), band, own));
+                panels = earlier;
             }
         }
-        let tasks = tasks.into_par_iter().with_min_len(2).with_max_len(4);
-        tasks.for_each(|(band, panels)| {
-            let task = HeadTask {
-                kernels,
-                spec,
-                sources,
-                band,
-            };
-            SCORES.with_borrow_mut(|room| match band.panels {
-                1 => task.run::<1>(panels, room),
-                _ => task.run::<WIDE>(panels, room),
-            });
+    }
+    share(tasks, |(sources, band, panels)| {
+        let task = HeadTask {
+            kernels,
+            spec,
+            sources: &sources,
+            band,
+        };
+        SCORES.with_borrow_mut(|room| match band.panels {
+            1 => task.run::<1>(panels, room),
+            _ => task.run::<WIDE>(panels, room),
         });
     });
     out

@@ -6,6 +6,7 @@ mod rounding;
 mod tests;
 mod unpack;
 mod vnni_rounding;
+mod whole_offsets;
 
 pub use product::Factors;
 use rayon::prelude::*;

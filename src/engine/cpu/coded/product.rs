@@ -39,13 +39,24 @@ type Finish<'a> = &'a mut dyn FnMut(usize, &mut [RowSums], &mut OutputBlock);
 impl Factors<'_> {
     /// Writes one block of the product.
     pub fn write(&self, out: &mut OutputBlock) {
-        let size = out.panels.len() * sixteens(out);
         SUMS.with_borrow_mut(|sums| {
+            let sums = grown_to(sums, out.panels.len() * sixteens(out));
             let mut finish = |index: usize, sums: &mut [RowSums], out: &mut OutputBlock| {
                 let units = self.units.panel(out.panels.start + index)[0];
                 self.write_panel(sums, units, out, index);
             };
-            self.sum(grown_to(sums, size), out, Some(&mut finish));
+            if self.has_few_tokens(out) {
+                self.stream(out, sums);
+                return finish(0, sums, out);
+            }
+            for columns in k_blocks(self.matrix.columns) {
+                self.step(
+                    &columns,
+                    sums,
+                    out,
+                    self.is_last(&columns).then_some(&mut finish),
+                );
+            }
         });
     }
 
@@ -54,27 +65,47 @@ impl Factors<'_> {
         let size = out.panels.len() * sixteens(out);
         SUMS.with_borrow_mut(|sums| {
             let (gates, ups) = grown_to(sums, 2 * size).split_at_mut(size);
-            self.sum(gates, out, None);
-            let mut finish = |index: usize, ups: &mut [RowSums], out: &mut OutputBlock| {
-                let panel = out.panels.start + index;
-                let units = &self.units.panel(panel)[0].0[..self.groups.live(panel)];
-                let gates = &gates[index * ups.len()..];
-                self.kernels.vectorised(
-                    #[inline(always)]
-                    || {
-                        for (ups, gates) in ups.iter_mut().zip(gates) {
-                            for ((up, &gate), &unit) in ups.iter_mut().zip(gates).zip(units) {
-                                *up =
-                                    *up * (gate * Lanes::splat(unit)).activate_roughly(activation);
-                                end_turn();
-                            }
-                        }
-                    },
+            let finish =
+                |index: usize, gates: &[RowSums], ups: &mut [RowSums], out: &mut OutputBlock| {
+                    let panel = out.panels.start + index;
+                    self.gate(activation, panel, &gates[index * ups.len()..], ups);
+                    self.write_panel(ups, up.units.panel(panel)[0], out, index);
+                };
+            if self.has_few_tokens(out) {
+                self.stream(out, gates);
+                up.stream(out, ups);
+                return finish(0, gates, ups, out);
+            }
+            // They take turns, so that the second finds the rows in the cache.
+            for columns in k_blocks(self.matrix.columns) {
+                self.step(&columns, gates, out, None);
+                let mut finish = |index, ups: &mut [RowSums], out: &mut OutputBlock| {
+                    finish(index, gates, ups, out)
+                };
+                up.step(
+                    &columns,
+                    ups,
+                    out,
+                    self.is_last(&columns).then_some(&mut finish),
                 );
-                self.write_panel(ups, up.units.panel(panel)[0], out, index);
-            };
-            up.sum(ups, out, Some(&mut finish));
+            }
         });
+    }
+
+    /// Multiplies a panel's `ups` by the activations of its `gates`, which are this matrix's sums.
+    fn gate(&self, activation: Activation, panel: usize, gates: &[RowSums], ups: &mut [RowSums]) {
+        let units = &self.units.panel(panel)[0].0[..self.groups.live(panel)];
+        self.kernels.vectorised(
+            #[inline(always)]
+            || {
+                for (ups, gates) in ups.iter_mut().zip(gates) {
+                    for ((up, &gate), &unit) in ups.iter_mut().zip(gates).zip(units) {
+                        *up = *up * (gate * Lanes::splat(unit)).activate_roughly(activation);
+                        end_turn();
+                    }
+                }
+            },
+        );
     }
 
     /// Turns a panel's sums around, so that tokens have the lanes again.
@@ -84,123 +115,124 @@ impl Factors<'_> {
             #[inline(always)]
             || {
                 for (sums, out) in sums.iter_mut().zip(out.panel(index).chunks_mut(LANES)) {
-                    sums[live..].fill(Lanes::default());
-                    let turned = self.kernels.transpose(sums);
+                    if live < LANES {
+                        sums[live..].fill(Lanes::default());
+                    }
                     // With a known length, the square stays in registers.
                     match out.first_chunk_mut::<LANES>() {
-                        Some(out) => scale(&turned, units, out),
-                        None => scale(&turned, units, out),
+                        Some(out) => self.kernels.with_transposed(
+                            sums,
+                            #[inline(always)]
+                            |turned| scale(&turned, units, out),
+                        ),
+                        None => scale(&self.kernels.transpose(sums), units, out),
                     }
                 }
             },
         );
     }
 
-    /// Computes the sums of each of the block's panels, one sixteen of rows after another.
-    fn sum(&self, sums: &mut [RowSums], block: &mut OutputBlock, finish: Option<Finish>) {
+    fn has_few_tokens(&self, block: &OutputBlock) -> bool {
+        block.panels.len() == 1 && self.groups.live(block.panels.start) <= FEW_TOKENS
+    }
+
+    fn is_last(&self, columns: &Range<usize>) -> bool {
+        columns.end == self.matrix.columns
+    }
+
+    /// The stored weights from those of a block's rows in the `K_BLOCK` at `column` on.
+    fn stored_from(&self, block: &OutputBlock, column: usize) -> &[u8] {
         let CodedMatrix {
             format, columns, ..
         } = *self.matrix;
-        let bytes = &self.matrix.bytes[block.features.start * format.bytes(columns)..];
-        let first = block.panels.start;
+        let rows_before = block.features.start * format.bytes(columns);
+        &self.matrix.bytes[rows_before + sixteens(block) * LANES * format.bytes(column)..]
+    }
+
+    /// The sums of a few tokens, whose speed is that of memory. Short steps keep it busy all the time.
+    fn stream(&self, block: &OutputBlock, sums: &mut [RowSums]) {
+        let CodedMatrix { format, scheme, .. } = *self.matrix;
+        let mut bytes = self.stored_from(block, 0);
         UNPACKED.with_borrow_mut(|unpacked| {
-            if block.panels.len() > 1 || self.groups.live(first) > FEW_TOKENS {
-                return self.reuse(bytes, &mut unpacked[..sixteens(block)], sums, block, finish);
-            }
-            self.stream(bytes, first, &mut unpacked[..1], sums);
-            if let Some(finish) = finish {
-                finish(0, sums, block);
+            let unpacked = &mut unpacked[..1];
+            for columns in k_blocks(self.matrix.columns) {
+                let size = LANES * format.bytes(columns.len());
+                for sums in sums.chunks_mut(1) {
+                    let ahead = bytes.get(AHEAD..AHEAD + size).unwrap_or_default();
+                    let stored = bytes.split_off(..size).expect("the rows are whole");
+                    let nibbles = if format == StorageType::Q4_K {
+                        prefetch(&ahead[..ahead.len().saturating_sub(NIBBLE_BYTES)]);
+                        Some(self.kernels.vectorised(
+                            #[inline(always)]
+                            || unpack::leave_nibbles(scheme, stored, &mut unpacked[0]),
+                        ))
+                    } else {
+                        let (early, late) = ahead.split_at(ahead.len() / 2);
+                        prefetch(early);
+                        self.unpack(stored, &mut unpacked[0]);
+                        prefetch(late);
+                        self.kernels.prepare_codes(scheme, columns.len(), unpacked);
+                        None
+                    };
+                    let product = CodedProduct {
+                        nibbles,
+                        ..self.product(unpacked, block.panels.start, self.words(&columns))
+                    };
+                    self.kernels.multiply_codes(&product, sums);
+                }
             }
         });
     }
 
-    /// For a few tokens, whose speed is that of memory. Short steps keep it busy all the time.
-    fn stream(
+    /// Adds one `K_BLOCK` of `columns` to the sums of more tokens. The weights are unpacked once, for
+    /// every panel.
+    fn step(
         &self,
-        mut bytes: &[u8],
-        panel: usize,
-        unpacked: &mut [CodeBlock],
-        sums: &mut [RowSums],
-    ) {
-        let CodedMatrix { format, scheme, .. } = *self.matrix;
-        for columns in k_blocks(self.matrix.columns) {
-            let size = LANES * format.bytes(columns.len());
-            for sums in sums.chunks_mut(1) {
-                let ahead = bytes.get(AHEAD..AHEAD + size).unwrap_or_default();
-                let stored = bytes.split_off(..size).expect("the rows are whole");
-                let nibbles = if format == StorageType::Q4_K {
-                    prefetch(&ahead[..ahead.len().saturating_sub(NIBBLE_BYTES)]);
-                    Some(self.kernels.vectorised(
-                        #[inline(always)]
-                        || unpack::leave_nibbles(scheme, stored, &mut unpacked[0]),
-                    ))
-                } else {
-                    let (early, late) = ahead.split_at(ahead.len() / 2);
-                    prefetch(early);
-                    self.unpack(stored, &mut unpacked[0]);
-                    prefetch(late);
-                    self.kernels.prepare_codes(scheme, columns.len(), unpacked);
-                    None
-                };
-                let product = CodedProduct {
-                    nibbles,
-                    ..self.product(unpacked, panel, self.words(&columns))
-                };
-                self.kernels.multiply_codes(&product, sums);
-            }
-        }
-    }
-
-    /// For more tokens. Each `K_BLOCK` of all the rows is unpacked once, for every panel.
-    fn reuse(
-        &self,
-        mut bytes: &[u8],
-        unpacked: &mut [CodeBlock],
+        columns: &Range<usize>,
         sums: &mut [RowSums],
         block: &mut OutputBlock,
         mut finish: Option<Finish>,
     ) {
         let CodedMatrix { format, scheme, .. } = *self.matrix;
-        let panels = block.panels.clone();
-        for columns in k_blocks(self.matrix.columns) {
-            let size = LANES * format.bytes(columns.len());
-            for unpacked in unpacked.iter_mut() {
-                let stored = bytes.split_off(..size).expect("the rows are whole");
+        let (panels, words) = (block.panels.clone(), self.words(columns));
+        UNPACKED.with_borrow_mut(|unpacked| {
+            let unpacked = &mut unpacked[..sixteens(block)];
+            let stored = self.stored_from(block, columns.start);
+            for (stored, unpacked) in stored
+                .chunks(LANES * format.bytes(columns.len()))
+                .zip(&mut *unpacked)
+            {
                 self.unpack(stored, unpacked);
             }
             self.kernels.prepare_codes(scheme, columns.len(), unpacked);
 
             // Each panel hides the fetching of a part of the next weights.
-            let next = &bytes[..bytes
+            let next = self.stored_from(block, columns.end);
+            let next = &next[..next
                 .len()
                 .min(unpacked.len() * LANES * format.bytes(K_BLOCK))];
             let mut next_weights = next.chunks(next.len().div_ceil(panels.len()).max(1));
-            let words = self.words(&columns);
-            let mut finish = finish
-                .as_mut()
-                .filter(|_| columns.end == self.matrix.columns);
+            let (kernels, groups) = (self.kernels, self.groups);
+            let mut product = self.product(unpacked, panels.start, words.clone());
             for (index, sums) in sums.chunks_mut(unpacked.len()).enumerate() {
                 let panel = panels.start + index;
-                let next_groups = match panel + 1 < panels.end {
-                    true => &self.groups.panel(panel + 1)[words.start..],
-                    false => &self.groups.panel(panels.start)[words.end..],
+                product.live = groups.live(panel);
+                product.groups = &groups.panel(panel)[words.clone()];
+                product.next_groups = match panel + 1 < panels.end {
+                    true => &groups.panel(panel + 1)[words.start..],
+                    false => &groups.panel(panels.start)[words.end..],
                 };
                 let mut later = next_weights.next().unwrap_or_default();
                 if finish.is_some() {
                     prefetch(later);
                     later = bytemuck::cast_slice(block.panel(index));
                 }
-                let product = CodedProduct {
-                    next_groups,
-                    later,
-                    ..self.product(unpacked, panel, words.clone())
-                };
-                self.kernels.multiply_codes(&product, sums);
+                kernels.multiply_codes(&CodedProduct { later, ..product }, sums);
                 if let Some(finish) = &mut finish {
                     finish(index, sums, block);
                 }
             }
-        }
+        });
     }
 
     fn unpack(&self, stored: &[u8], out: &mut CodeBlock) {

@@ -6,7 +6,7 @@
 //! makes up for the wider step.
 
 use super::vnni_rounding;
-use crate::engine::cpu::kernels::{Scheme, Sums};
+use crate::engine::cpu::kernels::{Note, Scheme, Sums};
 use crate::engine::cpu::lanes::{Lanes, end_turn};
 use crate::engine::cpu::words::Words;
 
@@ -64,8 +64,8 @@ fn with_steps<const GROUP: usize>(
         let groups = groups.chunks_exact_mut(GROUP / 4 + 2);
         for (values, group) in values.as_chunks::<GROUP>().0.iter().zip(groups) {
             let [low, high] = to_bytes(values, [inverse; 2], group);
-            group[GROUP / 4] = step;
-            group[GROUP / 4 + 1] = match (scheme.has_offsets(), scheme.sums) {
+            group[GROUP / 4 + Note::STEP] = step;
+            group[GROUP / 4 + scheme.sum_note()] = match (scheme.has_offsets(), scheme.sums) {
                 (true, _) => (low + high).to_f32() * step,
                 (false, Sums::Pairs) => {
                     Words::pair(low * -scheme.bias(), high * -scheme.bias()).bits()
@@ -105,8 +105,8 @@ fn with_factors<const GROUP: usize>(
             inverses[half] = per_unit / factors[half].to_f32();
         }
         let [low, high] = to_bytes(values, inverses, group);
-        group[GROUP / 4] = Words::pair(factors[0], factors[1]).bits();
-        group[GROUP / 4 + 1] = match scheme.has_offsets() {
+        group[GROUP / 4 + Note::STEP] = Words::pair(factors[0], factors[1]).bits();
+        group[GROUP / 4 + scheme.sum_note()] = match scheme.has_offsets() {
             true => (low * factors[0] + high * factors[1]).to_f32(),
             false => Words::pair(low * -scheme.bias(), high * -scheme.bias()).bits(),
         };

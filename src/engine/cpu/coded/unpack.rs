@@ -3,6 +3,7 @@
 //! [`StorageType::decode`] describes the same blocks one weight at a time, and a test holds the two
 //! together.
 
+use super::whole_offsets::make_whole;
 use crate::engine::cpu::kernels::{CodeBlock, Codes, NIBBLE_BYTES, Scheme, Sums};
 use crate::engine::cpu::lanes::{LANES, Lanes, end_turn};
 use crate::engine::cpu::words::Words;
@@ -13,7 +14,8 @@ use crate::engine::weights::{IQ4_LEVELS, StorageType};
 pub fn scheme_of(format: StorageType, sums: Sums) -> Scheme {
     use StorageType::*;
     let codes = match (format, sums) {
-        (Q4_K, Sums::Pairs | Sums::Fours) => Codes::Nested4,
+        (Q4_K, Sums::Pairs) => Codes::Nested4,
+        (Q4_K, Sums::Fours) => Codes::Centred4,
         (Q3_K | Q6_K, Sums::Pairs | Sums::Fours) => Codes::Nested6,
         (Q8_0 | IQ4_NL | IQ4_XS, _) => Codes::Signed8,
         (Q4_0 | Q5_0 | Q1_0 | Q2_0(_), _) => Codes::Signed5,
@@ -292,14 +294,23 @@ fn six_bit_scales(block: Block, out: &mut Out) {
         rest.fields(0, 4) | early_scales.fields(6, 2) << 4,
     ];
     let mins = [early_mins, rest.fields(4, 4) | early_mins.fields(6, 2) << 4];
+    let mut multiples = [Words::default(); 8];
     for half in 0..2 {
         let (mut scales, mut mins) = (scales[half], mins[half]);
         for run in 4 * half..4 * half + 4 {
-            out.scale(run, step, scales & 63);
+            multiples[run] = scales & 63;
             out.offsets[run] = min_step * (mins & 63).to_f32();
             (scales, mins) = (scales >> 8, mins >> 8);
             end_turn();
         }
+    }
+    if out.scheme.has_whole_offsets() {
+        *out.step = make_whole(step, &multiples, out.offsets, out.scales);
+        return;
+    }
+    for (run, &multiple) in multiples.iter().enumerate() {
+        out.scale(run, step, multiple);
+        end_turn();
     }
 }
 

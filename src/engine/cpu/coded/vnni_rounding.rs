@@ -4,7 +4,7 @@
 //! back by fitting the range to the values.
 
 use crate::engine::cpu::kernels::{
-    Codes, HALVED_WORDS, LEADING_BITS, Note, Scheme, TableRow, ZERO_POINTS, prefetch_at,
+    Codes, HALVED_WORDS, LEADING_BITS, LIFT, Note, Scheme, TableRow, ZERO_POINTS, prefetch_at,
 };
 use crate::engine::cpu::lanes::{Lanes, ROUNDER, end_turn};
 use crate::engine::cpu::words::Words;
@@ -12,8 +12,6 @@ use crate::engine::cpu::words::Words;
 /// Beside eight-bit codes, steps lie between these, so that the kernel's powers of two are normal.
 /// Features under 4e-25 then round to zero, and those over 2e32 count as infinite.
 const STEPS: [f32; 2] = [1.0 / (1u128 << 80) as f32, (1u128 << 100) as f32];
-/// What a halved product may add to a sum of nested codes: twelve times `8 * (7 + 128)`.
-const LARGEST_EXCESS: i32 = 12_960;
 /// While one stretch is rounded, the values this far on are fetched.
 const LINES_AHEAD: usize = 128;
 
@@ -34,9 +32,9 @@ pub fn round(codes: Codes, values: &[Lanes], groups: &mut [Lanes]) {
     match codes {
         Codes::Signed8 => stretches!(Signed8, with_zero_point),
         Codes::Signed5 => stretches!(Signed5, with_zero_point),
-        Codes::Nested4 => stretches!(Nested4, nested::<32>),
+        Codes::Centred4 => stretches!(Centred4, nested::<32>),
         Codes::Nested6 => stretches!(Nested6, nested::<16>),
-        Codes::Offset5 | Codes::Offset6 => unreachable!("other codes take the common rule"),
+        _ => unreachable!("other codes take the common rule"),
     }
 }
 
@@ -70,7 +68,9 @@ fn with_zero_point(scheme: Scheme, values: &[Lanes; 32], group: &mut [Lanes]) {
     if is_wide {
         step = shortened(step);
     }
+    end_turn();
     let inverse = (Words::of_bits(step.inverse_or_zero()) | sign).bits();
+    end_turn();
     let sums = to_bytes(scheme, values, inverse, zero.to_f32(), group);
 
     let notes = &mut group[8..];
@@ -118,36 +118,35 @@ fn extremes(values: &[Lanes]) -> (Lanes, Lanes, Words) {
 /// times each such step, but for a power of two.
 #[inline(always)]
 fn shortened(step: Lanes) -> Lanes {
-    const REST: u32 = (1 << (23 - LEADING_BITS)) - 1;
-    step.map(|step| match step < STEPS[1] {
-        true => f32::from_bits((step.max(STEPS[0]).to_bits() + REST) & !REST),
-        false => f32::NAN,
-    })
+    const REST: i32 = (1 << (23 - LEADING_BITS)) - 1;
+    // Steps order as their bits do, and NaN above them all.
+    let [least, most] = STEPS.map(|step| Words::of_bits(Lanes::splat(step)));
+    let step = Words::of_bits(step)
+        .zip(least, i32::max)
+        .zip(most, i32::min);
+    let is_too_large = step.zip(most, |step, most| -i32::from(step == most));
+    ((step + REST) & !REST | is_too_large & f32::NAN.to_bits().cast_signed()).bits()
 }
 
-/// Rounds a stretch to one step, which is widened if a group's sum could pass 16 bits. That takes
-/// values which are nearly all close to the largest.
+/// Rounds a stretch to one step, which is widened if a group's sum could pass its half of a word.
+/// That takes values which are nearly all close to the largest.
 #[inline(always)]
 fn nested<const GROUP: usize>(scheme: Scheme, values: &[Lanes], groups: &mut [Lanes]) {
-    let (least, most) = scheme.range();
-    let (largest_byte, largest_sum) = match scheme.can_be_halved() {
-        true => (120.0, i32::from(i16::MAX) - LARGEST_EXCESS),
-        false => (127.0, i16::MAX.into()),
+    let largest_byte = if scheme.can_be_halved() { 120.0 } else { 127.0 };
+    let largest_sum = if scheme.has_whole_offsets() {
+        LIFT - 1
+    } else {
+        i16::MAX.into()
     };
     // Rounding may add a half to the size of each value.
-    let room = (largest_sum / most.max(-least)) as f32 - (GROUP / 2) as f32;
+    let room = (largest_sum / scheme.bias()) as f32 - (GROUP / 2) as f32;
     let mut step = Lanes::largest_magnitude(values) / Lanes::splat(largest_byte);
     let values = values.as_chunks::<GROUP>().0;
     for values in values {
-        let [mut sizes, mut sum] = [Lanes::default(); 2];
+        let mut sizes = Lanes::default();
         for &[one, other] in values.as_chunks().0 {
             sizes = sizes + (one.map(f32::abs) + other.map(f32::abs));
-            sum = sum + (one + other);
             end_turn();
-        }
-        if scheme.has_offsets() {
-            // Codes without a sign do their worst when they meet only the values of one sign.
-            sizes = (sizes + sum.map(f32::abs)) * Lanes::splat(0.5);
         }
         step = step.larger_magnitude(sizes * Lanes::splat(room.recip()));
     }
@@ -160,12 +159,13 @@ fn nested<const GROUP: usize>(scheme: Scheme, values: &[Lanes], groups: &mut [La
         let sums = to_bytes(scheme, values, inverse, Lanes::default(), group);
         let notes = &mut group[GROUP / 4..];
         notes[Note::STEP] = step;
-        if scheme.has_offsets() {
-            notes[Note::TOTAL] = sums.all * step;
-            notes[Note::HALVED_START] = Words::nearest(sums.halved).bits();
-        } else {
-            notes[Note::START] = (Words::nearest(sums.all) * -scheme.bias()).bits();
+        let total = Words::nearest(sums.all);
+        let mut start = total * -scheme.bias();
+        if scheme.has_whole_offsets() {
+            start = start + (total << 16) + LIFT;
+            notes[Note::HALVED_START] = (start + Words::nearest(sums.halved)).bits();
         }
+        notes[Note::START] = start.bits();
     }
 }
 
@@ -208,7 +208,7 @@ fn to_bytes<const GROUP: usize>(
         all = all + sum;
         if scheme.can_be_halved() && 2 * pair < HALVED_WORDS {
             let excess = odd_sum.mul_add(Lanes::splat(128.0), products);
-            halved = sum.mul_add(Lanes::splat(scheme.middle() as f32), halved - excess);
+            halved = sum.mul_add(Lanes::splat(scheme.bias() as f32), halved - excess);
         }
         end_turn();
     }

@@ -14,17 +14,19 @@ use crate::engine::cpu::matrix::K_BLOCK;
 pub struct CodeBlock {
     /// Four columns to a word, with the scheme's bias. Preparing a halved product changes some.
     pub codes: [Lanes; K_BLOCK / 4],
+    /// VNNI's tables, which [`Kernels::prepare_codes`](super::Kernels::prepare_codes) fills. For
+    /// each run, they hold what corrects a sum for each zero point, and the scale times each step's
+    /// leading bits. Whole offsets have a run's correction in the first place, and that of the stretch
+    /// which starts there in the second. Other fields follow them, so that any [`TableRow`] lies within
+    /// the block.
+    pub starts: [[Lanes; ZERO_POINTS.len()]; K_BLOCK / 32],
+    pub scaled: [[Lanes; 1 << LEADING_BITS]; K_BLOCK / 32],
     /// These two have an entry for each run. A nested scale is an i16: twice for sums of pairs, and
-    /// otherwise beside a zero.
+    /// otherwise beside a whole offset or a zero.
     pub scales: [Lanes; K_BLOCK / 16],
     pub offsets: [Lanes; K_BLOCK / 16],
     /// What multiplies every nested scale.
     pub step: Lanes,
-    /// VNNI's tables, which [`Kernels::prepare_codes`](super::Kernels::prepare_codes) fills. For
-    /// each run, they hold what corrects a sum for each zero point, and the scale times each step's
-    /// leading bits. Nested codes have one correction for each stretch, in the first place.
-    pub starts: [[Lanes; ZERO_POINTS.len()]; K_BLOCK / 32],
-    pub scaled: [[Lanes; 1 << LEADING_BITS]; K_BLOCK / 32],
 }
 
 /// The sums of sixteen rows, for each token of a panel.
@@ -119,8 +121,8 @@ fn integer_sums(
     {
         let zero_point = match scheme.has_zero_points() {
             true => {
-                let rows = group[words + Note::TABLE_ROWS].0[token].to_bits();
-                ZERO_POINTS[TableRow::of_zero_point(rows) / size_of::<Lanes>()]
+                let rows = group[words + Note::TABLE_ROWS].0[token].to_le_bytes();
+                ZERO_POINTS[usize::from(rows[TableRow::ZERO_POINT]) / size_of::<Lanes>()]
             }
             false => 0,
         };
@@ -130,12 +132,17 @@ fn integer_sums(
                 (_, true) => bytemuck::cast(group[words + Note::STEP].0[token]),
                 _ => [1, 1],
             };
+            let offset = match scheme.has_whole_offsets() {
+                true => (weights.scales[column / scheme.run()].0[row].to_bits() >> 16) as i16,
+                false => 0,
+            };
             for (bytes, codes) in group[..words].iter().zip(&weights.codes[column / 4..]) {
                 let bytes: [i8; 4] = bytemuck::cast(bytes.0[token]);
                 for (place, code) in codes.0[row].to_le_bytes().into_iter().enumerate() {
                     let code = code.wrapping_sub(scheme.bias() as u8).cast_signed();
                     let byte = i64::from(bytes[place]) + i64::from(zero_point);
-                    *sum += i64::from(code) * byte * i64::from(factors[place / 2]);
+                    *sum += (i64::from(code) * i64::from(factors[place / 2]) + i64::from(offset))
+                        * byte;
                 }
             }
         }

@@ -7,7 +7,8 @@ use std::mem::{MaybeUninit, offset_of};
 use super::coded::nibble_place;
 use super::tile::Vector;
 use super::{
-    AHEAD, CodeBlock, CodedProduct, Codes, Note, RowSums, Scheme, Sums, prefetch, prefetch_line,
+    AHEAD, CodeBlock, CodedProduct, Codes, LIFT, Note, RowSums, Scheme, Sums, prefetch,
+    prefetch_line,
 };
 use crate::engine::cpu::lanes::LANES;
 use crate::engine::cpu::matrix::K_BLOCK;
@@ -99,9 +100,8 @@ pub unsafe fn multiply<B: Bytes, const N: usize, const TOKENS: usize>(
             (Codes::Offset6, _, None) => tiles!(Offset6, None),
             (Codes::Nested4, Sums::Pairs, None) => tiles!(Nested4, None),
             (Codes::Nested6, Sums::Pairs, None) => tiles!(Nested6, None),
-            (Codes::Nested4, Sums::Pairs | Sums::Fours, Some(stored)) => {
-                tiles!(Nested4, Some(stored))
-            }
+            (Codes::Nested4, Sums::Pairs, Some(stored)) => tiles!(Nested4, Some(stored)),
+            (Codes::Centred4, Sums::Fours, Some(stored)) => tiles!(Centred4, Some(stored)),
             (Codes::Offset5, Sums::SignedFours, Some(stored)) => {
                 tiles!(Offset5, Some(stored))
             }
@@ -274,11 +274,15 @@ impl<const N: usize> Tile<N> {
                         false => self.word(group, words + Note::STEP, token),
                     };
                     let total = totals.add(token * N + n);
-                    let before = match (is_first, TOKENS) {
+                    let mut before = match (is_first, TOKENS) {
                         (true, _) => zeros[n],
                         (false, 1) => total.read(),
                         (false, _) => total.read_volatile(),
                     };
+                    if scheme.has_whole_offsets() {
+                        let lowering = B::Vector::splat(bytemuck::cast(-LIFT & 0xffff));
+                        before = B::widen(before, lowering, factors);
+                    }
                     let after = match scheme.is_nested() || scheme.has_factors() {
                         true => B::widen(before, sums[token][n], factors),
                         false => sums[token][n],

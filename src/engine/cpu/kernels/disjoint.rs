@@ -4,25 +4,20 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use super::Lanes;
 
 /// A rectangle of a buffer of panels, which no other task can reach.
 pub struct OutputBlock<'a> {
     pub panels: Range<usize>,
     pub features: Range<usize>,
-    buffer: &'a Buffer<'a>,
-}
-
-struct Buffer<'a> {
-    start: *mut Lanes,
+    /// The start of the whole buffer, and the length of its panels.
+    buffer: *mut Lanes,
     width: usize,
     borrow: PhantomData<&'a mut [Lanes]>,
 }
 
-// SAFETY: the pointer is used only through blocks, which never overlap.
-unsafe impl Sync for Buffer<'_> {}
+// SAFETY: the pointer is used only within the block, and blocks never overlap.
+unsafe impl Send for OutputBlock<'_> {}
 
 impl OutputBlock<'_> {
     /// The block's features in its `index`th panel.
@@ -35,41 +30,31 @@ impl OutputBlock<'_> {
     pub fn run<const P: usize>(&mut self, index: usize) -> [&mut [Lanes]; P] {
         let (first, features) = (self.panels.start + index, &self.features);
         assert!(first + P <= self.panels.end);
-        // SAFETY: the ranges are apart and inside this block, and `for_each_block` made the block
+        // SAFETY: the ranges are apart and inside this block, and `blocks_of` made the block
         // inside the buffer.
         std::array::from_fn(|panel| unsafe {
             let start = self
                 .buffer
-                .start
-                .add((first + panel) * self.buffer.width + features.start);
+                .add((first + panel) * self.width + features.start);
             std::slice::from_raw_parts_mut(start, features.len())
         })
     }
 }
 
-/// Cuts `buffer`, whose panels are `width` long, into blocks of `panels` by `features`, and runs
-/// `work` on each.
-pub fn for_each_block(
+/// Cuts `buffer`, whose panels are `width` long, into blocks of `panels` by `features`.
+pub fn blocks_of(
     buffer: &mut [Lanes],
     width: usize,
     (panels, features): (usize, usize),
-    work: impl Fn(OutputBlock) + Sync,
-) {
+) -> impl Iterator<Item = OutputBlock<'_>> {
     let (height, across) = (buffer.len() / width, width.div_ceil(features));
-    let buffer = &Buffer {
-        start: buffer.as_mut_ptr(),
+    let buffer = buffer.as_mut_ptr();
+    let part = |index: usize, size: usize, end: usize| index * size..end.min((index + 1) * size);
+    (0..height.div_ceil(panels) * across).map(move |block| OutputBlock {
+        panels: part(block / across, panels, height),
+        features: part(block % across, features, width),
+        buffer,
         width,
         borrow: PhantomData,
-    };
-    let part = |index: usize, size: usize, end: usize| index * size..end.min((index + 1) * size);
-    (0..height.div_ceil(panels) * across)
-        .into_par_iter()
-        .with_max_len(1)
-        .for_each(|block| {
-            work(OutputBlock {
-                panels: part(block / across, panels, height),
-                features: part(block % across, features, width),
-                buffer,
-            });
-        });
+    })
 }

@@ -62,7 +62,7 @@ pub fn multiply_codes(product: &CodedProduct, out: &mut [RowSums]) {
         Codes::Signed5 => tiles::<{ Codes::Signed5 as u8 }>(product, out),
         Codes::Offset5 => tiles::<{ Codes::Offset5 as u8 }>(product, out),
         Codes::Offset6 => tiles::<{ Codes::Offset6 as u8 }>(product, out),
-        Codes::Nested4 | Codes::Nested6 => unreachable!("signed fours have no nested codes"),
+        _ => unreachable!("signed fours have no nested codes"),
     }
 }
 

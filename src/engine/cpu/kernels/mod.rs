@@ -36,10 +36,12 @@ use std::mem::discriminant;
 
 pub use coded::{CodeBlock, CodedProduct, NIBBLE_BYTES, RowSums};
 pub use delta::{DeltaStep, STRIP_LANES, Strip};
-pub use disjoint::{OutputBlock, for_each_block};
+pub use disjoint::{OutputBlock, blocks_of};
 pub use pairs::{PairProduct, WIDE};
 pub use product::{Arithmetic, Product, Scales};
-pub use scheme::{Codes, HALVED_WORDS, LEADING_BITS, Note, Scheme, Sums, TableRow, ZERO_POINTS};
+pub use scheme::{
+    Codes, HALVED_WORDS, LEADING_BITS, LIFT, Note, Scheme, Sums, TableRow, ZERO_POINTS,
+};
 
 use super::lanes::{LANES, Lanes};
 use super::matrix::{K_BLOCK, M_BLOCK};
@@ -324,13 +326,31 @@ impl Kernels {
     /// Swaps the lanes and the places of sixteen vectors.
     #[inline(always)]
     pub fn transpose(self, square: &[Lanes; LANES]) -> [Lanes; LANES] {
+        self.with_transposed(
+            square,
+            #[inline(always)]
+            |turned| turned,
+        )
+    }
+
+    /// Hands the same to `take`, which must be `#[inline(always)]`, while it is still in registers.
+    #[inline(always)]
+    pub fn with_transposed<T>(
+        self,
+        square: &[Lanes; LANES],
+        take: impl FnOnce([Lanes; LANES]) -> T,
+    ) -> T {
         // SAFETY: the processor has the set.
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx2 | InstructionSet::Avx2Vnni => unsafe { avx2::transpose(square) },
+            InstructionSet::Avx2 | InstructionSet::Avx2Vnni => {
+                take(unsafe { avx2::transpose(square) })
+            }
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx512 { .. } => unsafe { avx512::transpose(square) },
-            _ => std::array::from_fn(|place| Lanes::from_fn(|lane| square[lane].0[place])),
+            InstructionSet::Avx512 { .. } => take(unsafe { avx512::transpose(square) }),
+            _ => take(std::array::from_fn(|place| {
+                Lanes::from_fn(|lane| square[lane].0[place])
+            })),
         }
     }
 

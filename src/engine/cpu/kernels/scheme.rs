@@ -10,6 +10,8 @@ pub const ZERO_POINTS: [i32; 4] = [4, 16, 36, 72];
 pub const LEADING_BITS: usize = 2;
 /// The words of a group that a halved product takes two at a time.
 pub const HALVED_WORDS: usize = 6;
+/// Keeps a sum in the low half of a word from borrowing from the high half.
+pub const LIFT: i32 = 1 << 14;
 
 /// The codes of a storage type. A run of columns shares one scale, and perhaps an offset.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,6 +28,8 @@ pub enum Codes {
     Nested4,
     /// From -32 to 31, in runs of 16, with such scales too.
     Nested6,
+    /// From -8 to 7, in runs of 32. Both the scales and the offsets are such multiples.
+    Centred4,
 }
 
 /// How an instruction set sums the products of bytes.
@@ -55,7 +59,7 @@ impl Note {
     pub const TOTAL: usize = 1;
     /// For the others, the integer from which the sums start, to undo the codes' bias. It is two i16
     /// with [`Sums::Pairs`]. With zero points it also holds a rounder's bits, which makes each sum
-    /// a float.
+    /// a float. With whole offsets it also holds the [`LIFT`] and, in its high half, the bytes' sum.
     pub const START: usize = 1;
     /// The same for a halved product.
     pub const HALVED_START: usize = 2;
@@ -65,27 +69,19 @@ impl Note {
     pub const TABLE_ROWS: usize = 3;
 }
 
-/// Which zero point a group has, and which leading bits its step has. Each is kept as the distance
-/// in bytes to its row of a table. Whatever the word holds, they come out within their tables.
+/// Which zero point a group has, and which leading bits its step has. Each is one byte of a word,
+/// and gives the distance in bytes to its row of a table.
 pub struct TableRow;
 
 impl TableRow {
-    const SIZE: usize = size_of::<Lanes>();
+    /// The places of the two bytes.
+    pub const ZERO_POINT: usize = 0;
+    pub const STEP: usize = 1;
 
     #[inline(always)]
     pub fn pair(zero_point: Words, leading: Words) -> Words {
-        Words::pair(zero_point, leading) * Self::SIZE as i32
-    }
-
-    #[inline(always)]
-    pub fn of_zero_point(word: u32) -> usize {
-        word as usize & ((ZERO_POINTS.len() - 1) * Self::SIZE)
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    #[inline(always)]
-    pub fn of_step(word: u32) -> usize {
-        word as usize >> 16 & (((1 << LEADING_BITS) - 1) * Self::SIZE)
+        let rows = zero_point << (8 * Self::ZERO_POINT as i32) | leading << (8 * Self::STEP as i32);
+        rows * size_of::<Lanes>() as i32
     }
 }
 
@@ -103,7 +99,9 @@ impl Scheme {
     pub const fn of_fours(codes: u8) -> Self {
         use Codes::*;
         Self {
-            codes: [Signed8, Signed5, Offset5, Offset6, Nested4, Nested6][codes as usize],
+            codes: [
+                Signed8, Signed5, Offset5, Offset6, Nested4, Nested6, Centred4,
+            ][codes as usize],
             sums: Sums::Fours,
         }
     }
@@ -117,6 +115,7 @@ impl Scheme {
             Codes::Offset6 => (0, 63),
             Codes::Nested4 => (0, 15),
             Codes::Nested6 => (-32, 31),
+            Codes::Centred4 => (-8, 7),
         }
     }
 
@@ -128,13 +127,32 @@ impl Scheme {
         }
     }
 
+    /// Whether the runs have offsets that are floats.
     pub const fn has_offsets(self) -> bool {
         self.range().0 == 0
     }
 
+    /// The [`Note`] that comes from the sum of a group's bytes.
+    pub const fn sum_note(self) -> usize {
+        if self.has_offsets() {
+            Note::TOTAL
+        } else {
+            Note::START
+        }
+    }
+
     /// Whether the whole factors are the weights' scales.
     pub const fn is_nested(self) -> bool {
-        matches!(self.codes, Codes::Nested4 | Codes::Nested6)
+        matches!(
+            self.codes,
+            Codes::Nested4 | Codes::Nested6 | Codes::Centred4
+        )
+    }
+
+    /// Whether a group's sum shares its word with the sum of the token's bytes, so that one product
+    /// of pairs applies both the scale and the offset. The sum is raised by [`LIFT`] meanwhile.
+    pub const fn has_whole_offsets(self) -> bool {
+        matches!(self.codes, Codes::Centred4)
     }
 
     /// Such a factor, as the word that a kernel multiplies by.
@@ -164,17 +182,12 @@ impl Scheme {
         )
     }
 
-    /// Whether the bytes leave room for a code, less its [`Self::middle`], to be added to each.
+    /// Whether the bytes leave room for a code, less its bias, to be added to each.
     pub const fn can_be_halved(self) -> bool {
         matches!(
             (self.codes, self.sums),
-            (Codes::Signed5 | Codes::Nested4, Sums::Fours)
+            (Codes::Signed5 | Codes::Centred4, Sums::Fours)
         )
-    }
-
-    /// Half the number of codes.
-    pub const fn middle(self) -> i32 {
-        (self.range().1 - self.range().0 + 1) / 2
     }
 
     /// The columns of a run.

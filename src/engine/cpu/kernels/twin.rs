@@ -116,6 +116,16 @@ pub fn codes_agree(kernels: Kernels, blocks: usize, columns: usize, live: usize)
                 Lanes::from_fn(|row| four_codes(block * LANES + row, at))
             }),
             scales: std::array::from_fn(|run| match scheme.is_nested() {
+                true if scheme.has_whole_offsets() => {
+                    let spread = |size: i32| {
+                        Words::from_fn(|row| match row % 7 {
+                            0 | 1 => size,
+                            2 => -size,
+                            _ => (row * 7919 + run * 977 + block) as i32 % size - size / 2,
+                        })
+                    };
+                    Words::pair(spread(63 * 128), spread(-32_767)).bits()
+                }
                 true => {
                     let scale =
                         Words::from_fn(|row| (row * 37 + run * 11 + block) as i32 % 256 - 128);

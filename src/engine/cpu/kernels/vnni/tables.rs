@@ -2,7 +2,7 @@
 
 use super::Vnni;
 use crate::engine::cpu::kernels::{
-    CodeBlock, Codes, HALVED_WORDS, LEADING_BITS, Scheme, ZERO_POINTS,
+    CodeBlock, Codes, HALVED_WORDS, LEADING_BITS, LIFT, Scheme, ZERO_POINTS,
 };
 use crate::engine::cpu::lanes::{LANES, Lanes, ROUNDER};
 
@@ -33,7 +33,8 @@ pub unsafe fn prepare<V: Vnni>(
         (Codes::Signed8, _) => fill!(Signed8, false),
         (Codes::Signed5, true) => fill!(Signed5, true),
         (Codes::Signed5, _) => fill!(Signed5, false),
-        (Codes::Nested4, true) => fill!(Nested4, true),
+        (Codes::Centred4, true) => fill!(Centred4, true),
+        (Codes::Centred4, _) => fill!(Centred4, false),
         _ => {}
     }
 }
@@ -50,7 +51,7 @@ unsafe fn fill<V: Vnni, const CODES: u8, const HALVED: bool>(
     unsafe {
         let zero = V::splat(0.0);
         let groups = block.codes.as_chunks_mut::<8>().0.iter_mut();
-        let mut nested_excess = zero;
+        let mut lowering = zero;
         for (group, codes) in groups.take(columns / 32).enumerate() {
             let mut row_sums = integer::<V>(-32 * scheme.bias());
             if scheme.has_zero_points() {
@@ -61,7 +62,7 @@ unsafe fn fill<V: Vnni, const CODES: u8, const HALVED: bool>(
             // What the halved product adds to each row's sum.
             let mut excess = zero;
             if HALVED {
-                let centring = -scheme.middle() as i8;
+                let centring = -scheme.bias() as i8;
                 for [even, odd] in codes[..HALVED_WORDS].as_chunks_mut().0 {
                     let signed = load::<V>(even, lane).add_bytes(bytes(centring));
                     let unsigned = load::<V>(odd, lane).add_bytes(bytes(centring ^ i8::MIN));
@@ -72,12 +73,13 @@ unsafe fn fill<V: Vnni, const CODES: u8, const HALVED: bool>(
             }
 
             let scale: V = load(&block.scales[group], lane);
-            if scheme.is_nested() {
-                nested_excess = nested_excess.add_products(excess, scale);
-                if (32 * (group + 1)).is_multiple_of(scheme.stretch()) {
-                    let start = &mut block.starts[32 * group / scheme.stretch()][0];
-                    store(nested_excess.negate_i32(), start, lane);
-                    nested_excess = zero;
+            if scheme.has_whole_offsets() {
+                store(excess.negate_i32(), &mut block.starts[group][0], lane);
+                lowering = lowering.add_products(scale, integer(-LIFT & 0xffff));
+                let groups = scheme.stretch() / 32;
+                if (group + 1).is_multiple_of(groups) {
+                    store(lowering, &mut block.starts[group + 1 - groups][1], lane);
+                    lowering = zero;
                 }
                 continue;
             }

@@ -3,11 +3,12 @@
 //! The multipliers are the limit. A group of 32 columns needs eight products, and each further
 //! multiplication that scales their sum costs a ninth of the speed. So there is only one:
 //!
-//! - Nested codes have whole scales, and sums that fit in 16 bits.
+//! - Nested codes have whole scales, and sums that fit in 16 bits. Whole offsets take the other
+//!   half of the same multiplication.
 //! - Eight-bit codes look up their scale times the leading bits of the step. The step's power of two
 //!   comes with the addition that turns the sum into a float.
 //!
-//! On AMD's cores, [`Codes::Signed5`] and [`Codes::Nested4`] also take the first six words of a group
+//! On AMD's cores, [`Codes::Signed5`] and [`Codes::Centred4`] also take the first six words of a group
 //! in three products, as [attention's integers](crate::engine::cpu::kernels::pair_tile) do. Such a product is called
 //! halved. That leaves room for the second multiplication, which `Signed5` keeps.
 #![allow(
@@ -15,6 +16,7 @@
     reason = "constant index loops are what keeps the sums in registers"
 )]
 
+use std::arch::asm;
 use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
 use std::marker::PhantomData;
 use std::mem::offset_of;
@@ -31,6 +33,10 @@ use crate::engine::cpu::lanes::{LANES, Lanes};
 /// With three vectors of rows, twelve sums and their twelve totals stay in AVX-512's registers.
 const TOKENS: usize = 4;
 
+/// A group's part of either table.
+type Table = [Lanes; ZERO_POINTS.len()];
+const _: () = assert!(ZERO_POINTS.len() == 1 << LEADING_BITS);
+
 /// # Safety
 /// The processor has the instructions. The product is in sums of fours, has at most a `K_BLOCK` of
 /// columns and sixteen tokens, and has as many blocks as `out`, which hold a multiple of `N` vectors.
@@ -44,9 +50,9 @@ pub unsafe fn multiply<V: Vnni, const N: usize, const HALVED: bool>(
         match product.scheme.codes {
             Codes::Signed8 => tiles::<V, N, { Codes::Signed8 as u8 }, false>(product, out),
             Codes::Signed5 => tiles::<V, N, { Codes::Signed5 as u8 }, HALVED>(product, out),
-            Codes::Nested4 => tiles::<V, N, { Codes::Nested4 as u8 }, HALVED>(product, out),
+            Codes::Centred4 => tiles::<V, N, { Codes::Centred4 as u8 }, HALVED>(product, out),
             Codes::Nested6 => tiles::<V, N, { Codes::Nested6 as u8 }, false>(product, out),
-            Codes::Offset5 | Codes::Offset6 => unreachable!("other codes take the shared tile"),
+            _ => unreachable!("other codes take the shared tile"),
         }
     }
 }
@@ -142,18 +148,22 @@ impl<V: Vnni, const N: usize, const CODES: u8, const HALVED: bool> Tile<V, N, CO
 
     #[inline(always)]
     unsafe fn run_with_zero_points<const T: usize>(&mut self) {
-        // SAFETY: the caller bounds the tokens and the stretches, and a table's row lies within it.
+        // SAFETY: the caller bounds the tokens and the stretches, and a table's row lies within the block.
         unsafe {
             let stored = &mut self.load(self.accumulate);
             let mut results = Totals::<V, N, T, HALVED>::new(stored);
             for group in 0..self.stretches {
-                let table = |field: usize, rows: usize, row: usize| field + group * rows * 64 + row;
-                let start = |token: usize, n: usize| {
-                    let row = TableRow::of_zero_point(*self.note(group, Note::TABLE_ROWS, token));
-                    self.rows(
+                let tables = opaque(self.weights.byte_add(group * size_of::<Table>()));
+                let look_up = |table: usize, place: usize, token: usize, n: usize| {
+                    let note = self.note(group, Note::TABLE_ROWS, token).cast::<u8>();
+                    Self::rows_at(tables, n, table + usize::from(*note.add(place)), 0)
+                };
+                let start = |token, n| {
+                    look_up(
+                        offset_of!(CodeBlock, starts),
+                        TableRow::ZERO_POINT,
+                        token,
                         n,
-                        table(offset_of!(CodeBlock, starts), ZERO_POINTS.len(), row),
-                        0,
                     )
                 };
                 let mut sums = self.starts::<T>(group);
@@ -172,11 +182,10 @@ impl<V: Vnni, const N: usize, const CODES: u8, const HALVED: bool> Tile<V, N, CO
                             let step = self.splat(group, Note::STEP, token);
                             (sums[token][n].sub_f32(start(token, n)), scale.mul(step))
                         } else {
-                            let row = TableRow::of_step(*self.note(group, Note::TABLE_ROWS, token));
-                            let place =
-                                table(offset_of!(CodeBlock, scaled), 1 << LEADING_BITS, row);
                             let rounder = self.splat(group, Note::ROUNDER, token);
-                            (sums[token][n].sub_f32(rounder), self.rows(n, place, 0))
+                            let scale =
+                                look_up(offset_of!(CodeBlock, scaled), TableRow::STEP, token, n);
+                            (sums[token][n].sub_f32(rounder), scale)
                         };
                         results.set(token, n, results.get(token, n).add_f32(sum, scale));
                     }
@@ -192,20 +201,27 @@ impl<V: Vnni, const N: usize, const CODES: u8, const HALVED: bool> Tile<V, N, CO
         // SAFETY: the caller bounds the tokens and the stretches.
         unsafe {
             for stretch in 0..self.stretches {
+                let first = stretch * Self::GROUPS;
                 let mut totals = [[V::splat(0.0); N]; T];
-                if HALVED {
-                    let place = stretch * ZERO_POINTS.len();
+                if Self::SCHEME.has_whole_offsets() {
                     for n in 0..N {
                         for token in 0..T {
-                            totals[token][n] = self.rows(n, offset_of!(CodeBlock, starts), place);
+                            totals[token][n] = self.correction(n, first, 1);
                         }
                     }
                 }
                 let mut totals = Totals::<V, N, T, HALVED>::new(&mut totals);
-                let first = stretch * Self::GROUPS;
                 // Unrolled, this loop would be reordered into more than the registers can hold.
                 for group in first..first + std::hint::black_box(Self::GROUPS).max(1) {
                     let mut sums = self.starts::<T>(group);
+                    if HALVED {
+                        for token in 0..T {
+                            for n in 0..N {
+                                sums[token][n] =
+                                    sums[token][n].add_i32(self.correction(n, group, 0));
+                            }
+                        }
+                    }
                     self.add_products(group, &mut sums);
                     for n in 0..N {
                         let scale = self.rows(n, offset_of!(CodeBlock, scales), group);
@@ -229,28 +245,17 @@ impl<V: Vnni, const N: usize, const CODES: u8, const HALVED: bool> Tile<V, N, CO
                         results[token][n] = results[token][n].add_f32(total, scale);
                     }
                 }
-                if Self::SCHEME.has_offsets() && stretch + 1 == self.stretches {
-                    self.add_offsets(&mut results);
-                }
                 self.store(results);
             }
         }
     }
 
+    /// The `n`th vector's entry at a `place` among a group's starts.
     #[inline(always)]
-    unsafe fn add_offsets<const T: usize>(&self, results: &mut Sheet<V, N, T>) {
-        // SAFETY: the caller bounds the tokens and the stretches.
-        unsafe {
-            for group in 0..self.stretches * Self::GROUPS {
-                for token in 0..T {
-                    let total = self.splat(group, Note::TOTAL, token);
-                    for n in 0..N {
-                        let offset = self.rows(n, offset_of!(CodeBlock, offsets), group);
-                        results[token][n] = results[token][n].add_f32(offset, total);
-                    }
-                }
-            }
-        }
+    unsafe fn correction(&self, n: usize, group: usize, place: usize) -> V {
+        let index = group * ZERO_POINTS.len() + place;
+        // SAFETY: the caller bounds the group and the place.
+        unsafe { self.rows(n, offset_of!(CodeBlock, starts), index) }
     }
 
     /// What each token's sums over a group start from.
@@ -260,11 +265,12 @@ impl<V: Vnni, const N: usize, const CODES: u8, const HALVED: bool> Tile<V, N, CO
         unsafe {
             let mut sums = [[V::splat(0.0); N]; T];
             for token in 0..T {
-                if HALVED {
-                    sums[token] = [self.splat(group, Note::HALVED_START, token); N];
-                } else if Self::SCHEME.bias() != 0 {
-                    sums[token] = [self.splat(group, Note::START, token); N];
-                }
+                let note = if HALVED {
+                    Note::HALVED_START
+                } else {
+                    Note::START
+                };
+                sums[token] = [self.splat(group, note, token); N];
             }
             sums
         }
@@ -397,10 +403,16 @@ impl<V: Vnni, const N: usize, const CODES: u8, const HALVED: bool> Tile<V, N, CO
     /// The `n`th vector's entry at `index`, in the field of its block that starts at a byte `offset`.
     #[inline(always)]
     unsafe fn rows(&self, n: usize, offset: usize, index: usize) -> V {
+        // SAFETY: the caller bounds the index.
+        unsafe { Self::rows_at(self.weights, n, offset, index) }
+    }
+
+    #[inline(always)]
+    unsafe fn rows_at(weights: *const CodeBlock, n: usize, offset: usize, index: usize) -> V {
         let (block, lane) = (n * V::WIDTH / LANES, n * V::WIDTH % LANES);
         // SAFETY: the caller bounds the index.
         unsafe {
-            let field = self.weights.add(block).byte_add(offset).cast::<f32>();
+            let field = weights.add(block).byte_add(offset).cast::<f32>();
             V::load(field.add(index * LANES + lane))
         }
     }
@@ -431,4 +443,14 @@ impl<V: Vnni, const N: usize, const CODES: u8, const HALVED: bool> Tile<V, N, CO
         // SAFETY: as for `note`.
         unsafe { V::splat(*self.word(group, Self::WORDS + note, token)) }
     }
+}
+
+/// Keeps a pointer whole in one register. The compiler would add its parts again for each look-up.
+#[inline(always)]
+fn opaque<T>(mut pointer: *const T) -> *const T {
+    // SAFETY: there is no instruction.
+    unsafe {
+        asm!("/* {0} */", inout(reg) pointer, options(pure, readonly, nostack, preserves_flags))
+    };
+    pointer
 }
