@@ -33,7 +33,8 @@ class Engines:
     def environment(self) -> dict[str, str]:
         threads = {name: str(self.threads) for name in ("RAYON_NUM_THREADS", "CANDLE_NUM_THREADS", "OMP_NUM_THREADS")}
         kernels = {"ISOLAB_KERNELS": self.kernels} if self.kernels else {}
-        openvino = {"ONEDNN_MAX_CPU_ISA": "AVX2"} if self.kernels == "avx2" else {}
+        limit = {"avx2": "AVX2", "avx2-vnni": "AVX2_VNNI"}.get(self.kernels or "")
+        openvino = {"ONEDNN_MAX_CPU_ISA": limit} if limit else {}
         return threads | kernels | openvino | {"HF_HUB_DISABLE_PROGRESS_BARS": "1"}
 
     def checkpoint(self, model: str) -> Path:

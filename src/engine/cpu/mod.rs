@@ -22,7 +22,7 @@ pub use matrix::Matrix;
 
 use self::activations::Activations;
 use self::attention::PanelMask;
-use self::buffer::{Pool, Spare};
+use self::buffer::Pool;
 use self::kernels::Arithmetic;
 use self::kv::Kv;
 use self::lanes::{LANES, Lanes, end_turn};
@@ -39,16 +39,11 @@ use crate::Result;
 pub struct Cpu {
     kernels: Kernels,
     precision: Precision,
-    spare: Spare,
 }
 
 impl Cpu {
     pub fn new(kernels: Kernels, precision: Precision) -> Self {
-        Self {
-            kernels,
-            precision,
-            spare: Spare::default(),
-        }
+        Self { kernels, precision }
     }
 
     /// The speed of nothing but multiply-adds between registers, on every thread at once: the best
@@ -161,7 +156,7 @@ impl Ops for Cpu {
         width: usize,
         fill: impl Fn(usize, &mut [f32]) + Sync,
     ) -> Result<Activations> {
-        Ok(Activations::from_fn(&self.spare.pool(), count, width, fill))
+        Ok(Activations::from_fn(&Pool::default(), count, width, fill))
     }
 
     fn download(&self, rows: &Activations) -> Result<Vec<Vec<f32>>> {

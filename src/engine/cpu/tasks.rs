@@ -3,7 +3,7 @@
 //! A pass has hundreds of steps, and most take under a millisecond. Rayon would put a thread to
 //! sleep at the end of each, and a virtual machine can take as long as the next step to wake it.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -20,57 +20,48 @@ pub fn share<T: Send>(tasks: impl IntoIterator<Item = T>, work: impl Fn(T) + Syn
     if threads <= 1 {
         return tasks.into_iter().for_each(work);
     }
-    let queues = Queues::new(tasks, threads);
+    let runs = cut_into_runs(tasks, threads);
     let busy = AtomicUsize::new(0);
     (0..threads).into_par_iter().with_max_len(1).for_each(|_| {
         busy.fetch_add(1, Ordering::Relaxed);
-        queues.drain(rayon::current_thread_index().unwrap_or(0), &work);
+        let own = rayon::current_thread_index().unwrap_or(0) % threads;
+        for run in runs[own..].iter().chain(&runs[..own]) {
+            while let Some(task) = run.take() {
+                work(task);
+            }
+        }
         busy.fetch_sub(1, Ordering::Relaxed);
         wait_awake(|| busy.load(Ordering::Relaxed) == 0);
     });
 }
 
-/// A run of tasks for each thread.
-struct Queues<T> {
-    runs: Vec<Mutex<std::vec::IntoIter<T>>>,
-    /// How many runs may still hold a task.
-    unfinished: AtomicUsize,
+/// Tasks that any thread may take, in cache lines of their own.
+#[repr(align(128))]
+struct Run<T> {
+    tasks: Mutex<std::vec::IntoIter<T>>,
+    /// At the end of a step, this keeps every thread from locking every run.
+    is_finished: AtomicBool,
 }
 
-impl<T> Queues<T> {
-    /// There are at least as many `tasks` as `threads`.
-    fn new(tasks: Vec<T>, threads: usize) -> Self {
-        let mut tasks = tasks.into_iter();
-        let runs = (1..=threads).rev().map(|left| {
-            let length = tasks.len() / left;
-            Mutex::new(Vec::from_iter(tasks.by_ref().take(length)).into_iter())
-        });
-        Self {
-            runs: runs.collect(),
-            unfinished: AtomicUsize::new(threads),
+fn cut_into_runs<T>(tasks: Vec<T>, count: usize) -> Vec<Run<T>> {
+    let mut tasks = tasks.into_iter();
+    let run = |runs_left: usize| {
+        let length = tasks.len() / runs_left;
+        Run {
+            tasks: Mutex::new(Vec::from_iter(tasks.by_ref().take(length)).into_iter()),
+            is_finished: AtomicBool::new(false),
         }
-    }
+    };
+    (1..=count).rev().map(run).collect()
+}
 
-    /// Works through every run, from the one numbered `first` on.
-    fn drain(&self, first: usize, work: impl Fn(T)) {
-        for run in first..first + self.runs.len() {
-            while let Some(task) = self.take(run % self.runs.len()) {
-                work(task);
-            }
-        }
-    }
-
-    fn take(&self, run: usize) -> Option<T> {
-        // At the end of a step, this keeps every thread from locking every run.
-        if self.unfinished.load(Ordering::Relaxed) == 0 {
+impl<T> Run<T> {
+    fn take(&self) -> Option<T> {
+        if self.is_finished.load(Ordering::Relaxed) {
             return None;
         }
-        let mut tasks = self.runs[run]
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        if tasks.len() == 1 {
-            self.unfinished.fetch_sub(1, Ordering::Relaxed);
-        }
+        let mut tasks = self.tasks.lock().unwrap_or_else(PoisonError::into_inner);
+        self.is_finished.store(tasks.len() <= 1, Ordering::Relaxed);
         tasks.next()
     }
 }

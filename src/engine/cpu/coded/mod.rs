@@ -1,4 +1,4 @@
-//! Packed weights that are multiplied by their own codes, so that only the activations are rounded.
+//! Packed weights that are multiplied by their own codes, against activations that are rounded to bytes.
 
 mod product;
 mod rounding;

@@ -61,10 +61,23 @@ integers! { __m256,
 #[target_feature(enable = "avx2,fma")]
 pub unsafe fn multiply_pairs<const P: usize>(product: &PairProduct<P>, out: &mut [[Lanes; P]]) {
     // SAFETY: the caller's promises are passed on.
+    unsafe { multiply_pairs_in::<__m256, P>(product, out) }
+}
+
+/// The same in any vector of this width.
+///
+/// # Safety
+/// As for [`pair_tile::multiply`].
+#[inline(always)]
+pub unsafe fn multiply_pairs_in<V: Halves, const P: usize>(
+    product: &PairProduct<P>,
+    out: &mut [[Lanes; P]],
+) {
+    // SAFETY: the caller's promises are passed on.
     unsafe {
         match product.live {
-            ..=8 => pair_tile::multiply::<__m256, 8, 1, P, false>(product, out),
-            _ => pair_tile::multiply::<__m256, 6, 2, P, false>(product, out),
+            ..=8 => pair_tile::multiply::<V, 8, 1, P, false>(product, out),
+            _ => pair_tile::multiply::<V, 6, 2, P, false>(product, out),
         }
     }
 }

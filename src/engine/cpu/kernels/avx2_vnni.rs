@@ -6,13 +6,14 @@ use std::arch::x86_64::*;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::pair_tile::{self, integers};
+use super::avx2;
+use super::pair_tile::integers;
 use super::tile::{self, vector};
 use super::vnni::{self, Fours, Vnni};
 use super::{Arithmetic, CodeBlock, CodedProduct, Codes, Lanes, PairProduct, RowSums};
 
 pub fn detected() -> bool {
-    super::avx2::detected() && is_x86_feature_detected!("avxvnni")
+    avx2::detected() && is_x86_feature_detected!("avxvnni")
 }
 
 /// AVX2's vector, with this set's products.
@@ -93,19 +94,12 @@ impl Vnni for Narrow {
     }
 }
 
-/// Takes one panel, in the same tiles as AVX2.
-///
 /// # Safety
-/// As for [`pair_tile::multiply`].
+/// As for [`avx2::multiply_pairs_in`].
 #[target_feature(enable = "avx2,fma,avxvnni")]
 pub unsafe fn multiply_pairs<const P: usize>(product: &PairProduct<P>, out: &mut [[Lanes; P]]) {
     // SAFETY: the caller's promises are passed on.
-    unsafe {
-        match product.live {
-            ..=8 => pair_tile::multiply::<Narrow, 8, 1, P, false>(product, out),
-            _ => pair_tile::multiply::<Narrow, 6, 2, P, false>(product, out),
-        }
-    }
+    unsafe { avx2::multiply_pairs_in::<Narrow, P>(product, out) }
 }
 
 #[target_feature(enable = "avx2,fma,avxvnni")]

@@ -5,11 +5,9 @@ use std::array::from_fn;
 use std::mem::{MaybeUninit, offset_of};
 
 use super::coded::nibble_place;
+use super::prefetch::{AHEAD, prefetch, prefetch_line};
 use super::tile::Vector;
-use super::{
-    AHEAD, CodeBlock, CodedProduct, Codes, LIFT, Note, RowSums, Scheme, Sums, prefetch,
-    prefetch_line,
-};
+use super::{CodeBlock, CodedProduct, Codes, LIFT, Note, RowSums, Scheme, Sums};
 use crate::engine::cpu::lanes::LANES;
 use crate::engine::cpu::matrix::K_BLOCK;
 

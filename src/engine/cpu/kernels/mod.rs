@@ -1,7 +1,7 @@
 //! The narrow interface to the instruction sets: one small matrix product in three arithmetics, the
 //! products of packed weights' codes and of attention's integers, and one step of the delta rule.
 //!
-//! No instruction mixes two tokens, so a token's result cannot depend on its neighbours. Every sum
+//! No sum mixes two tokens, so a token's result cannot depend on its neighbours. Every sum
 //! runs once from its first term to its last, so it cannot depend on how the work is cut up.
 #![allow(unsafe_code)]
 
@@ -11,6 +11,7 @@ mod avx2;
 mod avx2_vnni;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod choice;
 mod coded;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod coded_tile;
@@ -24,6 +25,7 @@ mod neon;
 mod pair_tile;
 mod pairs;
 mod plain;
+mod prefetch;
 mod product;
 mod scheme;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
@@ -32,12 +34,11 @@ mod twin;
 #[cfg(target_arch = "x86_64")]
 mod vnni;
 
-use std::mem::discriminant;
-
 pub use coded::{CodeBlock, CodedProduct, NIBBLE_BYTES, RowSums};
 pub use delta::{DeltaStep, STRIP_LANES, Strip};
 pub use disjoint::{OutputBlock, blocks_of};
 pub use pairs::{PairProduct, WIDE};
+pub use prefetch::{AHEAD, prefetch, prefetch_at};
 pub use product::{Arithmetic, Product, Scales};
 pub use scheme::{
     Codes, HALVED_WORDS, LEADING_BITS, LIFT, Note, Scheme, Sums, TableRow, ZERO_POINTS,
@@ -45,34 +46,6 @@ pub use scheme::{
 
 use super::lanes::{LANES, Lanes};
 use super::matrix::{K_BLOCK, M_BLOCK};
-use crate::{Error, Result, error};
-
-/// A few tokens wait for their weights, and so ask for the bytes this far ahead of those in hand.
-pub const AHEAD: usize = 8192;
-
-/// Starts to bring `bytes` into the second-level cache, where the processor has a way to ask.
-#[inline(always)]
-pub fn prefetch(bytes: &[u8]) {
-    for line in bytes.chunks(size_of::<Lanes>()) {
-        prefetch_line(line.as_ptr());
-    }
-}
-
-/// The same for the item at `index`, which may lie past the end.
-#[inline(always)]
-pub fn prefetch_at<T>(items: &[T], index: usize) {
-    prefetch_line(items.as_ptr().wrapping_add(index).cast());
-}
-
-/// The same for one line, at any address.
-#[inline(always)]
-fn prefetch_line(_line: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 has the instruction, which reads nothing.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_line.cast());
-    }
-}
 
 /// An instruction set that this processor has. That is the safety argument of every call into one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -101,107 +74,6 @@ enum InstructionSet {
 
 impl Kernels {
     pub const PLAIN: Self = Self(InstructionSet::Plain);
-
-    /// Every set that this processor has, slowest first.
-    pub fn available() -> Vec<Self> {
-        #[cfg(target_arch = "x86_64")]
-        let (avx512, is_amd) = (
-            |bf16, halved| InstructionSet::Avx512 { bf16, halved },
-            avx512::is_amd(),
-        );
-        let sets = [
-            (InstructionSet::Plain, true),
-            #[cfg(target_arch = "x86_64")]
-            (InstructionSet::Avx2, avx2::detected()),
-            #[cfg(target_arch = "x86_64")]
-            (InstructionSet::Avx2Vnni, avx2_vnni::detected()),
-            #[cfg(target_arch = "x86_64")]
-            (avx512(false, false), avx512::detected()),
-            #[cfg(target_arch = "x86_64")]
-            (avx512(true, !is_amd), avx512::bf16_detected()),
-            #[cfg(target_arch = "x86_64")]
-            (avx512(true, is_amd), avx512::bf16_detected()),
-            #[cfg(target_arch = "aarch64")]
-            (InstructionSet::Neon, true),
-            #[cfg(target_arch = "aarch64")]
-            (
-                InstructionSet::NeonI8mm,
-                i8mm::detected() && !i8mm::IS_FASTER,
-            ),
-            #[cfg(target_arch = "aarch64")]
-            (InstructionSet::NeonDot, neon::dot_detected()),
-            #[cfg(target_arch = "aarch64")]
-            (
-                InstructionSet::NeonI8mm,
-                i8mm::detected() && i8mm::IS_FASTER,
-            ),
-        ];
-        sets.into_iter()
-            .filter_map(|(set, found)| found.then_some(Self(set)))
-            .collect()
-    }
-
-    /// The fastest set, or the one that `ISOLAB_KERNELS` names, once it has matched the plain
-    /// kernel here.
-    pub fn choose() -> Result<Self> {
-        let available = Self::available();
-        let names = available.iter().map(|kernels| kernels.name());
-        let chosen = match std::env::var("ISOLAB_KERNELS")
-            .ok()
-            .filter(|name| !name.is_empty())
-        {
-            None => available[available.len() - 1],
-            Some(name) => *available
-                .iter()
-                .find(|kernels| kernels.name() == name)
-                .ok_or_else(|| {
-                    Error::Model(format!(
-                        "ISOLAB_KERNELS: {}",
-                        error::unknown("kernels for this processor:", &name, names)
-                    ))
-                })?,
-        };
-        if twin::agrees(chosen, 19, 5)
-            && [1, 3]
-                .into_iter()
-                .all(|blocks| twin::codes_agree(chosen, blocks, 128, 7))
-            && twin::pairs_agree(chosen, 7, 5)
-            && twin::delta_agrees(chosen, 5)
-        {
-            return Ok(chosen);
-        }
-        // Every AVX-512 set shares most of its kernels, so the advice is for another width.
-        let is_other = |kernels: &&Self| discriminant(&kernels.0) != discriminant(&chosen.0);
-        let before = available.split(|&kernels| kernels == chosen).next();
-        let slower = before.unwrap_or_default().iter().rfind(is_other);
-        Err(Error::Model(format!(
-            "the {} kernels compute wrongly here; report it and set ISOLAB_KERNELS={}",
-            chosen.name(),
-            slower.unwrap_or(&Self::PLAIN).name()
-        )))
-    }
-
-    pub fn name(self) -> &'static str {
-        match self.0 {
-            InstructionSet::Plain => "plain",
-            #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx2 => "avx2",
-            #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx2Vnni => "avx2-vnni",
-            #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx512 { halved: true, .. } => "avx512-amd",
-            #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx512 { bf16: false, .. } => "avx512",
-            #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx512 { bf16: true, .. } => "avx512-bf16",
-            #[cfg(target_arch = "aarch64")]
-            InstructionSet::Neon => "neon",
-            #[cfg(target_arch = "aarch64")]
-            InstructionSet::NeonDot => "neon-dot",
-            #[cfg(target_arch = "aarch64")]
-            InstructionSet::NeonI8mm => "neon-i8mm",
-        }
-    }
 
     /// Whether [`Arithmetic::Bf16`] has an instruction. Without one it falls to the plain kernel.
     pub fn has_bf16(self) -> bool {

@@ -139,7 +139,12 @@ pub fn codes_agree(kernels: Kernels, blocks: usize, columns: usize, live: usize)
         };
         let mut groups = vec![Lanes::default(); scheme.words(columns)];
         coded::round(scheme, &values, &mut groups);
-        let nibbles = std::array::from_fn(|at| (at * at / 7) as u8);
+        let nibbles = std::array::from_fn(|at| {
+            let (word, row) = (at / (4 * LANES), at / 4 % LANES);
+            let column = word / 8 * 64 + word % 8 * 4 + at % 4;
+            let [low, high] = [column, column + 32].map(|column| (code(row, column) - least) as u8);
+            low & 15 | high << 4
+        });
         let [fast, plain] = [kernels, Kernels::PLAIN].map(|kernels| {
             let mut weights = Vec::from_iter((0..blocks).map(block));
             kernels.prepare_codes(scheme, columns, &mut weights);

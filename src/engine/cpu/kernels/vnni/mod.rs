@@ -14,13 +14,12 @@ use super::pair_tile::Halves;
 use super::{CodedProduct, RowSums, Sums};
 
 /// A vector of bytes. Every method needs a processor that has its instruction set.
-///
-/// The first two are written as instructions, so that the compiler keeps them in their order.
 pub trait Vnni: Halves {
     /// The vector registers that the instruction set has.
     const REGISTERS: usize;
 
-    /// `self`, as i32, plus the four products of each word's bytes.
+    /// `self`, as i32, plus the four products of each word's bytes. It is written as an
+    /// instruction, so that the compiler keeps the products in their order.
     unsafe fn add_fours(self, unsigned: Self, signed: Self) -> Self;
     unsafe fn add_bytes(self, other: Self) -> Self;
     unsafe fn sub_f32(self, other: Self) -> Self;

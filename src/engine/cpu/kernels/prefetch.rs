@@ -1,0 +1,30 @@
+//! Asks for memory before it is needed.
+
+use super::Lanes;
+
+/// A few tokens wait for their weights, and so ask for the bytes this far ahead of those in hand.
+pub const AHEAD: usize = 8192;
+
+/// Starts to bring `bytes` into the second-level cache, where the processor has a way to ask.
+#[inline(always)]
+pub fn prefetch(bytes: &[u8]) {
+    for line in bytes.chunks(size_of::<Lanes>()) {
+        prefetch_line(line.as_ptr());
+    }
+}
+
+/// The same for the item at `index`, which may lie past the end.
+#[inline(always)]
+pub fn prefetch_at<T>(items: &[T], index: usize) {
+    prefetch_line(items.as_ptr().wrapping_add(index).cast());
+}
+
+/// The same for one line, at any address.
+#[inline(always)]
+pub fn prefetch_line(_line: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has the instruction, which reads nothing.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_line.cast());
+    }
+}
