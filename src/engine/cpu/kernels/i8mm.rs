@@ -55,7 +55,7 @@ fn to_eights([early, late]: &[Lanes; 2]) -> Eights {
     eights
 }
 
-#[target_feature(enable = "i8mm")]
+#[target_feature(enable = "neon,i8mm")]
 pub fn multiply_codes(product: &CodedProduct, out: &mut [RowSums]) {
     match product.scheme.codes {
         Codes::Signed8 => tiles::<{ Codes::Signed8 as u8 }>(product, out),
@@ -66,7 +66,7 @@ pub fn multiply_codes(product: &CodedProduct, out: &mut [RowSums]) {
     }
 }
 
-#[target_feature(enable = "i8mm")]
+#[target_feature(enable = "neon,i8mm")]
 fn tiles<const CODES: u8>(product: &CodedProduct, out: &mut [RowSums]) {
     let scheme = Tile::<CODES>::SCHEME;
     let mut room = [[vdupq_n_f32(0.0); LANES / 2]; K_BLOCK / 8];
@@ -109,7 +109,7 @@ impl<const CODES: u8> Tile<'_, CODES> {
     const WORDS: usize = Self::SCHEME.group() / 4;
 
     #[inline]
-    #[target_feature(enable = "i8mm")]
+    #[target_feature(enable = "neon,i8mm")]
     fn run(&self, product: &CodedProduct, out: &mut RowSums) {
         let mut results = match product.accumulate {
             true => self.load(out),
@@ -146,7 +146,7 @@ impl<const CODES: u8> Tile<'_, CODES> {
 
     /// The integer sums over one group.
     #[inline]
-    #[target_feature(enable = "i8mm")]
+    #[target_feature(enable = "neon,i8mm")]
     fn sums(&self, group: &[Lanes], codes: &[Lanes], bytes: &[Eights]) -> Squares {
         let starts = match Self::SCHEME.bias() {
             0 => [vdupq_n_f32(0.0); TOKEN_TWOS],
@@ -167,7 +167,7 @@ impl<const CODES: u8> Tile<'_, CODES> {
 
     /// Each token's note, in both of its places in a square.
     #[inline]
-    #[target_feature(enable = "i8mm")]
+    #[target_feature(enable = "neon,i8mm")]
     fn note(&self, group: &[Lanes], note: usize) -> [float32x4_t; TOKEN_TWOS] {
         let notes = fours(&group[Self::WORDS + note])[self.token / 4];
         [vzip1q_f32(notes, notes), vzip2q_f32(notes, notes)]
@@ -175,7 +175,7 @@ impl<const CODES: u8> Tile<'_, CODES> {
 
     /// The same for each row's value.
     #[inline]
-    #[target_feature(enable = "i8mm")]
+    #[target_feature(enable = "neon,i8mm")]
     fn by_row(&self, values: &Lanes) -> [float32x4_t; ROW_TWOS] {
         let twos: &[u64; LANES / 2] = cast_ref(values);
         let mut rows = [vdupq_n_f32(0.0); ROW_TWOS];
@@ -186,7 +186,7 @@ impl<const CODES: u8> Tile<'_, CODES> {
     }
 
     #[inline]
-    #[target_feature(enable = "i8mm")]
+    #[target_feature(enable = "neon,i8mm")]
     fn load(&self, out: &RowSums) -> Squares {
         let twos: &[[u64; LANES / 2]; LANES] = cast_ref(out);
         let mut squares = [[vdupq_n_f32(0.0); ROW_TWOS]; TOKEN_TWOS];
@@ -201,7 +201,7 @@ impl<const CODES: u8> Tile<'_, CODES> {
 
     /// Leaves the sums of tokens that are not `live` as they are.
     #[inline]
-    #[target_feature(enable = "i8mm")]
+    #[target_feature(enable = "neon,i8mm")]
     fn store(&self, squares: Squares, live: usize, out: &mut RowSums) {
         let twos: &mut [[u64; LANES / 2]; LANES] = cast_mut(out);
         for token in 0..2 * TOKEN_TWOS {
@@ -221,7 +221,7 @@ fn fours(lanes: &Lanes) -> &[float32x4_t; LANES / 4] {
 }
 
 #[inline]
-#[target_feature(enable = "i8mm")]
+#[target_feature(enable = "neon,i8mm")]
 fn add_square(mut sums: float32x4_t, tokens: float32x4_t, rows: float32x4_t) -> float32x4_t {
     // SAFETY: this function has the instruction, for which stable Rust has no intrinsic.
     unsafe {
@@ -236,7 +236,7 @@ fn add_square(mut sums: float32x4_t, tokens: float32x4_t, rows: float32x4_t) -> 
     sums
 }
 
-#[target_feature(enable = "dotprod,i8mm")]
+#[target_feature(enable = "neon,dotprod,i8mm")]
 pub fn spin(arithmetic: Arithmetic) -> usize {
     if arithmetic != Arithmetic::I8 {
         return neon::spin_with_dot(arithmetic);
