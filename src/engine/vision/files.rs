@@ -158,6 +158,7 @@ impl Vision {
     }
 
     /// The SHA-256 of what decides a picture's rows and is not among the model's other files.
+    #[cfg_attr(not(feature = "harness"), allow(dead_code, reason = "only a run asks"))]
     pub fn sha256(&self) -> Result<String> {
         Ok(sha256(hash_files(&self.weights.files)? + &self.settings))
     }

@@ -108,6 +108,7 @@ impl Vision {
     }
 
     /// The number of placeholders in that text.
+    #[cfg_attr(not(feature = "harness"), allow(dead_code, reason = "only a run asks"))]
     pub fn tokens(&self, picture: &Picture, size: Option<NonZeroU32>) -> usize {
         self.tower.tokens() * self.front.tile_count(picture.size(), self.side(size))
     }

@@ -297,9 +297,13 @@ fn six_bit_scales(block: Block, out: &mut Out) {
     let mut multiples = [Words::default(); 8];
     for half in 0..2 {
         let (mut scales, mut mins) = (scales[half], mins[half]);
-        for run in 4 * half..4 * half + 4 {
-            multiples[run] = scales & 63;
-            out.offsets[run] = min_step * (mins & 63).to_f32();
+        let runs = 4 * half..4 * half + 4;
+        for (multiple, offset) in multiples[runs.clone()]
+            .iter_mut()
+            .zip(&mut out.offsets[runs])
+        {
+            *multiple = scales & 63;
+            *offset = min_step * (mins & 63).to_f32();
             (scales, mins) = (scales >> 8, mins >> 8);
             end_turn();
         }
