@@ -10,8 +10,9 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::coded::LONGEST_RUN;
+use super::dense::WeightBlock;
 use super::lanes::{LANES, Lanes, end_turn};
-use super::matrix::{K_BLOCK, M_BLOCK, WeightBlock};
+use super::matrix::{K_BLOCK, M_BLOCK};
 use super::words::Words;
 use crate::engine::weights::StoredMatrix;
 
@@ -22,7 +23,7 @@ const OFFSET: i32 = 128;
 /// Transformed weights, four to a word. They run in the order in which a product reads them.
 pub struct ByteMatrix {
     rows: usize,
-    columns: usize,
+    pub columns: usize,
     words: Vec<f32>,
     /// For each `M_BLOCK` of rows and each `K_BLOCK` of columns, one for each row.
     scales: Vec<[f32; M_BLOCK]>,

@@ -14,23 +14,23 @@
 //! A panel is 16 tokens. A task owns one block of the output: `M_BLOCK` features of a run of
 //! panels. It takes the steps 1, 2, 3 in order. In each it unpacks one block of
 //! weights into 32-bit words (one f32, or several narrower values), and multiplies that by each of its
-//! panels. Packed weights take the same steps in [`coded`](super::coded).
+//! panels. Those steps are in [`dense`](super::dense), and for packed weights in [`coded`](super::coded).
 
 use std::cell::RefCell;
 
 use super::activations::Activations;
 use super::buffer::{Pool, grown_to};
-use super::coded::Factors;
-use super::kernels::{Arithmetic, Kernels, OutputBlock, Product, Scales, blocks_of, prefetch};
+use super::coded::{CodedMatrix, Factors};
+use super::dense::DenseMatrix;
+use super::kernels::{Kernels, OutputBlock, blocks_of};
 use super::lanes::{Lanes, end_turn};
-use super::matrix::{K_BLOCK, M_BLOCK, Matrix, Method, Weights, k_blocks};
+use super::matrix::{M_BLOCK, Matrix, Method, Weights};
 use super::operand::{Converted, Operand};
 use super::tasks::share;
 use crate::engine::architecture::Activation;
 use crate::engine::ops::Mlp;
 
 thread_local! {
-    static UNPACKED: RefCell<Vec<f32>> = RefCell::new(vec![0.0; M_BLOCK * K_BLOCK]);
     static GATES: RefCell<Vec<Lanes>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -85,7 +85,7 @@ pub fn feed_forward(kernels: Kernels, x: &Activations, mlp: &Mlp<Matrix>) -> Act
 
 /// Room for the products of `matrix` with `count` rows. Only those of codes write every lane.
 fn room_for(matrix: &Matrix, pool: &Pool, count: usize) -> Activations {
-    match matrix.method {
+    match matrix.method() {
         Method::Coded(_) => Activations::uncleared(pool, count, matrix.rows()),
         _ => Activations::new(pool, count, matrix.rows()),
     }
@@ -97,7 +97,7 @@ struct Multiplication<'a> {
     matrix: &'a Matrix,
     input: Operand<'a>,
     /// The same for the second factor of an adapter's update. The first is applied already.
-    update: Option<(&'a Matrix, Activations)>,
+    update: Option<(&'a DenseMatrix, Activations)>,
 }
 
 impl<'a> Multiplication<'a> {
@@ -124,36 +124,35 @@ impl<'a> Multiplication<'a> {
         blocks_of(out, self.matrix.rows(), block_size(self.matrix, self.input))
     }
 
-    /// Both sides, if the weights are codes.
-    fn codes(&self) -> Option<Factors<'a>> {
-        let Weights::Coded(matrix) = &self.matrix.weights else {
-            return None;
-        };
-        Some(Factors {
+    /// Both sides, if the weights are codes and have no update.
+    fn codes_alone(&self) -> Option<Factors<'a>> {
+        match (&self.matrix.weights, &self.update) {
+            (Weights::Coded(matrix), None) => Some(self.factors(matrix)),
+            _ => None,
+        }
+    }
+
+    fn factors(&self, matrix: &'a CodedMatrix) -> Factors<'a> {
+        Factors {
             kernels: self.kernels,
             matrix,
             groups: self.input.words,
-            units: self.input.scales?,
-        })
+            units: self.input.scales.expect("rounded rows have units"),
+        }
     }
 
     /// One task.
     fn fill(&self, block: &mut OutputBlock) {
-        match self.codes() {
-            Some(codes) => codes.write(block),
-            None => multiply_block(self.kernels, self.matrix, self.input, false, block),
+        match &self.matrix.weights {
+            Weights::Coded(matrix) => self.factors(matrix).write(block),
+            Weights::Dense(matrix) => matrix.multiply(self.kernels, self.input, false, block),
         }
         if let Some((up, reduced)) = &self.update {
-            multiply_block(
-                self.kernels,
-                up,
-                Operand {
-                    words: reduced.panels(),
-                    scales: None,
-                },
-                true,
-                block,
-            );
+            let reduced = Operand {
+                words: reduced.panels(),
+                scales: None,
+            };
+            up.multiply(self.kernels, reduced, true, block);
         }
     }
 }
@@ -161,8 +160,7 @@ impl<'a> Multiplication<'a> {
 /// `out = activation(gate) * up`, while both products are still in the cache.
 fn gated(gate: &Multiplication, up: &Multiplication, activation: Activation, out: &mut [Lanes]) {
     let kernels = gate.kernels;
-    let has_updates = gate.update.is_some() || up.update.is_some();
-    let codes = gate.codes().zip(up.codes()).filter(|_| !has_updates);
+    let codes = gate.codes_alone().zip(up.codes_alone());
     share(gate.blocks(out), |mut block| {
         if let Some((gate, up)) = &codes {
             return gate.write_gated(activation, up, &mut block);
@@ -200,7 +198,7 @@ fn gated(gate: &Multiplication, up: &Multiplication, activation: Activation, out
 /// The most panels in a task. Their sums stay in the second-level cache, and unpacking is about 2%
 /// of the work.
 fn most_panels(matrix: &Matrix) -> usize {
-    match matrix.method {
+    match matrix.method() {
         Method::Coded(_) => 32,
         _ => 40,
     }
@@ -216,71 +214,12 @@ fn block_size(matrix: &Matrix, input: Operand) -> (usize, usize) {
     (panels.div_ceil(runs).max(1), M_BLOCK)
 }
 
-/// Writes `matrix * input` to one block of the output, or adds it there.
-fn multiply_block(
-    kernels: Kernels,
-    matrix: &Matrix,
-    input: Operand,
-    accumulate: bool,
-    block: &mut OutputBlock,
-) {
-    let arithmetic = match matrix.method {
-        Method::Bf16 => Arithmetic::Bf16,
-        Method::Transformed => Arithmetic::I8,
-        _ => Arithmetic::F32,
-    };
-    let m_block = block.features.start / M_BLOCK;
-    UNPACKED.with_borrow_mut(|room| {
-        for (k_block, columns) in k_blocks(matrix.columns).enumerate() {
-            let weights = match &matrix.weights {
-                Weights::Packed(packed) => kernels.vectorised_for_rows(
-                    #[inline(always)]
-                    || packed.block(arithmetic, m_block, &columns, room),
-                ),
-                Weights::Bytes(bytes) => bytes.block(m_block, &columns),
-                Weights::Coded(_) => unreachable!("codes have a product of their own"),
-            };
-            // A quantised row may end in zeros that the input has no features for.
-            let words = arithmetic.words(columns.start)
-                ..arithmetic.words(columns.end).min(input.words.width);
-            let product = |panel: usize| Product {
-                arithmetic,
-                scalars: weights.words,
-                row_stride: weights.row_stride,
-                step_stride: 1,
-                vectors: &input.words.panel(panel)[words.clone()],
-                scales: input.scales.map(|scales| Scales {
-                    rows: weights.scales,
-                    lanes: &scales.panel(panel)[2 * k_block],
-                    start: &scales.panel(panel)[2 * k_block + 1],
-                }),
-                live: input.words.live(panel),
-                accumulate: accumulate || k_block > 0,
-            };
-            // Panels go two at a time, and each pair hides the fetching of a part of the next
-            // weights.
-            let pairs = block.panels.len().div_ceil(2);
-            let mut to_prefetch = weights
-                .next
-                .chunks(weights.next.len().div_ceil(pairs).max(1));
-            for (index, panel) in block.panels.clone().enumerate().step_by(2) {
-                prefetch(to_prefetch.next().unwrap_or_default());
-                if panel + 1 < block.panels.end {
-                    let [one, other] = block.run(index);
-                    kernels.multiply_two([(&product(panel), one), (&product(panel + 1), other)]);
-                } else {
-                    kernels.multiply(&product(panel), block.panel(index));
-                }
-            }
-        }
-    });
-}
-
 #[cfg(test)]
 mod tests {
     use half::bf16;
 
     use super::*;
+    use crate::engine::cpu::matrix::K_BLOCK;
     use crate::engine::weights::{StorageType, StoredMatrix};
 
     /// Sizes that leave a remainder in every direction: rows, columns, pairs and panels.

@@ -6,6 +6,7 @@ mod buffer;
 mod bytes;
 mod coded;
 mod delta_rule;
+mod dense;
 mod kernels;
 mod kv;
 mod lanes;
@@ -23,6 +24,7 @@ pub use matrix::Matrix;
 use self::activations::Activations;
 use self::attention::PanelMask;
 use self::buffer::Pool;
+use self::dense::{DenseMatrix, Packed};
 use self::kernels::Arithmetic;
 use self::kv::Kv;
 use self::lanes::{LANES, Lanes, end_turn};
@@ -122,7 +124,7 @@ impl Ops for Cpu {
     fn with_update(&self, mut matrix: Matrix, update: LowRank) -> Result<Matrix> {
         matrix.update = Some(Box::new(Update {
             down: Matrix::exact(update.down),
-            up: Matrix::exact(update.up),
+            up: DenseMatrix::F32(Packed::new(update.up)),
         }));
         Ok(matrix)
     }

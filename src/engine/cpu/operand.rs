@@ -36,7 +36,7 @@ pub struct Operand<'a> {
 impl<'a> Converted<'a> {
     pub fn new(kernels: Kernels, pool: &Pool, exact: Panels<'a>, matrices: &[&Matrix]) -> Self {
         let mut narrowed: Vec<Narrowed> = Vec::new();
-        for &&Matrix { method, .. } in matrices {
+        for method in matrices.iter().map(|matrix| matrix.method()) {
             if method != Method::F32 && narrowed.iter().all(|done| done.method != method) {
                 narrowed.push(Narrowed::new(kernels, pool, exact, method));
             }
@@ -46,7 +46,8 @@ impl<'a> Converted<'a> {
 
     /// The rows in the form for `matrix`, which is one of those that they were converted for.
     pub fn operand(&self, matrix: &Matrix) -> Operand<'_> {
-        if matrix.method == Method::F32 {
+        let method = matrix.method();
+        if method == Method::F32 {
             return Operand {
                 words: self.exact,
                 scales: None,
@@ -55,12 +56,12 @@ impl<'a> Converted<'a> {
         let narrowed = self
             .narrowed
             .iter()
-            .find(|narrowed| narrowed.method == matrix.method);
+            .find(|narrowed| narrowed.method == method);
         let Narrowed { words, scales, .. } =
             narrowed.expect("the rows were converted for this matrix");
         Operand {
             words: words.panels(),
-            scales: (matrix.method != Method::Bf16).then(|| scales.panels()),
+            scales: (method != Method::Bf16).then(|| scales.panels()),
         }
     }
 }

@@ -175,6 +175,8 @@ impl<O: Ops> Queries<O> {
         rotate(&self.spec, &mut queries, context.outputs.clone(), context)?;
         let mask = context.mask(self.spec.window)?;
         let mut mixed = ops.attend(&self.spec, &queries, kv, &mask)?;
+        // The output takes their room.
+        drop(queries);
         if let Some(gate) = &self.gate {
             ops.gate(&mut mixed, &gate.apply(ops, x)?, Activation::Sigmoid)?;
         }

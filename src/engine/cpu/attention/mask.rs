@@ -76,6 +76,7 @@ impl PanelMask {
             step_stride: 1,
             vectors,
             scales: None,
+            later: &[],
             live: self.live,
             accumulate: false,
         }

@@ -22,7 +22,7 @@ use crate::engine::weights::{StorageType, StoredMatrix};
 /// of columns, and by sixteen rows, which are interleaved. Zeros fill out the last sixteen.
 pub struct CodedMatrix {
     format: StorageType,
-    scheme: Scheme,
+    pub scheme: Scheme,
     columns: usize,
     bytes: Vec<u8>,
 }

@@ -14,7 +14,7 @@ use crate::engine::cpu::kernels::{
 };
 use crate::engine::cpu::lanes::{LANES, Lanes, end_turn};
 use crate::engine::cpu::matrix::{K_BLOCK, M_BLOCK, k_blocks};
-use crate::engine::weights::StorageType;
+use crate::engine::weights::{IQ4_LEVELS, StorageType};
 
 /// Up to this many tokens wait for the weights to come from memory.
 const FEW_TOKENS: usize = 8;
@@ -223,9 +223,11 @@ impl Factors<'_> {
                     false => &groups.panel(panels.start)[words.end..],
                 };
                 let mut later = next_weights.next().unwrap_or_default();
-                if finish.is_some() {
+                // A long pass waits more for the room of its output than for its weights.
+                let output: &[u8] = bytemuck::cast_slice(block.panel(index));
+                if finish.is_some() && later.len() < output.len() {
                     prefetch(later);
-                    later = bytemuck::cast_slice(block.panel(index));
+                    later = output;
                 }
                 kernels.multiply_codes(&CodedProduct { later, ..product }, sums);
                 if let Some(finish) = &mut finish {
@@ -236,10 +238,15 @@ impl Factors<'_> {
     }
 
     fn unpack(&self, stored: &[u8], out: &mut CodeBlock) {
+        let CodedMatrix { format, scheme, .. } = *self.matrix;
         self.kernels.vectorised(
             #[inline(always)]
-            || unpack::unpack(self.matrix.format, self.matrix.scheme, stored, out),
+            || unpack::unpack(format, scheme, stored, out),
         );
+        if matches!(format, StorageType::IQ4_NL | StorageType::IQ4_XS) {
+            let levels = IQ4_LEVELS.map(|level| level.cast_unsigned() ^ scheme.bias() as u8);
+            self.kernels.look_up(levels, &mut out.codes);
+        }
     }
 
     /// Where the groups for `columns` lie in a panel.

@@ -7,7 +7,7 @@ use super::whole_offsets::make_whole;
 use crate::engine::cpu::kernels::{CodeBlock, Codes, NIBBLE_BYTES, Scheme, Sums};
 use crate::engine::cpu::lanes::{LANES, Lanes, end_turn};
 use crate::engine::cpu::words::Words;
-use crate::engine::weights::{IQ4_LEVELS, StorageType};
+use crate::engine::weights::StorageType;
 
 /// How a kernel with `sums` multiplies a packed type.
 #[inline(always)]
@@ -53,7 +53,8 @@ fn interleave_part<const SIZE: usize>(rows: &[&[u8]; LANES], at: usize, out: &mu
     out.extend_from_slice(parts.as_flattened());
 }
 
-/// Unpacks interleaved blocks, which hold up to a `K_BLOCK` of columns.
+/// Unpacks interleaved blocks, which hold up to a `K_BLOCK` of columns. The codes of IQ4 are left as
+/// places among its levels.
 #[inline(always)]
 pub fn unpack(format: StorageType, scheme: Scheme, bytes: &[u8], out: &mut CodeBlock) {
     // With the type spelled out in each call, every size is a constant.
@@ -368,19 +369,10 @@ fn q6_k(block: Block, mut out: Out) {
     }
 }
 
-/// Writes the levels of 32 IQ4 weights.
-#[inline(always)]
-fn levels(block: Block, at: usize, bias: i32, out: &mut [Lanes]) {
-    nibbles(block, at, None, 0, out);
-    for code in bytemuck::cast_slice_mut::<Lanes, u8>(out) {
-        *code = IQ4_LEVELS[usize::from(*code & 15)].cast_unsigned() ^ bias as u8;
-    }
-}
-
 #[inline(always)]
 fn iq4_nl(block: Block, out: Out) {
     out.scales[0] = block.f16(0);
-    levels(block, 2, out.scheme.bias(), out.codes);
+    nibbles(block, 2, None, 0, out.codes);
 }
 
 #[inline(always)]
@@ -390,7 +382,7 @@ fn iq4_xs(block: Block, out: Out) {
         let low = block.word(4).field(4 * run, 4);
         let high = block.word(0).field(16 + 2 * run, 2);
         out.scales[run] = step * ((low | high << 4) - 32).to_f32();
-        levels(block, 8 + 16 * run, out.scheme.bias(), codes);
+        nibbles(block, 8 + 16 * run, None, 0, codes);
     }
 }
 

@@ -129,6 +129,14 @@ pub unsafe fn multiply_codes(product: &CodedProduct, out: &mut [RowSums]) {
     }
 }
 
+#[target_feature(enable = "avx2,fma")]
+pub fn look_up(table: [u8; 16], bytes: &mut [Lanes]) {
+    for bytes in bytemuck::cast_slice_mut::<_, __m256i>(bytes) {
+        let places = _mm256_and_si256(*bytes, _mm256_set1_epi8(15));
+        *bytes = _mm256_shuffle_epi8(cast([table; 2]), places);
+    }
+}
+
 /// Transposes four by four at a time in each half of a register.
 #[inline]
 #[target_feature(enable = "avx2,fma")]

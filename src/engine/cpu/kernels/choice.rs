@@ -71,6 +71,7 @@ impl Kernels {
             && [1, 3]
                 .into_iter()
                 .all(|blocks| twin::codes_agree(chosen, blocks, 128, 7))
+            && twin::look_ups_agree(chosen)
             && twin::pairs_agree(chosen, 7, 5)
             && twin::delta_agrees(chosen, 5)
         {

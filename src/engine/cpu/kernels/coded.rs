@@ -64,6 +64,13 @@ pub fn nibble_place(run: usize) -> (usize, usize) {
     (run / 2 * 8, run % 2 * 4)
 }
 
+/// The definition of [`Kernels::look_up`](super::Kernels::look_up).
+pub fn look_up(table: [u8; 16], bytes: &mut [Lanes]) {
+    for byte in bytemuck::cast_slice_mut::<_, u8>(bytes) {
+        *byte = table[usize::from(*byte & 15)];
+    }
+}
+
 /// The definition that every fast kernel is held to. Its integers are wide enough never to
 /// overflow, so a match also shows that the kernel's did not.
 pub fn plain(product: &CodedProduct, out: &mut [RowSums]) {

@@ -8,7 +8,7 @@ use super::coded::nibble_place;
 use super::prefetch::{AHEAD, prefetch, prefetch_line};
 use super::tile::Vector;
 use super::{CodeBlock, CodedProduct, Codes, LIFT, Note, RowSums, Scheme, Sums};
-use crate::engine::cpu::lanes::LANES;
+use crate::engine::cpu::lanes::{LANES, Lanes};
 use crate::engine::cpu::matrix::K_BLOCK;
 
 /// One instruction set's way with bytes.
@@ -119,7 +119,14 @@ unsafe fn tiles<B: Bytes, const N: usize, const TOKENS: usize>(
         codes,
         sums: B::SUMS,
     };
-    prefetch(product.later);
+    // Each tile hides the fetching of a part of the later memory.
+    let tiles = out.len() * LANES / (N * B::Vector::WIDTH) * product.live.div_ceil(TOKENS);
+    let part = product
+        .later
+        .len()
+        .div_ceil(tiles)
+        .next_multiple_of(size_of::<Lanes>());
+    let mut later = product.later.chunks(part.max(1));
     let stretches = product.groups.len() / scheme.words(scheme.stretch());
     for first in (0..out.len() * LANES).step_by(N * B::Vector::WIDTH) {
         // A vector's rows lie in one block, and a tile's vectors run on through the blocks.
@@ -143,6 +150,7 @@ unsafe fn tiles<B: Bytes, const N: usize, const TOKENS: usize>(
                 token: 0,
             };
             while tile.token < product.live {
+                prefetch(later.next().unwrap_or_default());
                 tile.token += match product.live - tile.token {
                     left if left >= TOKENS => tile.run::<B, TOKENS>(),
                     2.. => tile.run::<B, 2>(),

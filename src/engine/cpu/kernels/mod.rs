@@ -166,6 +166,18 @@ impl Kernels {
         }
     }
 
+    /// Replaces each byte by the entry of `table` that its low four bits name.
+    pub fn look_up(self, table: [u8; 16], bytes: &mut [Lanes]) {
+        // SAFETY: the processor has the set, and each on x86 has AVX2.
+        match self.0 {
+            InstructionSet::Plain => coded::look_up(table, bytes),
+            #[cfg(target_arch = "x86_64")]
+            _ => unsafe { avx2::look_up(table, bytes) },
+            #[cfg(target_arch = "aarch64")]
+            _ => neon::look_up(table, bytes),
+        }
+    }
+
     /// The panels that [`Self::multiply_pairs`] is fastest with: one, or [`WIDE`].
     pub fn panels_at_once(self) -> usize {
         match self.0 {

@@ -38,6 +38,13 @@ pub unsafe fn multiply(product: &Product, out: &mut [Lanes]) {
     }
 }
 
+pub fn look_up(table: [u8; 16], bytes: &mut [Lanes]) {
+    for bytes in bytemuck::cast_slice_mut::<_, uint8x16_t>(bytes) {
+        // SAFETY: every 64-bit Arm processor has these.
+        *bytes = unsafe { vqtbl1q_u8(bytemuck::cast(table), vandq_u8(*bytes, vdupq_n_u8(15))) };
+    }
+}
+
 /// Sums of four products without the instruction for them. Two fit in 16 bits, since no activation
 /// is -128.
 pub struct Widening;

@@ -13,7 +13,31 @@ pub fn prefetch(bytes: &[u8]) {
     }
 }
 
-/// The same for the item at `index`, which may lie past the end.
+/// Fetches memory a little at each turn of a loop. Asked for all at once, it would stall the
+/// processor until nearly all of it had come.
+pub struct Trickle {
+    next: *const u8,
+    stride: usize,
+}
+
+impl Trickle {
+    /// Covers `length` bytes from `start` in so many `turns`, or as much of them as a line a turn can.
+    #[inline(always)]
+    pub fn new(start: *const u8, length: usize, turns: usize) -> Self {
+        Self {
+            next: start,
+            stride: length.div_ceil(turns).min(size_of::<Lanes>()),
+        }
+    }
+
+    #[inline(always)]
+    pub fn turn(&mut self) {
+        prefetch_line(self.next);
+        self.next = self.next.wrapping_add(self.stride);
+    }
+}
+
+/// As [`prefetch`], for the item at `index`, which may lie past the end.
 #[inline(always)]
 pub fn prefetch_at<T>(items: &[T], index: usize) {
     prefetch_line(items.as_ptr().wrapping_add(index).cast());

@@ -45,6 +45,8 @@ pub struct Product<'a> {
     pub vectors: &'a [Lanes],
     /// Only bytes have them.
     pub scales: Option<Scales<'a>>,
+    /// Memory that is needed after this product, which brings it into the second-level cache.
+    pub later: &'a [u8],
     /// Lanes from this one on hold no token, and may be left as they are.
     pub live: usize,
     /// Continues the sums that `out` holds.

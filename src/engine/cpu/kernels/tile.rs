@@ -1,11 +1,12 @@
 //! The register tile that all instruction sets share.
 
 use super::coded_tile::Bytes;
+use super::prefetch::Trickle;
 use super::{Arithmetic, Lanes, Product, Scales};
 use crate::engine::cpu::lanes::LANES;
 use crate::engine::cpu::matrix::K_BLOCK;
 
-/// Products of the same scalars, each with its output.
+/// Products of the same scalars, each with its output. Their later memory is taken to be one run.
 pub type Products<'a, const P: usize> = [(&'a Product<'a>, &'a mut [Lanes]); P];
 
 /// One instruction set's vector of 32-bit words. Every method needs a processor that has the set.
@@ -94,16 +95,24 @@ unsafe fn tiles<
 ) {
     const { assert!(N * V::WIDTH <= P * LANES) };
     let (mut row, rows) = (0, panels[0].1.len());
+    let product = panels[0].0;
+    // A prefetch of no memory at all is slow.
+    let start = match product.later {
+        [] => product.vectors.as_ptr().cast(),
+        later => later.as_ptr(),
+    };
+    let turns = rows.div_ceil(ROWS) * product.vectors.len();
+    let later = &mut Trickle::new(start, P * product.later.len(), turns);
     while row < rows {
         // SAFETY: each tile lies within the outputs.
         row += unsafe {
             match rows - row {
                 left if left >= ROWS => {
-                    tile::<V, ROWS, N, P, SCALED>(&mut panels, strides, row, add)
+                    tile::<V, ROWS, N, P, SCALED>(&mut panels, strides, row, later, add)
                 }
-                4.. => tile::<V, 4, N, P, SCALED>(&mut panels, strides, row, add),
-                2.. => tile::<V, 2, N, P, SCALED>(&mut panels, strides, row, add),
-                _ => tile::<V, 1, N, P, SCALED>(&mut panels, strides, row, add),
+                4.. => tile::<V, 4, N, P, SCALED>(&mut panels, strides, row, later, add),
+                2.. => tile::<V, 2, N, P, SCALED>(&mut panels, strides, row, later, add),
+                _ => tile::<V, 1, N, P, SCALED>(&mut panels, strides, row, later, add),
             }
         };
     }
@@ -119,6 +128,7 @@ unsafe fn tile<V: Vector, const ROWS: usize, const N: usize, const P: usize, con
     panels: &mut Products<P>,
     (row_stride, step_stride): (usize, usize),
     first: usize,
+    later: &mut Trickle,
     add: impl Fn(V, V, V) -> V,
 ) -> usize {
     let product = panels[0].0;
@@ -164,6 +174,7 @@ unsafe fn tile<V: Vector, const ROWS: usize, const N: usize, const P: usize, con
                 }
             }
             scalars = scalars.wrapping_add(step_stride);
+            later.turn();
         }
 
         for row in 0..ROWS {

@@ -47,6 +47,7 @@ pub fn agrees(kernels: Kernels, rows: usize, steps: usize) -> bool {
                         step_stride,
                         vectors,
                         scales: Some(scales),
+                        later: bytemuck::cast_slice(&others),
                         live,
                         accumulate,
                     };
@@ -170,6 +171,18 @@ pub fn codes_agree(kernels: Kernels, blocks: usize, columns: usize, live: usize)
     })
 }
 
+/// Whether `kernels` look up every byte as the plain kernel does.
+pub fn look_ups_agree(kernels: Kernels) -> bool {
+    let table = std::array::from_fn(|place| 250 - 13 * place as u8);
+    let every_byte: [u8; 256] = std::array::from_fn(|byte| byte as u8);
+    let [fast, plain] = [kernels, Kernels::PLAIN].map(|kernels| {
+        let mut bytes: [Lanes; 4] = bytemuck::cast(every_byte);
+        kernels.look_up(table, &mut bytes);
+        bytemuck::cast::<_, [u8; 256]>(bytes)
+    });
+    fast == plain
+}
+
 /// Whether `kernels` give the plain kernel's bits on a product of 16-bit integers, in every mode.
 pub fn pairs_agree(kernels: Kernels, rows: usize, steps: usize) -> bool {
     [3, LANES]
@@ -278,6 +291,7 @@ fn every_instruction_set_here_gives_the_bits_of_the_plain_kernel() {
                 kernels.name()
             );
         }
+        assert!(look_ups_agree(kernels), "{} differs", kernels.name());
         for key_size in [1, 7, 128] {
             assert!(
                 delta_agrees(kernels, key_size),

@@ -28,7 +28,7 @@ use crate::engine::cpu::kernels::{
     CodeBlock, CodedProduct, Codes, HALVED_WORDS, LEADING_BITS, Note, RowSums, Scheme, TableRow,
     ZERO_POINTS, prefetch,
 };
-use crate::engine::cpu::lanes::{LANES, Lanes};
+use crate::engine::cpu::lanes::{LANES, Lanes, end_turn};
 
 /// With three vectors of rows, twelve sums and their twelve totals stay in AVX-512's registers.
 const TOKENS: usize = 4;
@@ -81,6 +81,8 @@ struct Tile<V, const N: usize, const CODES: u8, const HALVED: bool> {
     /// The next line to prefetch, of the groups of the panel that follows.
     ahead: *const Lanes,
     later: Range<*const u8>,
+    /// The pairs of lines of `later` that are fetched with each group.
+    pace: usize,
     vector: PhantomData<V>,
 }
 
@@ -94,6 +96,9 @@ impl<V: Vnni, const N: usize, const CODES: u8, const HALVED: bool> Tile<V, N, CO
     unsafe fn cover(product: &CodedProduct, out: &mut [RowSums]) {
         let mut later = product.later.as_ptr_range();
         let weights = product.weights.chunks_exact(Self::BLOCKS);
+        let groups = product.groups.len() / Self::SCHEME.words(Self::SCHEME.group());
+        let turns = weights.len() * product.live.div_ceil(TOKENS) * groups;
+        let pace = product.later.len().div_ceil(2 * size_of::<Lanes>() * turns);
         for (weights, out) in weights.zip(out.chunks_exact_mut(Self::BLOCKS)) {
             let mut tile = Self {
                 stretches: product.groups.len() / Self::SCHEME.words(Self::SCHEME.stretch()),
@@ -103,6 +108,7 @@ impl<V: Vnni, const N: usize, const CODES: u8, const HALVED: bool> Tile<V, N, CO
                 accumulate: product.accumulate,
                 ahead: product.next_groups.as_ptr(),
                 later,
+                pace,
                 vector: PhantomData,
             };
             let mut left = product.live;
@@ -353,9 +359,12 @@ impl<V: Vnni, const N: usize, const CODES: u8, const HALVED: bool> Tile<V, N, CO
                 self.ahead = self.ahead.wrapping_add(1);
             }
             if self.later.start < self.later.end {
-                for _ in 0..2 {
-                    _mm_prefetch::<_MM_HINT_T1>(self.later.start.cast());
-                    self.later.start = self.later.start.wrapping_add(size_of::<Lanes>());
+                for _ in 0..self.pace {
+                    for _ in 0..2 {
+                        _mm_prefetch::<_MM_HINT_T1>(self.later.start.cast());
+                        self.later.start = self.later.start.wrapping_add(size_of::<Lanes>());
+                    }
+                    end_turn();
                 }
             }
         }
