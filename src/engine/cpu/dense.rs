@@ -1,4 +1,5 @@
-//! Weights that meet their activations as values, not as codes, and one task's share of their product.
+//! Weights that stay in rows, and meet activations whose tokens have the lanes. These are the bytes of
+//! `w8a8`, adapters, and packed weights that are multiplied in f32.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -9,7 +10,7 @@ use super::bytes::ByteMatrix;
 use super::kernels::{Arithmetic, Kernels, OutputBlock, Product, Scales};
 use super::matrix::{K_BLOCK, M_BLOCK, k_blocks};
 use super::operand::Operand;
-use crate::engine::weights::{StorageType, StoredMatrix};
+use crate::engine::weights::StoredMatrix;
 
 thread_local! {
     static UNPACKED: RefCell<Vec<f32>> = RefCell::new(vec![0.0; M_BLOCK * K_BLOCK]);
@@ -18,7 +19,6 @@ thread_local! {
 /// A matrix, by the arithmetic of its products.
 pub enum DenseMatrix {
     F32(Packed),
-    Bf16(Packed),
     Bytes(ByteMatrix),
 }
 
@@ -43,16 +43,15 @@ impl DenseMatrix {
     ) {
         let (arithmetic, width) = match self {
             Self::F32(packed) => (Arithmetic::F32, packed.stored.columns),
-            Self::Bf16(packed) => (Arithmetic::Bf16, packed.stored.columns),
             Self::Bytes(bytes) => (Arithmetic::I8, bytes.columns),
         };
         let m_block = block.features.start / M_BLOCK;
         UNPACKED.with_borrow_mut(|room| {
             for (k_block, columns) in k_blocks(width).enumerate() {
                 let weights = match self {
-                    Self::F32(packed) | Self::Bf16(packed) => kernels.vectorised_for_rows(
+                    Self::F32(packed) => kernels.vectorised_for_rows(
                         #[inline(always)]
-                        || packed.block(arithmetic, m_block, &columns, room),
+                        || packed.block(m_block, &columns, room),
                     ),
                     Self::Bytes(bytes) => bytes.block(m_block, &columns),
                 };
@@ -80,7 +79,7 @@ impl DenseMatrix {
                     if index + 1 < block.panels.len() {
                         let [one, other] = block.run(index);
                         kernels
-                            .multiply_two([(&product(index), one), (&product(index + 1), other)]);
+                            .multiply_all([(&product(index), one), (&product(index + 1), other)]);
                     } else {
                         kernels.multiply(&product(index), block.panel(index));
                     }
@@ -126,30 +125,22 @@ impl Packed {
         }
     }
 
-    /// Unpacks `columns`, one of the `k_blocks`, in the rows of `m_block`, to f32 or to pairs of
-    /// bf16.
+    /// Unpacks `columns`, one of the `k_blocks`, in the rows of `m_block`.
     #[inline(always)]
     fn block<'a>(
         &'a self,
-        arithmetic: Arithmetic,
         m_block: usize,
         columns: &Range<usize>,
         room: &'a mut [f32],
     ) -> WeightBlock<'a> {
-        let row_stride = arithmetic.words(K_BLOCK);
-        for (bytes, words) in self.rows(m_block, columns).zip(room.chunks_mut(row_stride)) {
-            let words = &mut words[..arithmetic.words(columns.len())];
-            if arithmetic == Arithmetic::Bf16 {
-                debug_assert_eq!(self.stored.format, StorageType::BF16);
-                words[words.len() - 1] = 0.0;
-                bytemuck::cast_slice_mut::<f32, u8>(words)[..bytes.len()].copy_from_slice(bytes);
-            } else {
-                self.stored.format.decode(bytes, words);
-            }
+        for (bytes, values) in self.rows(m_block, columns).zip(room.chunks_mut(K_BLOCK)) {
+            self.stored
+                .format
+                .decode(bytes, &mut values[..columns.len()]);
         }
         WeightBlock {
             words: room,
-            row_stride,
+            row_stride: K_BLOCK,
             scales: &[],
             next: self.next(m_block, columns),
         }

@@ -14,7 +14,7 @@
 //! A panel is 16 tokens. A task owns one block of the output: `M_BLOCK` features of a run of
 //! panels. It takes the steps 1, 2, 3 in order. In each it unpacks one block of
 //! weights into 32-bit words (one f32, or several narrower values), and multiplies that by each of its
-//! panels. Those steps are in [`dense`](super::dense), and for packed weights in [`coded`](super::coded).
+//! panels. Those steps are in [`floats`](super::floats), [`coded`](super::coded) and [`dense`](super::dense).
 
 use std::cell::RefCell;
 
@@ -83,11 +83,11 @@ pub fn feed_forward(kernels: Kernels, x: &Activations, mlp: &Mlp<Matrix>) -> Act
     out
 }
 
-/// Room for the products of `matrix` with `count` rows. Only those of codes write every lane.
+/// Room for the products of `matrix` with `count` rows. All but dense ones write every lane.
 fn room_for(matrix: &Matrix, pool: &Pool, count: usize) -> Activations {
-    match matrix.method() {
-        Method::Coded(_) => Activations::uncleared(pool, count, matrix.rows()),
-        _ => Activations::new(pool, count, matrix.rows()),
+    match matrix.weights {
+        Weights::Dense(_) => Activations::new(pool, count, matrix.rows()),
+        _ => Activations::uncleared(pool, count, matrix.rows()),
     }
 }
 
@@ -145,6 +145,7 @@ impl<'a> Multiplication<'a> {
     fn fill(&self, block: &mut OutputBlock) {
         match &self.matrix.weights {
             Weights::Coded(matrix) => self.factors(matrix).write(block),
+            Weights::Floats(matrix) => matrix.multiply(self.kernels, self.input.words, block),
             Weights::Dense(matrix) => matrix.multiply(self.kernels, self.input, false, block),
         }
         if let Some((up, reduced)) = &self.update {
@@ -216,7 +217,7 @@ fn block_size(matrix: &Matrix, input: Operand) -> (usize, usize) {
 
 #[cfg(test)]
 mod tests {
-    use half::bf16;
+    use half::{bf16, f16};
 
     use super::*;
     use crate::engine::cpu::matrix::K_BLOCK;
@@ -264,6 +265,50 @@ mod tests {
                             kernels.name()
                         );
                     }
+                }
+            }
+        }
+    }
+
+    /// The bits of f32 do not depend on which side has the lanes, nor on the tile of a token.
+    #[test]
+    fn every_float_type_gives_the_bits_of_one_multiply_add_after_another() {
+        let (rows, columns) = (M_BLOCK + 21, K_BLOCK + 45);
+        let value = |seed: usize| ((seed * seed * 7919 + seed) % 2003) as f32 / 1001.0 - 1.0;
+        let weights = Vec::from_iter((0..rows * columns).map(value));
+        let floats = StoredMatrix::from_f32(columns, &weights);
+        let halves = StoredMatrix {
+            format: StorageType::F16,
+            bytes: Vec::from_iter(weights.iter().flat_map(|&w| f16::from_f32(w).to_le_bytes())),
+            ..floats
+        };
+        let x = |token: usize, column: usize| value(99_000 + token * columns + column);
+        let fill = |token, out: &mut [f32]| (0..columns).for_each(|c| out[c] = x(token, c));
+
+        for stored in [floats.clone().into_bf16(), floats, halves] {
+            let weights = stored.to_f32();
+            let expected = |token: usize| {
+                let sum =
+                    |row: &[f32]| (0..columns).fold(0.0, |sum, c| row[c].mul_add(x(token, c), sum));
+                Vec::from_iter(weights.chunks(columns).map(sum))
+            };
+            let matrices = [
+                &Matrix::new(stored.clone(), Method::F32),
+                &Matrix::exact(stored.clone()),
+            ];
+            for (kernels, tokens) in Kernels::available()
+                .into_iter()
+                .flat_map(|kernels| [1, 2, 3, 7, 11, 33].map(|tokens| (kernels, tokens)))
+            {
+                let input = Activations::from_fn(&Pool::default(), tokens, columns, fill);
+                for out in project(kernels, &input, &matrices) {
+                    let is_same = (0..tokens).all(|token| out.row(token).eq(expected(token)));
+                    assert!(
+                        is_same,
+                        "{tokens} tokens of {:?} on {}",
+                        stored.format,
+                        kernels.name()
+                    );
                 }
             }
         }

@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::bytes::ByteMatrix;
 use super::coded::CodedMatrix;
 use super::dense::{DenseMatrix, Packed};
-use super::kernels::Scheme;
+use super::floats::FloatMatrix;
+use super::kernels::{Arithmetic, Scheme};
 use crate::engine::weights::StoredMatrix;
 
 /// Rows that are unpacked together: a multiple of every tile's height, and few enough to give each
@@ -34,6 +35,7 @@ pub struct Matrix {
 }
 
 pub(super) enum Weights {
+    Floats(FloatMatrix),
     Dense(DenseMatrix),
     Coded(CodedMatrix),
 }
@@ -49,8 +51,11 @@ impl Matrix {
         Self {
             rows: stored.rows,
             weights: match method {
+                Method::F32 if stored.format.is_float() => {
+                    Weights::Floats(FloatMatrix::new(stored, Arithmetic::F32))
+                }
                 Method::F32 => Weights::Dense(DenseMatrix::F32(Packed::new(stored))),
-                Method::Bf16 => Weights::Dense(DenseMatrix::Bf16(Packed::new(stored))),
+                Method::Bf16 => Weights::Floats(FloatMatrix::new(stored, Arithmetic::Bf16)),
                 Method::Transformed => Weights::Dense(DenseMatrix::Bytes(ByteMatrix::new(&stored))),
                 Method::Coded(scheme) => Weights::Coded(CodedMatrix::new(stored, scheme)),
             },
@@ -58,9 +63,13 @@ impl Matrix {
         }
     }
 
-    /// A matrix that is multiplied in f32, whatever it is stored in.
+    /// A matrix that is multiplied in f32, whatever it is stored in, and whose rows can be read.
     pub fn exact(stored: StoredMatrix) -> Self {
-        Self::new(stored, Method::F32)
+        Self {
+            rows: stored.rows,
+            weights: Weights::Dense(DenseMatrix::F32(Packed::new(stored))),
+            update: None,
+        }
     }
 
     pub fn rows(&self) -> usize {
@@ -69,8 +78,8 @@ impl Matrix {
 
     pub(super) fn method(&self) -> Method {
         match &self.weights {
-            Weights::Dense(DenseMatrix::F32(_)) => Method::F32,
-            Weights::Dense(DenseMatrix::Bf16(_)) => Method::Bf16,
+            Weights::Floats(floats) if floats.arithmetic == Arithmetic::Bf16 => Method::Bf16,
+            Weights::Floats(_) | Weights::Dense(DenseMatrix::F32(_)) => Method::F32,
             Weights::Dense(DenseMatrix::Bytes(_)) => Method::Transformed,
             Weights::Coded(coded) => Method::Coded(coded.scheme),
         }

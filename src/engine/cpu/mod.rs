@@ -7,12 +7,14 @@ mod bytes;
 mod coded;
 mod delta_rule;
 mod dense;
+mod floats;
 mod kernels;
 mod kv;
 mod lanes;
 mod matmul;
 mod matrix;
 mod operand;
+mod row_sums;
 mod tasks;
 mod words;
 

@@ -10,18 +10,19 @@ use crate::engine::architecture::Activation;
 use crate::engine::cpu::activations::Panels;
 use crate::engine::cpu::buffer::grown_to;
 use crate::engine::cpu::kernels::{
-    AHEAD, CodeBlock, CodedProduct, Kernels, NIBBLE_BYTES, OutputBlock, RowSums, prefetch,
+    AHEAD, CodeBlock, CodedProduct, FETCHED_EARLY, Kernels, NibbleBlock, OutputBlock, RowSums,
+    prefetch, prefetch_at,
 };
 use crate::engine::cpu::lanes::{LANES, Lanes, end_turn};
 use crate::engine::cpu::matrix::{K_BLOCK, M_BLOCK, k_blocks};
+use crate::engine::cpu::row_sums::{SUMS, sixteens, write_panel};
 use crate::engine::weights::{IQ4_LEVELS, StorageType};
 
-/// Up to this many tokens wait for the weights to come from memory.
+/// Up to this many tokens take their weights as they come from memory.
 const FEW_TOKENS: usize = 8;
 
 thread_local! {
     static UNPACKED: RefCell<Vec<CodeBlock>> = RefCell::new(vec![CodeBlock::zeroed(); M_BLOCK / LANES]);
-    static SUMS: RefCell<Vec<RowSums>> = const { RefCell::new(Vec::new()) };
 }
 
 /// A matrix, and the rounded rows that it multiplies.
@@ -108,28 +109,9 @@ impl Factors<'_> {
         );
     }
 
-    /// Turns a panel's sums around, so that tokens have the lanes again.
     fn write_panel(&self, sums: &mut [RowSums], units: Lanes, out: &mut OutputBlock, index: usize) {
         let live = self.groups.live(out.panels.start + index);
-        self.kernels.vectorised(
-            #[inline(always)]
-            || {
-                for (sums, out) in sums.iter_mut().zip(out.panel(index).chunks_mut(LANES)) {
-                    if live < LANES {
-                        sums[live..].fill(Lanes::default());
-                    }
-                    // With a known length, the square stays in registers.
-                    match out.first_chunk_mut::<LANES>() {
-                        Some(out) => self.kernels.with_transposed(
-                            sums,
-                            #[inline(always)]
-                            |turned| scale(&turned, units, out),
-                        ),
-                        None => scale(&self.kernels.transpose(sums), units, out),
-                    }
-                }
-            },
-        );
+        write_panel(self.kernels, sums, live, units, out.panel(index));
     }
 
     fn has_few_tokens(&self, block: &OutputBlock) -> bool {
@@ -149,9 +131,12 @@ impl Factors<'_> {
         &self.matrix.bytes[rows_before + sixteens(block) * LANES * format.bytes(column)..]
     }
 
-    /// The sums of a few tokens, whose speed is that of memory. Short steps keep it busy all the time.
+    /// The sums of a few tokens. Short steps keep the memory busy all the time.
     fn stream(&self, block: &OutputBlock, sums: &mut [RowSums]) {
         let CodedMatrix { format, scheme, .. } = *self.matrix;
+        if format == StorageType::Q4_K {
+            return self.stream_nibbles(block, sums);
+        }
         let mut bytes = self.stored_from(block, 0);
         UNPACKED.with_borrow_mut(|unpacked| {
             let unpacked = &mut unpacked[..1];
@@ -160,26 +145,41 @@ impl Factors<'_> {
                 for sums in sums.chunks_mut(1) {
                     let ahead = bytes.get(AHEAD..AHEAD + size).unwrap_or_default();
                     let stored = bytes.split_off(..size).expect("the rows are whole");
-                    let nibbles = if format == StorageType::Q4_K {
-                        prefetch(&ahead[..ahead.len().saturating_sub(NIBBLE_BYTES)]);
-                        Some(self.kernels.vectorised(
-                            #[inline(always)]
-                            || unpack::leave_nibbles(scheme, stored, &mut unpacked[0]),
-                        ))
-                    } else {
-                        let (early, late) = ahead.split_at(ahead.len() / 2);
-                        prefetch(early);
-                        self.unpack(stored, &mut unpacked[0]);
-                        prefetch(late);
-                        self.kernels.prepare_codes(scheme, columns.len(), unpacked);
-                        None
-                    };
-                    let product = CodedProduct {
-                        nibbles,
-                        ..self.product(unpacked, block.panels.start, self.words(&columns))
-                    };
+                    let (early, late) = ahead.split_at(ahead.len() / 2);
+                    prefetch(early);
+                    self.unpack(stored, &mut unpacked[0]);
+                    prefetch(late);
+                    self.kernels.prepare_codes(scheme, columns.len(), unpacked);
+                    let product = self.product(unpacked, block.panels.start, self.words(&columns));
                     self.kernels.multiply_codes(&product, sums);
                 }
+            }
+        });
+    }
+
+    /// The same for Q4_K, whose codes the kernel reads as they are stored.
+    fn stream_nibbles(&self, block: &OutputBlock, sums: &mut [RowSums]) {
+        let blocks: &[NibbleBlock] = self.stored_from(block, 0).as_chunks().0;
+        let steps = blocks.chunks(sums.len());
+        UNPACKED.with_borrow_mut(|unpacked| {
+            let unpacked = &mut unpacked[..sums.len()];
+            for (columns, stored) in k_blocks(self.matrix.columns).zip(steps) {
+                self.kernels.vectorised(
+                    #[inline(always)]
+                    || {
+                        for (stored, unpacked) in stored.iter().zip(&mut *unpacked) {
+                            for line in (0..FETCHED_EARLY).step_by(size_of::<Lanes>()) {
+                                prefetch_at(stored, AHEAD + line);
+                            }
+                            unpack::leave_nibbles(self.matrix.scheme, stored, unpacked);
+                        }
+                    },
+                );
+                let product = CodedProduct {
+                    nibbles: Some(stored),
+                    ..self.product(unpacked, block.panels.start, self.words(&columns))
+                };
+                self.kernels.multiply_codes(&product, sums);
             }
         });
     }
@@ -271,18 +271,5 @@ impl Factors<'_> {
             live: self.groups.live(panel),
             nibbles: None,
         }
-    }
-}
-
-/// The sixteens of rows that hold a block's features.
-fn sixteens(block: &OutputBlock) -> usize {
-    block.features.len().div_ceil(LANES)
-}
-
-#[inline(always)]
-fn scale(values: &[Lanes], factor: Lanes, out: &mut [Lanes]) {
-    for (out, &value) in out.iter_mut().zip(values) {
-        *out = value * factor;
-        end_turn();
     }
 }

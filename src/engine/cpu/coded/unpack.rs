@@ -4,7 +4,7 @@
 //! together.
 
 use super::whole_offsets::make_whole;
-use crate::engine::cpu::kernels::{CodeBlock, Codes, NIBBLE_BYTES, Scheme, Sums};
+use crate::engine::cpu::kernels::{CodeBlock, Codes, NibbleBlock, Scheme, Sums};
 use crate::engine::cpu::lanes::{LANES, Lanes, end_turn};
 use crate::engine::cpu::words::Words;
 use crate::engine::weights::StorageType;
@@ -96,14 +96,9 @@ pub fn unpack(format: StorageType, scheme: Scheme, bytes: &[u8], out: &mut CodeB
     }
 }
 
-/// Unpacks all of a block of Q4_K but its codes, which it returns.
+/// Unpacks all of a block of Q4_K but its codes.
 #[inline(always)]
-pub fn leave_nibbles<'a>(
-    scheme: Scheme,
-    bytes: &'a [u8],
-    out: &mut CodeBlock,
-) -> &'a [u8; NIBBLE_BYTES] {
-    let (header, nibbles) = bytes.split_last_chunk().expect("the block is whole");
+pub fn leave_nibbles(scheme: Scheme, stored: &NibbleBlock, out: &mut CodeBlock) {
     let mut out = Out {
         codes: &mut [],
         scales: &mut out.scales,
@@ -111,8 +106,7 @@ pub fn leave_nibbles<'a>(
         step: &mut out.step,
         scheme,
     };
-    six_bit_scales(Block(header), &mut out);
-    nibbles
+    six_bit_scales(Block(stored), &mut out);
 }
 
 /// One interleaved block. Its places are those of the bytes in one stored block.

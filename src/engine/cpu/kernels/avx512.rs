@@ -15,8 +15,9 @@ use crate::engine::cpu::matrix::K_BLOCK;
 
 /// One vector holds a panel's lanes. Twelve sums cover the latency of two multiply-adds a cycle.
 /// Alone, a panel needs a load for each of them, which is then the limit; two panels share those
-/// loads.
+/// loads. Three panels leave registers for eight rows.
 const ROWS: usize = 12;
+const ROWS_OF_THREE: usize = 8;
 
 pub fn detected() -> bool {
     super::avx2::detected()
@@ -140,6 +141,18 @@ pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
 pub unsafe fn multiply<const P: usize>(panels: Products<P>) {
     // SAFETY: the caller's promises are passed on.
     unsafe {
+        match P {
+            3 => multiply_in::<ROWS_OF_THREE, P>(panels),
+            _ => multiply_in::<ROWS, P>(panels),
+        }
+    }
+}
+
+#[inline]
+#[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
+unsafe fn multiply_in<const ROWS: usize, const P: usize>(panels: Products<P>) {
+    // SAFETY: the caller's promises are passed on.
+    unsafe {
         match panels[0].0.arithmetic {
             Arithmetic::I8 => {
                 tile::strided::<__m512, ROWS, P, P, true>(panels, K_BLOCK / 4, |sum, a, b| {
@@ -157,9 +170,11 @@ pub unsafe fn multiply<const P: usize>(panels: Products<P>) {
 pub unsafe fn multiply_bf16<const P: usize>(panels: Products<P>) {
     // SAFETY: the caller's promises are passed on.
     unsafe {
-        tile::strided::<__m512, ROWS, P, P, false>(panels, K_BLOCK / 2, |sum, a, b| {
-            add_bf16(sum, a, b)
-        })
+        let add = |sum, a, b| add_bf16(sum, a, b);
+        match P {
+            3 => tile::of_tokens::<__m512, ROWS_OF_THREE, P, P>(panels, add),
+            _ => tile::of_tokens::<__m512, ROWS, P, P>(panels, add),
+        }
     }
 }
 

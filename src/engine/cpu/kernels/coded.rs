@@ -49,14 +49,19 @@ pub struct CodedProduct<'a> {
     pub live: usize,
     /// Continues the sums that `out` holds.
     pub accumulate: bool,
-    /// The codes of a lone block of Q4_K as they are stored, in place of those in `weights`. For a
+    /// Each block of Q4_K as it is stored, whose codes stand in for those in `weights`. For a
     /// few tokens, splitting them as they are read is faster than unpacking them first. The
-    /// kernel prefetches as many bytes, [`AHEAD`](super::AHEAD) of them.
-    pub nibbles: Option<&'a [u8; NIBBLE_BYTES]>,
+    /// kernel prefetches as many bytes, [`AHEAD`](super::AHEAD) of them, but for those [`FETCHED_EARLY`].
+    pub nibbles: Option<&'a [NibbleBlock]>,
 }
 
-/// Each word holds four columns of one run in its low nibbles, and of the next in its high ones.
-pub const NIBBLE_BYTES: usize = LANES * K_BLOCK / 2;
+/// A block of each of sixteen rows of Q4_K, interleaved. The scales come first. Each later word holds
+/// four columns of one run in its low nibbles, and of the next in its high ones.
+pub type NibbleBlock = [u8; NIBBLES_START + LANES * K_BLOCK / 2];
+pub const NIBBLES_START: usize = LANES * 16;
+/// Unpacking such a block's scales takes a third of its time, and hides the fetching of a third of
+/// a later one.
+pub const FETCHED_EARLY: usize = size_of::<NibbleBlock>() / 3;
 
 /// The first stored word that holds a run's codes, and the bit at which their nibbles start.
 #[inline(always)]
@@ -76,8 +81,10 @@ pub fn look_up(table: [u8; 16], bytes: &mut [Lanes]) {
 pub fn plain(product: &CodedProduct, out: &mut [RowSums]) {
     let (scheme, groups) = (product.scheme, product.groups);
     let words = scheme.group() / 4;
-    for (mut weights, out) in product.weights.iter().copied().zip(out) {
-        if let Some(nibbles) = product.nibbles {
+    for (block, out) in out.iter_mut().enumerate() {
+        let mut weights = product.weights[block];
+        if let Some(stored) = product.nibbles {
+            let nibbles = &stored[block][NIBBLES_START..];
             for (word, codes) in weights.codes.iter_mut().enumerate() {
                 let (first, bit) = nibble_place(word / 8);
                 let bytes = nibbles.as_chunks::<{ 4 * LANES }>().0[first + word % 8];

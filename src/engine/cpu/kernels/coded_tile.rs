@@ -7,7 +7,10 @@ use std::mem::{MaybeUninit, offset_of};
 use super::coded::nibble_place;
 use super::prefetch::{AHEAD, prefetch, prefetch_line};
 use super::tile::Vector;
-use super::{CodeBlock, CodedProduct, Codes, LIFT, Note, RowSums, Scheme, Sums};
+use super::{
+    CodeBlock, CodedProduct, Codes, FETCHED_EARLY, LIFT, NIBBLES_START, NibbleBlock, Note, RowSums,
+    Scheme, Sums,
+};
 use crate::engine::cpu::lanes::{LANES, Lanes};
 use crate::engine::cpu::matrix::K_BLOCK;
 
@@ -90,8 +93,7 @@ pub unsafe fn multiply<B: Bytes, const N: usize, const TOKENS: usize>(
                 tiles::<B, N, TOKENS>(Codes::$codes, $nibbles, product, out)
             };
         }
-        let nibbles = product.nibbles.map(|nibbles| nibbles.as_ptr().cast());
-        match (product.scheme.codes, B::SUMS, nibbles) {
+        match (product.scheme.codes, B::SUMS, product.nibbles) {
             (Codes::Signed8, Sums::Pairs | Sums::SignedFours, None) => tiles!(Signed8, None),
             (Codes::Signed5, Sums::Pairs | Sums::SignedFours, None) => tiles!(Signed5, None),
             (Codes::Offset5, _, None) => tiles!(Offset5, None),
@@ -111,7 +113,7 @@ pub unsafe fn multiply<B: Bytes, const N: usize, const TOKENS: usize>(
 #[inline(always)]
 unsafe fn tiles<B: Bytes, const N: usize, const TOKENS: usize>(
     codes: Codes,
-    nibbles: Option<*const f32>,
+    nibbles: Option<&[NibbleBlock]>,
     product: &CodedProduct,
     out: &mut [RowSums],
 ) {
@@ -144,7 +146,12 @@ unsafe fn tiles<B: Bytes, const N: usize, const TOKENS: usize>(
                         .add(row(n) % LANES)
                 }),
                 out: from_fn(|n| out.add(row(n) / LANES).cast::<f32>().add(row(n) % LANES)),
-                nibbles: nibbles.map(|nibbles| nibbles.add(first)),
+                nibbles: nibbles.map(|stored| {
+                    from_fn(|n| {
+                        let block = stored.as_ptr().add(row(n) / LANES).cast::<f32>();
+                        block.byte_add(NIBBLES_START).add(row(n) % LANES)
+                    })
+                }),
                 groups: product.groups.as_ptr().cast(),
                 accumulate: product.accumulate,
                 token: 0,
@@ -168,8 +175,8 @@ struct Tile<const N: usize> {
     /// Where each vector's first lane lies in its [`CodeBlock`]'s first word, and in its [`RowSums`].
     weights: [*const f32; N],
     out: [*mut f32; N],
-    /// The same in the stored codes, for the first vector.
-    nibbles: Option<*const f32>,
+    /// The same in the stored codes.
+    nibbles: Option<[*const f32; N]>,
     groups: *const f32,
     accumulate: bool,
     token: usize,
@@ -195,6 +202,13 @@ impl<const N: usize> Tile<N> {
             for stretch in 0..self.stretches {
                 let totals = totals.get_unchecked_mut(stretch).as_mut_ptr().cast();
                 self.add_group::<B, TOKENS>(stretch * groups, totals, true);
+                if self.nibbles.is_some() && groups == 4 {
+                    // Written out, so that the place of each group's nibbles is a constant.
+                    self.add_group::<B, TOKENS>(stretch * groups + 1, totals, false);
+                    self.add_group::<B, TOKENS>(stretch * groups + 2, totals, false);
+                    self.add_group::<B, TOKENS>(stretch * groups + 3, totals, false);
+                    continue;
+                }
                 for group in 1..groups {
                     self.add_group::<B, TOKENS>(stretch * groups + group, totals, false);
                 }
@@ -319,11 +333,11 @@ impl<const N: usize> Tile<N> {
                     None => self.rows(n, offset_of!(CodeBlock, codes), word),
                     Some(nibbles) => {
                         let (first, bit) = nibble_place(group);
-                        let stored = nibbles
-                            .add(first * LANES)
-                            .add(index * LANES + n * B::Vector::WIDTH);
-                        if n == 0 && bit == 0 {
-                            prefetch_line(stored.wrapping_byte_add(AHEAD).cast());
+                        let stored = nibbles[n].add(first * LANES).add(index * LANES);
+                        if (n * B::Vector::WIDTH).is_multiple_of(LANES) && index.is_multiple_of(2) {
+                            let pace = (size_of::<NibbleBlock>() - FETCHED_EARLY) / (K_BLOCK / 4);
+                            let ahead = AHEAD + FETCHED_EARLY - NIBBLES_START + word * pace;
+                            prefetch_line(nibbles[n].wrapping_byte_add(ahead).cast());
                         }
                         B::Vector::load(stored).nibbles(bit)
                     }

@@ -34,7 +34,7 @@ mod twin;
 #[cfg(target_arch = "x86_64")]
 mod vnni;
 
-pub use coded::{CodeBlock, CodedProduct, NIBBLE_BYTES, RowSums};
+pub use coded::{CodeBlock, CodedProduct, FETCHED_EARLY, NIBBLES_START, NibbleBlock, RowSums};
 pub use delta::{DeltaStep, STRIP_LANES, Strip};
 pub use disjoint::{OutputBlock, blocks_of};
 pub use pairs::{PairProduct, WIDE};
@@ -141,7 +141,11 @@ impl Kernels {
         assert!(self == Self::PLAIN || product.scheme.sums == self.sums());
         assert!(product.groups.len() <= product.scheme.words(K_BLOCK) && product.live <= LANES);
         assert!(product.weights.len() == out.len() && (1..=M_BLOCK / LANES).contains(&out.len()));
-        assert!(product.nibbles.is_none() || out.len() == 1);
+        assert!(
+            product
+                .nibbles
+                .is_none_or(|stored| stored.len() == out.len())
+        );
         // SAFETY: the processor has the set, and the checks bound every index that a kernel forms.
         match self.0 {
             InstructionSet::Plain => coded::plain(product, out),
@@ -156,7 +160,7 @@ impl Kernels {
             #[cfg(target_arch = "aarch64")]
             InstructionSet::Neon => unsafe { neon::multiply_codes::<neon::Widening>(product, out) },
             #[cfg(target_arch = "aarch64")]
-            InstructionSet::NeonI8mm if out.len() > 1 => unsafe {
+            InstructionSet::NeonI8mm if out.len() > 1 && product.nibbles.is_none() => unsafe {
                 i8mm::multiply_codes(product, out)
             },
             #[cfg(target_arch = "aarch64")]
@@ -232,24 +236,28 @@ impl Kernels {
             }
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx512 { .. } => take(unsafe { avx512::transpose(square) }),
-            _ => take(std::array::from_fn(|place| {
+            #[cfg(target_arch = "aarch64")]
+            InstructionSet::Neon | InstructionSet::NeonDot | InstructionSet::NeonI8mm => {
+                take(neon::transpose(square))
+            }
+            InstructionSet::Plain => take(std::array::from_fn(|place| {
                 Lanes::from_fn(|lane| square[lane].0[place])
             })),
         }
     }
 
-    /// Two products that differ only in their vectors and their lanes' scales, with the bits of
-    /// each on its own.
-    pub fn multiply_two(self, panels: [(&Product, &mut [Lanes]); 2]) {
+    /// Two or three products that differ only in their vectors, their lanes' scales and their later
+    /// memory, with the bits of each on its own.
+    pub fn multiply_all<const P: usize>(self, panels: [(&Product, &mut [Lanes]); P]) {
         #[cfg(target_arch = "x86_64")]
         if panels.iter().all(|(product, out)| product.is_runnable(out)) {
-            let [one, other] = panels
+            let shapes = panels
                 .each_ref()
                 .map(|(product, out)| (product.arithmetic, product.vectors.len(), out.len()));
-            assert!(one == other);
+            assert!(shapes.iter().all(|&shape| shape == shapes[0]));
             // SAFETY: the processor has the set, and the checks bound every index that a kernel
             // forms.
-            match (self.0, one.0) {
+            match (self.0, shapes[0].0) {
                 (InstructionSet::Avx512 { bf16: true, .. }, Arithmetic::Bf16) => {
                     return unsafe { avx512::multiply_bf16(panels) };
                 }

@@ -5,7 +5,7 @@ use std::arch::asm;
 
 use super::coded_tile::{self, Bytes};
 use super::tile::{self, vector};
-use super::{Arithmetic, CodedProduct, Lanes, Product, RowSums, Sums};
+use super::{Arithmetic, CodedProduct, LANES, Lanes, Product, RowSums, Sums};
 
 pub fn dot_detected() -> bool {
     std::arch::is_aarch64_feature_detected!("dotprod")
@@ -36,6 +36,26 @@ pub unsafe fn multiply(product: &Product, out: &mut [Lanes]) {
             _ => tile::multiply::<float32x4_t, 6, 4, 1>([(product, out)]),
         }
     }
+}
+
+/// Transposes four by four at a time.
+#[inline(always)]
+pub fn transpose(square: &[Lanes; LANES]) -> [Lanes; LANES] {
+    let rows: &[[float32x4_t; 4]; LANES] = bytemuck::cast_ref(square);
+    let mut out: [[float32x4_t; 4]; LANES] = bytemuck::Zeroable::zeroed();
+    for (down, rows) in rows.as_chunks::<4>().0.iter().enumerate() {
+        for (across, out) in out.as_chunks_mut::<4>().0.iter_mut().enumerate() {
+            // SAFETY: every 64-bit Arm processor has these.
+            unsafe {
+                let even = vzipq_f32(rows[0][across], rows[2][across]);
+                let odd = vzipq_f32(rows[1][across], rows[3][across]);
+                let (early, late) = (vzipq_f32(even.0, odd.0), vzipq_f32(even.1, odd.1));
+                (out[0][down], out[1][down]) = (early.0, early.1);
+                (out[2][down], out[3][down]) = (late.0, late.1);
+            }
+        }
+    }
+    bytemuck::cast(out)
 }
 
 pub fn look_up(table: [u8; 16], bytes: &mut [Lanes]) {

@@ -21,12 +21,12 @@ pub struct Trickle {
 }
 
 impl Trickle {
-    /// Covers `length` bytes from `start` in so many `turns`, or as much of them as a line a turn can.
+    /// Covers `bytes` in so many `turns`, or as much of them as a line a turn can.
     #[inline(always)]
-    pub fn new(start: *const u8, length: usize, turns: usize) -> Self {
+    pub fn new(bytes: &[u8], turns: usize) -> Self {
         Self {
-            next: start,
-            stride: length.div_ceil(turns).min(size_of::<Lanes>()),
+            next: bytes.as_ptr(),
+            stride: bytes.len().div_ceil(turns).min(size_of::<Lanes>()),
         }
     }
 

@@ -1,4 +1,4 @@
-//! A small matrix product in which tokens lie across the lanes of a vector.
+//! A small matrix product. Either tokens or rows of weights lie across the lanes of a vector.
 
 use super::Lanes;
 

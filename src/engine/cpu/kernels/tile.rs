@@ -6,7 +6,7 @@ use super::{Arithmetic, Lanes, Product, Scales};
 use crate::engine::cpu::lanes::LANES;
 use crate::engine::cpu::matrix::K_BLOCK;
 
-/// Products of the same scalars, each with its output. Their later memory is taken to be one run.
+/// Products of the same scalars, each with its output.
 pub type Products<'a, const P: usize> = [(&'a Product<'a>, &'a mut [Lanes]); P];
 
 /// One instruction set's vector of 32-bit words. Every method needs a processor that has the set.
@@ -36,10 +36,10 @@ pub unsafe fn multiply<V: Vector, const ROWS: usize, const N: usize, const P: us
     // SAFETY: the caller's promises are passed on.
     unsafe {
         let add = |sum: V, a, b| sum.add_f32(a, b);
-        // The first three are attention's. It reads its values down their columns, and most heads
-        // are 64 or 128 wide.
+        // The first is that of a panel's tokens, and of attention's values, which are read down
+        // their columns. Most of its heads are 64 or 128 wide.
         match (P, panels[0].0.row_stride, panels[0].0.step_stride) {
-            (1, 1, step) => tiles::<V, ROWS, N, P, false>(panels, (1, step), add),
+            (_, 1, step) => tiles::<V, ROWS, N, P, false>(panels, (1, step), add),
             (1, 64, 1) => tiles::<V, ROWS, N, P, false>(panels, (64, 1), add),
             (1, 128, 1) => tiles::<V, ROWS, N, P, false>(panels, (128, 1), add),
             _ => strided::<V, ROWS, N, P, false>(panels, K_BLOCK, add),
@@ -47,8 +47,26 @@ pub unsafe fn multiply<V: Vector, const ROWS: usize, const N: usize, const P: us
     }
 }
 
-/// Spells out the `usual` row stride, that of unpacked weights, so that their addresses cost no
+/// Spells out the strides of a panel whose tokens are the rows, so that their addresses cost no
 /// instructions.
+///
+/// # Safety
+/// As for `tiles`.
+#[inline(always)]
+pub unsafe fn of_tokens<V: Vector, const ROWS: usize, const N: usize, const P: usize>(
+    panels: Products<P>,
+    add: impl Fn(V, V, V) -> V + Copy,
+) {
+    // SAFETY: the caller's promises are passed on.
+    unsafe {
+        match (panels[0].0.row_stride, panels[0].0.step_stride) {
+            (1, LANES) => tiles::<V, ROWS, N, P, false>(panels, (1, LANES), add),
+            strides => tiles::<V, ROWS, N, P, false>(panels, strides, add),
+        }
+    }
+}
+
+/// The same for the `usual` row stride, that of unpacked weights.
 ///
 /// # Safety
 /// As for `tiles`.
@@ -95,14 +113,14 @@ unsafe fn tiles<
 ) {
     const { assert!(N * V::WIDTH <= P * LANES) };
     let (mut row, rows) = (0, panels[0].1.len());
-    let product = panels[0].0;
-    // A prefetch of no memory at all is slow.
-    let start = match product.later {
-        [] => product.vectors.as_ptr().cast(),
-        later => later.as_ptr(),
-    };
-    let turns = rows.div_ceil(ROWS) * product.vectors.len();
-    let later = &mut Trickle::new(start, P * product.later.len(), turns);
+    let later = &mut panels.each_ref().map(|(product, _)| {
+        let turns = rows.div_ceil(ROWS) * product.vectors.len();
+        // A prefetch of no memory at all is slow.
+        match product.later {
+            [] => Trickle::new(bytemuck::cast_slice(&product.vectors[..1]), turns),
+            later => Trickle::new(later, turns),
+        }
+    });
     while row < rows {
         // SAFETY: each tile lies within the outputs.
         row += unsafe {
@@ -128,7 +146,7 @@ unsafe fn tile<V: Vector, const ROWS: usize, const N: usize, const P: usize, con
     panels: &mut Products<P>,
     (row_stride, step_stride): (usize, usize),
     first: usize,
-    later: &mut Trickle,
+    later: &mut [Trickle; P],
     add: impl Fn(V, V, V) -> V,
 ) -> usize {
     let product = panels[0].0;
@@ -174,7 +192,7 @@ unsafe fn tile<V: Vector, const ROWS: usize, const N: usize, const P: usize, con
                 }
             }
             scalars = scalars.wrapping_add(step_stride);
-            later.turn();
+            later.iter_mut().for_each(Trickle::turn);
         }
 
         for row in 0..ROWS {

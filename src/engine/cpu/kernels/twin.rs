@@ -3,8 +3,8 @@
 use bytemuck::Zeroable;
 
 use super::{
-    Arithmetic, CodeBlock, CodedProduct, DeltaStep, Kernels, LANES, Lanes, PairProduct, Product,
-    RowSums, Scales, Strip, WIDE,
+    Arithmetic, CodeBlock, CodedProduct, DeltaStep, Kernels, LANES, Lanes, NIBBLES_START,
+    NibbleBlock, PairProduct, Product, RowSums, Scales, Strip, WIDE,
 };
 use crate::engine::cpu::coded;
 use crate::engine::cpu::words::Words;
@@ -58,8 +58,9 @@ pub fn agrees(kernels: Kernels, rows: usize, steps: usize) -> bool {
                                     .map(|row| Lanes::from_fn(|lane| (row + lane) as f32)),
                             )
                         };
-                        let [mut alone, mut one, mut other] = [0, 1, 2].map(before);
-                        kernels.multiply(&product, &mut alone);
+                        let mut outs = [0, 1, 2, 3, 4, 5].map(before);
+                        let [alone, one, other, first, second, third] = &mut outs;
+                        kernels.multiply(&product, alone);
                         let beside = Product {
                             vectors: &others,
                             scales: Some(Scales {
@@ -69,8 +70,13 @@ pub fn agrees(kernels: Kernels, rows: usize, steps: usize) -> bool {
                             }),
                             ..product
                         };
-                        kernels.multiply_two([(&product, &mut one), (&beside, &mut other)]);
-                        [alone, one, other].concat()
+                        kernels.multiply_all([(&product, one), (&beside, other)]);
+                        kernels.multiply_all([
+                            (&beside, first),
+                            (&product, second),
+                            (&beside, third),
+                        ]);
+                        outs.concat()
                     });
                     let bits = |lanes: &Lanes| lanes.0.map(f32::to_bits);
                     fast.iter()
@@ -140,15 +146,22 @@ pub fn codes_agree(kernels: Kernels, blocks: usize, columns: usize, live: usize)
         };
         let mut groups = vec![Lanes::default(); scheme.words(columns)];
         coded::round(scheme, &values, &mut groups);
-        let nibbles = std::array::from_fn(|at| {
-            let (word, row) = (at / (4 * LANES), at / 4 % LANES);
-            let column = word / 8 * 64 + word % 8 * 4 + at % 4;
-            let [low, high] = [column, column + 32].map(|column| (code(row, column) - least) as u8);
-            low & 15 | high << 4
-        });
-        let [fast, plain] = [kernels, Kernels::PLAIN].map(|kernels| {
+        let nibbles = |block: usize| {
+            std::array::from_fn(|at| {
+                let at = at.saturating_sub(NIBBLES_START);
+                let (word, row) = (at / (4 * LANES), block * LANES + at / 4 % LANES);
+                let column = word / 8 * 64 + word % 8 * 4 + at % 4;
+                let [low, high] =
+                    [column, column + 32].map(|column| (code(row, column) - least) as u8);
+                low & 15 | high << 4
+            })
+        };
+        let stored = Vec::from_iter((0..blocks).map(nibbles));
+        let sums = |kernels: Kernels, nibbles: Option<&[NibbleBlock]>| {
             let mut weights = Vec::from_iter((0..blocks).map(block));
-            kernels.prepare_codes(scheme, columns, &mut weights);
+            if nibbles.is_none() {
+                kernels.prepare_codes(scheme, columns, &mut weights);
+            }
             let product = CodedProduct {
                 scheme,
                 weights: &weights,
@@ -157,7 +170,7 @@ pub fn codes_agree(kernels: Kernels, blocks: usize, columns: usize, live: usize)
                 later: &[],
                 accumulate: live % 2 == 1,
                 live,
-                nibbles: (format == Q4_K && blocks == 1).then_some(&nibbles),
+                nibbles,
             };
             let mut sums: Vec<RowSums> = vec![std::array::from_fn(floats); blocks];
             kernels.multiply_codes(&product, &mut sums);
@@ -166,8 +179,9 @@ pub fn codes_agree(kernels: Kernels, blocks: usize, columns: usize, live: usize)
                 .into_iter()
                 .chain(sums.into_flattened())
                 .map(|sums| sums.0.map(f32::to_bits))
-        });
-        fast.eq(plain)
+        };
+        let agree = |nibbles| sums(kernels, nibbles).eq(sums(Kernels::PLAIN, nibbles));
+        agree(None) && (format != Q4_K || agree(Some(&stored)))
     })
 }
 
