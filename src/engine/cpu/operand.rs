@@ -68,37 +68,59 @@ impl<'a> Converted<'a> {
 
 impl Narrowed {
     fn new(kernels: Kernels, pool: &Pool, exact: Panels, method: Method) -> Self {
-        let filled_out = exact.width.next_multiple_of(LONGEST_RUN);
-        let (words, scales) = match method {
-            Method::Coded(scheme) => (scheme.words(filled_out), 1),
-            Method::Transformed => (filled_out / 4, 2 * filled_out.div_ceil(K_BLOCK)),
-            Method::Bf16 | Method::F32 => (exact.width.div_ceil(2), 1),
-        };
-        let mut words = Activations::uncleared(pool, exact.count, words);
-        let mut scales = Activations::new(pool, exact.count, scales);
+        let (word_width, scale_width) = widths(method, exact.width);
+        let mut words = Activations::uncleared(pool, exact.count, word_width);
+        let mut scales = Activations::new(pool, exact.count, scale_width);
+
+        let features = features_of_task(method, exact);
+        let (task_words, task_scales) = widths(method, features);
+        let mut tasks = Vec::new();
         let outs = words
             .lanes
-            .chunks_mut(words.width)
-            .zip(scales.lanes.chunks_mut(scales.width));
-        share(
-            exact.lanes.chunks(exact.width).zip(outs),
-            |(values, (words, scales))| {
-                kernels.vectorised(
-                    #[inline(always)]
-                    || match method {
-                        Method::Coded(scheme) => scales[0] = coded::round(scheme, values, words),
-                        Method::Transformed => transform(values, words, scales),
-                        Method::Bf16 | Method::F32 => to_bf16_pairs(values, words),
-                    },
-                );
-            },
-        );
+            .chunks_mut(word_width)
+            .zip(scales.lanes.chunks_mut(scale_width));
+        for (values, (words, scales)) in exact.lanes.chunks(exact.width).zip(outs) {
+            let mut scales = scales.chunks_mut(task_scales);
+            for (values, words) in values.chunks(features).zip(words.chunks_mut(task_words)) {
+                tasks.push((values, words, scales.next().unwrap_or_default()));
+            }
+        }
+        share(tasks, |(values, words, scales)| {
+            kernels.vectorised(
+                #[inline(always)]
+                || match method {
+                    Method::Coded(scheme) => scales.fill(coded::round(scheme, values, words)),
+                    Method::Transformed => transform(values, words, scales),
+                    Method::Bf16 | Method::F32 => to_bf16_pairs(values, words),
+                },
+            );
+        });
         Self {
             method,
             words,
             scales,
         }
     }
+}
+
+/// The words and the scales that hold so many `features`.
+fn widths(method: Method, features: usize) -> (usize, usize) {
+    let filled_out = features.next_multiple_of(LONGEST_RUN);
+    match method {
+        Method::Coded(scheme) => (scheme.words(filled_out), 1),
+        Method::Transformed => (filled_out / 4, 2 * filled_out.div_ceil(K_BLOCK)),
+        Method::Bf16 | Method::F32 => (features.div_ceil(2), 1),
+    }
+}
+
+/// With fewer panels than threads, a panel is cut between its `K_BLOCK`s, which changes no bit.
+/// Steps with factors share one unit, and so cannot be cut.
+fn features_of_task(method: Method, rows: Panels) -> usize {
+    let parts = match method {
+        Method::Coded(scheme) if scheme.has_factors() => 1,
+        _ => rayon::current_num_threads().div_ceil(rows.len().max(1)),
+    };
+    rows.width.div_ceil(parts).next_multiple_of(K_BLOCK)
 }
 
 #[inline(always)]
@@ -128,4 +150,32 @@ fn to_bf16(value: f32) -> f32 {
     } else {
         (bits + 0x7fff + (bits >> 16 & 1)) >> 16
     })
+}
+
+#[test]
+fn a_panel_that_is_cut_between_threads_is_converted_to_the_same_bits() {
+    use super::kernels::Sums;
+    use crate::engine::weights::StorageType::{Q2_K, Q4_K, Q5_0, Q8_0};
+
+    let mut cases = vec![(Method::Bf16, 45), (Method::Transformed, 45)];
+    for sums in [Sums::Pairs, Sums::Fours, Sums::SignedFours] {
+        for (format, rest) in [(Q8_0, 45), (Q5_0, 32), (Q2_K, 0), (Q4_K, 0)] {
+            cases.push((Method::Coded(coded::scheme_of(format, sums)), rest));
+        }
+    }
+    let fill = |token: usize, out: &mut [f32]| {
+        for (at, out) in out.iter_mut().enumerate() {
+            *out = ((at * at + token) % 2003) as f32 - at as f32;
+        }
+    };
+    for (method, rest) in cases {
+        let rows = Activations::from_fn(&Pool::default(), 19, 5 * K_BLOCK + rest, fill);
+        let [whole, cut] = [1, 7].map(|threads| {
+            let threads = rayon::ThreadPoolBuilder::new().num_threads(threads);
+            let convert = || Narrowed::new(Kernels::PLAIN, &Pool::default(), rows.panels(), method);
+            let Narrowed { words, scales, .. } = threads.build().unwrap().install(convert);
+            [words, scales].map(|rows| bytemuck::cast_slice::<_, u32>(&rows.lanes).to_vec())
+        });
+        assert!(whole == cut, "{method:?}");
+    }
 }
