@@ -1,5 +1,5 @@
-//! Float weights, of which sixteen rows take the lanes of a vector. Tokens go through one at a time,
-//! so a pass of any length costs only what its tokens do.
+//! Float weights, of which sixteen rows take the lanes of a vector. No lane is left empty
+//! for want of a token, so a short pass costs only what its tokens do.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -14,7 +14,7 @@ use super::matrix::{K_BLOCK, M_BLOCK, k_blocks};
 use super::row_sums::{SUMS, sixteens, write_panel};
 use crate::engine::weights::{StorageType, StoredMatrix};
 
-/// A pass of no more panels than this is short.
+/// A task of no more panels than this is short.
 const FEW_PANELS: usize = 4;
 
 thread_local! {
@@ -36,7 +36,7 @@ pub struct FloatMatrix {
 }
 
 impl FloatMatrix {
-    /// Reorders the bytes where they lie. A copy would leave holes in the heap.
+    /// Reuses the stored bytes' memory. A copy of every matrix would leave holes in the heap.
     pub fn new(stored: StoredMatrix, arithmetic: Arithmetic) -> Self {
         let StoredMatrix {
             format,
@@ -155,7 +155,7 @@ impl Block<'_> {
         let part = self.next.len() / panels.len();
         for (index, sums) in sums.chunks_mut(sixteens(out)).enumerate() {
             let panel = panels.start + index;
-            // Each sixteen rows hide the fetching of one run of memory. A short pass waits for its
+            // Each sixteen rows hide the fetching of one run of memory. A short task waits for its
             // weights. A long one waits as much for its next panel, and for the room of its output.
             let weights = &self.next[index * part..][..part];
             let later = if panels.len() <= FEW_PANELS {
@@ -198,8 +198,8 @@ impl Block<'_> {
         };
         // A tile of four takes no longer than two smaller ones.
         let tokens = match self.input.live(panel) {
-            live @ ..=2 => live,
-            live => live.next_multiple_of(4),
+            live if live % 4 == 3 => live + 1,
+            live => live,
         };
         match sums {
             [first, second, third] => kernels.multiply_all([
@@ -211,7 +211,8 @@ impl Block<'_> {
                 (&product(0), &mut first[..tokens]),
                 (&product(1), &mut second[..tokens]),
             ]),
-            _ => kernels.multiply(&product(0), &mut sums[0][..tokens]),
+            [only] => kernels.multiply(&product(0), &mut only[..tokens]),
+            _ => unreachable!("a block has at most three sixteens of rows"),
         }
     }
 

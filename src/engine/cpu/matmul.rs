@@ -223,11 +223,14 @@ mod tests {
     use crate::engine::cpu::matrix::K_BLOCK;
     use crate::engine::weights::{StorageType, StoredMatrix};
 
+    fn value(seed: usize) -> f32 {
+        ((seed * seed * 7919 + seed) % 2003) as f32 / 1001.0 - 1.0
+    }
+
     /// Sizes that leave a remainder in every direction: rows, columns, pairs and panels.
     #[test]
     fn floats_on_every_instruction_set_give_the_product_computed_in_f64() {
         let (rows, columns, tokens) = (M_BLOCK + 5, K_BLOCK + 45, 199);
-        let value = |seed: usize| ((seed * seed * 7919 + seed) % 2003) as f32 / 1001.0 - 1.0;
         let weights: Vec<bf16> = (0..rows * columns)
             .map(|i| bf16::from_f32(value(i)))
             .collect();
@@ -274,7 +277,6 @@ mod tests {
     #[test]
     fn every_float_type_gives_the_bits_of_one_multiply_add_after_another() {
         let (rows, columns) = (M_BLOCK + 21, K_BLOCK + 45);
-        let value = |seed: usize| ((seed * seed * 7919 + seed) % 2003) as f32 / 1001.0 - 1.0;
         let weights = Vec::from_iter((0..rows * columns).map(value));
         let floats = StoredMatrix::from_f32(columns, &weights);
         let halves = StoredMatrix {
@@ -314,13 +316,35 @@ mod tests {
         }
     }
 
+    #[test]
+    fn in_bf16_a_few_tokens_get_the_bits_that_they_get_among_many() {
+        let (rows, columns) = (M_BLOCK + 21, K_BLOCK + 45);
+        let weights = Vec::from_iter((0..rows * columns).map(value));
+        let stored = StoredMatrix::from_f32(columns, &weights).into_bf16();
+        let matrix = Matrix::new(stored, Method::Bf16);
+        let fill = |token: usize, out: &mut [f32]| {
+            (0..columns).for_each(|c| out[c] = value(99_000 + token * columns + c));
+        };
+        for kernels in Kernels::available() {
+            let sums = |tokens: usize| {
+                let input = Activations::from_fn(&Pool::default(), tokens, columns, fill);
+                let out = project(kernels, &input, &[&matrix]).remove(0);
+                Vec::from_iter((0..tokens).flat_map(|token| out.row(token)))
+            };
+            let among_many = sums(33);
+            for tokens in [1, 2, 3, 7, 13] {
+                let is_same = among_many.starts_with(&sums(tokens));
+                assert!(is_same, "{tokens} tokens on {}", kernels.name());
+            }
+        }
+    }
+
     /// One feature is 200 times the rest, as in real models. Rounded on one scale with it, the
     /// others would be lost.
     #[test]
     fn bytes_keep_small_features_beside_a_huge_one_and_give_the_same_bits_on_every_instruction_set()
     {
         let (rows, columns, tokens) = (M_BLOCK + 21, K_BLOCK + 75, 39);
-        let value = |seed: usize| ((seed * seed * 7919 + seed) % 2003) as f32 / 1001.0 - 1.0;
         let weight = |i: usize| if i % columns == 7 { 0.0 } else { value(i) };
         let stored =
             StoredMatrix::from_f32(columns, &Vec::from_iter((0..rows * columns).map(weight)))

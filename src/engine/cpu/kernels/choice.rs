@@ -1,6 +1,6 @@
 //! Finds the instruction sets that this processor has, and chooses one.
 
-use super::{InstructionSet, Kernels, twin};
+use super::{InstructionSet, Kernels, LANES, twin};
 #[cfg(target_arch = "x86_64")]
 use super::{avx2, avx2_vnni, avx512};
 #[cfg(target_arch = "aarch64")]
@@ -68,6 +68,7 @@ impl Kernels {
                 })?,
         };
         if twin::agrees(chosen, 19, 5)
+            && twin::agrees(chosen, LANES, 5)
             && [1, 3]
                 .into_iter()
                 .all(|blocks| twin::codes_agree(chosen, blocks, 128, 7))

@@ -51,7 +51,8 @@ pub struct CodedProduct<'a> {
     pub accumulate: bool,
     /// Each block of Q4_K as it is stored, whose codes stand in for those in `weights`. For a
     /// few tokens, splitting them as they are read is faster than unpacking them first. The
-    /// kernel prefetches as many bytes, [`AHEAD`](super::AHEAD) of them, but for those [`FETCHED_EARLY`].
+    /// kernel prefetches the blocks [`AHEAD`](super::AHEAD) bytes on. The caller fetches the first
+    /// [`FETCHED_EARLY`] bytes of each.
     pub nibbles: Option<&'a [NibbleBlock]>,
 }
 

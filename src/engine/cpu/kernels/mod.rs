@@ -129,7 +129,7 @@ impl Kernels {
     }
 
     /// Whether a product with these blocks is halved. A lone one is for a few tokens, which would
-    /// not repay the work.
+    /// not repay the work. Stored nibbles take the shared tile, which is never halved.
     #[cfg(target_arch = "x86_64")]
     fn halves(self, blocks: &[CodeBlock]) -> bool {
         matches!(self.0, InstructionSet::Avx512 { halved: true, .. }) && blocks.len() > 1
@@ -139,7 +139,10 @@ impl Kernels {
     /// Stored nibbles need no preparing.
     pub fn multiply_codes(self, product: &CodedProduct, out: &mut [RowSums]) {
         assert!(self == Self::PLAIN || product.scheme.sums == self.sums());
-        assert!(product.groups.len() <= product.scheme.words(K_BLOCK) && product.live <= LANES);
+        assert!(
+            product.groups.len() <= product.scheme.words(K_BLOCK)
+                && (1..=LANES).contains(&product.live)
+        );
         assert!(product.weights.len() == out.len() && (1..=M_BLOCK / LANES).contains(&out.len()));
         assert!(
             product

@@ -6,7 +6,9 @@ use super::{Arithmetic, Lanes, Product, Scales};
 use crate::engine::cpu::lanes::LANES;
 use crate::engine::cpu::matrix::K_BLOCK;
 
-/// Products of the same scalars, each with its output.
+/// Products of the same scalars, each with its output. The names here are for weights as the rows,
+/// and panels of tokens as the vectors. With float weights the two swap: tokens are the rows, and
+/// each panel is sixteen rows of weights.
 pub type Products<'a, const P: usize> = [(&'a Product<'a>, &'a mut [Lanes]); P];
 
 /// One instruction set's vector of 32-bit words. Every method needs a processor that has the set.
@@ -52,6 +54,7 @@ pub unsafe fn multiply<V: Vector, const ROWS: usize, const N: usize, const P: us
 ///
 /// # Safety
 /// As for `tiles`.
+#[cfg(target_arch = "x86_64")]
 #[inline(always)]
 pub unsafe fn of_tokens<V: Vector, const ROWS: usize, const N: usize, const P: usize>(
     panels: Products<P>,
@@ -66,7 +69,8 @@ pub unsafe fn of_tokens<V: Vector, const ROWS: usize, const N: usize, const P: u
     }
 }
 
-/// The same for the `usual` row stride, that of unpacked weights.
+/// Spells out the `usual` row stride, that of unpacked weights, so that their addresses cost no
+/// instructions.
 ///
 /// # Safety
 /// As for `tiles`.
