@@ -8,8 +8,8 @@ pub const AHEAD: usize = 8192;
 /// Starts to bring `bytes` into the second-level cache, where the processor has a way to ask.
 #[inline(always)]
 pub fn prefetch(bytes: &[u8]) {
-    for line in bytes.chunks(size_of::<Lanes>()) {
-        prefetch_line(line.as_ptr());
+    for line in 0..bytes.len().div_ceil(size_of::<Lanes>()) {
+        prefetch_at(bytes, line * size_of::<Lanes>());
     }
 }
 
