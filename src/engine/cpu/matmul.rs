@@ -12,8 +12,8 @@
 //! ```
 //!
 //! A panel is 16 tokens. A task owns one block of the output: `M_BLOCK` features of a run of
-//! panels. It takes the steps 1, 2, 3 in order. In each it unpacks one block of
-//! weights into 32-bit words (one f32, or several narrower values), and multiplies that by each of its
+//! panels. It takes the steps 1, 2, 3 in order. In each it takes one block of
+//! weights as 32-bit words (one f32, or several narrower values), and multiplies that by each of its
 //! panels. Those steps are in [`floats`](super::floats), [`coded`](super::coded) and [`dense`](super::dense).
 
 use std::cell::RefCell;

@@ -145,12 +145,16 @@ impl Factors<'_> {
                 for sums in sums.chunks_mut(1) {
                     let ahead = bytes.get(AHEAD..AHEAD + size).unwrap_or_default();
                     let stored = bytes.split_off(..size).expect("the rows are whole");
-                    let (early, late) = ahead.split_at(ahead.len() / 2);
-                    prefetch(early);
-                    self.unpack(stored, &mut unpacked[0]);
-                    prefetch(late);
+                    // Each stage hides as much of the fetching as it takes of the time.
+                    let (first, rest) = ahead.split_at(ahead.len() / 2);
+                    let (second, third) = rest.split_at(ahead.len() / 5);
+                    self.unpack(stored, first, &mut unpacked[0]);
+                    prefetch(second);
                     self.kernels.prepare_codes(scheme, columns.len(), unpacked);
-                    let product = self.product(unpacked, block.panels.start, self.words(&columns));
+                    let product = CodedProduct {
+                        later: third,
+                        ..self.product(unpacked, block.panels.start, self.words(&columns))
+                    };
                     self.kernels.multiply_codes(&product, sums);
                 }
             }
@@ -202,7 +206,7 @@ impl Factors<'_> {
                 .chunks(LANES * format.bytes(columns.len()))
                 .zip(&mut *unpacked)
             {
-                self.unpack(stored, unpacked);
+                self.unpack(stored, &[], unpacked);
             }
             self.kernels.prepare_codes(scheme, columns.len(), unpacked);
 
@@ -237,11 +241,11 @@ impl Factors<'_> {
         });
     }
 
-    fn unpack(&self, stored: &[u8], out: &mut CodeBlock) {
+    fn unpack(&self, stored: &[u8], later: &[u8], out: &mut CodeBlock) {
         let CodedMatrix { format, scheme, .. } = *self.matrix;
         self.kernels.vectorised(
             #[inline(always)]
-            || unpack::unpack(format, scheme, stored, out),
+            || unpack::unpack(format, scheme, stored, later, out),
         );
         if matches!(format, StorageType::IQ4_NL | StorageType::IQ4_XS) {
             let levels = IQ4_LEVELS.map(|level| level.cast_unsigned() ^ scheme.bias() as u8);

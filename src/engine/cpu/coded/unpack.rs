@@ -4,8 +4,9 @@
 //! together.
 
 use super::whole_offsets::make_whole;
-use crate::engine::cpu::kernels::{CodeBlock, Codes, NibbleBlock, Scheme, Sums};
+use crate::engine::cpu::kernels::{CodeBlock, Codes, NibbleBlock, Scheme, Sums, prefetch};
 use crate::engine::cpu::lanes::{LANES, Lanes, end_turn};
+use crate::engine::cpu::matrix::K_BLOCK;
 use crate::engine::cpu::words::Words;
 use crate::engine::weights::StorageType;
 
@@ -54,15 +55,24 @@ fn interleave_part<const SIZE: usize>(rows: &[&[u8]; LANES], at: usize, out: &mu
 }
 
 /// Unpacks interleaved blocks, which hold up to a `K_BLOCK` of columns. The codes of IQ4 are left as
-/// places among its levels.
+/// places among its levels. Each block prefetches a part of `later`.
 #[inline(always)]
-pub fn unpack(format: StorageType, scheme: Scheme, bytes: &[u8], out: &mut CodeBlock) {
+pub fn unpack(
+    format: StorageType,
+    scheme: Scheme,
+    bytes: &[u8],
+    later: &[u8],
+    out: &mut CodeBlock,
+) {
     // With the type spelled out in each call, every size is a constant.
     macro_rules! blocks {
         ($format:expr, $unpack:expr) => {{
             let (weights, size) = $format.block();
             let runs = weights / scheme_of($format, Sums::Fours).run();
+            let part = (later.len() * weights).div_ceil(K_BLOCK);
+            let mut later = later.chunks(part.max(1));
             for index in 0..bytes.len() / (LANES * size) {
+                prefetch(later.next().unwrap_or_default());
                 let out = Out {
                     codes: &mut out.codes[index * weights / 4..][..weights / 4],
                     scales: &mut out.scales[index * runs..][..runs],

@@ -346,12 +346,11 @@ impl<V: Vnni, const N: usize, const CODES: u8, const HALVED: bool> Tile<V, N, CO
     /// Over a whole panel, these calls cover all that the next one reads.
     #[inline(always)]
     unsafe fn prefetch<const T: usize>(&mut self) {
-        if N == 1 || T < TOKENS {
-            return;
-        }
-        let lines = Self::SCHEME
-            .words(Self::SCHEME.group())
-            .div_ceil(LANES / TOKENS);
+        let words = Self::SCHEME.words(Self::SCHEME.group());
+        let lines = match N > 1 && T == TOKENS {
+            true => words.div_ceil(LANES / TOKENS),
+            false => 0,
+        };
         // SAFETY: the instruction reads nothing.
         unsafe {
             for _ in 0..lines {
