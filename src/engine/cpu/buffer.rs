@@ -23,8 +23,14 @@ pub struct Buffer {
 }
 
 impl Pool {
+    /// A pool for one buffer of `length` that outlives its pass. It gets no room to grow, since in
+    /// a heap that has been used before, even unused room takes memory.
+    pub fn for_one(length: usize) -> Self {
+        Self(Arc::new(Mutex::new(vec![Vec::with_capacity(length)])))
+    }
+
     /// A buffer of `length`, which holds whatever its last user left. It has room to grow, as
-    /// the rows of a frozen pass do from layer to layer. That room takes no memory until it is used.
+    /// the rows of a frozen pass do from layer to layer.
     pub fn take(&self, length: usize) -> Buffer {
         let mut free = self.lock();
         // Of those that fit best, the one that came back last is the likeliest to be in a cache.
@@ -82,4 +88,9 @@ pub fn grown_to<T: Clone + Default>(buffer: &mut Vec<T>, length: usize) -> &mut 
         buffer.resize(length, T::default());
     }
     &mut buffer[..length]
+}
+
+#[test]
+fn a_buffer_that_is_kept_has_no_spare_room() {
+    assert_eq!(Pool::for_one(1025).take(1025).lanes.capacity(), 1025);
 }

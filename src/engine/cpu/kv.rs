@@ -118,7 +118,8 @@ impl HeadMajor {
 
     /// The copy outlives the pass, so it takes nothing from the pass's pool.
     fn copy(&self, tokens: &Range<usize>) -> Self {
-        let mut copy = Self::new(&Pool::default(), self.heads, tokens.len(), self.head_size);
+        let pool = Pool::for_one((self.heads * tokens.len() * self.head_size).div_ceil(LANES));
+        let mut copy = Self::new(&pool, self.heads, tokens.len(), self.head_size);
         let by_head = copy.values_mut().chunks_mut(tokens.len() * self.head_size);
         share(by_head.enumerate(), |(head, out)| {
             out.copy_from_slice(self.head(head, tokens))
