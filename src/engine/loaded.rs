@@ -92,6 +92,11 @@ impl Engine {
             out.iter_mut().for_each(|value| *value *= scale);
         };
         match &self.device {
+            // An allocator may give each thread a heap of its own. Means are summed on the thread
+            // that will freeze them, so that the frozen rows can take over their memory.
+            OnDevice::Cpu(decoder) if plan.sums_means() => {
+                schedule::run(decoder, plan, self.id, embed)
+            }
             // From inside the pool, each of a pass's many parallel steps starts without waking a
             // thread.
             OnDevice::Cpu(decoder) => {

@@ -338,6 +338,13 @@ impl Plan {
             .filter(|segment| segment.pass().is_some())
     }
 
+    /// Whether it adds to any [`Means`].
+    pub(super) fn sums_means(&self) -> bool {
+        self.segments
+            .iter()
+            .any(|segment| matches!(segment.prepared, Some((Prepared::Averaged(_), _))))
+    }
+
     /// `segment` and then its ancestors.
     pub(super) fn lineage(&self, segment: SegmentId) -> impl Iterator<Item = SegmentId> {
         std::iter::successors(Some(segment), |id| self.segments[id.0].parent)
