@@ -10,8 +10,8 @@ use crate::engine::architecture::Activation;
 use crate::engine::cpu::activations::Panels;
 use crate::engine::cpu::buffer::grown_to;
 use crate::engine::cpu::kernels::{
-    AHEAD, CodeBlock, CodedProduct, FETCHED_EARLY, Kernels, NibbleBlock, OutputBlock, RowSums,
-    prefetch, prefetch_at,
+    AHEAD, CodeBlock, CodedProduct, FETCHED_EARLY, Kernels, NIBBLES_START, NibbleBlock,
+    OutputBlock, RowSums, Sums, prefetch, prefetch_at,
 };
 use crate::engine::cpu::lanes::{LANES, Lanes, end_turn};
 use crate::engine::cpu::matrix::{K_BLOCK, M_BLOCK, k_blocks};
@@ -164,26 +164,33 @@ impl Factors<'_> {
     /// The same for Q4_K, whose codes the kernel reads as they are stored.
     fn stream_nibbles(&self, block: &OutputBlock, sums: &mut [RowSums]) {
         let blocks: &[NibbleBlock] = self.stored_from(block, 0).as_chunks().0;
-        let steps = blocks.chunks(sums.len());
+        // AVX2's tile takes one block, and fetches all of a later one but its scales.
+        let (at_once, fetched_early) = match self.matrix.scheme.sums {
+            Sums::Pairs => (1, NIBBLES_START),
+            _ => (sums.len(), FETCHED_EARLY),
+        };
+        let mut steps = blocks.chunks(at_once);
         UNPACKED.with_borrow_mut(|unpacked| {
-            let unpacked = &mut unpacked[..sums.len()];
-            for (columns, stored) in k_blocks(self.matrix.columns).zip(steps) {
-                self.kernels.vectorised(
-                    #[inline(always)]
-                    || {
-                        for (stored, unpacked) in stored.iter().zip(&mut *unpacked) {
-                            for line in (0..FETCHED_EARLY).step_by(size_of::<Lanes>()) {
-                                prefetch_at(stored, AHEAD + line);
+            let unpacked = &mut unpacked[..at_once];
+            for columns in k_blocks(self.matrix.columns) {
+                for (sums, stored) in sums.chunks_mut(at_once).zip(&mut steps) {
+                    self.kernels.vectorised(
+                        #[inline(always)]
+                        || {
+                            for (stored, unpacked) in stored.iter().zip(&mut *unpacked) {
+                                for line in (0..fetched_early).step_by(size_of::<Lanes>()) {
+                                    prefetch_at(stored, AHEAD + line);
+                                }
+                                unpack::leave_nibbles(self.matrix.scheme, stored, unpacked);
                             }
-                            unpack::leave_nibbles(self.matrix.scheme, stored, unpacked);
-                        }
-                    },
-                );
-                let product = CodedProduct {
-                    nibbles: Some(stored),
-                    ..self.product(unpacked, block.panels.start, self.words(&columns))
-                };
-                self.kernels.multiply_codes(&product, sums);
+                        },
+                    );
+                    let product = CodedProduct {
+                        nibbles: Some(stored),
+                        ..self.product(unpacked, block.panels.start, self.words(&columns))
+                    };
+                    self.kernels.multiply_codes(&product, sums);
+                }
             }
         });
     }

@@ -202,8 +202,9 @@ impl<const N: usize> Tile<N> {
             for stretch in 0..self.stretches {
                 let totals = totals.get_unchecked_mut(stretch).as_mut_ptr().cast();
                 self.add_group::<B, TOKENS>(stretch * groups, totals, true);
-                if self.nibbles.is_some() && groups == 4 {
+                if self.nibbles.is_some() && groups == 4 && B::SUMS != Sums::Pairs {
                     // Written out, so that the place of each group's nibbles is a constant.
+                    // With AVX2's sixteen registers, that would only spill them.
                     self.add_group::<B, TOKENS>(stretch * groups + 1, totals, false);
                     self.add_group::<B, TOKENS>(stretch * groups + 2, totals, false);
                     self.add_group::<B, TOKENS>(stretch * groups + 3, totals, false);
@@ -334,7 +335,12 @@ impl<const N: usize> Tile<N> {
                     Some(nibbles) => {
                         let (first, bit) = nibble_place(group);
                         let stored = nibbles[n].add(first * LANES).add(index * LANES);
-                        if (n * B::Vector::WIDTH).is_multiple_of(LANES) && index.is_multiple_of(2) {
+                        let starts_line = (n * B::Vector::WIDTH).is_multiple_of(LANES);
+                        if starts_line && B::SUMS == Sums::Pairs {
+                            if bit == 0 {
+                                prefetch_line(stored.wrapping_byte_add(AHEAD).cast());
+                            }
+                        } else if starts_line && index.is_multiple_of(2) {
                             let pace = (size_of::<NibbleBlock>() - FETCHED_EARLY) / (K_BLOCK / 4);
                             let ahead = AHEAD + FETCHED_EARLY - NIBBLES_START + word * pace;
                             prefetch_line(nibbles[n].wrapping_byte_add(ahead).cast());
