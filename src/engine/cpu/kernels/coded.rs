@@ -52,7 +52,7 @@ pub struct CodedProduct<'a> {
     /// Each block of Q4_K as it is stored, whose codes stand in for those in `weights`. For a
     /// few tokens, splitting them as they are read is faster than unpacking them first. The
     /// kernel prefetches the blocks [`AHEAD`](super::AHEAD) bytes on. The caller fetches the first
-    /// [`FETCHED_EARLY`] bytes of each.
+    /// [`FETCHED_EARLY`] bytes of each, or only its scales with sums of pairs.
     pub nibbles: Option<&'a [NibbleBlock]>,
 }
 
